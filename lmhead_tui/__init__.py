@@ -1,0 +1,1 @@
+"""Audit what a language model's output matrix has learned."""

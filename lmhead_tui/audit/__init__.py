@@ -1,0 +1,1 @@
+"""One model's analysis, vocabulary and review, joined for the front ends."""

@@ -1,0 +1,1 @@
+"""Named arrays and a manifest on disk, written atomically under a lock."""

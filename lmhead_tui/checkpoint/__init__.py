@@ -1,0 +1,1 @@
+"""From a name or path to the head's rows and the tokenizer."""

@@ -1,0 +1,1 @@
+"""What deserves a look: glitch tokens, sensitive tokens and their neighbours."""

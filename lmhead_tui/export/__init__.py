@@ -1,0 +1,1 @@
+"""What leaves the tool: tables, ban lists and the report."""

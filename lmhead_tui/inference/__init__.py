@@ -1,0 +1,1 @@
+"""All that runs the model: glitch verification and logit geometry."""

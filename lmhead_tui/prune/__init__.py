@@ -1,0 +1,1 @@
+"""A smaller vocabulary: the plan, its cost and the new checkpoint."""

@@ -1,0 +1,1 @@
+"""The user's decisions: their database, the queue, import and the gate."""

@@ -1,0 +1,1 @@
+"""The streamed SVD and the measures that follow from it."""

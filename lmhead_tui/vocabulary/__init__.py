@@ -1,0 +1,1 @@
+"""Each id's bytes, kind, script and printable form."""

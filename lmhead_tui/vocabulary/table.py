@@ -1,0 +1,73 @@
+"""The vocabulary: one exact byte string and one kind for each row of the head."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Kind = Literal["text", "special", "byte", "unreachable", "padding"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+def token_text(token: bytes) -> str:
+    r"""A token's exact text, with bytes that are not UTF-8 written \xNN."""
+    return token.decode("utf-8", "backslashreplace")
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Token i is `blob[offsets[i]:offsets[i + 1]]`, of kind `KINDS[kind_codes[i]]`."""
+
+    blob: bytes
+    offsets: NDArray[np.int64]
+    kind_codes: NDArray[np.uint8]
+
+    @classmethod
+    def from_tokens(cls, tokens: Sequence[bytes], kinds: Sequence[Kind]) -> Self:
+        offsets = np.cumsum([0, *map(len, tokens)], dtype=np.int64)
+        return cls(b"".join(tokens), offsets, np.array([*map(KINDS.index, kinds)], np.uint8))
+
+    def __len__(self) -> int:
+        return len(self.kind_codes)
+
+    def bytes_of(self, token_id: int) -> bytes:
+        return self.blob[self.offsets[token_id] : self.offsets[token_id + 1]]
+
+    def text_of(self, token_id: int) -> str:
+        return token_text(self.bytes_of(token_id))
+
+    def kind_of(self, token_id: int) -> Kind:
+        return KINDS[self.kind_codes[token_id]]
+
+    def is_kind(self, *kinds: Kind) -> NDArray[np.bool_]:
+        """A mask over all ids."""
+        return np.isin(self.kind_codes, [KINDS.index(kind) for kind in kinds])
+
+    @cached_property
+    def tokens(self) -> list[bytes]:
+        return [self.blob[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [token_text(token) for token in self.tokens]
+
+    @cached_property
+    def ids_by_bytes(self) -> dict[bytes, list[int]]:
+        """Byte strings repeat in real vocabularies. Padding has none, and is left out."""
+        ids: dict[bytes, list[int]] = {}
+        for token_id, token in enumerate(self.tokens):
+            if token:
+                ids.setdefault(token, []).append(token_id)
+        return ids
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two checkpoints whose tokens have the same ids, whatever their padding."""
+        used = int(np.searchsorted(self.offsets, self.offsets[-1]))
+        offsets = self.offsets[: used + 1].astype("<i8")
+        return hashlib.sha256(self.blob + offsets.tobytes()).hexdigest()
