@@ -1,0 +1,66 @@
+import json
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from tests.tiny import write_tiny_model
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, monkeypatch):
+    """No test sees the user's cache, reviews or config, or another test's."""
+    for name in ("cache", "data", "config"):
+        monkeypatch.setenv(f"LMHEAD_{name.upper()}_DIR", str(tmp_path / f"lmhead-{name}"))
+    monkeypatch.setenv("COLUMNS", "120")
+    for name in ("NO_COLOR", "FORCE_COLOR", "TMUX"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def hub():
+    """Skips the test when, and only when, the Hub cannot be reached."""
+    import httpx2
+    from huggingface_hub import constants, hf_hub_url
+
+    if constants.HF_HUB_OFFLINE:
+        pytest.skip("the Hub is unreachable: HF_HUB_OFFLINE is set")
+    try:
+        httpx2.head(hf_hub_url("openai-community/gpt2", "config.json"), timeout=20)
+    except httpx2.TransportError as error:
+        pytest.skip(f"the Hub is unreachable: {error}")
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """The folder of a small head and tokenizer (see tests/tiny.py). Never change it."""
+    return write_tiny_model(tmp_path_factory.mktemp("models") / "tiny")
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def lmhead(capsys):
+    """Runs the command in this process: `lmhead("tokens", model, "--json").json`."""
+    from lmhead_tui.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return Run(stopped.value.code or 0, *capsys.readouterr())
+
+    return run
