@@ -1,0 +1,1 @@
+"""Ranks tokens by how untrained their rows look, from the weights alone."""
