@@ -36,7 +36,8 @@ def score_glitches(
         progress("Ranking glitch tokens", start, rows)
         block = head.read(start, start + BLOCK_ROWS).to(device, torch.float32)
         cosines[start : start + BLOCK_ROWS] = torch.cosine_similarity(block, centre[None]).cpu()
-    deviations = cosines - np.median(cosines)
+    stretched = np.arctanh(cosines.clip(-0.9999, 0.9999))
+    deviations = stretched - np.median(stretched)
     scores = deviations / max(1.4826 * np.median(np.abs(deviations)), 1e-6)
     reasons = np.where(scores >= CUT, Reason.LIKE_UNUSED, Reason.ORDINARY)
     reasons[padding] = Reason.PADDING
