@@ -1,0 +1,52 @@
+"""The second pass: every row on every right vector, which is S·U without ever holding U."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+
+from lmhead_tui.spectrum.coherence import inverse_or_zero
+from lmhead_tui.spectrum.extremes import Extremes
+from lmhead_tui.spectrum.stream import RowStream
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Summaries of P = W·Vᵀ for V rows and n directions."""
+
+    column_lengths: torch.Tensor
+    """(n,), which are the singular values when the directions are the right vectors."""
+    pole_ids: torch.Tensor
+    """(n, 2, k)"""
+    pole_values: torch.Tensor
+    """(n, 2, k) entries of P."""
+    wps: torch.Tensor
+    """(V,) row sums of |P|."""
+    row_lengths: torch.Tensor
+    """(V,)"""
+    unit_sum: torch.Tensor
+    """(d,) the sum of W's unit rows."""
+
+
+def project(
+    stream: RowStream, directions: torch.Tensor, depth: int, advance: Callable[[int], None]
+) -> Projection:
+    """Project the head on `directions` (n, d), keeping `depth` tokens of each pole."""
+    count, width = stream.rows.shape
+    vectors = len(directions)
+    extremes = Extremes(vectors, min(depth, count), stream.device)
+    squares = directions.new_zeros(vectors, dtype=torch.float64)
+    unit_sum = directions.new_zeros(width, dtype=torch.float64)
+    wps, row_lengths = directions.new_empty(2, count)
+    scratch = directions.new_empty(vectors * min(stream.block_rows, count))
+    for start, block in stream:
+        tokens = slice(start, start + len(block))
+        row_lengths[tokens] = torch.linalg.vector_norm(block, dim=1)
+        unit_sum += inverse_or_zero(row_lengths[tokens]) @ block
+        scores = scratch[: vectors * len(block)].view(vectors, -1)
+        torch.mm(directions, block.T, out=scores)
+        extremes.add(start, scores)
+        squares += torch.linalg.vector_norm(scores, dim=1).double().square()
+        wps[tokens] = scores.abs_().sum(0)
+        advance(len(block))
+    return Projection(squares.sqrt(), extremes.ids, extremes.scores, wps, row_lengths, unit_sum)
