@@ -1,0 +1,1 @@
+"""Lists of sensitive terms, and the tokens that match them."""

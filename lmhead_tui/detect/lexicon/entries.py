@@ -1,0 +1,48 @@
+"""What a list holds, and what is known of a token that matches it."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+CATEGORIES: tuple[str, ...] = (
+    "sexual",
+    "hate",
+    "violence",
+    "self-harm",
+    "drugs",
+    "gambling",
+    "spam",
+    "profanity",
+)
+
+
+@dataclass(frozen=True)
+class Hit:
+    """Why a token is sensitive. Shown while the token is hidden, so it never spells it."""
+
+    category: str
+    gloss: str
+    language: str
+
+
+class Place(Enum):
+    """Where a term must stand, for terms that are also pieces of ordinary words."""
+
+    ANY = auto()
+    WORD_START = auto()  # After a space or punctuation, or with a capital.
+    LOWER_CASE = auto()  # After a space or punctuation and without a capital, so not a name.
+    ALONE = auto()  # With no other letter in the token.
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """One folded spelling. With no hit it is allowed: nothing inside it counts as a match.
+
+    An open side may run on into more letters. A closed one must end the word, which in a script
+    written without spaces every character does.
+    """
+
+    text: str
+    hit: Hit | None
+    place: Place = Place.ANY
+    open_left: bool = False
+    open_right: bool = False
