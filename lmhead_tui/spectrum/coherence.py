@@ -4,19 +4,18 @@ from collections.abc import Callable
 
 import torch
 
-from lmhead_tui.spectrum.stream import RowStream
+from lmhead_tui.spectrum.stream import RowStream, in_lanes
 
 
-def running_vcs(rows: torch.Tensor) -> torch.Tensor:
-    """For clusters (c, k, d), the VCS (c, k) of each one's first 1, 2, ... k rows.
+def running_vcs(products: torch.Tensor) -> torch.Tensor:
+    """From clusters' inner products (c, k, k), the VCS (c, k) of their first 1, 2, ... k rows.
 
     A zero row has a cosine of 0 with every other, and a cluster of one has NaN.
     """
-    products = rows @ rows.mT
-    inverse = inverse_or_zero(products.diagonal(dim1=1, dim2=2).sqrt())
-    with_earlier = (products * inverse[:, None, :]).tril_(-1).sum(2) * inverse
-    earlier = torch.arange(rows.shape[1], device=rows.device)
-    return with_earlier.cumsum(1) / earlier.cumsum(0)
+    inverse = inverse_or_zero(products.diagonal(dim1=1, dim2=2).clamp(min=0).sqrt())
+    cosines = (products * inverse[:, None, :] * inverse[:, :, None]).clamp_(-1, 1)
+    earlier = torch.arange(products.shape[1], device=products.device)
+    return cosines.tril_(-1).sum(2).cumsum(1) / earlier.cumsum(0)
 
 
 def cluster_vcs(
@@ -24,13 +23,21 @@ def cluster_vcs(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The running VCS of the clusters `ids` (..., k), on plain and on mean-centred rows."""
     depth = ids.shape[-1]
-    plain, centred = [], []
-    for batch in ids.reshape(-1, depth).split(max(stream.block_rows // depth // 2, 1)):
+
+    def both(batch: torch.Tensor) -> torch.Tensor:
         rows = stream.take(batch.flatten()).view(len(batch), depth, -1)
-        plain.append(running_vcs(rows))
-        centred.append(running_vcs(rows.sub_(mean_row)))
-        advance(len(batch))
-    return torch.cat(plain).view(ids.shape), torch.cat(centred).view(ids.shape)
+        products = rows @ rows.mT
+        # (a - m)·(b - m) = a·b - a·m - b·m + m·m, which saves a second product.
+        along = rows @ mean_row - mean_row.square().sum() / 2
+        centred = products - along[:, None, :] - along[:, :, None]
+        return torch.stack([running_vcs(products), running_vcs(centred)])
+
+    parts = []
+    for part in in_lanes(both, ids.reshape(-1, depth).split(max(stream.block_rows // depth, 1))):
+        parts.append(part)
+        advance(part.shape[1])
+    plain, centred = torch.cat(parts, 1).view(2, *ids.shape)
+    return plain, centred
 
 
 def chance_vcs(unit_sum: torch.Tensor, row_lengths: torch.Tensor) -> float:

@@ -7,12 +7,12 @@ import torch
 
 from lmhead_tui.checkpoint.rows import Rows
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.spectrum.stream import FEWEST_BLOCK_ROWS, RowStream, default_block_rows
+from lmhead_tui.spectrum.stream import FEWEST_BLOCK_ROWS, MOST_LANES, RowStream, default_block_rows
 
 Result = TypeVar("Result")
 CPU = torch.device("cpu")
-# A block in flight, its float32 copy, its scores and the sort's temporaries.
-_BYTES_PER_BLOCK_VALUE = 24
+# In each lane: a block as stored, its float32 copy, its scores and their temporaries.
+_BYTES_PER_BLOCK_VALUE = 16 * MOST_LANES
 # The float64 Gram matrix, its eigenvectors and eigh's workspace.
 _BYTES_PER_GRAM_VALUE = 40
 

@@ -1,38 +1,74 @@
-"""A running top-k and bottom-k of every vector's scores."""
+"""A running top-k and bottom-k of every vector's scores.
+
+Sorting every block would cost more than the product that made it. So one cheap pass picks
+the few scores that beat a pole's current k-th, and those are sorted in now and then.
+"""
+
+from typing import NamedTuple
 
 import torch
 
-_GROUP = 16
+_GROUP = 8
+
+
+class Contenders(NamedTuple):
+    """Parallel lists. Pole 2i is vector i's positive one; pole 2i + 1 holds its scores negated."""
+
+    poles: torch.Tensor
+    ids: torch.Tensor
+    strengths: torch.Tensor
 
 
 class Extremes:
-    """After `add` has seen every block, `ids` and `scores` are (n, 2, k): highest, then lowest."""
+    """`contenders` may run in any thread. `add` takes blocks in order: ties go to the lower id."""
 
     def __init__(self, vectors: int, depth: int, device: torch.device) -> None:
-        self.ids = torch.zeros(vectors, 2, depth, dtype=torch.int64, device=device)
-        # The lowest scores are negated, so that both poles keep their highest.
-        self._strengths = torch.full_like(self.ids, -torch.inf, dtype=torch.float32)
+        self._depth = depth
+        self._bars = torch.full((vectors, 2), -torch.inf, dtype=torch.float32, device=device)
+        self._lists: list[Contenders] = []
 
-    @property
-    def scores(self) -> torch.Tensor:
-        return self._strengths * self._strengths.new_tensor([[1], [-1]])
+    def contenders(self, start: int, scores: torch.Tensor) -> Contenders:
+        """Those of `scores` (b, n), for the tokens from `start` on, that may enter a pole."""
+        size = _GROUP if len(scores) % _GROUP == 0 else 1
+        groups = scores.view(-1, size, scores.shape[1])
+        found = []
+        for side, (sign, best) in enumerate([(1, groups.amax(1)), (-1, groups.amin(1).neg_())]):
+            bar = self._bars[:, side]
+            if bar[0] == -torch.inf and len(best) > self._depth:
+                kth = best.topk(self._depth, dim=0, sorted=False).values.amin(0)
+                bar = kth.nextafter(bar)
+            group, vector = (best > bar).nonzero(as_tuple=True)
+            strengths = sign * groups[group, :, vector]
+            hit, member = (strengths > bar[vector, None]).nonzero(as_tuple=True)
+            ids = start + group[hit] * size + member
+            found.append(Contenders(2 * vector[hit] + side, ids, strengths[hit, member]))
+        return _joined(found)
 
-    def add(self, start: int, scores: torch.Tensor) -> None:
-        """Take in `scores` (n, b), which belong to the tokens from `start` on."""
-        vectors, tokens = scores.shape
-        size = _GROUP if tokens % _GROUP == 0 else 1
-        groups = scores.view(vectors, size, -1)
-        members = torch.arange(size, device=scores.device) * groups.shape[2]
-        # Sorting costs more than the product that made the scores, so one cheap pass finds
-        # the few groups that can hold a newcomer and only those are sorted.
-        for pole, (sign, best) in enumerate([(1, groups.amax(1)), (-1, -groups.amin(1))]):
-            kept, depth = self._strengths[:, pole], self.ids.shape[2]
-            needed = min(int((best > kept[:, -1:]).sum(1).max()), depth)
-            if needed == 0:
-                continue
-            chosen = best.topk(needed, sorted=False).indices
-            columns = (chosen[:, :, None] + members).flatten(1)
-            top = torch.cat([kept, sign * scores.gather(1, columns)], 1).topk(depth)
-            ids = torch.cat([self.ids[:, pole], columns + start], 1)
-            self._strengths[:, pole] = top.values
-            self.ids[:, pole] = ids.gather(1, top.indices)
+    def add(self, contenders: Contenders) -> None:
+        self._lists.append(contenders)
+        room = self._bars.numel() * self._depth
+        first = len(self._lists) == 1
+        if sum(len(held.ids) for held in self._lists) >= (room if first else 1.5 * room):
+            self._sort_in()
+
+    def result(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """Ids and scores (n, 2, k): the highest, then the lowest."""
+        self._sort_in()
+        _, ids, strengths = (column.view(-1, 2, self._depth) for column in self._lists[0])
+        return ids, strengths * strengths.new_tensor([[1], [-1]])
+
+    def _sort_in(self) -> None:
+        held = _joined(self._lists)
+        # A float's bits, with a negative one's reversed, order as an integer. So one sort
+        # orders by pole and then by strength.
+        bits = held.strengths.view(torch.int32)
+        order = ((held.poles << 32) - (bits ^ ((bits >> 31) & 0x7FFFFFFF))).argsort(stable=True)
+        counts = held.poles.bincount()
+        leading = (counts.cumsum(0) - counts)[:, None] + torch.arange(self._depth).to(counts)
+        kept = Contenders(*(column[order[leading.flatten()]] for column in held))
+        self._lists = [kept]
+        self._bars = kept.strengths.view(-1, 2, self._depth)[:, :, -1].contiguous()
+
+
+def _joined(lists: list[Contenders]) -> Contenders:
+    return Contenders(*map(torch.cat, zip(*lists, strict=True)))

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import torch
 
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.spectrum.stream import RowStream
+from lmhead_tui.spectrum.stream import RowStream, torch_threads
 
 _SHIFT_SAMPLE = 1024
-_PANEL_COLUMNS = {"cpu": 256, "cuda": 1024}
+_PANEL_COLUMNS = {"cpu": 192, "cuda": 1024}
 _COLUMNS_PER_EIGH_THREAD = 1024
 
 
@@ -25,14 +25,21 @@ def gram_and_mean(
     shift = stream.take(sample).nan_to_num_(0, 0, 0).mean(0)
     gram = torch.zeros(width, width, dtype=torch.float64, device=stream.device)
     total = gram.new_zeros(width)
-    panel = _PANEL_COLUMNS[stream.device.type]
-    for start, block in stream:
-        total += block.sub_(shift).sum(0)
-        for left in range(0, width, panel):
-            gram[left : left + panel, left:] += block[:, left : left + panel].T @ block[:, left:]
-        if not gram.trace().isfinite():
+    size = _PANEL_COLUMNS[stream.device.type]
+    panels = [(slice(left, left + size), slice(left, None)) for left in range(0, width, size)]
+
+    def sums(start: int, block: torch.Tensor) -> tuple[int, torch.Tensor, list[torch.Tensor]]:
+        block_total = block.sub_(shift).sum(0)
+        products = [block[:, rows].T @ block[:, columns] for rows, columns in panels]
+        if not torch.cat([product.diagonal() for product in products]).isfinite().all():
             raise _not_finite(start, block)
-        advance(len(block))
+        return len(block), block_total, products
+
+    for done, block_total, products in stream.map(sums):
+        total += block_total
+        for panel, product in zip(panels, products, strict=True):
+            gram[panel] += product
+        advance(done)
     shift = shift.double()
     gram.addr_(shift, total).addr_(total + count * shift, shift)
     if gram.trace() <= 0:
@@ -45,13 +52,10 @@ def gram_and_mean(
 
 def right_vectors(gram: torch.Tensor, count: int) -> torch.Tensor:
     """The `count` leading eigenvectors of `gram`'s upper triangle, as float32 rows."""
-    threads = torch.get_num_threads()
     # Its threads meet thousands of times; on a busy machine that costs more than they save.
-    torch.set_num_threads(min(threads, max(len(gram) // _COLUMNS_PER_EIGH_THREAD, 1)))
-    try:
+    useful = max(len(gram) // _COLUMNS_PER_EIGH_THREAD, 1)
+    with torch_threads(min(torch.get_num_threads(), useful)):
         vectors: torch.Tensor = torch.linalg.eigh(gram, UPLO="U").eigenvectors
-    finally:
-        torch.set_num_threads(threads)
     return vectors.T[-count:].float().flip(0).contiguous()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from lmhead_tui.spectrum.coherence import inverse_or_zero
-from lmhead_tui.spectrum.extremes import Extremes
+from lmhead_tui.spectrum.extremes import Contenders, Extremes
 from lmhead_tui.spectrum.stream import RowStream
 
 
@@ -38,15 +38,21 @@ def project(
     squares = directions.new_zeros(vectors, dtype=torch.float64)
     unit_sum = directions.new_zeros(width, dtype=torch.float64)
     wps, row_lengths = directions.new_empty(2, count)
-    scratch = directions.new_empty(vectors * min(stream.block_rows, count))
-    for start, block in stream:
+
+    def summarise(
+        start: int, block: torch.Tensor
+    ) -> tuple[int, Contenders, torch.Tensor, torch.Tensor]:
         tokens = slice(start, start + len(block))
         row_lengths[tokens] = torch.linalg.vector_norm(block, dim=1)
-        unit_sum += inverse_or_zero(row_lengths[tokens]) @ block
-        scores = scratch[: vectors * len(block)].view(vectors, -1)
-        torch.mm(directions, block.T, out=scores)
-        extremes.add(start, scores)
-        squares += torch.linalg.vector_norm(scores, dim=1).double().square()
-        wps[tokens] = scores.abs_().sum(0)
-        advance(len(block))
-    return Projection(squares.sqrt(), extremes.ids, extremes.scores, wps, row_lengths, unit_sum)
+        block_unit_sum = inverse_or_zero(row_lengths[tokens]) @ block
+        scores = block @ directions.T
+        contenders = extremes.contenders(start, scores)
+        wps[tokens] = scores.abs_().sum(1)
+        return len(block), contenders, scores.square_().sum(0), block_unit_sum
+
+    for done, contenders, block_squares, block_unit_sum in stream.map(summarise):
+        extremes.add(contenders)
+        squares += block_squares
+        unit_sum += block_unit_sum
+        advance(done)
+    return Projection(squares.sqrt(), *extremes.result(), wps, row_lengths, unit_sum)

@@ -1,26 +1,35 @@
-"""Blocks of rows on a device, each read while the one before is being multiplied."""
+"""Run a function over a matrix's blocks of rows, several blocks at a time, on a device."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
 
 import torch
 
 from lmhead_tui.checkpoint.rows import Rows
 
-_BLOCK_VALUES = {"cpu": 6 << 20, "cuda": 64 << 20}
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_BLOCK_VALUES = {"cpu": 3 << 20, "cuda": 32 << 20}
 # The upper bound keeps a block's float32 sums accurate; under the lower one products are slow.
-FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 512, 16384
+FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 512, 8192
+MOST_LANES = 4
 
 
 def default_block_rows(width: int, device: torch.device) -> int:
     fitting = _BLOCK_VALUES[device.type] // width // FEWEST_BLOCK_ROWS * FEWEST_BLOCK_ROWS
-    return min(max(fitting, FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
+    return min(max(fitting, 2048), _MOST_BLOCK_ROWS)
 
 
 class RowStream:
-    """Iterating gives (first id, float32 block). A block is scratch, valid until the next one.
+    """Each block is read, converted and multiplied in a lane, a thread of its own.
 
-    With `keep`, the first pass leaves the matrix on the device and later passes read no file.
+    One lane reads while another multiplies. And unlike threads that share one product, lanes
+    never wait for each other, which on a busy machine costs more than the product.
+    With `keep`, the first pass leaves the matrix on the device and later ones read no file.
     """
 
     def __init__(
@@ -29,48 +38,66 @@ class RowStream:
         self.rows = rows
         self.device = device
         self.block_rows = block_rows or default_block_rows(rows.shape[1], device)
-        self._keep = keep
-        self._kept: torch.Tensor | None = None
         self._copies = torch.cuda.Stream(device) if device.type == "cuda" else None
+        self._kept = rows.read(0, 1).new_empty(rows.shape, device=device) if keep else None
+        self._filled = False
+
+    def map(self, function: Callable[[int, torch.Tensor], Result]) -> Iterator[Result]:
+        """`function(first id, float32 block)` for every block, in order. It may overwrite the block."""
+        starts = range(0, self.rows.shape[0], self.block_rows)
+        yield from in_lanes(lambda start: function(start, self._block(start)), starts)
+        self._filled = True
 
     def __iter__(self) -> Iterator[tuple[int, torch.Tensor]]:
-        count, width = self.rows.shape
-        scratch = torch.empty(
-            min(self.block_rows, count), width, dtype=torch.float32, device=self.device
-        )
-        starts = range(0, count, self.block_rows)
-        stored = self._read(starts) if self._kept is None else self._kept.split(self.block_rows)
-        for start, block in zip(starts, stored, strict=True):
-            yield start, scratch[: len(block)].copy_(block)
+        """(first id, float32 block), read ahead, for work too light to need the lanes."""
+        return self.map(lambda start, block: (start, block))
 
     def take(self, ids: torch.Tensor) -> torch.Tensor:
         """The float32 rows at `ids`, as a tensor of the caller's own."""
-        if self._kept is not None:
+        if self._kept is not None and self._filled:
             return self._kept[ids.to(self.device)].float()
-        return self.rows.take(ids.cpu()).to(self.device).to(torch.float32, copy=True)
+        return self._upload(self.rows.take(ids.cpu())).to(torch.float32, copy=True)
 
-    def _read(self, starts: range) -> Iterator[torch.Tensor]:
-        kept = None
-        with ThreadPoolExecutor(1) as reader:
-            ahead = reader.submit(self._upload, 0)
-            for start in starts:
-                block = ahead.result()
-                if start != starts[-1]:
-                    ahead = reader.submit(self._upload, start + self.block_rows)
-                if self._copies is not None:
-                    block.record_stream(torch.cuda.current_stream(self.device))
-                if self._keep:
-                    kept = block.new_empty(self.rows.shape) if kept is None else kept
-                    kept[start : start + len(block)] = block
-                yield block
-        self._kept = kept
+    def _block(self, start: int) -> torch.Tensor:
+        stop = start + self.block_rows
+        if self._kept is None:
+            stored = self._upload(self.rows.read(start, stop))
+        else:
+            stored = self._kept[start:stop]
+            if not self._filled:
+                stored.copy_(self._upload(self.rows.read(start, stop)))
+        return stored.to(torch.float32, copy=True)
 
-    def _upload(self, start: int) -> torch.Tensor:
-        block = self.rows.read(start, start + self.block_rows)
+    def _upload(self, rows: torch.Tensor) -> torch.Tensor:
         if self._copies is None:
-            return block
+            return rows
         # A pinned copy on a stream of its own overlaps the products on the main one.
         with torch.cuda.stream(self._copies):
-            block = block.pin_memory().to(self.device, non_blocking=True)
+            rows = rows.pin_memory().to(self.device, non_blocking=True)
         self._copies.synchronize()
-        return block
+        rows.record_stream(torch.cuda.current_stream(self.device))
+        return rows
+
+
+def in_lanes(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, with torch's threads shared out among the lanes and few results held."""
+    threads = torch.get_num_threads()
+    lanes = min(threads, MOST_LANES)
+    running: deque[Future[Result]] = deque()
+    with torch_threads(threads // lanes), ThreadPoolExecutor(lanes) as pool:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > lanes:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
