@@ -1,0 +1,134 @@
+"""Open a checkpoint's head without building the model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from lmhead_tui.checkpoint import pickle_file, safetensors_file
+from lmhead_tui.checkpoint.choice import choose_head, choose_named
+from lmhead_tui.checkpoint.config import Config
+from lmhead_tui.checkpoint.facts import HeadFacts, Location, ReadOptions
+from lmhead_tui.checkpoint.left_out import left_out
+from lmhead_tui.checkpoint.norm import final_gain
+from lmhead_tui.checkpoint.quantised import Decoder, find_decoder
+from lmhead_tui.checkpoint.roles import embedding_names
+from lmhead_tui.checkpoint.rows import Rows
+from lmhead_tui.checkpoint.scaled_rows import ScaledRows
+from lmhead_tui.checkpoint.shards import find_shards
+from lmhead_tui.checkpoint.source import Source, open_source
+from lmhead_tui.checkpoint.stored import StoredTensor, check_shape, fingerprint
+from lmhead_tui.checkpoint.weights import Weights
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.progress import Progress, silent
+
+__all__ = ["Head", "check_shape", "open_head"]
+
+
+@dataclass(frozen=True)
+class Head:
+    rows: Rows
+    """Dequantised, and with the final norm's gain folded in if that was asked for."""
+    facts: HeadFacts
+    fingerprint: Callable[[], str]
+    """A versioned hash of the head's bytes as stored."""
+    open_embedding: Callable[[Progress], Rows | None]
+    """The input embedding, if the head is untied and has as many rows. It may download."""
+
+
+@dataclass(frozen=True)
+class _Checkpoint:
+    weights: Weights
+    config: Config
+    find_decoder: Callable[[StoredTensor, Progress], Decoder]
+    base_model: str | None = None
+    """What an adapter applies to."""
+    notes: tuple[str, ...] = ()
+
+
+def open_head(location: Location, options: ReadOptions, progress: Progress = silent) -> Head:
+    checkpoint = _open_checkpoint(open_source(location), progress)
+    weights, config = checkpoint.weights, checkpoint.config
+    if options.tensor:
+        choice = choose_named(weights, config, options.tensor, progress)
+    else:
+        choice = choose_head(weights, config, checkpoint.base_model, progress)
+    tensor = choice.tensor
+
+    # Whatever can be refused is refused before the head is downloaded.
+    decoder = checkpoint.find_decoder(tensor, progress)
+    _check_matrix(tensor, config)
+    notes = [*checkpoint.notes, *decoder.notes]
+    notes += left_out(tensor, choice.tied, weights.names, config)
+    folded = final_gain(tensor, weights, config, progress) if options.fold_norm else None
+
+    stored = tensor.open(progress)
+    rows = decoder.decode(stored, progress)
+    if folded:
+        gain, note = folded
+        rows = ScaledRows(rows, gain, (rows.shape[0], 1))
+        notes.append(note)
+    facts = HeadFacts(
+        tensor.name, tensor.file, choice.reason, choice.tied, tensor.dtype, tuple(notes)
+    )
+    return Head(
+        rows, facts, partial(fingerprint, stored), partial(_open_embedding, checkpoint, tensor)
+    )
+
+
+def _open_checkpoint(source: Source, progress: Progress) -> _Checkpoint:
+    shards = find_shards(source, progress)
+    if shards.format == "gguf":
+        from lmhead_tui.checkpoint import gguf_file
+
+        return _Checkpoint(
+            Weights(source, shards, gguf_file.list_tensors, progress),
+            gguf_file.read_config(source, shards.files[0], progress),
+            lambda tensor, progress: gguf_file.find_decoder(tensor),
+        )
+    reader = safetensors_file if shards.format == "safetensors" else pickle_file
+    weights = Weights(source, shards, reader.list_tensors, progress)
+    config = Config(source.json("config.json", progress))
+    base_model, notes = None, []
+    if shards.files[0].startswith("adapter_model"):
+        named = source.json("adapter_config.json", progress).get("base_model_name_or_path")
+        base_model = str(named or "which adapter_config.json does not name")
+    elif "adapter_config.json" in source.names:
+        notes.append("The adapter that lies beside these weights is left out.")
+    return _Checkpoint(
+        weights,
+        config,
+        lambda tensor, progress: find_decoder(tensor, weights, config, progress),
+        base_model,
+        tuple(notes),
+    )
+
+
+def _check_matrix(tensor: StoredTensor, config: Config) -> None:
+    if len(tensor.shape) != 2:
+        raise LmheadError(
+            f"{tensor.name} has the shape {list(tensor.shape)}, so it is not a matrix with a row "
+            "for each token. Name the head with --tensor; if this is it, and it was saved from a "
+            "sharded training run, gather the weights and save it again."
+        )
+    rows, columns = tensor.shape
+    if rows < columns and (columns == config.vocab_size or tensor.name.endswith(("W_U", "kernel"))):
+        raise LmheadError(
+            f"{tensor.name} is {rows:,} x {columns:,}, with a column for each token. "
+            "Save it transposed, with a row for each token."
+        )
+    check_shape(rows, columns)
+
+
+def _open_embedding(checkpoint: _Checkpoint, head: StoredTensor, progress: Progress) -> Rows | None:
+    names = embedding_names(checkpoint.weights.names)
+    if len(names) != 1 or head.name in names:
+        return None
+    try:
+        tensor = checkpoint.weights.tensor(names[0], progress)
+        decoder = checkpoint.find_decoder(tensor, progress)
+        _check_matrix(tensor, checkpoint.config)
+    except LmheadError:  # It is packed, or in a shard that the user did not copy.
+        return None
+    if tensor.shape[0] != head.shape[0]:
+        return None
+    return decoder.decode(tensor.open(progress), progress)

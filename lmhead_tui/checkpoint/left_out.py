@@ -1,0 +1,51 @@
+"""What a model does around its head that an analysis of the stored matrix leaves out."""
+
+import re
+
+from lmhead_tui.checkpoint.config import Config
+from lmhead_tui.checkpoint.roles import is_look_alike, module_of
+from lmhead_tui.checkpoint.stored import StoredTensor
+
+_BIAS = re.compile(
+    r"(.*\.)?((lm_head|lm_head\.decoder|predictions|predictions\.decoder|vocab_projector"
+    r"|generator_lm_head|lm_loss)\.bias|final_logits_bias)|decoder\.bias"
+)
+_DENSE = re.compile(
+    r"(.*\.)?((lm_head|head|predictions(\.transform)?|generator_predictions)\.dense"
+    r"|vocab_transform|decoder\.project_out)\.weight"
+)
+_LOGIT_SCALES = (
+    "logit_scale",
+    "logits_scaling",
+    "lm_head_multiplier",
+    "output_multiplier_scale",
+    "dim_model_base",
+    "scale_logits",
+)
+_BAICHUAN_1_ROWS = 64_000  # Nothing else in its config tells it from Baichuan2.
+
+
+def left_out(head: StoredTensor, tied: bool, names: list[str], config: Config) -> list[str]:
+    outer = [name for name in names if not is_look_alike(name)]
+    own_bias = f"{module_of(head.name)}.bias"
+    notes = []
+    if bias := next((name for name in outer if name == own_bias or _BIAS.fullmatch(name)), None):
+        notes.append(f"The head's bias ({bias}) is left out.")
+    if dense := next(filter(_DENSE.fullmatch, outer), None):
+        notes.append(f"The dense layer before the head ({dense}) is left out.")
+    notes += [
+        f"The model scales its logits ({key} = {value}), which is left out."
+        for key in _LOGIT_SCALES
+        if isinstance(value := config.get(key), int | float)
+        and (value is True or value not in (0, 1))
+    ]
+    if tied and config.model_type in ("t5", "mt5"):
+        notes.append("The model scales its logits (by 1/√d), which is left out.")
+    if cap := config.get("final_logit_softcapping"):
+        notes.append(
+            f"The model caps its logits (final_logit_softcapping = {cap}), which is left out."
+        )
+    baichuan_2 = config.model_type == "baichuan" and config.vocab_size != _BAICHUAN_1_ROWS
+    if baichuan_2 or config.get("norm_head") is True:
+        notes.append("The model normalises the head's rows at run time, which is left out.")
+    return notes

@@ -1,0 +1,108 @@
+"""From what the user typed to one state of one checkpoint."""
+
+import difflib
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from lmhead_tui.cache.slots import cache_key, model_folder
+from lmhead_tui.checkpoint import refs
+from lmhead_tui.checkpoint.facts import Location
+from lmhead_tui.checkpoint.hub_cache import cached_commit
+from lmhead_tui.checkpoint.names import INDEX_SUFFIX, is_companion, is_weights, unsharded
+from lmhead_tui.errors import LmheadError
+
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.+-]*)*", re.ASCII)
+_HUB_PAGE = re.compile(r"^(https?://)?(huggingface|hf)\.co/(?P<name>.+?)/?$")
+
+
+def locate(model: str, *, refresh: bool = False) -> Location:
+    """Pin a Hub id, `id@revision`, `id/weights-file`, a folder or a weights file.
+
+    A Hub id seen before needs no network, unless `refresh` asks for a newer commit.
+    """
+    if not model.strip():
+        raise LmheadError("No model was given. Give a Hub id, a folder or a weights file.")
+    # Links are not followed: the files of a Hub snapshot are links to nameless blobs.
+    path = Path(os.path.abspath(os.path.expanduser(model)))  # noqa: PTH100, PTH111
+    if os.path.lexists(path):
+        return _locate_local(path)
+    name, _, revision = _HUB_PAGE.sub(r"\g<name>", model.strip()).partition("@")
+    if not _could_be_hub_name(name):
+        raise _no_such_path(path)
+    try:
+        return _locate_on_hub(name, revision or "main", refresh)
+    except LmheadError as error:
+        if "/" in name and not revision and os.path.isdir(name.split("/")[0]):  # noqa: PTH112
+            raise _no_such_path(path) from error
+        raise
+
+
+def _could_be_hub_name(name: str) -> bool:
+    repo, file = refs.split_hub_name(name)
+    if not _HUB_NAME.fullmatch(name):
+        return False
+    if file:
+        return is_weights(file) or is_companion(Path(file).name)
+    # Some repos are named like a file, but none without an owner.
+    return "/" in repo or not (is_weights(repo) or is_companion(repo))
+
+
+def _no_such_path(path: Path) -> LmheadError:
+    remedy = "Check the path, or give a Hub id such as openai-community/gpt2."
+    with suppress(OSError, ValueError):
+        beside = [entry.name for entry in path.parent.iterdir()]
+        if close := difflib.get_close_matches(path.name, beside, n=1, cutoff=0.8):
+            remedy = f"Did you mean {path.with_name(close[0])}?"
+    return LmheadError(f"There is no file or folder at {path}. {remedy}")
+
+
+def _locate_local(path: Path) -> Location:
+    try:
+        if path.is_dir():
+            files = [file for file in path.iterdir() if is_weights(file.name)]
+        else:
+            path.stat()  # A link to nothing is no checkpoint.
+            own = unsharded(path.name.removesuffix(INDEX_SUFFIX))
+            files = [file for file in path.parent.iterdir() if unsharded(file.name) == own]
+        folder = path if path.is_dir() else path.parent
+        files += [file for file in folder.iterdir() if is_companion(file.name)]
+        states = sorted(
+            (file.name, (state := file.stat()).st_size, state.st_mtime_ns)
+            for file in files
+            if file.is_file()
+        )
+    except OSError as error:
+        raise LmheadError(
+            f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
+        ) from error
+    return Location(str(path), None, f"local:{path}:{cache_key(states)}")
+
+
+def _locate_on_hub(name: str, revision: str, refresh: bool) -> Location:
+    known = refs.known_location(name, revision)
+    # Once a model's cache has been cleared, nothing ties its name to the old commit.
+    if known and not refresh and model_folder(known.stamp).is_dir():
+        return known
+
+    from lmhead_tui.checkpoint import hub
+
+    repo, file = refs.split_hub_name(name)
+    try:
+        commit = hub.ask_commit(repo, revision)
+    except LmheadError as error:
+        if known and isinstance(error, hub.UnreachableError):
+            return known
+        # A gated or private model that is already on this disk opens without a login.
+        if known or not (cached := cached_commit(repo, revision)):
+            raise
+        location = refs.hub_location(name, cached)
+    else:
+        if file and file not in commit.files:
+            choices = ", ".join(filter(is_weights, commit.files)) or "none"
+            raise LmheadError(f"{repo} has no file {file}. Its weights files are: {choices}.")
+        location = refs.hub_location(f"{commit.repo}/{file}".rstrip("/"), commit.sha)
+        refs.remember_files(location, commit.files)
+    refs.remember_location(name, revision, location)
+    return location

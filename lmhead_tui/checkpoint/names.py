@@ -1,0 +1,55 @@
+"""What the names of a checkpoint's files say about them."""
+
+import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+PICKLE_SUFFIXES = (".bin", ".pt", ".pth")
+WEIGHT_SUFFIXES = (".safetensors", *PICKLE_SUFFIXES, ".gguf")  # In order of preference.
+INDEX_SUFFIX = ".index.json"
+
+_SHARD = re.compile(r"-(\d+)-of-(\d+)(?=\.\w+$)|(?<=^consolidated)\.\d+(?=\.\w+$)")
+# What training leaves beside the weights, other frameworks' weights, and vision projectors.
+_NOT_WEIGHTS = re.compile(
+    r"(.*/)?(\.|training_args|optimizer|scheduler|scaler|rng_state|openvino|mmproj|imatrix)"
+)
+_VOCABULARY = re.compile(
+    r"tokenizer\.json|tekken\.json|vocab\.(json|txt)|[^/]*\.(model(\.v\w+)?|tiktoken|spm)"
+)
+_SETTINGS = re.compile(
+    r"(\w+_)?config\.json|(params|special_tokens_map|added_tokens)\.json|merges\.txt|bpe\.codes"
+    r"|chat_template\.(json|jinja)"
+)
+
+
+def is_weights(name: str) -> bool:
+    return name.lower().endswith(WEIGHT_SUFFIXES) and not _NOT_WEIGHTS.match(name)
+
+
+def is_vocabulary(name: str) -> bool:
+    return bool(_VOCABULARY.fullmatch(name))
+
+
+def is_companion(name: str) -> bool:
+    """Whether a file is a config, an index or part of the tokenizer."""
+    return is_vocabulary(name) or bool(_SETTINGS.fullmatch(name)) or name.endswith(INDEX_SUFFIX)
+
+
+def suffix_of(name: str) -> str:
+    return PurePosixPath(name).suffix.lower()
+
+
+def set_of(name: str) -> str:
+    """What the shards of one set of weights, and no other files, have in common."""
+    return _SHARD.sub(lambda shard: f"-of-{shard[2]}" if shard[2] else "", name)
+
+
+def unsharded(name: str) -> str:
+    """The name that a shard's set would have as one file, and that its index is named after."""
+    return _SHARD.sub("", name).replace(".safetensors.safetensors", ".safetensors")
+
+
+def missing_shards(shards: Iterable[str]) -> int:
+    """How many more files the names of one set's shards promise."""
+    totals = [int(shard[2]) for name in shards if (shard := _SHARD.search(name)) and shard[2]]
+    return max(0, max(totals, default=0) - len(totals))

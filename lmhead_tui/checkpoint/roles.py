@@ -1,0 +1,97 @@
+"""What a tensor's name says about its part in the model."""
+
+import re
+from collections.abc import Iterable
+
+_HEAD = re.compile(
+    r"""(?P<module>
+        (?:.*\.)?
+        (?: lm_head(?:\.(?:decoder|linear|out_proj))? | embed_out | output | output_layer | head
+          | proj_out | unembed | unembedding | vocab_projector | predictions\.decoder
+          | transformer\.ff_out | generator_lm_head | output_projection | lm_loss )
+        | decoder
+    )
+    (?:\.modules_to_save(?:\.default)?)?
+    (?:\.(?!bias$)\w+)?""",
+    re.VERBOSE,
+)
+# Names that classifiers and projections have too: their shape has to bear them out.
+_COMMON_WORD = re.compile(r"(.*\.)?(output|output_layer|head|proj_out|output_projection)|decoder")
+_EMBEDDING_NAMES = (
+    "shared",  # Encoder-decoders may store it again under the encoder and the decoder.
+    "embed_tokens|wte|embed_in|word_embeddings|tok_embeddings|token_embd",
+    "word_embedding|tokens_embed|token_embedding|embeddings|embedding|embed|emb",
+)
+_EMBEDDINGS = [
+    re.compile(rf"(?P<module>(?:.*\.)?(?:{names}))(?:\.(?:q?weight|weight_packed))?")
+    for names in _EMBEDDING_NAMES
+]
+_LOOK_ALIKE = re.compile(
+    r"""(?:^|\.)
+    (?: (?:layers?|h|blk|blocks?|resblocks)\.\d+
+      | shared_head | original_module | vit | vpm | vqmodel
+      | (?:\w+_)?(?:mtp|nextn|medusa|draft|vision|visual|image|audio|position|pos|patch)(?:_\w+)?
+    )\.""",
+    re.VERBOSE,
+)
+_LORA_ON_HEAD = re.compile(r"(?P<head>.*)\.(?:lora_\w+|base_layer)(?:\..*)?")
+
+
+def head_names(names: Iterable[str]) -> list[str]:
+    """One name for each stored head: its weight, or a part of it if it is packed."""
+    return _one_for_each_module(_HEAD, names)
+
+
+def embedding_names(names: Iterable[str]) -> list[str]:
+    """The token embeddings that a head could be tied to."""
+    names = list(names)
+    for pattern in _EMBEDDINGS:
+        if found := _one_for_each_module(pattern, names):
+            return prefer_decoder(found)
+    return []
+
+
+def prefer_decoder(names: list[str]) -> list[str]:
+    return [name for name in names if "encoder" not in name.split(".")] or names
+
+
+def is_look_alike(name: str) -> bool:
+    """Whether a tensor belongs to a layer, a draft head or another modality."""
+    return bool(_LOOK_ALIKE.search(name))
+
+
+def has_common_name(head: str) -> bool:
+    module = module_of(head)
+    return bool(_COMMON_WORD.fullmatch(module))
+
+
+def has_lora_on_head(names: Iterable[str]) -> bool:
+    adapted = (match["head"] for name in names if (match := _LORA_ON_HEAD.fullmatch(name)))
+    return bool(head_names(f"{module}.weight" for module in adapted))
+
+
+def module_of(name: str) -> str:
+    """`lm_head` for `lm_head.weight`, `lm_head.qweight` or `lm_head` itself."""
+    match = _HEAD.fullmatch(name)
+    return match["module"] if match else name.rpartition(".")[0] or name
+
+
+def siblings_of(name: str, names: Iterable[str]) -> dict[str, str]:
+    """The full names of the other tensors of a module, by the part after the module's name."""
+    prefix = f"{module_of(name)}."
+    return {
+        other.removeprefix(prefix): other
+        for other in names
+        if other.startswith(prefix) and other != name
+    }
+
+
+def _one_for_each_module(pattern: re.Pattern[str], names: Iterable[str]) -> list[str]:
+    found: dict[str, str] = {}
+    for name in names:
+        match = pattern.fullmatch(name)
+        if not match or is_look_alike(name):
+            continue
+        if name.endswith(".weight") or match["module"] not in found:
+            found[match["module"]] = name
+    return sorted(found.values())

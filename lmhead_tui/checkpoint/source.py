@@ -1,0 +1,190 @@
+"""A checkpoint's files, read in the same way from a folder or from the Hub."""
+
+import json
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lmhead_tui.cache.slots import cache_key, model_folder
+from lmhead_tui.checkpoint import refs
+from lmhead_tui.checkpoint.facts import Location
+from lmhead_tui.checkpoint.hub_cache import cached_files, snapshot_folder
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.progress import Progress
+
+_LFS_POINTER = b"version https://git-lfs"
+
+
+class Source(ABC):
+    """The files of one folder, by name."""
+
+    def __init__(self, label: str, folder: Path, names: Iterable[str], chosen: str | None) -> None:
+        self.label = label
+        self.folder = folder
+        """Where whole files lie once they are on this disk."""
+        self.names = sorted(names)
+        self.chosen = chosen
+        """The file that the user named, if it was not the folder."""
+
+    @abstractmethod
+    def path(self, name: str, progress: Progress) -> Path:
+        """The whole file on this disk."""
+
+    @abstractmethod
+    def size(self, name: str, progress: Progress) -> int: ...
+
+    @abstractmethod
+    def span(self, name: str, start: int, stop: int, progress: Progress) -> tuple[Path, int]:
+        """A file on this disk that holds these bytes, and their offset in it."""
+
+    def is_here(self, name: str) -> bool:
+        return (self.folder / name).is_file()
+
+    def read(self, name: str, start: int, stop: int, progress: Progress) -> bytes:
+        """The bytes from start to stop, or to the end of the file if that comes first."""
+        stop = min(stop, self.size(name, progress))
+        if stop <= start:
+            return b""
+        path, offset = self.span(name, start, stop, progress)
+        with reading(path), path.open("rb") as file:
+            file.seek(offset)
+            data = file.read(stop - start)
+        if start == 0:
+            self._refuse_pointer(name, data)
+        return data
+
+    def whole(self, name: str, progress: Progress) -> Path:
+        """Like `path`, for a file that must be more than a git-lfs pointer."""
+        path = self.path(name, progress)
+        with reading(path), path.open("rb") as file:
+            self._refuse_pointer(name, file.read(len(_LFS_POINTER)))
+        return path
+
+    def json(self, name: str, progress: Progress) -> dict[str, Any]:
+        """A JSON object, which is empty if there is no such file."""
+        if name not in self.names:
+            return {}
+        path = self.whole(name, progress)
+        try:
+            with reading(path):
+                content = json.loads(path.read_bytes())
+        except (ValueError, RecursionError) as error:
+            raise self.damaged(name, f"is not valid JSON ({error})") from error
+        if not isinstance(content, dict):
+            raise self.damaged(name, "does not hold a JSON object")
+        return content
+
+    def damaged(self, name: str, fault: str) -> LmheadError:
+        return LmheadError(f"{self.describe(name)} {fault}. Download or save it again.")
+
+    def describe(self, name: str) -> str:
+        return f"{self.label}/{name}"
+
+    def _refuse_pointer(self, name: str, opening: bytes) -> None:
+        if opening.startswith(_LFS_POINTER):
+            raise LmheadError(
+                f"{self.describe(name)} is a git-lfs pointer, not the file itself. "
+                "Run `git lfs pull` in its folder."
+            )
+
+
+class LocalSource(Source):
+    def __init__(self, path: Path) -> None:
+        folder, chosen = (path, None) if path.is_dir() else (path.parent, path.name)
+        with reading(folder):
+            names = [file.name for file in folder.iterdir() if file.is_file()]
+        if chosen and chosen not in names:
+            raise LmheadError(f"{path} is not a file or a folder. Check the path.")
+        super().__init__(str(folder), folder, names, chosen)
+
+    def path(self, name: str, progress: Progress) -> Path:
+        return self.folder / name
+
+    def size(self, name: str, progress: Progress) -> int:
+        with reading(self.folder / name):
+            return (self.folder / name).stat().st_size
+
+    def span(self, name: str, start: int, stop: int, progress: Progress) -> tuple[Path, int]:
+        return self.folder / name, start
+
+
+class HubSource(Source):
+    """Whole files go to Hugging Face's cache, and parts of files to ours."""
+
+    def __init__(self, location: Location) -> None:
+        self._repo, file = refs.split_hub_name(location.name)
+        self._commit = str(location.revision)
+        self._subfolder, chosen = posixpath.split(file)
+        self._fetched = model_folder(location.stamp) / "fetched"
+        listed = map(posixpath.split, self._list_files(location))
+        super().__init__(
+            posixpath.join(self._repo, self._subfolder).rstrip("/"),
+            snapshot_folder(self._repo, self._commit) / self._subfolder,
+            (name for folder, name in listed if folder == self._subfolder and name.strip(".")),
+            chosen or None,
+        )
+
+    def path(self, name: str, progress: Progress) -> Path:
+        if self.is_here(name):
+            return self.folder / name
+        from lmhead_tui.checkpoint.hub import download_file
+
+        return download_file(*self._address(name), progress)
+
+    def size(self, name: str, progress: Progress) -> int:
+        if self.is_here(name):
+            return (self.folder / name).stat().st_size
+        note = self._fetched / f"{cache_key(name)}.json"
+        if isinstance(size := refs.recall(note), int):
+            return size
+        from lmhead_tui.checkpoint.ranges import RangesIgnoredError, RemoteFile, remote_size
+
+        try:
+            size = remote_size(RemoteFile(*self._address(name)), progress)
+        except RangesIgnoredError:  # Some mirrors and proxies do.
+            return self.path(name, progress).stat().st_size
+        refs.remember(note, size)
+        return size
+
+    def span(self, name: str, start: int, stop: int, progress: Progress) -> tuple[Path, int]:
+        if self.is_here(name):
+            return self.folder / name, start
+        from lmhead_tui.checkpoint.ranges import RemoteFile, fetch_range
+
+        target = self._fetched / f"{cache_key(name)}-{start}-{stop}.bytes"
+        fetch_range(RemoteFile(*self._address(name)), start, stop, target, progress)
+        return target, 0
+
+    def _address(self, name: str) -> tuple[str, str, str]:
+        return self._repo, self._commit, posixpath.join(self._subfolder, name)
+
+    def _list_files(self, location: Location) -> list[str]:
+        if (names := refs.known_files(location)) is not None:
+            return names
+        from lmhead_tui.checkpoint.hub import ask_commit
+
+        try:
+            names = ask_commit(self._repo, self._commit).files
+        except LmheadError:
+            if names := cached_files(self._repo, self._commit):
+                return names
+            raise
+        refs.remember_files(location, names)
+        return names
+
+
+def open_source(location: Location) -> Source:
+    return LocalSource(Path(location.name)) if location.revision is None else HubSource(location)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LmheadError(
+            f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
+        ) from error

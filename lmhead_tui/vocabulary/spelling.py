@@ -1,0 +1,92 @@
+"""How a tokenizer's pieces spell bytes. `decode([id])` loses spaces and partial characters."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+from tokenizers import Tokenizer
+
+METASPACE = "▁"
+
+# Byte-level vocabularies write a printable Latin-1 byte as itself, and the others from U+0100 on.
+_UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
+_TO_LATIN_1 = {0x100 + place: byte for place, byte in enumerate(_UNPRINTABLE)}
+_BYTE_PIECE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    byte_level: bool = False
+    metaspace: str = ""
+    """The character that stands for a space."""
+    byte_pieces: bool = False
+    """Whether <0xNN> is one byte."""
+    continuation: str = ""
+    """The prefix of a piece inside a word, as ## in WordPiece. Other pieces follow a space."""
+    word_end: str = ""
+    """The suffix of a piece that ends a word, as </w>."""
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer) -> Self:
+        parts = (tokenizer.normalizer, tokenizer.pre_tokenizer, tokenizer.decoder)
+        steps = [step for part in parts for step in steps_of(part)]
+        types = {step["type"] for step in steps}
+        model = tokenizer.model
+        byte_level = "ByteLevel" in types
+        return cls(
+            byte_level,
+            "" if byte_level else next(filter(None, map(_metaspace_of, steps)), ""),
+            "ByteFallback" in types or (not byte_level and getattr(model, "byte_fallback", False)),
+            getattr(model, "continuing_subword_prefix", None) or "",
+            getattr(model, "end_of_word_suffix", None) or "",
+        )
+
+    def bytes_of(self, piece: str) -> bytes:
+        if self.byte_pieces and (byte := _BYTE_PIECE.fullmatch(piece)):
+            return bytes.fromhex(byte[1])
+        before = after = b""
+        if self.continuation:
+            before = b"" if self._continues(piece) else b" "
+            piece = piece if before else piece.removeprefix(self.continuation)
+        if self.word_end and piece.endswith(self.word_end):
+            piece, after = piece.removesuffix(self.word_end), b" "
+        return before + self._spelled(piece) + after
+
+    def is_word_part(self, piece: str) -> bool:
+        """Whether a piece is marked as one that never makes a word alone."""
+        return self._continues(piece) or not piece.endswith(self.word_end)
+
+    def _continues(self, piece: str) -> bool:
+        prefix = self.continuation
+        return bool(prefix) and piece.startswith(prefix) and piece != prefix
+
+    def _spelled(self, piece: str) -> bytes:
+        if not self.byte_level:
+            return (piece.replace(self.metaspace, " ") if self.metaspace else piece).encode()
+        try:
+            return piece.translate(_TO_LATIN_1).encode("latin-1")
+        except UnicodeEncodeError:  # The byte-level decoder, too, takes such a piece literally.
+            return piece.encode()
+
+
+def steps_of(part: Any) -> Iterator[dict[str, Any]]:
+    """The settings of each step of a normaliser, pre-tokenizer or decoder, in order."""
+    if part is not None:
+        yield from _flatten(json.loads(part.__getstate__()))
+
+
+def _flatten(step: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if step["type"] != "Sequence":
+        yield step
+    for key in ("normalizers", "pretokenizers", "decoders"):
+        for inner in step.get(key, ()):
+            yield from _flatten(inner)
+
+
+def _metaspace_of(step: dict[str, Any]) -> str:
+    if step["type"] == "Metaspace":
+        return str(step["replacement"])
+    replaced = (step.get("content"), *step.get("pattern", {}).values())
+    return METASPACE if step["type"] == "Replace" and METASPACE in replaced else ""
