@@ -31,6 +31,12 @@ def choose_device(name: str = "auto") -> torch.device:
     raise LmheadError(f"Cannot use the device {name!r}: {cause}. Give --device one of: {choices}.")
 
 
+def working_bytes(count: int, width: int) -> int:
+    """What the SVD of a head of this shape holds at once on the CPU."""
+    block_values = min(count, default_block_rows(width, CPU)) * width
+    return _BYTES_PER_GRAM_VALUE * width**2 + _BYTES_PER_BLOCK_VALUE * block_values
+
+
 def run_where_it_fits(
     job: Callable[[RowStream], Result],
     rows: Rows,

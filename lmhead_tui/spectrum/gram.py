@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.spectrum.kernel import inner_products, transposed
 from lmhead_tui.spectrum.stream import RowStream, torch_threads
 
 _SHIFT_SAMPLE = 1024
@@ -30,7 +31,8 @@ def gram_and_mean(
 
     def sums(start: int, block: torch.Tensor) -> tuple[int, torch.Tensor, list[torch.Tensor]]:
         block_total = block.sub_(shift).sum(0)
-        products = [block[:, rows].T @ block[:, columns] for rows, columns in panels]
+        flat = transposed(block)
+        products = [inner_products(flat[rows], flat[columns]) for rows, columns in panels]
         if not torch.cat([product.diagonal() for product in products]).isfinite().all():
             raise _not_finite(start, block)
         return len(block), block_total, products

@@ -7,6 +7,7 @@ import torch
 
 from lmhead_tui.spectrum.coherence import inverse_or_zero
 from lmhead_tui.spectrum.extremes import Contenders, Extremes
+from lmhead_tui.spectrum.kernel import inner_products
 from lmhead_tui.spectrum.stream import RowStream
 
 
@@ -45,7 +46,7 @@ def project(
         tokens = slice(start, start + len(block))
         row_lengths[tokens] = torch.linalg.vector_norm(block, dim=1)
         block_unit_sum = inverse_or_zero(row_lengths[tokens]) @ block
-        scores = block @ directions.T
+        scores = inner_products(block, directions)
         contenders = extremes.contenders(start, scores)
         wps[tokens] = scores.abs_().sum(1)
         return len(block), contenders, scores.square_().sum(0), block_unit_sum

@@ -1,0 +1,19 @@
+"""The float32 product, which is all that differs between devices."""
+
+import torch
+
+# torch's default on x86 is MKL, which runs at half speed on AMD processors. oneDNN does not.
+_ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+
+
+def inner_products(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    """(m, n) from the rows of `left` (m, d) and of `right` (n, d)."""
+    if _ONEDNN and left.device.type == "cpu":
+        result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
+        return result
+    return left @ right.T
+
+
+def transposed(matrix: torch.Tensor) -> torch.Tensor:
+    """The transpose, laid out once as `inner_products` would lay out each slice of it."""
+    return matrix.T.contiguous() if _ONEDNN and matrix.device.type == "cpu" else matrix.T
