@@ -27,6 +27,9 @@ class Contents:
     facts: Mapping[str, Any]
     arrays: Mapping[str, NDArray[Any]]
 
+    def array(self, name: str) -> NDArray[Any]:
+        return self.arrays[name]
+
 
 class DamagedEntryError(LmheadError):
     def __init__(self, path: Path) -> None:

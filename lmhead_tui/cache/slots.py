@@ -21,9 +21,13 @@ def cache_key(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
+def models_folder() -> Path:
+    return cache_folder() / "models"
+
+
 def model_folder(stamp: str) -> Path:
     """All that is cached for one checkpoint lies together, so it is sized and cleared as one."""
-    return cache_folder() / "models" / cache_key(stamp)
+    return models_folder() / cache_key(stamp)
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,10 @@ class Vocabulary:
         return [token_text(token) for token in self.tokens]
 
     @cached_property
+    def folded_texts(self) -> list[str]:
+        return [text.casefold() for text in self.texts]
+
+    @cached_property
     def ids_by_bytes(self) -> dict[bytes, list[int]]:
         """Byte strings repeat in real vocabularies. Padding has none, and is left out."""
         ids: dict[bytes, list[int]] = {}

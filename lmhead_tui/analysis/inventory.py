@@ -1,0 +1,62 @@
+"""What the cache holds, model by model, and its removal. Reviews live elsewhere."""
+
+import json
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from lmhead_tui.atomic import replacing
+from lmhead_tui.cache.slots import model_folder, models_folder
+from lmhead_tui.checkpoint.facts import Location
+from lmhead_tui.errors import LmheadError
+
+ANALYSIS = "analysis"
+_LABEL = "model.json"
+
+
+@dataclass(frozen=True)
+class CachedModel:
+    name: str | None
+    """None where only files that other work needed, such as a tokenizer, were cached."""
+    revision: str | None
+    analysed: bool
+    size: int
+    modified: datetime
+    folder: Path
+
+
+def write_label(location: Location) -> None:
+    with replacing(model_folder(location.stamp) / _LABEL) as draft:
+        draft.write_text(json.dumps([location.name, location.revision]))
+
+
+def cached_models() -> list[CachedModel]:
+    """Latest first."""
+    models = []
+    for folder in models_folder().glob("*/"):
+        with suppress(FileNotFoundError):  # Another process is clearing or replacing it.
+            models.append(_describe(folder))
+    return sorted(models, key=lambda model: model.modified, reverse=True)
+
+
+def remove(model: CachedModel) -> None:
+    try:
+        shutil.rmtree(model.folder)
+    except OSError as error:
+        raise LmheadError(f"Cannot clear {model.folder}: {error.strerror}.") from error
+
+
+def _describe(folder: Path) -> CachedModel:
+    name = revision = None
+    with suppress(OSError, ValueError, TypeError):
+        name, revision = json.loads((folder / _LABEL).read_bytes())
+    return CachedModel(
+        name=name,
+        revision=revision,
+        analysed=any(folder.glob(f"{ANALYSIS}-*.safetensors")),
+        size=sum(path.lstat().st_size for path in folder.rglob("*") if not path.is_dir()),
+        modified=datetime.fromtimestamp(folder.stat().st_mtime).astimezone(),
+        folder=folder,
+    )

@@ -1,0 +1,71 @@
+"""From a head and a tokenizer to an analysis."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+
+import torch
+
+from lmhead_tui.analysis.memory import check_memory
+from lmhead_tui.analysis.result import Analysis
+from lmhead_tui.checkpoint.facts import Location
+from lmhead_tui.checkpoint.head import Head
+from lmhead_tui.checkpoint.tokenizer import TokenizerSource
+from lmhead_tui.detect.glitch.result import Glitches
+from lmhead_tui.detect.glitch.score import score_glitches
+from lmhead_tui.progress import Progress
+from lmhead_tui.spectrum.devices import run_where_it_fits
+from lmhead_tui.spectrum.result import Spectrum
+from lmhead_tui.spectrum.stream import RowStream
+from lmhead_tui.spectrum.svd import streamed_svd
+from lmhead_tui.vocabulary.forms import Forms, classify_forms
+from lmhead_tui.vocabulary.table import Vocabulary
+
+
+def analyse(
+    location: Location,
+    head: Head,
+    tokenizer: TokenizerSource,
+    device: torch.device,
+    progress: Progress,
+) -> Analysis:
+    check_memory(*head.rows.shape, device)
+    open_embedding = cache(partial(head.open_embedding, progress))
+    run_notes: list[str] = []
+    with ThreadPoolExecutor(1) as beside:
+        tokens = beside.submit(_read_tokens, tokenizer, head.rows.shape[0])
+        fingerprint = beside.submit(head.fingerprint)
+
+        def measure(stream: RowStream) -> tuple[Spectrum, Glitches, str]:
+            spectrum = streamed_svd(stream, progress)
+            vocabulary = tokens.result()[0]
+            glitches = score_glitches(
+                head.rows, open_embedding, spectrum, vocabulary, stream.device, progress
+            )
+            return spectrum, glitches, str(stream.device)
+
+        try:
+            spectrum, glitches, used = run_where_it_fits(
+                measure, head.rows, device, run_notes.append
+            )
+        except BaseException:
+            fingerprint.cancel()
+            raise
+    vocabulary, forms, token_notes = tokens.result()
+    return Analysis(
+        location=location,
+        head=head.facts,
+        fingerprint=fingerprint.result(),
+        device=used,
+        notes=(*head.facts.notes, *token_notes, *run_notes),
+        spectrum=spectrum,
+        glitches=glitches,
+        vocabulary=vocabulary,
+        forms=forms,
+    )
+
+
+def _read_tokens(
+    tokenizer: TokenizerSource, rows: int
+) -> tuple[Vocabulary, Forms, tuple[str, ...]]:
+    vocabulary, notes = tokenizer.vocabulary(rows)
+    return vocabulary, classify_forms(vocabulary), notes
