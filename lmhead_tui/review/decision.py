@@ -1,0 +1,58 @@
+"""What a person records about a token or a vector."""
+
+import getpass
+import os
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal, get_args
+
+Verdict = Literal["flagged", "dismissed"]
+RootCause = Literal["A", "B", "C", "D"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+ROOT_CAUSES: dict[RootCause, str] = {
+    "A": "deliberate",
+    "B": "known but not removed",
+    "C": "inadvertent",
+    "D": "a difference of definition",
+}
+
+
+def current_reviewer() -> str:
+    try:
+        return os.environ.get("LMHEAD_REVIEWER") or getpass.getuser()
+    except (KeyError, OSError):  # A container's user often has no name.
+        return f"uid {os.getuid()}"
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True)
+class Decision:
+    token: bytes
+    verdict: Verdict
+    category: str | None = None
+    note: str | None = None
+    root_cause: RootCause | None = None
+    bulk: bool = False
+    """Made for several tokens at once."""
+    hidden: bool = False
+    """Made while the token's text was hidden."""
+    reviewer: str = field(default_factory=current_reviewer)
+    decided_at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class Blur:
+    """The user's word against the lexicon's: hide under `category`, or show if that is None."""
+
+    token: bytes
+    category: str | None
+
+
+@dataclass(frozen=True)
+class VectorNote:
+    note: str
+    reviewer: str = field(default_factory=current_reviewer)
+    noted_at: str = field(default_factory=now)
