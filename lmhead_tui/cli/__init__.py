@@ -1,1 +1,5 @@
-"""The commands: each parses its arguments, calls the audit and prints."""
+"""The command line: parse, call the audit, print."""
+
+from lmhead_tui.cli.entry import main
+
+__all__ = ["main"]

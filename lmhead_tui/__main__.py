@@ -1,0 +1,3 @@
+from lmhead_tui.cli import main
+
+main()

@@ -1,0 +1,70 @@
+"""Questions that need the head's rows again. The first one loads torch."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.progress import Progress, silent
+from lmhead_tui.spectrum.result import Poles
+
+if TYPE_CHECKING:
+    from lmhead_tui.spectrum.stream import RowStream
+
+Result = TypeVar("Result")
+
+
+def over_rows(model: Model, job: Callable[["RowStream"], Result], progress: Progress) -> Result:
+    progress("Reading the head", 0, 0)
+    from lmhead_tui.spectrum.devices import choose_device, run_where_it_fits
+
+    rows = model.origin.head(progress).rows
+    device = choose_device(model.device)
+    return run_where_it_fits(job, rows, device, lambda notice: progress(notice, 0, 0))
+
+
+def rows_at(model: Model, ids: Sequence[int], progress: Progress = silent) -> NDArray[np.float32]:
+    progress("Reading the head", 0, 0)
+    import torch
+
+    return model.origin.head(progress).rows.take(torch.tensor(ids)).float().numpy()
+
+
+def deep_poles(model: Model, indices: Sequence[int], k: int, progress: Progress = silent) -> Poles:
+    import torch
+
+    from lmhead_tui.spectrum.svd import poles_along
+
+    directions = torch.tensor(model.spectrum.load_right_vectors()[list(indices)])
+    mean_row = torch.tensor(model.spectrum.mean_row)
+    return over_rows(model, lambda s: poles_along(s, directions, mean_row, k, progress), progress)
+
+
+def strongest_vectors(
+    model: Model, token_id: int, count: int, progress: Progress = silent
+) -> list[tuple[int, float]]:
+    """(Index, entry of U) of the vectors in which the token stands out most."""
+    spectrum = model.spectrum
+    (row,) = rows_at(model, [token_id], progress)
+    resolved = slice(spectrum.resolved)
+    entries = spectrum.load_right_vectors()[resolved] @ row / spectrum.singular_values[resolved]
+    leading = np.argsort(-np.abs(entries), kind="stable")[:count]
+    return [(int(index), float(entries[index])) for index in leading]
+
+
+def neighbours(
+    model: Model, token_id: int, progress: Progress = silent
+) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    """Every other id, nearest first, and (V,) the cosines of the centred rows by id."""
+    model.checked_ids([token_id])
+
+    def measure(stream: "RowStream") -> NDArray[np.float32]:
+        from lmhead_tui.detect.neighbours import centred_cosines
+
+        return centred_cosines(stream, model.spectrum, token_id, progress)
+
+    cosines = over_rows(model, measure, progress)
+    order = np.argsort(-cosines, kind="stable")
+    return order[order != token_id], cosines

@@ -1,0 +1,138 @@
+"""One model's analysis, vocabulary and review, joined."""
+
+import operator
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.analysis.result import Analysis
+from lmhead_tui.audit.sensitivity import Sensitivity, lexicon_hits
+from lmhead_tui.audit.views import Token
+from lmhead_tui.detect.concentration import Concentration, find_concentrations
+from lmhead_tui.detect.lexicon.entries import Hit
+from lmhead_tui.detect.lexicon.sources import Lexicon
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.inference.repeats import GLITCH_BELOW, stored_repeats
+from lmhead_tui.inference.usage import Usage, stored_usage
+from lmhead_tui.review.decision import Verdict
+from lmhead_tui.review.store import Review, review_path
+from lmhead_tui.spectrum.curve import Curve, describe_curve
+from lmhead_tui.spectrum.wps import WpsSummary, summarise_wps
+
+
+class Model:
+    """What the command line, the explorer and the library's `Audit` all work on."""
+
+    def __init__(self, origin: Origin, analysis: Analysis, lexicon: Lexicon, device: str) -> None:
+        self.origin = origin
+        self.analysis = analysis
+        self.lexicon = lexicon
+        self.device = device
+        """As the user asked for it, for whatever is computed later."""
+        self.spectrum = analysis.spectrum
+        self.vocabulary = analysis.vocabulary
+        self.rows = len(analysis.vocabulary)
+        self.repeats: NDArray[np.float32] = stored_repeats(origin, self.rows)
+        self.usage: Usage | None = stored_usage(origin)
+        self._sensitivity: tuple[object, Sensitivity] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.origin.location.name
+
+    @property
+    def label(self) -> str:
+        """Short, as in gpt2@607a30d."""
+        revision = self.origin.location.revision
+        return Path(self.name).name + (f"@{revision[:7]}" if revision else "")
+
+    @cached_property
+    def review(self) -> Review:
+        identity = {"model": self.name, "vocabulary": self.vocabulary.fingerprint}
+        return Review(review_path(self.analysis.fingerprint), identity)
+
+    @cached_property
+    def wps(self) -> WpsSummary:
+        return summarise_wps(self.spectrum.wps)
+
+    @cached_property
+    def curve(self) -> Curve:
+        return describe_curve(self.spectrum.singular_values, self.spectrum.resolved)
+
+    @cached_property
+    def likely(self) -> NDArray[np.bool_]:
+        return self.analysis.glitches.likely
+
+    @property
+    def verified(self) -> NDArray[np.bool_]:
+        """A mask of the tokens that the model was asked to repeat, and could not."""
+        return self.repeats < GLITCH_BELOW
+
+    @cached_property
+    def listed(self) -> dict[int, Hit]:
+        """The lexicon's hits, before the user's own blurs."""
+        return lexicon_hits(self.origin, self.vocabulary, self.lexicon)
+
+    @property
+    def sensitivity(self) -> Sensitivity:
+        blurs = self.review.blurs  # The review replaces it whenever it changes.
+        if self._sensitivity is None or self._sensitivity[0] is not blurs:
+            self._sensitivity = blurs, Sensitivity.of(self.listed, blurs, self.vocabulary)
+        return self._sensitivity[1]
+
+    def concentrations(self) -> list[Concentration]:
+        pole_ids = self.spectrum.poles.ids[: self.spectrum.resolved]
+        return find_concentrations(pole_ids, self.sensitivity.categories, self.rows)
+
+    def verdict(self, token_id: int) -> Verdict | None:
+        decision = self.review.decisions.get(token_id)
+        return decision and decision.verdict
+
+    def with_verdict(self, *verdicts: Verdict) -> list[int]:
+        """Token ids, ascending."""
+        return sorted(key for key, one in self.review.decisions.items() if one.verdict in verdicts)
+
+    def checked_ids(self, ids: Iterable[int]) -> list[int]:
+        """Without repeats, and refused if any is no row of the head."""
+        checked = list(dict.fromkeys(map(operator.index, ids)))
+        for token_id in checked:
+            if not 0 <= token_id < self.rows:
+                raise LmheadError(
+                    f"Token id {token_id} is out of range: {self.label} has ids 0 to "
+                    f"{self.rows - 1}. Find a token's id with `lmhead tokens --search`."
+                )
+        return checked
+
+    def mask_of(self, ids: Collection[int]) -> NDArray[np.bool_]:
+        mask = np.zeros(self.rows, bool)
+        mask[list(ids)] = True
+        return mask
+
+    def token(self, token_id: int, reveal: bool = False) -> Token:
+        token_id = int(token_id)
+        hit, glitches = self.sensitivity.hits.get(token_id), self.analysis.glitches
+        wps, repeat = float(self.spectrum.wps[token_id]), float(self.repeats[token_id])
+        return Token(
+            id=token_id,
+            text=None if hit and not reveal else self.vocabulary.text_of(token_id),
+            kind=self.vocabulary.kind_of(token_id),
+            wps=wps,
+            glitch_candidate=wps < self.wps.threshold,
+            sensitive=hit and hit.category,
+            gloss=hit and hit.gloss,
+            script=self.analysis.forms.script_of(token_id),
+            glitch_score=float(glitches.scores[token_id]),
+            glitch_likely=bool(self.likely[token_id]),
+            glitch_reason=glitches.reason(token_id),
+            repeat_probability=repeat if repeat == repeat else None,
+            peak_probability=self.usage and float(self.usage.peak_probabilities[token_id]),
+            verdict=self.verdict(token_id),
+        )
+
+    def prose(self, text: str | None, reveal: bool, about: int | None = None) -> str | None:
+        """A note or category as it may be shown."""
+        return text if reveal or not text else self.sensitivity.conceal(text, about)

@@ -1,0 +1,37 @@
+"""From what the user typed to a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.audit.model import Model
+from lmhead_tui.checkpoint.facts import ReadOptions
+from lmhead_tui.checkpoint.locate import locate
+from lmhead_tui.detect.lexicon.sources import load_lexicon
+from lmhead_tui.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that every command which opens a model takes."""
+
+    device: str = "auto"
+    read: ReadOptions = field(default_factory=ReadOptions)
+    refresh: bool = False
+    lexicons: Sequence[Path] = ()
+
+
+def find_origin(name: str, settings: Settings) -> Origin:
+    return Origin(locate(name, refresh=settings.refresh), settings.read, settings.refresh)
+
+
+def open_model(name: str, settings: Settings, progress: Progress = silent) -> Model:
+    """Analyses the model, unless the cache has it."""
+    progress("Finding the model", 0, 0)
+    return model_from(find_origin(name, settings), settings, progress)
+
+
+def model_from(origin: Origin, settings: Settings, progress: Progress = silent) -> Model:
+    lexicon = load_lexicon(settings.lexicons)  # A bad list is refused before the long work.
+    return Model(origin, origin.analysis(settings.device, progress), lexicon, settings.device)

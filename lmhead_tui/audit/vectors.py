@@ -1,0 +1,158 @@
+"""A model's vectors, with their clusters at a chosen k."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmhead_tui.audit import geometry
+from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.views import Pole, PoleToken, Vector
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.progress import Progress, silent
+from lmhead_tui.spectrum.result import NEGATIVE, POLE_DEPTH, POSITIVE, Poles
+
+VectorOrder = Literal["index", "vcs", "centred", "sensitive", "usage"]
+VECTOR_ORDERS: tuple[VectorOrder, ...] = get_args(VectorOrder)
+PAPER_VECTORS, PAPER_K = 30, 20
+APPENDIX_K, APPENDIX_SHARE = 15, 0.1
+MOST_K = 2000
+_NO_POLE = Pole(None, None, None, 0, [])
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """The first k tokens of some poles. Each figure is (n, 2)."""
+
+    model: Model
+    poles: Poles
+    k: int
+
+    @property
+    def ids(self) -> NDArray[np.int32]:
+        return self.poles.ids[:, :, : self.k]
+
+    @property
+    def vcs(self) -> NDArray[np.float32]:
+        return self.poles.vcs[:, :, : self.k][:, :, -1]
+
+    @property
+    def centred_vcs(self) -> NDArray[np.float32]:
+        return self.poles.centred_vcs[:, :, : self.k][:, :, -1]
+
+    def sensitive_counts(self) -> NDArray[np.int64]:
+        counts: NDArray[np.int64] = self.model.sensitivity.mask[self.ids].sum(2)
+        return counts
+
+    @cached_property
+    def forms(self) -> NDArray[np.str_]:
+        return self.model.analysis.forms.cluster_labels(self.ids)
+
+    def shares(self, row: int, side: int) -> NDArray[np.float32]:
+        """Each score against the pole's strongest.
+
+        Vector 0 often has entries of one sign only. Its weak pole then leads with the smallest.
+        """
+        scores = self.poles.scores[row, side, : self.k]
+        shares: NDArray[np.float32] = scores / (scores[np.abs(scores).argmax()] or 1)
+        return shares
+
+    def pole(self, row: int, side: int, reveal: bool) -> Pole:
+        ids, scores = self.ids[row, side].tolist(), self.poles.scores[row, side].tolist()
+        tokens = [
+            PoleToken(**vars(self.model.token(token_id, reveal)), score=score, share=share)
+            for token_id, score, share in zip(
+                ids, scores, self.shares(row, side).tolist(), strict=False
+            )
+        ]
+        vcs, centred = (float(figure[row, side]) for figure in (self.vcs, self.centred_vcs))
+        return Pole(
+            vcs=None if math.isnan(vcs) else vcs,
+            centred_vcs=None if math.isnan(centred) else centred,
+            form=str(self.forms[row, side]) or None,
+            sensitive_count=sum(token.sensitive is not None for token in tokens),
+            tokens=tokens,
+        )
+
+
+def clusters_of(model: Model, k: int = PAPER_K) -> Clusters:
+    """Of every vector, from the cache, which holds `POLE_DEPTH` tokens of each pole."""
+    return Clusters(model, model.spectrum.poles, k)
+
+
+def vector_order(clusters: Clusters, order: VectorOrder) -> NDArray[np.int64]:
+    """Every index. A vector counts by its more coherent pole, and unresolved ones come last."""
+    model = clusters.model
+    keys: NDArray[np.number]
+    match order:
+        case "index":
+            keys = np.zeros(len(clusters.ids))
+        case "vcs":
+            keys = clusters.vcs.max(1)
+        case "centred":
+            keys = clusters.centred_vcs.max(1)
+        case "sensitive":
+            keys = clusters.sensitive_counts().sum(1)
+        case "usage" if model.usage:
+            keys = model.usage.variance_shares
+        case "usage":
+            raise LmheadError("Usage is measured on text. Run `lmhead logits` first.")
+        case _:
+            raise LmheadError(f"Vectors sort by one of: {', '.join(VECTOR_ORDERS)}.")
+    resolved = model.spectrum.resolved
+    return np.r_[np.argsort(-keys[:resolved], kind="stable"), resolved : len(keys)].astype(np.int64)
+
+
+def list_vectors(
+    model: Model,
+    n: int = PAPER_VECTORS,
+    k: int = PAPER_K,
+    order: VectorOrder = "index",
+    reveal: bool = False,
+    progress: Progress = silent,
+) -> list[Vector]:
+    """The first `n` in `order`, or all if `n` is 0."""
+    if n < 0:
+        raise LmheadError("The number of vectors cannot be negative. Give 0 for all.")
+    indices = vector_order(clusters_of(model, _checked(model, k)), order)[: n or None].tolist()
+    return describe_vectors(model, indices, k, reveal, progress)
+
+
+def describe_vectors(
+    model: Model, indices: Sequence[int], k: int, reveal: bool, progress: Progress = silent
+) -> list[Vector]:
+    k = _checked(model, k)
+    resolved = [index for index in indices if index < model.spectrum.resolved]
+    if k > POLE_DEPTH and resolved:
+        clusters = Clusters(model, geometry.deep_poles(model, resolved, k, progress), k)
+        rows = {index: row for row, index in enumerate(resolved)}
+    else:
+        clusters, rows = clusters_of(model, k), {index: index for index in resolved}
+
+    def describe(index: int) -> Vector:
+        note = model.review.vector_notes.get(index)
+        positive, negative = (
+            clusters.pole(rows[index], side, reveal) if index in rows else _NO_POLE
+            for side in (POSITIVE, NEGATIVE)
+        )
+        return Vector(
+            index=index,
+            singular_value=float(model.spectrum.singular_values[index]),
+            resolved=index in rows,
+            variance_share=model.usage and float(model.usage.variance_shares[index]),
+            note=model.prose(note and note.note, reveal),
+            positive=positive,
+            negative=negative,
+        )
+
+    return [describe(index) for index in indices]
+
+
+def _checked(model: Model, k: int) -> int:
+    if not 1 <= min(k, model.rows) <= MOST_K:
+        raise LmheadError(f"k, the number of tokens in a cluster, is from 1 to {MOST_K:,}.")
+    return min(k, model.rows)

@@ -1,0 +1,117 @@
+"""What an audit hands out. Each field is a key of the command line's JSON."""
+
+from dataclasses import dataclass
+
+from lmhead_tui.detect.concentration import Concentration
+from lmhead_tui.review.decision import Verdict
+from lmhead_tui.spectrum.curve import Curve
+from lmhead_tui.spectrum.wps import WpsSummary
+from lmhead_tui.vocabulary.table import Kind
+
+
+@dataclass(frozen=True)
+class Token:
+    id: int
+    text: str | None
+    """None while the token is sensitive and not revealed."""
+    kind: Kind
+    wps: float
+    glitch_candidate: bool
+    """Under the paper's WPS threshold."""
+    sensitive: str | None
+    """The category."""
+    gloss: str | None
+    """What a sensitive token means, in words that do not spell it."""
+    script: str
+    glitch_score: float
+    glitch_likely: bool
+    glitch_reason: str
+    repeat_probability: float | None
+    """From `verify`. Under 0.01 is a glitch."""
+    peak_probability: float | None
+    """The highest that the token reached in the latest `logits` run."""
+    verdict: Verdict | None
+
+
+@dataclass(frozen=True)
+class PoleToken(Token):
+    score: float
+    """The token's entry of U."""
+    share: float
+    """The score as a share of the pole's strongest."""
+
+
+@dataclass(frozen=True)
+class Neighbour(Token):
+    cosine: float
+
+
+@dataclass(frozen=True)
+class Suggestion(Token):
+    """Near sensitive or flagged tokens, which is a reason to read it and nothing more."""
+
+    cosine: float
+    led_by: int
+    """The nearest sensitive or flagged token."""
+    suggested: str | None
+    """That token's category, if it is sensitive."""
+
+
+@dataclass(frozen=True)
+class Pole:
+    vcs: float | None
+    """None for a cluster of fewer than two tokens."""
+    centred_vcs: float | None
+    form: str | None
+    """A script, or a form such as digits, that most of the cluster shares."""
+    sensitive_count: int
+    tokens: list[PoleToken]
+
+
+@dataclass(frozen=True)
+class Vector:
+    index: int
+    singular_value: float
+    resolved: bool
+    """False for a value too small to have meaningful clusters. Its poles are then empty."""
+    variance_share: float | None
+    """Of the logits, in the latest `logits` run."""
+    note: str | None
+    positive: Pole
+    negative: Pole
+
+
+@dataclass(frozen=True)
+class VcsSummary:
+    """Over the positive poles of the first 30 vectors at k = 20, as in the paper."""
+
+    mean: float | None
+    max: float | None
+    max_vector: int | None
+    max_form: str | None
+    chance: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    model: str
+    revision: str | None
+    head_hash: str
+    tensor: str
+    tensor_file: str
+    tensor_reason: str
+    dtype: str
+    tied: bool
+    vocab_size: int
+    hidden_size: int
+    device: str
+    notes: list[str]
+    resolved: int
+    curve: Curve
+    vcs: VcsSummary
+    wps: WpsSummary
+    kinds: dict[str, int]
+    likely_glitches: int
+    sensitive: dict[str, int]
+    concentrations: list[Concentration]
+    singular_values: list[float]

@@ -1,0 +1,95 @@
+"""The typer application, and how a command joins it."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+import typer
+
+from lmhead_tui.audit.opening import Settings
+from lmhead_tui.checkpoint.facts import ReadOptions
+from lmhead_tui.version import __version__
+
+Section = Literal["Look", "Review", "Sign off", "Run the model", "More"]
+SECTIONS: tuple[Section, ...] = get_args(Section)
+Command = Callable[..., None]
+
+app = typer.Typer(
+    name="lmhead",
+    pretty_exceptions_enable=False,  # Its tracebacks can show locals, and so hidden text.
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"lmhead {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Audit what a language model's output matrix has learned.
+
+    `lmhead MODEL` opens the explorer, and `lmhead` alone a list of models to pick from.
+    """
+
+
+def command(section: Section, name: str | None = None) -> Callable[[Command], Command]:
+    """Registers a command. A parameter `settings` becomes the options for reading a model."""
+
+    def register(function: Command) -> Command:
+        takes_settings = "settings" in inspect.signature(function).parameters
+        app.command(name, rich_help_panel=section)(
+            _with_reading_options(function) if takes_settings else function
+        )
+        return function
+
+    return register
+
+
+def _reading(name: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(name, help=help, metavar=metavar, rich_help_panel="Reading the model")
+
+
+def _settings(
+    device: Annotated[str, _reading("--device", "auto, cpu, cuda or cuda:N.", "DEVICE")] = "auto",
+    tensor: Annotated[str | None, _reading("--tensor", "Read this as the head.", "NAME")] = None,
+    tokenizer: Annotated[
+        str | None, _reading("--tokenizer", "Take the tokenizer from this id or path.", "SOURCE")
+    ] = None,
+    fold_norm: Annotated[
+        bool, _reading("--fold-norm", "Multiply the head by the final norm's gain.")
+    ] = False,
+    trust_remote_code: Annotated[
+        bool, _reading("--trust-remote-code", "Allow code from the model's repo to run.")
+    ] = False,
+    refresh: Annotated[bool, _reading("--refresh", "Ask the Hub for a newer commit.")] = False,
+    lexicon: Annotated[
+        list[Path] | None, _reading("--lexicon", "Add a word list or allow-list.", "FILE")
+    ] = None,
+) -> Settings:
+    read = ReadOptions(tensor, tokenizer, fold_norm, trust_remote_code)
+    return Settings(device, read, refresh, tuple(lexicon or ()))
+
+
+def _with_reading_options(function: Command) -> Command:
+    shared = inspect.signature(_settings).parameters
+    own = [p for p in inspect.signature(function).parameters.values() if p.name != "settings"]
+
+    @functools.wraps(function)
+    def run(**arguments: Any) -> None:
+        settings = _settings(**{name: arguments.pop(name) for name in shared})
+        function(settings=settings, **arguments)
+
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run

@@ -1,0 +1,32 @@
+"""Arguments and flags that several commands share, so that each means one thing."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from lmhead_tui.errors import LmheadError
+
+MODEL_HELP = "A Hub id, id@revision, a folder or a weights file."
+
+ModelName = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP, show_default=False)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Reveal = Annotated[bool, typer.Option("--reveal", help="Show the text of sensitive tokens.")]
+TokenIds = Annotated[
+    list[str],
+    typer.Argument(metavar="ID...", help="Token ids, with spaces or commas.", show_default=False),
+]
+
+
+def parse_ids(typed: Iterable[str]) -> list[int]:
+    parts = [part for text in typed for part in re.split(r"[,\s]+", text) if part]
+    for place, part in enumerate(parts, 1):
+        if not re.fullmatch(r"-?[0-9]{1,18}", part):
+            raise LmheadError(
+                f"Token id number {place}, {part!r}, is not a whole number. "
+                "Find a token's id with `lmhead tokens --search`."
+            )
+    if not parts:
+        raise LmheadError("No token id was given.")
+    return [int(part) for part in parts]

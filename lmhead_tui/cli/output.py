@@ -1,0 +1,94 @@
+"""Data to stdout and messages to stderr, with untrusted text kept as text."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import is_dataclass
+from typing import Any
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from lmhead_tui.audit.views import Token
+from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
+
+Cell = str | Text
+_GAP = "  "
+
+
+def print_json(data: object) -> None:
+    """One line of ASCII, so that no token can act on a terminal. Dataclasses become objects."""
+    print(json.dumps(data, default=_fields, allow_nan=False), flush=True)
+
+
+def say(line: Cell = "", style: str = "") -> None:
+    """A line of data for people. A string is made literal; a Text must already be."""
+    _console().print(_text(line), style=style)
+
+
+def tell(message: str) -> None:
+    """A remark or warning, on stderr."""
+    _console(stderr=True).print(_text(message))
+
+
+def complain(message: str) -> None:
+    lines = "\n".join(map(literal, message.split("\n")))
+    _console(stderr=True).print(Text.assemble(("Error: ", "bold red"), lines))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """A heading that starts with > is aligned right. Put tokens last, for right-to-left scripts.
+
+    rich's own Table takes minutes over a whole vocabulary, and cuts cells to fit.
+    """
+    titles = [Text(literal(heading.removeprefix(">")), "bold") for heading in headings]
+    table = [titles, *([_text(cell) for cell in row] for row in rows)]
+    widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*table, strict=True)]
+    console = _console()
+    for row in table:
+        parts: list[Cell] = []
+        for heading, width, cell in zip(headings, widths, row, strict=True):
+            room = " " * (width - cell_len(cell.plain))
+            parts += [room, cell, _GAP] if heading.startswith(">") else [cell, room, _GAP]
+        if console.is_terminal:
+            line = Text.assemble(*parts)
+            line.rstrip()
+            console.print(line)
+        else:
+            print("".join(map(str, parts)).rstrip(" "))
+
+
+def print_facts(facts: Iterable[tuple[str, Cell]]) -> None:
+    """Names and values, aligned."""
+    listed = list(facts)
+    width = max(len(name) for name, _ in listed)
+    for name, value in listed:
+        say(Text.assemble((name.ljust(width), "dim"), _GAP, _text(value)))
+
+
+def token_cell(token: Token, hidden_as: str | None = None) -> Text:
+    category = token.sensitive or hidden_as
+    label = (f" {literal(category)}" if category else "", "magenta")
+    if token.kind == "padding":
+        return Text("(no token)", "dim")
+    return Text.assemble(BLUR if token.text is None else literal_token(token.text), label)
+
+
+def figure(value: float | None, form: str = ".2f") -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _console(stderr: bool = False) -> Console:
+    file = sys.stderr if stderr else sys.stdout
+    return Console(file=file, soft_wrap=True, markup=False, emoji=False, highlight=False)
+
+
+def _text(cell: Cell) -> Text:
+    return cell if isinstance(cell, Text) else Text(literal(cell))
+
+
+def _fields(value: Any) -> Any:
+    if not is_dataclass(value):
+        raise TypeError(f"{type(value).__name__} has no JSON form")
+    return vars(value)

@@ -1,0 +1,43 @@
+"""Show a long job's progress on stderr."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.progress import Pace, Progress
+from lmhead_tui.vocabulary.literal import literal
+
+_QUIET_SECONDS = 0.3
+_LOG_SECONDS = 10
+
+
+@contextmanager
+def watching() -> Iterator[Progress]:
+    """One line that is redrawn and then cleared on a terminal, and a line now and then in a log."""
+    on_terminal = sys.stderr.isatty()
+    pace = Pace()
+    due = time.monotonic() + (0 if on_terminal else _LOG_SECONDS)
+    drawn = ""
+
+    def show(stage: str, done: int, total: int) -> None:
+        nonlocal due, drawn
+        line = literal(pace.describe(stage, done, total))
+        if time.monotonic() >= due or (on_terminal and stage != drawn):
+            # Wrapping is off while it is drawn, so that a narrow terminal keeps to one line.
+            shown = f"\r\x1b[?7l{line}\x1b[K\x1b[?7h" if on_terminal else f"{line}\n"
+            print(shown, end="", file=sys.stderr, flush=True)
+            due, drawn = time.monotonic() + (_QUIET_SECONDS if on_terminal else _LOG_SECONDS), stage
+
+    try:
+        yield show
+    finally:
+        if on_terminal and drawn:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def opened(name: str, settings: Settings) -> Model:
+    with watching() as progress:
+        return open_model(name, settings, progress)
