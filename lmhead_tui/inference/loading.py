@@ -1,0 +1,170 @@
+"""Load the whole of a causal model, quietly, onto the devices that it fits."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from transformers import PreTrainedConfig, PreTrainedModel, logging
+
+from lmhead_tui.analysis.memory import free_bytes
+from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.checkpoint.files import local_files
+from lmhead_tui.checkpoint.shards import Shards, find_shards
+from lmhead_tui.checkpoint.source import Source, open_source
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.inference.architecture import causal_config, model_class
+from lmhead_tui.progress import Progress, silent
+from lmhead_tui.spectrum.devices import choose_device
+from lmhead_tui.wording import counted
+
+_SEED = 0
+_WEIGHTS_SHARE = 0.85  # Of a device's free memory. The rest is for activations.
+
+
+def load_model(
+    origin: Origin, device: str = "auto", *, untrained: bool = False, progress: Progress = silent
+) -> PreTrainedModel:
+    """The model in eval mode, with no gradients. Its inputs go to `model.device`.
+
+    `untrained` gives the same architecture with seeded random weights, and fetches none.
+    """
+    location, trusted = origin.checkpoint(), origin.options.trust_remote_code
+    chosen, source = choose_device(device), open_source(location)
+    shards = find_shards(source, progress)
+    if shards.format == "gguf":
+        raise LmheadError(
+            f"{source.label} is a GGUF model, which llama.cpp runs. Open the model that it was "
+            "made from or, to verify tokens, serve it with llama-server and give --endpoint."
+        )
+    progress("Loading the model", 0, 0)
+    with quietly(), _explaining(source.label):
+        config = causal_config(source, trusted, progress)
+        dtype = _dtype(config, chosen)
+        options = {"dtype": dtype, "trust_remote_code": trusted}
+        with torch.device("meta"):
+            outline = model_class(config).from_config(config, **options)
+        # A quantised model stays packed on a GPU.
+        packed = hasattr(config, "quantization_config") and chosen.type == "cuda" and not untrained
+        size = outline.num_parameters() * (0.5 if packed else dtype.itemsize)
+        placement = _placement(source.label, size, chosen)
+        if untrained:
+            model = _untrained(config, options, placement)
+        else:
+            local_files(location, progress)
+            progress("Loading the model", 0, 0)
+            model = _trained(source, shards, config, options | placement)
+    model.eval().requires_grad_(False)
+    return model
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """transformers would draw over the explorer's screen."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            logging.disable_progress_bar()
+            yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            with warnings.catch_warnings(action="ignore"):
+                logging.enable_progress_bar()
+
+
+def _dtype(config: PreTrainedConfig, device: torch.device) -> torch.dtype:
+    """On a GPU, the half precision that the model was saved in: any other may overflow."""
+    saved = config.dtype or config.get_text_config().dtype
+    if device.type == "cuda" and saved in (torch.float16, torch.bfloat16):
+        return torch.float16 if saved == torch.float16 else torch.bfloat16
+    return torch.float32
+
+
+def _placement(label: str, size: float, device: torch.device) -> dict[str, Any]:
+    """One device where the weights fit. Otherwise every card, unless one was named."""
+    if device.type == "cpu":
+        free = {"cpu": free_bytes()}
+    else:
+        cards = range(torch.cuda.device_count()) if device.index is None else [device.index]
+        free = {f"cuda:{card}": torch.cuda.mem_get_info(card)[0] for card in cards}
+    room = {name: int(count * _WEIGHTS_SHARE) for name, count in free.items()}
+    if size <= max(room.values()):
+        return {"device_map": {"": max(room, key=room.__getitem__)}}
+    if size <= sum(room.values()):
+        limits = {torch.device(name).index: count for name, count in room.items()}
+        return {"device_map": "auto", "max_memory": limits}
+    raise LmheadError(
+        f"Running {label} takes about {size / _WEIGHTS_SHARE / 1e9:.1f} GB of memory, and "
+        f"{sum(free.values()) / 1e9:.1f} GB is free on {', '.join(free)}. Choose another "
+        "--device, or run it on a larger machine."
+    )
+
+
+def _untrained(
+    config: PreTrainedConfig, options: dict[str, Any], placement: dict[str, Any]
+) -> PreTrainedModel:
+    from accelerate import dispatch_model, infer_auto_device_map
+
+    # Made on the CPU, so that every machine draws the same weights.
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(_SEED)
+        model: PreTrainedModel = model_class(config).from_config(config, **options)
+    layout = placement["device_map"]
+    if layout == "auto":
+        whole = list(model._no_split_modules or ())
+        layout = infer_auto_device_map(model, placement["max_memory"], whole)
+    dispatch_model(model, layout)
+    return model
+
+
+def _trained(
+    source: Source, shards: Shards, config: PreTrainedConfig, options: dict[str, Any]
+) -> PreTrainedModel:
+    file = shards.index_file or shards.files[0]
+    if shards.format == "safetensors":
+        config.transformers_weights = file
+    elif not file.startswith("pytorch_model.bin"):
+        raise LmheadError(
+            f"transformers does not run weights from {source.describe(file)}. Save the model "
+            "with save_pretrained, and open that folder."
+        )
+    model: PreTrainedModel
+    model, report = model_class(config).from_pretrained(
+        source.folder,
+        config=config,
+        use_safetensors=shards.format == "safetensors",
+        use_kernels=False,  # They are code from the Hub.
+        ignore_mismatched_sizes=True,  # To name them below.
+        output_loading_info=True,
+        **options,
+    )
+    if absent := sorted({*report["missing_keys"], *(key[0] for key in report["mismatched_keys"])}):
+        raise LmheadError(
+            f"{source.label} lacks {counted(len(absent), 'tensor')} of the shape that its config "
+            f"asks for, such as {absent[0]}, and the model would run on random weights. Open the "
+            "folder or Hub id that holds the whole model."
+        )
+    if "disk" in getattr(model, "hf_device_map", {}).values():
+        raise MemoryError
+    return model
+
+
+@contextmanager
+def _explaining(label: str) -> Iterator[None]:
+    try:
+        yield
+    except LmheadError:
+        raise
+    except (MemoryError, torch.OutOfMemoryError) as error:
+        raise LmheadError(
+            f"Memory ran out while {label} was loading. Free some, or choose another --device."
+        ) from error
+    except Exception as error:  # A damaged file, or a model's own code, can raise anything.
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise LmheadError(
+            f"transformers cannot load {label} ({cause}). Check that its files are complete, "
+            "and that what it needs is installed."
+        ) from error
