@@ -1,20 +1,62 @@
 """How well the model repeated each token that it was asked about. Free of torch."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.cache.slots import Slot, slot
+from lmhead_tui.cache.entry import Contents
+from lmhead_tui.cache.slots import Slot, locked, slot
 
 GLITCH_BELOW = 0.01
-_VERSION = 1
+LOCAL = "local"
+"""The runner that is the checkpoint's own weights. Any other is a server."""
+UNREADABLE = -1.0
+"""Stored for an id that the model cannot be given, so that it is not loaded again to find out."""
+_VERSION = 2  # Raise it whenever the prompts change.
+
+Probabilities = NDArray[np.float32]
 
 
-def stored_repeats(origin: Origin, rows: int) -> NDArray[np.float32]:
-    """(V,) each token's best probability of being repeated, and NaN where it was never asked."""
-    entry = _slot(origin).read()
-    return entry.array("probabilities") if entry else np.full(rows, np.nan, np.float32)
+def stored_repeats(origin: Origin, rows: int) -> Probabilities:
+    """(V,) each token's best probability of being repeated, and NaN where it was never asked.
+
+    A server may run a quantised copy, so its answers only fill gaps, the latest server's first.
+    """
+    runs = _read(_slot(origin, rows))
+    repeats = _unasked(rows)
+    for runner in sorted(runs, key=LOCAL.__eq__):
+        np.copyto(repeats, runs[runner], where=runs[runner] >= 0)
+    return repeats
 
 
-def _slot(origin: Origin) -> Slot:
-    return slot(origin.location.stamp, "repeats", _VERSION, origin.key)
+def repeats_of(origin: Origin, rows: int, runner: str) -> Probabilities:
+    """(V,) one runner's answers alone."""
+    return _read(_slot(origin, rows)).get(runner, _unasked(rows))
+
+
+def store_repeats(origin: Origin, rows: int, runner: str, answers: Mapping[int, float]) -> None:
+    """Add to what is stored, which another process may have added to meanwhile."""
+    place = _slot(origin, rows)
+    with locked(place.path):
+        runs = _read(place)
+        runs[runner] = runs.pop(runner, _unasked(rows)).copy()
+        runs[runner][list(answers)] = list(answers.values())
+        place.write(Contents({"runners": list(runs)}, runs))
+
+
+def _read(place: Slot) -> dict[str, Probabilities]:
+    """By runner, the latest last."""
+    entry = place.read()
+    return {runner: entry.array(runner) for runner in entry.facts["runners"]} if entry else {}
+
+
+def _unasked(rows: int) -> Probabilities:
+    return np.full(rows, np.nan, np.float32)
+
+
+def _slot(origin: Origin, rows: int) -> Slot:
+    # How the head is read does not change what the model says. Another tokenizer does.
+    tokenizer = origin.options.tokenizer and origin.key
+    return slot(origin.location.stamp, "repeats", _VERSION, rows, tokenizer)
