@@ -1,0 +1,54 @@
+"""The lexicon and thresholds that decide which tokens need a decision."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.detect.glitch.result import SCORE_VERSION
+
+# Thresholds differ in their last digits from one device to another.
+_DIGITS, _TOLERANCE = 4, 2e-3
+_COMPARED = {
+    "lexicon_hash": "The lexicon",
+    "glitch_score_version": "The glitch score's version",
+    "glitch_cut": "The glitch cut",
+    "wps_threshold": "The WPS threshold",
+    "fold_norm": "The setting of --fold-norm",
+}
+
+
+@dataclass(frozen=True)
+class Criteria:
+    lexicon: list[str]
+    """The lists' names."""
+    lexicon_hash: str
+    glitch_score_version: int
+    glitch_cut: float
+    wps_threshold: float
+    fold_norm: bool
+
+    def differences(self, recorded: Mapping[str, object]) -> list[str]:
+        """A sentence for each that is not as a review file recorded it."""
+        return [
+            f"{name} has changed since the review: {recorded.get(key)} then, {vars(self)[key]} now."
+            for key, name in _COMPARED.items()
+            if not _same(recorded.get(key), vars(self)[key])
+        ]
+
+
+def criteria_of(model: Model, reveal: bool = False) -> Criteria:
+    return Criteria(
+        lexicon=[model.prose(name, reveal) or name for name in model.lexicon.names],
+        lexicon_hash=model.lexicon.fingerprint,
+        glitch_score_version=SCORE_VERSION,
+        glitch_cut=float(f"{model.analysis.glitches.cut:.{_DIGITS}g}"),
+        wps_threshold=float(f"{model.wps.threshold:.{_DIGITS}g}"),
+        fold_norm=model.origin.options.fold_norm,
+    )
+
+
+def _same(then: object, now: object) -> bool:
+    if isinstance(then, float) and isinstance(now, float):
+        return math.isclose(then, now, rel_tol=_TOLERANCE)
+    return then == now

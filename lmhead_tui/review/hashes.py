@@ -1,0 +1,18 @@
+"""How a file names a token or a vocabulary without spelling it. Stored files hold these."""
+
+import hashlib
+
+from lmhead_tui.vocabulary.table import Vocabulary
+
+# The prefix also keeps a spreadsheet from reading the digits as a number.
+_PREFIX = "sha256:"
+_DIGITS = 16
+HASH_PATTERN = rf"{_PREFIX}[0-9a-f]{{{_DIGITS}}}"
+
+
+def token_hash(token: bytes) -> str:
+    return _PREFIX + hashlib.sha256(token).hexdigest()[:_DIGITS]
+
+
+def vocabulary_hash(vocabulary: Vocabulary) -> str:
+    return _PREFIX + vocabulary.fingerprint[:_DIGITS]
