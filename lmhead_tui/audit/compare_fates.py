@@ -1,0 +1,83 @@
+"""Which sensitive tokens, sensitive vectors and glitch tokens persist, are new or are gone."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmhead_tui.audit.compare_pair import Beside, Pair
+from lmhead_tui.audit.compare_views import Fate, TokenFate, VectorFate
+from lmhead_tui.compare.join import ABSENT
+from lmhead_tui.compare.result import Standing
+from lmhead_tui.detect.concentration import SIDES
+
+FATES: tuple[Fate, ...] = get_args(Fate)
+_PERSISTS_FROM = 0.5
+_FEWEST_SHARED = 2
+
+
+def sensitive_fates(pair: Pair, reveal: bool) -> list[TokenFate]:
+    """What is sensitive in one model is so in both, so only a vocabulary can gain or lose one."""
+    return _token_fates(pair, pair.a.sensitivity.mask, pair.b.sensitivity.mask, reveal)
+
+
+def glitch_fates(pair: Pair, reveal: bool) -> list[TokenFate]:
+    """By the ranking, except where both models were asked to repeat the token."""
+    a, b = pair.a, pair.b
+    asked = ~np.isnan(a.repeats[a.shared.ids] + b.repeats[b.shared.ids])
+
+    def glitches(model: Beside) -> NDArray[np.bool_]:
+        mask, ids = model.likely.copy(), model.shared.ids[asked]
+        mask[ids] = model.verified[ids]
+        return mask
+
+    return _token_fates(pair, glitches(a), glitches(b), reveal)
+
+
+def vector_fates(pair: Pair, reveal: bool) -> list[VectorFate]:
+    """All of A's concentrated poles, and those of B's that A lacks."""
+    fates = list(_followed(pair.a, pair.measures.standing_a, "gone", reveal))
+    from_b = _followed(pair.b, pair.measures.standing_b, "new", reveal)
+    fates += [one for one in from_b if one.fate == "new"]
+    return sorted(fates, key=lambda one: FATES.index(one.fate))
+
+
+def _followed(
+    model: Beside, standing: Standing, missing: Fate, reveal: bool
+) -> Iterator[VectorFate]:
+    categories, followed = model.sensitivity.categories, model.followed
+    for one in model.concentrated:
+        row, side = followed.index(one.vector), SIDES.index(one.pole)
+        ids = model.spectrum.poles.ids[one.vector, side]
+        members = np.array([categories.get(key) == one.category for key in ids.tolist()])
+        shared = members & (model.shared.places[ids] != ABSENT)
+        home = abroad = None
+        fate = missing
+        if shared.sum() >= _FEWEST_SHARED:
+            home = float(standing.at_home[row, side, shared].mean())
+            abroad = float(standing.abroad[row, side, shared].mean())
+            fate = "persists" if abroad >= _PERSISTS_FROM * home else missing
+        tokens = [model.token(key, reveal) for key in ids[members]]
+        in_a, in_b = (home, abroad) if missing == "gone" else (abroad, home)
+        yield VectorFate(fate, one.vector, one.pole, one.category, tokens, in_a, in_b)
+
+
+def _token_fates(
+    pair: Pair, in_a: NDArray[np.bool_], in_b: NDArray[np.bool_], reveal: bool
+) -> list[TokenFate]:
+    """From a mask over each vocabulary. The new come first, and then the farthest moved."""
+    a, b = pair.a, pair.b
+
+    def describe(id_a: int | None, id_b: int | None, distance: float | None = None) -> TokenFate:
+        was, remains = id_a is not None and in_a[id_a], id_b is not None and in_b[id_b]
+        token = a.token(id_a or 0, reveal) if id_b is None else b.token(id_b, reveal)
+        fate: Fate = "persists" if was and remains else "gone" if was else "new"
+        return TokenFate(**vars(token), fate=fate, id_in_a=id_a, id_in_b=id_b, distance=distance)
+
+    fates = [describe(None, key) for key in b.unshared[in_b[b.unshared]].tolist()]
+    fates += [describe(key, None) for key in a.unshared[in_a[a.unshared]].tolist()]
+    for place in np.flatnonzero(in_a[a.shared.ids] | in_b[b.shared.ids]):
+        distance = None if pair.distances is None else float(pair.distances[place])
+        fates.append(describe(int(a.shared.ids[place]), int(b.shared.ids[place]), distance))
+    return sorted(fates, key=lambda one: (FATES.index(one.fate), -(one.distance or 0)))

@@ -1,0 +1,125 @@
+"""What a comparison hands out. Each field is a key of `lmhead compare --json`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lmhead_tui.audit.views import Pole, Token, Vector
+
+Pairing = Literal["matched", "basis", "index"]
+Fate = Literal["new", "gone", "persists"]
+
+
+@dataclass(frozen=True)
+class ComparedHead:
+    model: str
+    revision: str | None
+    label: str
+    vocab_size: int
+    hidden_size: int
+    unshared: int
+    """How many of its tokens the other vocabulary lacks."""
+    singular_values: list[float]
+
+
+@dataclass(frozen=True)
+class PolePair:
+    """A cluster of A and its counterpart in B, each with its own model's ids."""
+
+    a: Pole
+    b: Pole
+    lost: list[int]
+    """Ids in A."""
+    gained: list[int]
+    """Ids in B."""
+    vcs_change: float | None
+
+
+@dataclass(frozen=True)
+class VectorPair:
+    index: int
+    match: int | None
+    """B's vector, or None once B's have run out."""
+    cosine: float | None
+    """Of the left vectors. Negative only when pairing by index, which aligns no signs."""
+    overlap: float | None
+    """The share of both poles' tokens kept on A's basis or, if B has another, by the match."""
+    matched_overlap: float | None
+    index_overlap: float | None
+    close: bool
+    """Its singular value, or its match's, is too near a neighbour's to tell them apart."""
+    changed: bool
+    singular_value: float
+    match_singular_value: float | None
+    positive: PolePair
+    negative: PolePair
+
+
+@dataclass(frozen=True)
+class DifferenceVector:
+    """Of the centred B - A. Its tokens have B's ids, and its VCS is that of their movements."""
+
+    index: int
+    singular_value: float
+    share: float
+    """Of ‖B - A‖²."""
+    positive: Pole
+    negative: Pole
+
+
+@dataclass(frozen=True)
+class MovedToken(Token):
+    """As it is in B."""
+
+    distance: float
+    """‖b - a‖ / ‖a‖."""
+    id_in_a: int
+
+
+@dataclass(frozen=True)
+class TokenFate(Token):
+    """As it is in B, or in A if B lacks it."""
+
+    fate: Fate
+    id_in_a: int | None
+    id_in_b: int | None
+    distance: float | None
+
+
+@dataclass(frozen=True)
+class VectorFate:
+    """A pole that is concentrated in one sensitive category: B's if it is new, and else A's."""
+
+    fate: Fate
+    vector: int
+    pole: Literal["positive", "negative"]
+    category: str
+    tokens: list[Token]
+    strength_in_a: float | None
+    """How far out the shared ones lie along the vector, in standard deviations of all rows."""
+    strength_in_b: float | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    a: ComparedHead
+    b: ComparedHead
+    identical: bool
+    relative_change: float | None
+    """‖B - A‖ / ‖A‖ over the shared rows. None for two widths."""
+    same_basis: bool
+    basis_agreement: float | None
+    shared: int
+    """How many tokens are in both vocabularies."""
+    notes: list[str]
+    pairing: Pairing
+    """Where the B side of each pole in `vectors` comes from."""
+    vectors: list[VectorPair]
+    new_vectors: list[Vector]
+    """B's leading vectors that A's do not account for."""
+    moved: list[MovedToken]
+    difference: list[DifferenceVector]
+    added: list[Token]
+    dropped: list[Token]
+    sensitive_vectors: list[VectorFate]
+    sensitive: list[TokenFate]
+    glitches: list[TokenFate]
