@@ -1,0 +1,42 @@
+"""`lmhead report`: one HTML page about a model and its review."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lmhead_tui.audit.opening import Settings
+from lmhead_tui.cli.app import command
+from lmhead_tui.cli.options import ModelName, Reveal
+from lmhead_tui.cli.output import tell
+from lmhead_tui.cli.watching import opened, watching
+
+
+@command("Sign off")
+def report(
+    model: ModelName,
+    *,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE", help="Write here.")
+    ] = Path("report.html"),
+    against: Annotated[
+        str | None, typer.Option("--against", metavar="A", help="Compare with an earlier model.")
+    ] = None,
+    reveal: Reveal = False,
+    settings: Settings,
+) -> None:
+    """Write one self-contained HTML page about a model and its review.
+
+    It asks the Hub for a newer commit, unless that is out of reach.
+    """
+    from lmhead_tui.export.report import write_report
+    from lmhead_tui.export.saving import check_destination
+
+    check_destination(output)
+    settings = replace(settings, refresh=True)
+    audited = opened(model, settings)
+    earlier = None if against is None else opened(against, settings)
+    with watching() as progress:
+        write_report(audited, output, reveal=reveal, against=earlier, progress=progress)
+    tell(f"Wrote the report on {audited.label} to {output}.")

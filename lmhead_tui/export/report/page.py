@@ -1,0 +1,40 @@
+"""Gather the sections into one page."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.export.report import sections
+from lmhead_tui.export.report.rendering import render
+from lmhead_tui.export.report.section import Subject
+from lmhead_tui.export.saving import check_destination, save_text
+from lmhead_tui.export.source import source_of
+from lmhead_tui.progress import Progress, silent
+from lmhead_tui.review.decision import now
+
+
+def write_report(
+    model: Model,
+    path: Path,
+    *,
+    reveal: bool = False,
+    against: Model | None = None,
+    progress: Progress = silent,
+) -> None:
+    """Atomically. Without `reveal`, no sensitive text is in the file."""
+    check_destination(path)
+    model.review.refresh()
+    subject = Subject(model, against, reveal, progress)
+    modules = {
+        found.name: importlib.import_module(f"{sections.__name__}.{found.name}")
+        for found in pkgutil.iter_modules(sections.__path__)
+    }
+    parts = []
+    for done, name in enumerate(sorted(modules, key=lambda name: modules[name].ORDER)):
+        progress("Writing the report", done, len(modules))
+        if section := modules[name].section(subject):
+            body = render(f"{name}.html", **section.facts)
+            parts.append({"name": name, "title": section.title, "body": body})
+    about = {"label": model.label, "source": source_of(model), "written": now(), "reveal": reveal}
+    save_text(path, render("page.html", sections=parts, **about))

@@ -1,0 +1,1 @@
+"""One module for each section of the report. The package above says how to add one."""

@@ -1,0 +1,33 @@
+"""What was decided, by whom and how."""
+
+from collections import Counter, defaultdict
+
+from lmhead_tui.export.report.section import Section, Subject
+from lmhead_tui.export.rows import ExportedToken, exported
+from lmhead_tui.review.decision import ROOT_CAUSES, VERDICTS
+
+ORDER = 80
+_MOST_IN_GROUP = 500
+
+
+def section(subject: Subject) -> Section:
+    model = subject.model
+    every = [exported(model, key, subject.reveal) for key in sorted(model.review.decisions)]
+    rows = [row for row in every if row.verdict]
+    groups: dict[object, list[ExportedToken]] = defaultdict(list)
+    for row in sorted(rows, key=lambda row: (row.verdict != "flagged", row.decided_at)):
+        day = str(row.decided_at)[:10]
+        groups[row.verdict, row.category, row.note, row.root_cause, row.reviewer, day].append(row)
+    causes = Counter(row.root_cause for row in rows)
+    shown = {key for key, blur in model.review.blurs.items() if blur.category is None}
+    facts = {
+        "by_verdict": {one: [row for row in rows if row.verdict == one] for one in VERDICTS},
+        "groups": list(groups.values()),
+        "most": _MOST_IN_GROUP,
+        "causes": [(key, name, causes[key]) for key, name in ROOT_CAUSES.items() if causes[key]],
+        "reviewers": Counter(row.reviewer for row in rows).most_common(),
+        "blurred": len(model.review.blurs) - len(shown),
+        "unblurred": [model.token(key, subject.reveal) for key in sorted(shown)],
+        "stale": len(every) - len(rows),
+    }
+    return Section("Decisions", facts)

@@ -1,0 +1,24 @@
+"""What the audit cannot show, and what this one left undone."""
+
+import numpy as np
+
+from lmhead_tui.audit.findings import tally_findings
+from lmhead_tui.export.report.section import Section, Subject
+
+ORDER = 100
+
+
+def section(subject: Subject) -> Section:
+    model = subject.model
+    tokens = ~model.vocabulary.is_kind("padding")
+    facts = {
+        "tokens": tokens.sum(),
+        "unread": (tokens & ~model.mask_of(model.review.decisions)).sum(),
+        "undecided": tally_findings(model).undecided,
+        "asked": (~np.isnan(model.repeats)).sum(),
+        "languages": list(model.lexicon.built_in),
+        "ran_on_text": model.usage is not None,
+        "compared": subject.against is not None,
+        "notes": [model.prose(note, subject.reveal) for note in model.analysis.notes],
+    }
+    return Section("What was not checked", facts)

@@ -1,0 +1,21 @@
+"""The paper's glitch measure, with the better score beside it."""
+
+from lmhead_tui.export.report.plots import histogram
+from lmhead_tui.export.report.section import Section, Subject
+
+ORDER = 40
+
+
+def section(subject: Subject) -> Section:
+    model, glitches = subject.model, subject.model.analysis.glitches
+    measures = (
+        ("WPS", model.spectrum.wps, {"threshold": model.wps.threshold}),
+        ("Glitch score", glitches.scores, {"cut": glitches.cut}),
+    )
+    plots = [
+        histogram(name, values, x_label=name, y_label="rows (log axis)", log_y=True, marks=marks)
+        for name, values, marks in measures
+    ]
+    return Section(
+        "Glitch scores", {"plots": plots, "wps": model.wps, "likely": model.likely.sum()}
+    )
