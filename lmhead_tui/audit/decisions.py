@@ -8,6 +8,8 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import ROOT_CAUSES, Blur, Decision, RootCause, VectorNote, Verdict
 from lmhead_tui.review.store import Change
 
+BLUR_CATEGORIES = ("other", *CATEGORIES)
+
 
 def decide(
     model: Model,
@@ -61,8 +63,8 @@ def undecide(model: Model, ids: Iterable[int]) -> int:
 
 def set_blur(model: Model, ids: Iterable[int], category: str | None) -> None:
     """Hides the tokens under `category`, or shows them if it is None, whatever the lexicon says."""
-    if category is not None and category.casefold() not in (*CATEGORIES, "other"):
-        raise LmheadError(f"A blur's category is one of: {', '.join(CATEGORIES)}, other.")
+    if category is not None and category.casefold() not in BLUR_CATEGORIES:
+        raise LmheadError(f"A blur's category is one of: {', '.join(BLUR_CATEGORIES)}.")
     category = category and category.casefold()
     blurs = {key: Blur(model.vocabulary.bytes_of(key), category) for key in model.checked_ids(ids)}
     model.review.apply(Change(blurs=blurs))

@@ -1,0 +1,95 @@
+"""The Textual application: the stack of screens, and nothing else."""
+
+import asyncio
+import contextvars
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Awaitable, Callable
+
+from rich.text import Text
+from textual import events
+from textual.app import App
+
+from lmhead_tui.tui.jobs import THREAD_NAME
+from lmhead_tui.tui.keymap import load_keymap
+from lmhead_tui.tui.screens.base import PaneScreen
+from lmhead_tui.tui.screens.model import ModelScreen
+from lmhead_tui.tui.session import Session
+from lmhead_tui.vocabulary.literal import literal
+
+INTERRUPTED = 130
+_GRACE_SECONDS = 1
+
+
+class Explorer(App[None], inherit_bindings=False):
+    """`first` makes the screen that it opens on."""
+
+    CSS_PATH = "explorer.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    TITLE = "lmhead"
+    loop_and_context: tuple[asyncio.AbstractEventLoop, contextvars.Context]
+
+    def __init__(self, first: Callable[[], PaneScreen]) -> None:
+        self.keymap = load_keymap()
+        super().__init__(ansi_color=True)
+        self.theme = "ansi-dark"  # The terminal's own colours, whether it is dark or light.
+        self.animation_level = "none"
+        self._first = first
+        self._changes: list[Awaitable[None]] = []
+
+    def get_default_screen(self) -> PaneScreen:
+        self.loop_and_context = asyncio.get_running_loop(), contextvars.copy_context()
+        return self._first()
+
+    async def on_event(self, event: events.Event) -> None:
+        if not isinstance(event, events.Key | events.Paste):
+            await super().on_event(event)
+        elif isinstance(event, events.Key) and event.key == "ctrl+c":
+            self.exit(return_code=INTERRUPTED)
+        elif isinstance(self.screen, PaneScreen) and self.return_code is None:
+            self.screen.take(event)
+            while self._changes:
+                await self._changes.pop(0)
+
+    def is_first(self, screen: PaneScreen) -> bool:
+        return self.screen_stack[:1] == [screen]
+
+    def open(self, screen: PaneScreen) -> None:
+        self._changes.append(self.push_screen(screen))
+
+    def switch_to(self, kind: Callable[[Session], ModelScreen], session: Session) -> None:
+        """Goes back to a screen of this kind if one is open, so that they never pile up."""
+        stack = self.screen_stack
+        places = [place for place, screen in enumerate(stack) if type(screen) is kind]
+        if not places:
+            self.open(kind(session))
+            return
+        for _ in stack[places[-1] + 1 :]:
+            self.back()
+
+    def back(self) -> None:
+        if len(self.screen_stack) == 1:
+            self.exit()
+        else:
+            self._changes.append(self.pop_screen())
+
+    def _fatal_error(self) -> None:
+        # Textual's own report prints local variables, which can hold hidden text.
+        self.panic(Text("\n".join(map(literal, traceback.format_exc().splitlines()))))
+
+
+def explore(first: Callable[[], PaneScreen]) -> int:
+    """Runs the explorer, and gives its exit code."""
+    app = Explorer(first)
+    app.run()
+    code = app.return_code or 0
+    for thread in threading.enumerate():
+        if thread.name == THREAD_NAME:
+            thread.join(_GRACE_SECONDS)
+            if thread.is_alive():
+                # It is deep in torch, where Python's shutdown would abort. All writes are atomic.
+                sys.stdout.flush()
+                os._exit(code)
+    return code

@@ -1,0 +1,1 @@
+"""The explorer's screens: each arranges panes and wires them together."""

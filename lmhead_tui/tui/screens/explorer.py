@@ -1,0 +1,37 @@
+"""The main screen: the curve, the vectors, their clusters and the glitch list."""
+
+from collections.abc import Sequence
+
+from lmhead_tui.tui.panes.cluster import ClusterPane
+from lmhead_tui.tui.panes.glitches import GlitchesPane
+from lmhead_tui.tui.panes.spectrum import SpectrumPane
+from lmhead_tui.tui.panes.vectors import VectorsPane
+from lmhead_tui.tui.screens.model import ModelScreen
+from lmhead_tui.tui.selected import SelectedVector
+from lmhead_tui.tui.session import Session
+from lmhead_tui.tui.widgets.pane import Pane
+
+
+class ExplorerScreen(ModelScreen):
+    HINTS = ("pane_4 glitches", "queue", "export", "undo")
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.selected = SelectedVector(self)
+        self.spectrum = SpectrumPane(self, self.selected)
+        self.vectors = VectorsPane(self, self.selected, lambda: self.activate(self.cluster))
+        self.cluster = ClusterPane(self, self.selected)
+        self.glitches = GlitchesPane(self)
+        self.panes = [self.spectrum, self.vectors, self.cluster, self.glitches]
+        self.activate(self.vectors)
+        # The curve and k can be changed from any pane.
+        self.do_scale, self.do_span = self.spectrum.do_scale, self.spectrum.do_span
+        self.do_more, self.do_fewer = self.selected.do_more, self.selected.do_fewer
+
+    def layout_order(self) -> Sequence[Pane]:
+        return [self.spectrum, self.glitches, self.vectors, self.cluster]
+
+    def shown_when_narrow(self) -> Sequence[Pane]:
+        if self.glitches.active:
+            return [self.glitches]
+        return [self.spectrum if self.spectrum.active else self.cluster, self.vectors]

@@ -1,0 +1,1 @@
+"""What panes are drawn with: lines of styled text, tables, plots and forms."""

@@ -1,0 +1,67 @@
+"""The lines at the top and the foot of every screen."""
+
+from typing import TYPE_CHECKING
+
+from lmhead_tui.tui.widgets.canvas import Canvas
+from lmhead_tui.tui.widgets.text import ACCENT, DIM, KEY, Line, line, spread, width_of, wrapped
+from lmhead_tui.vocabulary.literal import literal
+
+if TYPE_CHECKING:
+    from lmhead_tui.tui.screens.base import PaneScreen
+
+_MESSAGE_LINES = 4
+
+
+class Header(Canvas):
+    DEFAULT_CSS = "Header { height: 1; padding: 0 1; }"
+
+    def __init__(self, host: "PaneScreen") -> None:
+        super().__init__()
+        self._host = host
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        host = self._host
+        right = line(host.standing(), (host.keymap.label("help"), KEY), " help")
+        left = line(("lmhead", KEY))
+        for part in host.banner():
+            if width_of(left) + width_of(part) + width_of(right) + 3 <= width or len(left) == 1:
+                left = line(left, "  ", part)
+        return [spread(left, right, width)]
+
+
+class Footer(Canvas):
+    """Running jobs, then a message or a question, or else the most useful keys."""
+
+    DEFAULT_CSS = "Footer { height: 1; padding: 0 1; }"
+
+    def __init__(self, host: "PaneScreen") -> None:
+        super().__init__()
+        self._host = host
+        self._height = 1
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        host = self._host
+        stop = line((host.keymap.label("cancel"), KEY), " stops")
+        lines = [spread(line((literal(job.status), ACCENT)), stop, width) for job in host.jobs]
+        if host.message:
+            lines += wrapped(host.message[0], width, host.message[1])[:_MESSAGE_LINES]
+        if host.form:
+            return lines + host.form.draw(width)
+        return lines if host.message else [*lines, self._hints(width)]
+
+    def redraw(self) -> None:
+        if self.size and (height := len(self.draw(self.size.width, 0))) != self._height:
+            self.styles.height = self._height = height
+        super().redraw()
+
+    def _hints(self, width: int) -> Line:
+        host = self._host
+        position = line((host.pane.position(), DIM))
+        hints: list[Line] = []
+        for hint in (*host.pane.HINTS, *host.HINTS, f"back {host.way_back}"):
+            action, _, label = hint.partition(" ")
+            if host.handler(action) and host.keymap.keys[action]:
+                hints.append(line((host.keymap.label(action), KEY), f" {label or action}  "))
+        while len(hints) > 1 and sum(map(width_of, [*hints, position])) >= width:
+            del hints[-2]
+        return spread(line(*hints), position, width)

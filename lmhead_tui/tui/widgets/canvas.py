@@ -1,0 +1,44 @@
+"""The one Textual widget that everything is drawn on."""
+
+from itertools import zip_longest
+
+from textual.geometry import Region, Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from lmhead_tui.tui.widgets.text import Line, fit
+
+
+class Canvas(Widget):
+    """It is drawn afresh after every key, and only the lines that changed go to the terminal."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._drawn: list[Line] = []
+        self._drawn_size: Size | None = None
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        size, before = self.size, self._drawn
+        if not (self.display and size):
+            self._drawn_size = None
+            return
+        self._drawn, self._drawn_size = self.draw(*size)[: size.height], size
+        pairs = enumerate(zip_longest(before, self._drawn))
+        if changed := [Region(0, y, size.width, 1) for y, (old, new) in pairs if old != new]:
+            self.refresh(*changed)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if (size := self.size) != self._drawn_size:
+            self._drawn, self._drawn_size = self.draw(*size) if size else [], size
+            self._styles_cache.clear()
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        width = self._drawn_size.width if self._drawn_size else 0
+        text = fit(self._drawn[y] if y < len(self._drawn) else [], width)
+        return Strip(text, width).simplify().apply_style(self.rich_style)

@@ -1,0 +1,165 @@
+"""A titled box on a screen."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from textual import events
+from textual.content import Content
+
+from lmhead_tui.tui.widgets.canvas import Canvas
+from lmhead_tui.tui.widgets.table import Table
+from lmhead_tui.tui.widgets.text import Line
+from lmhead_tui.vocabulary.literal import literal
+
+if TYPE_CHECKING:
+    from lmhead_tui.tui.screens.base import PaneScreen
+
+_WHEEL_STEPS = 3
+
+
+class Pane(Canvas):
+    """Give it a `heading` and `draw`, and a `do_` method for each action of the keymap it takes."""
+
+    DEFAULT_CSS = """
+    Pane {
+        height: 1fr;
+        padding: 0 1 0 0;
+        border: round ansi_bright_black;
+        border-title-color: ansi_default;
+    }
+    Pane.-active {
+        border: heavy ansi_cyan;
+        border-title-style: bold;
+    }
+    """
+    HELP = ""
+    """What the pane shows, for the help screen."""
+    HINTS: Sequence[str] = ()
+    """For the footer, most useful first. Each is an action, and may go on with its own label."""
+
+    def __init__(self, host: "PaneScreen") -> None:
+        super().__init__()
+        self.host = host
+        self._heading = ""
+
+    @property
+    def active(self) -> bool:
+        return self.host.pane is self
+
+    def heading(self) -> str:
+        raise NotImplementedError
+
+    def handlers(self) -> Sequence[object]:
+        """Whose `do_` methods answer keys, in order."""
+        return [self]
+
+    def position(self) -> str:
+        """Where the cursor is, for the footer."""
+        return ""
+
+    def clicked(self, x: int, y: int) -> None:
+        """At a cell of what `draw` gave."""
+
+    def redraw(self) -> None:
+        number = f"{self.host.panes.index(self) + 1} " if len(self.host.panes) > 1 else ""
+        if (heading := number + literal(self.heading())) != self._heading:
+            self._heading, self.border_title = heading, Content(heading)
+        super().redraw()
+
+    def on_click(self, event: events.Click) -> None:
+        if self.host.form is None:
+            self.host.activate(self)
+            if offset := event.get_content_offset(self):
+                self.host.attempt(lambda: self.clicked(*offset))
+
+    def on_mouse_scroll_down(self) -> None:
+        self._wheel("down")
+
+    def on_mouse_scroll_up(self) -> None:
+        self._wheel("up")
+
+    def _wheel(self, action: str) -> None:
+        if self.host.form is None:
+            self.host.activate(self)
+            for _ in range(_WHEEL_STEPS):
+                self.host.perform(action)
+
+
+class TablePane(Pane):
+    """A table, under some lines of caption."""
+
+    def __init__(self, host: "PaneScreen", table: Table, heading: str = "") -> None:
+        super().__init__(host)
+        self.table = table
+        self._fixed_heading = heading
+        self._caption_height = 0
+
+    def heading(self) -> str:
+        return self._fixed_heading
+
+    def caption(self, width: int, height: int) -> list[Line]:
+        return []
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        caption = self.caption(width, height)
+        self._caption_height = len(caption)
+        return caption + self.table.draw(width, height - len(caption), self.active)
+
+    def handlers(self) -> Sequence[object]:
+        return [self, self.table]
+
+    def position(self) -> str:
+        return self.table.position()
+
+    def clicked(self, x: int, y: int) -> None:
+        self.table.clicked(y - self._caption_height)
+
+
+class TextPane(Pane):
+    """Lines that scroll, made for the width that there is."""
+
+    DEFAULT_CSS = "TextPane { padding: 0 1; }"
+
+    def __init__(self, host: "PaneScreen", heading: str, text: Callable[[int], list[Line]]) -> None:
+        super().__init__(host)
+        self._fixed_heading, self._text = heading, text
+        self._top = self._last_top = self._page = 0
+
+    def heading(self) -> str:
+        return self._fixed_heading
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        lines = self._text(width)
+        self._page, self._last_top = height, max(len(lines) - height, 0)
+        self._scroll(0)
+        return lines[self._top :]
+
+    def position(self) -> str:
+        return "more ↓" if self._top < self._last_top else ""
+
+    def _scroll(self, lines: int) -> None:
+        self._top = min(max(self._top + lines, 0), self._last_top)
+
+    def do_down(self) -> None:
+        self._scroll(_WHEEL_STEPS)
+
+    def do_up(self) -> None:
+        self._scroll(-_WHEEL_STEPS)
+
+    def do_page_down(self) -> None:
+        self._scroll(self._page)
+
+    def do_page_up(self) -> None:
+        self._scroll(-self._page)
+
+    def do_half_down(self) -> None:
+        self._scroll(self._page // 2)
+
+    def do_half_up(self) -> None:
+        self._scroll(-self._page // 2)
+
+    def do_top(self) -> None:
+        self._top = 0
+
+    def do_bottom(self) -> None:
+        self._top = self._last_top

@@ -1,0 +1,87 @@
+"""A table whose rows can be found by the tokens that they show."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lmhead_tui.audit.selection import Filter
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.tui.session import Session
+from lmhead_tui.tui.widgets.form import Field
+from lmhead_tui.tui.widgets.table import Column, Table
+from lmhead_tui.vocabulary.search import search_typed
+
+if TYPE_CHECKING:
+    from lmhead_tui.tui.screens.model import ModelScreen
+
+Mask = NDArray[np.bool_]
+SEARCH_HINT = "Text in any case, #id, or /regex/."
+_FILTER_HINT = (
+    "Words such as text, byte, likely, candidate, sensitive, gambling, flagged, undecided or han."
+)
+
+
+class SearchableTable(Table):
+    host: "ModelScreen"
+
+    def __init__(
+        self,
+        host: "ModelScreen",
+        columns: Sequence[Column] = (),
+        keys: ArrayLike = (),
+        empty: str = "Nothing to show.",
+        moved: Callable[[int], None] | None = None,
+        session: Session | None = None,
+    ) -> None:
+        """`session` is for a table of another model than the screen's."""
+        super().__init__(host, columns, keys, empty, moved)
+        self.session = session or host.session
+        self._found: Mask | None = None
+
+    def rows_holding(self, tokens: Mask) -> Mask:
+        """From a mask over token ids to one over this table's rows."""
+        raise NotImplementedError
+
+    def do_search(self) -> None:
+        start = self.cursor
+
+        def seek(query: str) -> None:
+            self.move(start)
+            self._found = search_typed(self.session.model.vocabulary, query) if query else None
+            if query:
+                self._seek(start, 1)
+
+        def submit(query: str) -> None:
+            try:
+                seek(query)
+            except LmheadError as error:  # Nothing typed is worth keeping the form open for.
+                self.host.say(str(error))
+
+        self.host.ask([Field("Search", hint=SEARCH_HINT)], submit, seek, lambda: seek(""))
+
+    def do_next_match(self) -> None:
+        self._seek(self.cursor + 1, 1)
+
+    def do_previous_match(self) -> None:
+        self._seek(self.cursor, -1)
+
+    def _seek(self, start: int, direction: int) -> None:
+        if self._found is None:
+            raise LmheadError(f"Search first, with {self.host.keymap.label('search')}.")
+        rows = np.flatnonzero(self.rows_holding(self._found))
+        if not len(rows):
+            raise LmheadError("Nothing in this list matches.")
+        place = (int(np.searchsorted(rows, start)) - (direction < 0)) % len(rows)
+        self.move(int(rows[place]))
+        self.host.say(f"Match {place + 1:,} of {len(rows):,}.")
+
+
+def ask_for_filter(host: "ModelScreen", current: Filter, apply: Callable[[Filter], None]) -> None:
+    def submit(typed: str) -> None:
+        chosen = Filter(tuple(typed.replace(",", " ").split()))
+        chosen.mask(host.model)  # An unknown word is refused before anything changes.
+        apply(chosen)
+
+    host.ask([Field("Filter", " ".join(current.words), _FILTER_HINT)], submit)

@@ -1,0 +1,169 @@
+"""A list of any length. Only the rows in view are ever built."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.tui.widgets.form import Field
+from lmhead_tui.tui.widgets.text import (
+    BOLD,
+    CURSOR,
+    DIM,
+    KEY,
+    Line,
+    fit,
+    line,
+    restyled,
+    wrapped,
+)
+
+if TYPE_CHECKING:
+    from lmhead_tui.tui.screens.base import PaneScreen
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    width: int
+    """0 takes the room that is left. Put tokens there, last, for right-to-left scripts."""
+    cell: Callable[[int], str | Line]
+    """From a row's key to literal text."""
+    right: bool = True
+    needs: int = 0
+    """The column is left out of a table narrower than this."""
+
+
+class Table:
+    """Each row has an integer key, such as a token's id or a vector's index."""
+
+    NUMBER = "number"
+    """What `:` asks for."""
+
+    def __init__(
+        self,
+        host: "PaneScreen",
+        columns: Sequence[Column] = (),
+        keys: ArrayLike = (),
+        empty: str = "Nothing to show.",
+        moved: Callable[[int], None] | None = None,
+    ) -> None:
+        self.host = host
+        self.columns = columns
+        self.keys: NDArray[np.int64] = np.asarray(keys, np.int64)
+        self.empty = empty
+        self.moved = moved
+        self.cursor = 0
+        self.anchor: int | None = None
+        """The row at which a selection began."""
+        self.room = 0
+        """The width that the last column had."""
+        self._top, self._page = 0, 10
+
+    @property
+    def key(self) -> int | None:
+        return int(self.keys[self.cursor]) if len(self.keys) else None
+
+    def show(self, keys: ArrayLike, keep: bool = False) -> None:
+        """New rows. With `keep`, the cursor stays on its key if that is still there."""
+        before = self.key
+        self.keys, self.anchor, self.cursor, self._top = np.asarray(keys, np.int64), None, 0, 0
+        if not (keep and before is not None and self.move_to_key(before)):
+            self.move(0)
+
+    def move(self, row: int) -> None:
+        self.cursor = max(min(row, len(self.keys) - 1), 0)
+        if self.moved and self.key is not None:
+            self.moved(self.key)
+
+    def move_to_key(self, key: int) -> bool:
+        rows = np.flatnonzero(self.keys == key)
+        if len(rows):
+            self.move(int(rows[0]))
+        return bool(len(rows))
+
+    def selection(self) -> range:
+        """Rows. With no range begun, that is the cursor's."""
+        ends = (self.cursor, self.cursor if self.anchor is None else self.anchor)
+        return range(min(ends), min(max(ends) + 1, len(self.keys)))
+
+    def position(self) -> str:
+        if self.anchor is not None:
+            return f"{len(self.selection()):,} selected"
+        return f"{self.cursor + 1:,}/{len(self.keys):,}" if len(self.keys) else ""
+
+    def clicked(self, y: int) -> None:
+        if 1 <= y <= len(self.keys) - self._top:
+            self.move(self._top + y - 1)
+
+    def draw(self, width: int, height: int, active: bool) -> list[Line]:
+        if not len(self.keys):
+            return [[], *wrapped(self.empty, width, DIM)]
+        self._page = max(height - 1, 1)
+        if not self._top <= self.cursor < self._top + self._page:
+            # A jump, since scrolling by one row would send the whole table at every key.
+            self._top = self.cursor - self._page // 2
+        self._top = max(min(self._top, len(self.keys) - self._page), 0)
+        columns = [column for column in self.columns if column.needs <= width]
+        self.room = width - 1 - sum(column.width + 1 for column in columns if column.width)
+        titles = self._joined(columns, [line((column.title, DIM)) for column in columns])
+        lines = [fit(line(" ", titles), width)]
+        selected = self.selection() if self.anchor is not None else ()
+        for row, key in enumerate(self.keys[self._top :][: self._page].tolist(), self._top):
+            mark = "›" if row == self.cursor else "┃" if row in selected else " "
+            text = fit(line((mark, KEY), self.row(key, columns)), width)
+            if row == self.cursor or row in selected:
+                text = restyled(text, CURSOR if row == self.cursor and active else BOLD)
+            lines.append(text)
+        return lines
+
+    def row(self, key: int, columns: Sequence[Column]) -> Line:
+        return self._joined(columns, [line(column.cell(key)) for column in columns])
+
+    def _joined(self, columns: Sequence[Column], cells: Sequence[Line]) -> Line:
+        joined: Line = []
+        for column, cell in zip(columns, cells, strict=True):
+            joined += line(fit(cell, column.width, column.right), " ") if column.width else cell
+        return joined
+
+    def do_down(self) -> None:
+        self.move(self.cursor + 1)
+
+    def do_up(self) -> None:
+        self.move(self.cursor - 1)
+
+    def do_page_down(self) -> None:
+        self._turn(self._page)
+
+    def do_page_up(self) -> None:
+        self._turn(-self._page)
+
+    def do_half_down(self) -> None:
+        self._turn(max(self._page // 2, 1))
+
+    def do_half_up(self) -> None:
+        self._turn(-max(self._page // 2, 1))
+
+    def do_top(self) -> None:
+        self.move(0)
+
+    def do_bottom(self) -> None:
+        self.move(len(self.keys))
+
+    def do_go_to(self) -> None:
+        def go(typed: str) -> None:
+            digits = typed.strip().removeprefix("#").replace(",", "")
+            if not (digits.isdecimal() and len(digits) < 10 and self.go_to(int(digits))):
+                raise LmheadError(f"This list has no {self.NUMBER} {typed}.")
+
+        self.host.ask([Field(f"Go to {self.NUMBER}")], go)
+
+    def go_to(self, number: int) -> bool:
+        return self.move_to_key(number)
+
+    def _turn(self, rows: int) -> None:
+        self._top += rows
+        self.move(self.cursor + rows)
