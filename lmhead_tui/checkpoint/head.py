@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from lmhead_tui.checkpoint import pickle_file, safetensors_file
-from lmhead_tui.checkpoint.choice import choose_head, choose_named
+from lmhead_tui.checkpoint.choice import Choice, choose_head, choose_in_gguf, choose_named
 from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.facts import HeadFacts, Location, ReadOptions
 from lmhead_tui.checkpoint.left_out import left_out
 from lmhead_tui.checkpoint.norm import final_gain
 from lmhead_tui.checkpoint.quantised import Decoder, find_decoder
-from lmhead_tui.checkpoint.roles import embedding_names
+from lmhead_tui.checkpoint.roles import embedding_names, is_whole_matrix, siblings_of
 from lmhead_tui.checkpoint.rows import Rows
 from lmhead_tui.checkpoint.scaled_rows import ScaledRows
 from lmhead_tui.checkpoint.shards import find_shards
@@ -39,9 +39,8 @@ class Head:
 class _Checkpoint:
     weights: Weights
     config: Config
+    choose: Callable[[Progress], Choice]
     find_decoder: Callable[[StoredTensor, Progress], Decoder]
-    base_model: str | None = None
-    """What an adapter applies to."""
     notes: tuple[str, ...] = ()
 
 
@@ -51,11 +50,17 @@ def open_head(location: Location, options: ReadOptions, progress: Progress = sil
     if options.tensor:
         choice = choose_named(weights, config, options.tensor, progress)
     else:
-        choice = choose_head(weights, config, checkpoint.base_model, progress)
+        choice = checkpoint.choose(progress)
     tensor = choice.tensor
 
     # Whatever can be refused is refused before the head is downloaded.
     decoder = checkpoint.find_decoder(tensor, progress)
+    if not options.tensor and not is_whole_matrix(tensor.name):
+        parts = ", ".join([tensor.name, *siblings_of(tensor.name, weights.names).values()])
+        raise LmheadError(
+            f"The head is stored in parts that lmhead cannot put together: {parts}. Save it as "
+            "one plain matrix or, if one of these is the whole head, name it with --tensor."
+        )
     _check_matrix(tensor, config)
     notes = [*checkpoint.notes, *decoder.notes]
     notes += left_out(tensor, choice.tied, weights.names, config)
@@ -78,12 +83,14 @@ def open_head(location: Location, options: ReadOptions, progress: Progress = sil
 def _open_checkpoint(source: Source, progress: Progress) -> _Checkpoint:
     shards = find_shards(source, progress)
     if shards.format == "gguf":
-        from lmhead_tui.checkpoint import gguf_file
+        from lmhead_tui.checkpoint.gguf_file import find_gguf_decoder, open_gguf
 
+        weights, config = open_gguf(source, shards, progress)
         return _Checkpoint(
-            Weights(source, shards, gguf_file.list_tensors, progress),
-            gguf_file.read_config(source, shards.files[0], progress),
-            lambda tensor, progress: gguf_file.find_decoder(tensor),
+            weights,
+            config,
+            partial(choose_in_gguf, weights),
+            lambda tensor, progress: find_gguf_decoder(tensor, weights, progress),
         )
     reader = safetensors_file if shards.format == "safetensors" else pickle_file
     weights = Weights(source, shards, reader.list_tensors, progress)
@@ -97,8 +104,8 @@ def _open_checkpoint(source: Source, progress: Progress) -> _Checkpoint:
     return _Checkpoint(
         weights,
         config,
+        partial(choose_head, weights, config, base_model),
         lambda tensor, progress: find_decoder(tensor, weights, config, progress),
-        base_model,
         tuple(notes),
     )
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx2
 from huggingface_hub import HfApi, constants, errors, get_token, hf_hub_download
-from tqdm import tqdm
+from huggingface_hub.utils.tqdm import tqdm
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
@@ -40,9 +40,9 @@ def ask_commit(repo: str, revision: str) -> Commit:
 def download_file(repo: str, commit: str, name: str, progress: Progress) -> Path:
     """A whole file, put in Hugging Face's cache, where transformers finds it too."""
 
-    class Reporter(tqdm):  # type: ignore[type-arg]
+    class Reporter(tqdm):
         def __init__(self, *args: Any, **kwargs: Any) -> None:
-            super().__init__(*args, **{**kwargs, "disable": True})
+            super().__init__(*args, **{**kwargs, "disable": True})  # type: ignore[no-untyped-call]
 
         def update(self, n: float | None = 1) -> None:
             self.n += n or 0

@@ -9,7 +9,7 @@ from pathlib import Path
 from lmhead_tui.cache.slots import cache_key, model_folder
 from lmhead_tui.checkpoint import refs
 from lmhead_tui.checkpoint.facts import Location
-from lmhead_tui.checkpoint.hub_cache import cached_commit
+from lmhead_tui.checkpoint.hub_cache import cached_commit, holds_weights
 from lmhead_tui.checkpoint.names import INDEX_SUFFIX, is_companion, is_weights, unsharded
 from lmhead_tui.errors import LmheadError
 
@@ -102,7 +102,9 @@ def _locate_on_hub(name: str, revision: str, refresh: bool) -> Location:
         if file and file not in commit.files:
             choices = ", ".join(filter(is_weights, commit.files)) or "none"
             raise LmheadError(f"{repo} has no file {file}. Its weights files are: {choices}.")
-        location = refs.hub_location(f"{commit.repo}/{file}".rstrip("/"), commit.sha)
+        # Hugging Face's cache files a model under the id as it was typed, such as gpt2.
+        repo = repo if holds_weights(repo, commit.sha) else commit.repo
+        location = refs.hub_location(f"{repo}/{file}".rstrip("/"), commit.sha)
         refs.remember_files(location, commit.files)
     refs.remember_location(name, revision, location)
     return location

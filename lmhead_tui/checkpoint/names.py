@@ -30,9 +30,18 @@ def is_vocabulary(name: str) -> bool:
     return bool(_VOCABULARY.fullmatch(name))
 
 
+def is_settings(name: str) -> bool:
+    return bool(_SETTINGS.fullmatch(name))
+
+
 def is_companion(name: str) -> bool:
     """Whether a file is a config, an index or part of the tokenizer."""
-    return is_vocabulary(name) or bool(_SETTINGS.fullmatch(name)) or name.endswith(INDEX_SUFFIX)
+    return is_vocabulary(name) or is_settings(name) or name.endswith(INDEX_SUFFIX)
+
+
+def is_tokenizer_json(name: str) -> bool:
+    """Whether a file that the user named as the tokenizer is in the tokenizers library's format."""
+    return name == "tokenizer.json" or (suffix_of(name) == ".json" and not is_companion(name))
 
 
 def suffix_of(name: str) -> str:

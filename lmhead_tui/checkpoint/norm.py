@@ -1,7 +1,7 @@
 """Fold the final norm's gain into the head: W·diag(γ)."""
 
-import os
 import re
+from itertools import takewhile
 
 import torch
 
@@ -65,4 +65,5 @@ def _find_norm(head: StoredTensor, weights: Weights, progress: Progress) -> Stor
 
 
 def _shared_depth(first: StoredTensor, second: StoredTensor) -> int:
-    return os.path.commonprefix([first.name, second.name]).count(".")
+    pairs = zip(first.name.split("."), second.name.split("."), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))

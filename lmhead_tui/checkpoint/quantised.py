@@ -16,7 +16,7 @@ from lmhead_tui.progress import Progress
 
 PLAIN_DTYPES = ("F64", "F32", "F16", "BF16")
 
-_SCALES = ("weight_scale", "weight_scale_inv", "scale", "scale_weight")
+_SCALES = ("weight_scale", "weight_scale_inv", "scale", "scale_weight", "qscale_weight")
 _PACKED_BY_PART = {
     "qweight": "GPTQ or AWQ",
     "weight_packed": "compressed-tensors",
@@ -59,6 +59,8 @@ def find_decoder(
     if scale_name is None:
         return _unscaled(tensor, weights, config)
     scale = weights.tensor(scale_name, progress)
+    if not scale.dtype.startswith(("F", "BF", "U8")):
+        raise _packed(tensor, f"{scale.dtype} scales")
     block = _block_shape(tensor, scale, config)
 
     def decode(stored: Rows, progress: Progress) -> Rows:
@@ -80,14 +82,20 @@ def _refuse_packed(tensor: StoredTensor, parts: set[str], scaled: bool) -> None:
     if packing is None and not readable:
         packing = f"{tensor.dtype} values"
     if packing:
-        raise LmheadError(
-            f"The head {tensor.name} is packed ({packing}), which lmhead does not decode. "
-            "Use the unquantised model, or a GGUF of it."
-        )
+        raise _packed(tensor, packing)
+
+
+def _packed(tensor: StoredTensor, packing: str) -> LmheadError:
+    return LmheadError(
+        f"The head {tensor.name} is packed ({packing}), which lmhead does not decode. "
+        "Use the unquantised model, or a GGUF of it."
+    )
 
 
 def _unscaled(tensor: StoredTensor, weights: Weights, config: Config) -> Decoder:
-    if config.get("quantization_config") or any("weight_scale" in name for name in weights.names):
+    siblings = siblings_of(tensor.name, weights.names).keys() - {"bias"}
+    scaled = any("weight_scale" in name for name in weights.names)
+    if siblings or scaled or config.get("quantization_config"):
         raise LmheadError(
             f"The head {tensor.name} is {tensor.dtype}, but its weight_scale is missing, and "
             "without it the values are wrong. Use a complete checkpoint, or the unquantised model."
@@ -101,19 +109,29 @@ def _unscaled(tensor: StoredTensor, weights: Weights, config: Config) -> Decoder
 def _block_shape(tensor: StoredTensor, scale: StoredTensor, config: Config) -> tuple[int, int]:
     """How many rows and columns share one scale."""
     shape, grid = as_matrix(tensor.shape), as_matrix(scale.shape)
-    if len(scale.shape) <= 2 and min(grid) > 0:
-        even = (max(1, shape[0] // grid[0]), max(1, shape[1] // grid[1]))
-        powers = [(1 << power, 1 << power) for power in range(1, 10)]
-        # A list of scales is one for the tensor or one a row, never one a block.
-        stated = _stated_blocks(config.get("quantization_config"))
-        blocks = [*stated, _USUAL_BLOCK, even, *powers] if len(scale.shape) == 2 else []
-        for block in (shape, (1, shape[1]), *blocks):
-            if (-(-shape[0] // block[0]), -(-shape[1] // block[1])) == grid:
-                return block
+    stated = _stated_blocks(config.get("quantization_config"))
+    for block in (shape, (1, shape[1]), *stated, _USUAL_BLOCK):
+        if len(scale.shape) <= 2 and all(map(_covers, block, shape, grid)):
+            return block
+    if len(scale.shape) == 2 and min(grid) > 0:
+        rows, columns = map(_possible_sides, shape, grid)
+        if len(rows) == len(columns) == 1:
+            return rows.pop(), columns.pop()
     raise LmheadError(
-        f"{scale.name} has the shape {list(scale.shape)}, which is not one scale for the whole "
-        f"of {tensor.name}, for each row or for each block. Use the unquantised model."
+        f"{scale.name} has the shape {list(scale.shape)}, which does not say which part of "
+        f"{tensor.name} each scale is for. Use the unquantised model."
     )
+
+
+def _covers(side: int, length: int, count: int) -> bool:
+    return side > 0 and -(-length // side) == count
+
+
+def _possible_sides(length: int, count: int) -> set[int]:
+    """The sides of `count` blocks that share a length evenly, or are a power of two."""
+    sides = [1 << power for power in range(length.bit_length())]
+    sides += [length // count] * (length % count == 0)
+    return {side for side in sides if _covers(side, length, count)}
 
 
 def _stated_blocks(settings: object) -> list[tuple[int, int]]:
@@ -121,6 +139,8 @@ def _stated_blocks(settings: object) -> list[tuple[int, int]]:
         return []
     blocks = [block for section in settings.values() for block in _stated_blocks(section)]
     match settings.get("weight_block_size") or settings.get("block_structure"):
-        case [int(rows), int(columns)] if min(rows, columns) > 0:
+        case [int(rows), int(columns)]:
             blocks.append((rows, columns))
+    if isinstance(group := settings.get("group_size"), int):
+        blocks.append((1, group))
     return blocks

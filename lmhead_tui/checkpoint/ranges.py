@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 import httpx2
 from huggingface_hub import constants, get_session, hf_hub_url
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from lmhead_tui.cache.slots import locked
 from lmhead_tui.checkpoint.hub import UnreachableError, explaining
@@ -25,7 +25,7 @@ RETRY_WAITS = (0.5, 1.0, 2.0, 4.0)
 _REMEDY = "Free some space, or set LMHEAD_CACHE_DIR to a folder that you can write to."
 
 
-class RangesIgnoredError(LmheadError):
+class RangesIgnoredError(Exception):
     """The server sends whole files only."""
 
 
@@ -133,10 +133,7 @@ def _requesting(file: RemoteFile, start: int, stop: int) -> Iterator[tuple[httpx
     ):
         hf_raise_for_status(response)
         if response.status_code != 206:
-            raise RangesIgnoredError(
-                f"{constants.ENDPOINT} ignored a request for part of {file.name}. Download the "
-                f"model with `hf download {file.repo}`, and run this again."
-            )
+            raise RangesIgnoredError
         sent = re.fullmatch(r"bytes (\d+)-(\d+)/(\d+)", response.headers.get("Content-Range", ""))
         if not sent or int(sent[1]) != start or int(sent[2]) >= stop:
             raise _wrong_bytes(file)

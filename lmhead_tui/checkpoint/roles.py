@@ -12,7 +12,7 @@ _HEAD = re.compile(
         | decoder
     )
     (?:\.modules_to_save(?:\.default)?)?
-    (?:\.(?!bias$)\w+)?""",
+    (?P<part> \.(?!bias$|_extra_state$)\w+ | \.(?:parametrizations\.)?weight\W.+ )?""",
     re.VERBOSE,
 )
 # Names that classifiers and projections have too: their shape has to bear them out.
@@ -29,12 +29,12 @@ _EMBEDDINGS = [
 _LOOK_ALIKE = re.compile(
     r"""(?:^|\.)
     (?: (?:layers?|h|blk|blocks?|resblocks)\.\d+
-      | shared_head | original_module | vit | vpm | vqmodel
-      | (?:\w+_)?(?:mtp|nextn|medusa|draft|vision|visual|image|audio|position|pos|patch)(?:_\w+)?
+      | shared_head | original_module | wpe | \w+_per_layer | vit | vpm | vqmodel
+      | (?:\w+_)?(?:mtp|nextn|medusa|draft|vision|visual|image|audio|positions?|pos|patch)(?:_\w+)?
     )\.""",
     re.VERBOSE,
 )
-_LORA_ON_HEAD = re.compile(r"(?P<head>.*)\.(?:lora_\w+|base_layer)(?:\..*)?")
+_LORA_ON_HEAD = re.compile(r"(?P<head>.*?)\.(?:lora_\w+|base_layer|token_adapter)(?:\..*)?")
 
 
 def head_names(names: Iterable[str]) -> list[str]:
@@ -52,7 +52,17 @@ def embedding_names(names: Iterable[str]) -> list[str]:
 
 
 def prefer_decoder(names: list[str]) -> list[str]:
-    return [name for name in names if "encoder" not in name.split(".")] or names
+    return [name for name in names if {"encoder", "enc"}.isdisjoint(name.split("."))] or names
+
+
+def is_embedding(name: str) -> bool:
+    return any(pattern.fullmatch(name) for pattern in _EMBEDDINGS)
+
+
+def is_whole_matrix(head: str) -> bool:
+    """False for one part of a head, such as a scale, a mask or a factor."""
+    match = _HEAD.fullmatch(head)
+    return not match or match["part"] in (None, ".weight", ".W_U", ".kernel")
 
 
 def is_look_alike(name: str) -> bool:
@@ -61,8 +71,7 @@ def is_look_alike(name: str) -> bool:
 
 
 def has_common_name(head: str) -> bool:
-    module = module_of(head)
-    return bool(_COMMON_WORD.fullmatch(module))
+    return bool(_COMMON_WORD.fullmatch(module_of(head)))
 
 
 def has_lora_on_head(names: Iterable[str]) -> bool:

@@ -2,14 +2,13 @@
 
 import json
 import math
-from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
 import torch
 
 from lmhead_tui.checkpoint.file_rows import FileRows
+from lmhead_tui.checkpoint.layout import MAX_DIMENSIONS, OPENING_BYTES, HeaderEntry, check_layout
 from lmhead_tui.checkpoint.source import LocalSource, Source
 from lmhead_tui.checkpoint.stored import StoredTensor, as_matrix
 from lmhead_tui.errors import LmheadError
@@ -35,20 +34,8 @@ DTYPES = {
     "U8": torch.uint8,
     "BOOL": torch.bool,
 }
-OPENING_BYTES = 64
-"""Enough of a file's start to tell its format."""
 
 _MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
-
-
-@dataclass(frozen=True)
-class HeaderEntry:
-    """A tensor whose bytes lie from `start` to `stop`, counted from the start of the file."""
-
-    dtype: str
-    shape: tuple[int, ...]
-    start: int
-    stop: int
 
 
 def read_header(path: Path) -> dict[str, HeaderEntry]:
@@ -86,10 +73,7 @@ def _read_header(source: Source, file: str, progress: Progress) -> dict[str, Hea
         entries = _parse(source.read(file, 8, 8 + length, progress))
     except (ValueError, RecursionError) as error:
         raise source.damaged(file, f"has a damaged safetensors header: {error}") from error
-    if (needed := max((entry.stop for entry in entries.values()), default=0)) > size:
-        raise source.damaged(
-            file, f"is cut off: its header promises {needed:,} bytes, and it has {size:,}"
-        )
+    check_layout(source, file, size, entries)
     return entries
 
 
@@ -98,12 +82,7 @@ def _parse(header: bytes) -> dict[str, HeaderEntry]:
     if not isinstance(described, dict):
         raise ValueError("it is not a JSON object")
     described.pop("__metadata__", None)
-    entries = {name: _entry(name, fields, 8 + len(header)) for name, fields in described.items()}
-    spans = sorted((entry.start, entry.stop, name) for name, entry in entries.items())
-    for (_, stop, first), (start, _, second) in pairwise(spans):
-        if start < stop:
-            raise ValueError(f"{first} and {second} overlap")
-    return entries
+    return {name: _entry(name, fields, 8 + len(header)) for name, fields in described.items()}
 
 
 def _entry(name: str, fields: object, data_start: int) -> HeaderEntry:
@@ -111,6 +90,8 @@ def _entry(name: str, fields: object, data_start: int) -> HeaderEntry:
         case {"dtype": str(dtype), "shape": [*shape], "data_offsets": [start, stop]} if all(
             type(number) is int and 0 <= number < 1 << 63 for number in (*shape, start, stop)
         ):
+            if len(shape) > MAX_DIMENSIONS:
+                raise ValueError(f"{name} has {len(shape):,} dimensions")
             # A type that we do not know may have any size, and matters only if it is the head's.
             known = dtype in DTYPES
             if stop < start or (

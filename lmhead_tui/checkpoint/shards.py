@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lmhead_tui.checkpoint import names
+from lmhead_tui.checkpoint.layout import OPENING_BYTES
 from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
@@ -89,7 +90,8 @@ def _from_index(source: Source, whole: str, progress: Progress) -> Shards | None
         return None
     index = {tensor: str(file).removeprefix("./") for tensor, file in weight_map.items()}
     # Only names from the listing are ever opened, so an index cannot lead out of the folder.
-    files = sorted(set(index.values()).intersection(source.names))
+    sets = {names.set_of(file) for file in set(index.values()).intersection(source.names)}
+    files = [file for file in source.names if names.set_of(file) in sets]
     if not files:
         return None
     return Shards(_format(source, files[0], progress), tuple(files), index, index_file)
@@ -103,7 +105,7 @@ def _format(source: Source, file: str, progress: Progress) -> Format:
         return "safetensors"
     if suffix in names.PICKLE_SUFFIXES and not source.is_here(file):
         return "pickle"
-    opening = source.read(file, 0, 64, progress)
+    opening = source.read(file, 0, OPENING_BYTES, progress)
     if opening.startswith(b"GGUF"):  # Ollama's blobs have no extension.
         return "gguf"
     if opening[8:10] == b'{"':

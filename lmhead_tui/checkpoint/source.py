@@ -138,24 +138,28 @@ class HubSource(Source):
         if self.is_here(name):
             return (self.folder / name).stat().st_size
         note = self._fetched / f"{cache_key(name)}.json"
-        if isinstance(size := refs.recall(note), int):
-            return size
+        match refs.recall(note):
+            case {"size": int(size)}:  # A bare number that was cut off would still parse.
+                return size
         from lmhead_tui.checkpoint.ranges import RangesIgnoredError, RemoteFile, remote_size
 
         try:
             size = remote_size(RemoteFile(*self._address(name)), progress)
         except RangesIgnoredError:  # Some mirrors and proxies do.
             return self.path(name, progress).stat().st_size
-        refs.remember(note, size)
+        refs.remember(note, {"size": size})
         return size
 
     def span(self, name: str, start: int, stop: int, progress: Progress) -> tuple[Path, int]:
         if self.is_here(name):
             return self.folder / name, start
-        from lmhead_tui.checkpoint.ranges import RemoteFile, fetch_range
+        from lmhead_tui.checkpoint.ranges import RangesIgnoredError, RemoteFile, fetch_range
 
         target = self._fetched / f"{cache_key(name)}-{start}-{stop}.bytes"
-        fetch_range(RemoteFile(*self._address(name)), start, stop, target, progress)
+        try:
+            fetch_range(RemoteFile(*self._address(name)), start, stop, target, progress)
+        except RangesIgnoredError:
+            return self.path(name, progress), start
         return target, 0
 
     def _address(self, name: str) -> tuple[str, str, str]:

@@ -15,11 +15,19 @@ ListTensors = Callable[[Source, str, Progress], dict[str, StoredTensor]]
 
 class Weights:
     def __init__(
-        self, source: Source, shards: Shards, list_tensors: ListTensors, progress: Progress
+        self,
+        source: Source,
+        shards: Shards,
+        list_tensors: ListTensors,
+        progress: Progress,
+        promised_files: int = 0,
     ) -> None:
         self._source, self._shards, self._list_tensors = source, shards, list_tensors
         self._opened: dict[str, dict[str, StoredTensor]] = {}
         self._file_of = dict(shards.index)
+        missing = max(missing_shards(shards.files), promised_files - len(shards.files))
+        self.missing_files = 0 if shards.index else missing
+        """How many files might hold tensors that `names` lacks."""
         if not shards.index:
             self._scan(progress)
 
@@ -28,9 +36,18 @@ class Weights:
         return list(self._file_of)
 
     @property
-    def missing_files(self) -> int:
-        """How many files might hold tensors that `names` lacks."""
-        return 0 if self._shards.index else missing_shards(self._shards.files)
+    def seen(self) -> list[StoredTensor]:
+        """The tensors of the files that have been opened so far."""
+        return [tensor for tensors in self._opened.values() for tensor in tensors.values()]
+
+    def forget_if_absent(self, name: str, progress: Progress) -> None:
+        """Drop a name that a stale index lists, once it is sure that no shard holds it."""
+        file = self._file_of[name]
+        complete = file in self._shards.files and not missing_shards(self._shards.files)
+        if complete and name not in self._open(file, progress):
+            self._scan(progress)
+            if self._file_of[name] == file:
+                del self._file_of[name]
 
     def tensor(self, name: str, progress: Progress) -> StoredTensor:
         file = self._file_of[name]

@@ -1,10 +1,10 @@
 """From a tokenizer to one token, and one kind, for each row of the head."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from tokenizers import Tokenizer
+from tokenizers import AddedToken, Tokenizer
 
 from lmhead_tui.vocabulary.reach import find_unreachable
 from lmhead_tui.vocabulary.spelling import Spelling
@@ -41,6 +41,30 @@ class TokenList:
             tokens[token_id] = unknown.encode()
             special.add(token_id)
         return cls(tokens, special, max(0, beyond))
+
+    @classmethod
+    def of_pieces(
+        cls,
+        ids: Mapping[str, int] | Mapping[str | bytes, int],
+        added: Mapping[int, AddedToken],
+        special: Collection[int],
+        rows: int,
+    ) -> Self:
+        """For a tokenizer that gives its pieces, but not the way in which they spell bytes."""
+        pieces = {token_id: piece for piece, token_id in ids.items() if token_id not in added}
+        texts = [piece for piece in pieces.values() if isinstance(piece, str)]
+        if sorted(texts) == list(map(chr, range(256))):  # ByT5 names a byte by its code point.
+            pieces = {i: str(piece).encode("latin-1") for i, piece in pieces.items()}
+        spelling = Spelling.guess(texts)
+        tokens = {
+            token_id: piece if isinstance(piece, bytes) else spelling.bytes_of(piece)
+            for token_id, piece in pieces.items()
+        } | {token_id: token.content.encode() for token_id, token in added.items()}
+        return cls(
+            list(map(tokens.get, range(rows))),
+            {*special, *(token_id for token_id, token in added.items() if token.special)},
+            sum(token_id >= rows for token_id in tokens),
+        )
 
 
 def build_vocabulary(

@@ -7,6 +7,7 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+from lmhead_tui.vocabulary.screen import not_cleared
 from lmhead_tui.vocabulary.spelling import Spelling, steps_of
 
 _BATCH = 4096
@@ -18,9 +19,10 @@ def find_unreachable(encoder: Tokenizer, spelling: Spelling, texts: Mapping[int,
     parts = {
         token_id
         for token_id in (texts if spelling.continuation or spelling.word_end else ())
-        if token_id not in added and spelling.is_word_part(encoder.id_to_token(token_id))
+        if token_id not in added and spelling.is_word_part(encoder.id_to_token(token_id) or "")
     }
-    missed = [i for i in _not_encoded_alone(encoder, texts) if i not in parts]
+    doubtful = {i: text for i, text in not_cleared(encoder, texts).items() if i not in parts}
+    missed = list(_not_encoded_alone(encoder, doubtful))
     if missed and (inside := _inside_a_text(encoder)):
         missed = list(_not_encoded_alone(inside, {i: texts[i] for i in missed}))
     return missed + [i for i in parts if not _survives_in_a_word(encoder, spelling, texts[i])]
@@ -29,11 +31,15 @@ def find_unreachable(encoder: Tokenizer, spelling: Spelling, texts: Mapping[int,
 def _not_encoded_alone(encoder: Tokenizer, texts: Mapping[int, str]) -> Iterator[int]:
     remaining = iter(texts)
     while ids := list(islice(remaining, _BATCH)):
-        batch = [texts[token_id] for token_id in ids]
-        encodings = encoder.encode_batch_fast(batch, add_special_tokens=False)
-        for token_id, encoding in zip(ids, encodings, strict=True):
-            if encoding.ids != [token_id]:
-                yield token_id
+        encoded = _encode(encoder, [texts[token_id] for token_id in ids])
+        yield from (i for i, result in zip(ids, encoded, strict=True) if result != [i])
+
+
+def _encode(encoder: Tokenizer, texts: list[str]) -> list[list[int]]:
+    try:
+        return [each.ids for each in encoder.encode_batch_fast(texts, add_special_tokens=False)]
+    except Exception:  # noqa: BLE001  A text needs an unknown token, and the model has none.
+        return [_encode(encoder, [text])[0] for text in texts] if len(texts) > 1 else [[]]
 
 
 def _survives_in_a_word(encoder: Tokenizer, spelling: Spelling, text: str) -> bool:

@@ -1,18 +1,24 @@
 """How a tokenizer's pieces spell bytes. `decode([id])` loses spaces and partial characters."""
 
+import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 from tokenizers import Tokenizer
 
 METASPACE = "▁"
+GPT_2_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+"""The pattern built into the ByteLevel pre-tokenizer."""
 
 # Byte-level vocabularies write a printable Latin-1 byte as itself, and the others from U+0100 on.
 _UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
-_TO_LATIN_1 = {0x100 + place: byte for place, byte in enumerate(_UNPRINTABLE)}
+_LETTERS = "".join(
+    chr(0x100 + _UNPRINTABLE.index(byte) if byte in _UNPRINTABLE else byte) for byte in range(256)
+)
+_BYTE_OF_LETTER = {ord(letter): byte for byte, letter in enumerate(_LETTERS)}
 _BYTE_PIECE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 
@@ -43,6 +49,19 @@ class Spelling:
             getattr(model, "end_of_word_suffix", None) or "",
         )
 
+    @classmethod
+    def guess(cls, pieces: Collection[str]) -> Self:
+        """For a tokenizer that does not say: a mark is in use if many pieces bear it."""
+
+        def many(pattern: str) -> bool:
+            return sum(map(bool, map(re.compile(pattern).search, pieces))) * 50 > len(pieces)
+
+        if many("^Ġ.") or set(pieces).issuperset(_LETTERS[:0x21]):
+            return cls(byte_level=True, word_end="</w>" * many(".</w>$"))
+        if many(f"^{METASPACE}"):
+            return cls(metaspace=METASPACE, byte_pieces=True)
+        return cls(continuation="##" * many("^##."), word_end="</w>" * many(".</w>$"))
+
     def bytes_of(self, piece: str) -> bytes:
         if self.byte_pieces and (byte := _BYTE_PIECE.fullmatch(piece)):
             return bytes.fromhex(byte[1])
@@ -66,9 +85,13 @@ class Spelling:
         if not self.byte_level:
             return (piece.replace(self.metaspace, " ") if self.metaspace else piece).encode()
         try:
-            return piece.translate(_TO_LATIN_1).encode("latin-1")
+            return codecs.charmap_encode(piece, "strict", _BYTE_OF_LETTER)[0]
         except UnicodeEncodeError:  # The byte-level decoder, too, takes such a piece literally.
             return piece.encode()
+
+
+def byte_level_piece(text: str) -> str:
+    return codecs.charmap_decode(text.encode(), "strict", _LETTERS)[0]
 
 
 def steps_of(part: Any) -> Iterator[dict[str, Any]]:

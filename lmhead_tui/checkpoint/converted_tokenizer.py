@@ -1,0 +1,116 @@
+"""Tokenizers with no tokenizer.json, which transformers converts.
+
+It alone knows how each family numbers its pieces: XLM-R's ids are SentencePiece's plus one.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from lmhead_tui.checkpoint.names import is_settings, is_vocabulary
+from lmhead_tui.checkpoint.source import Source
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.progress import Progress
+
+_REMEDY = "Name another copy of the tokenizer with --tokenizer."
+_GUESSED = (
+    "No config names the tokenizer's class, so its special tokens and its way of splitting text "
+    "are taken to be the usual ones for its format."
+)
+_CLASS_KEYS = (("tokenizer_config.json", "tokenizer_class"), ("config.json", "model_type"))
+
+
+def convert_tokenizer(
+    source: Source, chosen: str | None, trust_remote_code: bool, progress: Progress
+) -> tuple[Any, tuple[str, ...]]:
+    """A transformers tokenizer, and notes. `chosen` is the one vocabulary file to use."""
+    vocabularies = [chosen] if chosen else list(filter(is_vocabulary, source.names))
+    auto_map = source.json("tokenizer_config.json", progress).get("auto_map")
+    has_code = "AutoTokenizer" in auto_map if isinstance(auto_map, dict) else bool(auto_map)
+    if has_code and not trust_remote_code:
+        raise LmheadError(
+            f"The tokenizer of {source.label} is code that comes with the model. Read that code, "
+            "then run it with --trust-remote-code, or name another tokenizer with --tokenizer."
+        )
+    if not vocabularies and not has_code:
+        base = source.json("adapter_config.json", progress).get("base_model_name_or_path")
+        example = f", such as its base model's: --tokenizer {base}" if base else " with --tokenizer"
+        raise LmheadError(f"{source.label} holds no tokenizer. Name one{example}.")
+
+    described = has_code or any(source.json(file, progress).get(key) for file, key in _CLASS_KEYS)
+    wanted = [*vocabularies, *filter(is_settings, source.names)]
+    wanted += [name for name in source.names if has_code and name.endswith(".py")]
+    paths = {name: source.whole(name, progress) for name in wanted}
+    progress("Converting the tokenizer", 0, 0)
+    # A folder of its own holds only what may be read, under the names that transformers expects.
+    with TemporaryDirectory() as folder, _converting(source):
+        for name, path in paths.items():
+            shutil.copyfile(path, Path(folder, name if has_code else _usual_name(name)))
+        tokenizer = _load(Path(folder), has_code) if described else _guess(Path(folder), source)
+    # Where it finds no file that it knows, transformers builds a tokenizer of special tokens.
+    if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
+        raise LmheadError(
+            f"The config of {source.label} asks for a {type(tokenizer).__name__}, which does not "
+            f"read {', '.join(vocabularies)}. {_REMEDY}"
+        )
+    return tokenizer, () if described else (_GUESSED,)
+
+
+def _usual_name(name: str) -> str:
+    if name.endswith(".tiktoken"):
+        return "tiktoken.model"
+    return "tokenizer.model" if name.startswith("tokenizer.model.") else name
+
+
+def _load(folder: Path, has_code: bool) -> Any:
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(folder, trust_remote_code=has_code)
+
+
+def _guess(folder: Path, source: Source) -> Any:
+    """With no config to name a class, the files' names have to."""
+    from transformers import BertTokenizer, GPT2Tokenizer, TokenizersBackend
+
+    if (folder / "sentencepiece.bpe.model").exists():
+        raise LmheadError(
+            f"{source.describe('sentencepiece.bpe.model')} comes from fairseq, whose models number "
+            f"its pieces in different ways, and no config.json says which this is. {_REMEDY}"
+        )
+    if paths := [*folder.glob("tekken.json"), *sorted(folder.glob("*.model"))]:
+        return TokenizersBackend.from_pretrained(folder, vocab_file=str(paths[0]))
+    if (folder / "vocab.txt").exists():
+        words = (folder / "vocab.txt").read_text("utf-8").split()
+        cased = any(word[0].isupper() and word.isascii() for word in words)
+        return BertTokenizer.from_pretrained(folder, do_lower_case=not cased)
+    return GPT2Tokenizer.from_pretrained(folder)
+
+
+@contextmanager
+def _converting(source: Source) -> Iterator[None]:
+    from transformers import logging
+
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # It would log over the screen.
+    # Otherwise tiktoken leaves a copy of each file that it reads.
+    ours = "TIKTOKEN_CACHE_DIR" not in os.environ
+    os.environ.setdefault("TIKTOKEN_CACHE_DIR", "")
+    try:
+        yield
+    except LmheadError:
+        raise
+    except Exception as error:  # A damaged file, or a model's own code, can raise anything.
+        # Other errors may quote a token.
+        cause = error if isinstance(error, ImportError | OSError) else type(error).__name__
+        raise LmheadError(
+            f"transformers cannot load the tokenizer of {source.label} ({cause}). Check that its "
+            f"files are complete. {_REMEDY}"
+        ) from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if ours:
+            del os.environ["TIKTOKEN_CACHE_DIR"]

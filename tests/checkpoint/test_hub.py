@@ -1,0 +1,216 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from huggingface_hub import constants, hf_hub_download
+
+from lmhead_tui.checkpoint.facts import ReadOptions
+from lmhead_tui.checkpoint.files import local_files
+from lmhead_tui.checkpoint.head import open_head
+from lmhead_tui.checkpoint.hub_cache import hub_cache_models
+from lmhead_tui.checkpoint.locate import locate
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.folders import cache_folder
+from lmhead_tui.progress import Cancelled
+from tests.checkpoint.making import (
+    EMBEDDING,
+    HEAD,
+    head_of,
+    holds,
+    matrix,
+    save,
+    save_gguf,
+    save_shards,
+    tokenizer_of,
+)
+
+MODEL, FILE = "acme/model", "model.safetensors"
+HEADER = 400  # More than the bytes that are read of a header here.
+
+
+@pytest.fixture
+def served(fake_hub, tiny_model):
+    tensors = {"lm_head.weight": HEAD, "model.embed_tokens.weight": EMBEDDING}
+    save(fake_hub.folder, tensors, tie_word_embeddings=False)
+    shutil.copy(tiny_model / "tokenizer.json", fake_hub.folder)
+    return fake_hub
+
+
+def test_only_the_heads_bytes_are_downloaded_and_only_once(served):
+    assert holds(head_of(MODEL), HEAD)
+    assert tokenizer_of(MODEL).encoder.token_to_id("Ġcat")
+    assert HEAD.nbytes < served.bytes_sent(FILE) < HEAD.nbytes + HEADER
+    assert all(served.commit in path for path in served.requests if "/resolve/" in path)
+    served.requests.clear()
+    for name in (MODEL, f"{MODEL}@{served.commit}", f"https://huggingface.co/{MODEL}"):
+        assert holds(head_of(name), HEAD)
+        assert tokenizer_of(name).encoder.token_to_id("Ġcat")
+    assert served.requests == []
+
+
+def test_two_readers_share_one_download(served):
+    with ThreadPoolExecutor(2) as pool:
+        assert all(holds(head, HEAD) for head in pool.map(head_of, [MODEL] * 2))
+    assert served.bytes_sent(FILE) < HEAD.nbytes + HEADER
+
+
+def test_of_shards_the_index_and_one_header_are_enough(fake_hub):
+    first, _ = save_shards(fake_hub.folder, {"wte.weight": EMBEDDING}, {"lm_head.weight": HEAD})
+    assert holds(head_of(MODEL), HEAD)
+    assert not any(first.name in path for path in fake_hub.requests)
+
+
+def test_a_gguf_in_a_subfolder_is_read_by_ranges(fake_hub):
+    (fake_hub.folder / "F32").mkdir()
+    tensors = {"blk.0.ffn_up.weight": matrix(4, 10_000), "output.weight": HEAD}
+    path = save_gguf(fake_hub.folder / "F32/model.gguf", tensors)
+    assert holds(head_of(f"{MODEL}/F32/model.gguf"), HEAD)
+    assert fake_hub.bytes_sent("F32/model.gguf") < path.stat().st_size / 10
+    with pytest.raises(LmheadError, match=r"Its weights files are: F32/model\.gguf"):
+        head_of(f"{MODEL}/other.gguf")
+
+
+def test_a_broken_transfer_goes_on_where_it_broke(served):
+    served.faults = [{"after": 3000}, {"status": 503}, {"after": 1}, {"after": 0}, {"after": 999}]
+    assert holds(head_of(MODEL), HEAD)
+    assert served.faults == []
+    assert served.bytes_sent(FILE) < HEAD.nbytes + HEADER
+
+
+def test_the_next_run_resumes_after_the_retries_run_out(served):
+    served.faults = [{"after": 5000}, *[{"status": 503}] * 2]
+    with pytest.raises(LmheadError, match=r"busy or down \(status 503\)"):
+        head_of(MODEL)
+    assert holds(head_of(MODEL), HEAD)
+    assert served.sent[-1][2] == HEAD.nbytes - 5000
+
+
+def test_a_cancelled_download_resumes(served):
+    def cancel(stage, done, total):
+        if total == HEAD.nbytes:
+            raise Cancelled
+
+    served.faults = [{"after": 5000}]
+    with pytest.raises(Cancelled):
+        open_head(locate(MODEL), ReadOptions(), cancel)
+    assert holds(head_of(MODEL), HEAD)
+    assert 0 < served.sent[-1][2] < HEAD.nbytes
+
+
+def test_a_damaged_cache_is_fetched_again(served):
+    head_of(MODEL)
+    for path in cache_folder().rglob("*.*"):
+        path.write_bytes(path.read_bytes()[:-1])
+    assert holds(head_of(MODEL), HEAD)
+
+
+def test_a_full_disk_is_named_before_the_download(served, monkeypatch):
+    usage = shutil.disk_usage(served.folder)._replace(free=HEADER)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
+    with pytest.raises(LmheadError, match="Free some space"):
+        head_of(MODEL)
+    assert served.bytes_sent(FILE) < HEADER
+
+
+@pytest.mark.parametrize("header_first", [False, True])
+def test_a_server_that_ignores_ranges_sends_the_whole_file(served, header_first):
+    if header_first:
+        head_of(MODEL, tensor="model.embed_tokens")
+    served.ignores_ranges = True
+    assert holds(head_of(MODEL), HEAD)
+
+
+def test_other_bytes_than_were_asked_for_are_refused(served):
+    served.shift = 1
+    with pytest.raises(LmheadError, match="sent other bytes"):
+        head_of(MODEL)
+
+
+@pytest.mark.parametrize(
+    ("access", "message"),
+    [
+        ("gated", "is gated. Accept its terms at .*acme/model, then run `hf auth login`"),
+        ("private", "if it is private, run `hf auth login` or set HF_TOKEN"),
+    ],
+)
+def test_a_closed_repo_asks_for_a_token_and_opens_with_one(served, monkeypatch, access, message):
+    served.access = access
+    for read in (head_of, tokenizer_of):
+        with pytest.raises(LmheadError, match=message):
+            read(MODEL)
+    monkeypatch.setenv("HF_TOKEN", "good")
+    assert holds(head_of(MODEL), HEAD)
+
+
+def test_a_token_that_may_not_read_a_private_repo(served, monkeypatch):
+    served.access = "private"
+    monkeypatch.setenv("HF_TOKEN", "other")
+    with pytest.raises(LmheadError, match="use a token of an account that may read it"):
+        head_of(MODEL)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("acme/modle", "not found.*Check the spelling"), (f"{MODEL}@v9", "has no revision v9")],
+)
+def test_what_is_missing_is_named(served, name, message):
+    with pytest.raises(LmheadError, match=message):
+        head_of(name)
+
+
+def test_offline_mode_sends_nothing(served, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(LmheadError, match=r"offline mode is on\. Unset HF_HUB_OFFLINE"):
+        head_of(MODEL)
+    assert served.requests == []
+
+
+def test_a_hub_that_does_not_answer_leaves_what_was_seen(served):
+    served.down = True
+    with pytest.raises(LmheadError, match=r"Cannot reach .*Check the network"):
+        head_of(MODEL)
+    served.down = False
+    head_of(MODEL)
+    served.down = True
+    assert holds(open_head(locate(MODEL, refresh=True), ReadOptions()), HEAD)
+
+
+def test_refresh_moves_to_a_newer_commit(served):
+    head_of(MODEL)
+    save(served.folder, {"lm_head.weight": EMBEDDING})
+    served.commit = "b" * 40
+    assert holds(head_of(MODEL), HEAD)
+    assert locate(MODEL, refresh=True).revision == served.commit
+    assert holds(head_of(MODEL), EMBEDDING)
+
+
+@pytest.mark.parametrize("offline", [False, True])
+@pytest.mark.parametrize("name", [MODEL, "model"])
+def test_a_file_in_the_hub_cache_is_used_first(served, monkeypatch, name, offline):
+    hf_hub_download(name, FILE)
+    served.sent.clear()
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
+    assert hub_cache_models() == [name]
+    assert holds(head_of(name), HEAD)
+    assert served.bytes_sent(FILE) == 0
+
+
+def test_the_whole_model_can_be_fetched(served):
+    folder = local_files(locate(MODEL))
+    assert {path.name for path in folder.iterdir()} == {FILE, "config.json", "tokenizer.json"}
+    assert hub_cache_models() == [f"{MODEL}@{served.commit}"]
+
+
+def test_the_hub_cache_lists_only_what_can_be_opened(fake_hub):
+    assert hub_cache_models() == []
+    for repo, files in {
+        "acme--tokenizer": ["tokenizer.json"],
+        "acme--painter": ["unet/diffusion_pytorch_model.safetensors"],
+        "acme--quants": ["q4.gguf", "q8-00001-of-00002.gguf", "q8-00002-of-00002.gguf"],
+    }.items():
+        folder = Path(constants.HF_HUB_CACHE, f"models--{repo}")
+        for file in (*(f"snapshots/abc/{file}" for file in files), "refs/main"):
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (folder / file).write_text("abc")
+    assert hub_cache_models() == ["acme/quants/q4.gguf", "acme/quants/q8-00001-of-00002.gguf"]
