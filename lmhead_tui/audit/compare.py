@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from lmhead_tui.audit.compare_fates import glitch_fates, sensitive_fates, vector_fates
-from lmhead_tui.audit.compare_pair import Beside, Pair, pair_models
-from lmhead_tui.audit.compare_vectors import difference_vectors, new_vectors, pair_vectors
-from lmhead_tui.audit.compare_views import ComparedHead, Comparison, MovedToken, Pairing
+from lmhead_tui.audit.comparison.fates import glitch_fates, sensitive_fates, vector_fates
+from lmhead_tui.audit.comparison.pair import Beside, Pair, pair_models
+from lmhead_tui.audit.comparison.vectors import difference_vectors, new_vectors, pair_vectors
+from lmhead_tui.audit.comparison.views import ComparedHead, Comparison, MovedToken, Pairing
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS, describe_vectors
 from lmhead_tui.errors import LmheadError

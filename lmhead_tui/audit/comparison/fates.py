@@ -6,8 +6,8 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from lmhead_tui.audit.compare_pair import Beside, Pair
-from lmhead_tui.audit.compare_views import Fate, TokenFate, VectorFate
+from lmhead_tui.audit.comparison.pair import Beside, Pair
+from lmhead_tui.audit.comparison.views import Fate, TokenFate, VectorFate
 from lmhead_tui.compare.join import ABSENT
 from lmhead_tui.compare.result import Standing
 from lmhead_tui.detect.concentration import SIDES

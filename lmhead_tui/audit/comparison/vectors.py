@@ -6,8 +6,8 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from lmhead_tui.audit.compare_pair import Beside, Pair
-from lmhead_tui.audit.compare_views import DifferenceVector, Pairing, PolePair, VectorPair
+from lmhead_tui.audit.comparison.pair import Beside, Pair
+from lmhead_tui.audit.comparison.views import DifferenceVector, Pairing, PolePair, VectorPair
 from lmhead_tui.audit.vectors import APPENDIX_SHARE, Clusters
 from lmhead_tui.audit.views import Pole
 from lmhead_tui.compare.clusters import kept_in, picked, too_close, turned

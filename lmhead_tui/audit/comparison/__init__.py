@@ -1,0 +1,1 @@
+"""The parts of a comparison. `audit.compare` puts them together."""
