@@ -1,4 +1,4 @@
-"""Read the built-in lists. docs/sensitive.md describes their notation."""
+"""Read the built-in lists. docs/sensitive-tokens.md describes their notation."""
 
 import re
 from collections.abc import Iterator

@@ -4,7 +4,6 @@ The folded vocabulary is searched as one text, a token a line, by walking a trie
 from the start of each word.
 """
 
-import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+import numpy as np
 import regex
 
 from lmhead_tui.detect.lexicon.entries import Hit, Place, Term
@@ -59,8 +59,7 @@ def _occurrences(tokens: Sequence[str], lexicon: Lexicon) -> Iterator[tuple[int,
     offsets = [0, *accumulate(len(token) + 1 for token in tokens)]
     starts = [word.start() for word in _WORD.finditer(text)]
     inner = {term.text for term in (*lexicon.user_terms, *lexicon.built_in_terms) if term.open_left}
-    inner_starts = {at.start() for one in inner for at in re.finditer(re.escape(one), text)}
-    starts += [start for start in sorted(inner_starts) if _INSIDE_WORD.match(text, start)]
+    starts += [at for at in _possible_starts(text, inner) if _INSIDE_WORD.match(text, at)]
     trie = _trie(lexicon)
     for start in starts:
         node, stop = trie.get(text[start]), start + 1
@@ -71,6 +70,19 @@ def _occurrences(tokens: Sequence[str], lexicon: Lexicon) -> Iterator[tuple[int,
                 for term, from_user in node[_ENDS_HERE]:
                     yield token_id, _Match(start - offset, stop - offset, term, from_user)
             node, stop = node.get(text[stop]), stop + 1
+
+
+def _possible_starts(text: str, terms: set[str]) -> list[int]:
+    """Where the first three characters of a term stand, in one pass however many terms there are."""
+    points = np.frombuffer(f"{text}\n\n".encode("utf-32-le"), "<u4").astype(np.int64)
+    found = np.zeros(len(text), np.bool_)
+    runs = np.zeros(len(text), np.int64)  # Three code points of 21 bits fit.
+    for length in (1, 2, 3):
+        runs |= points[length - 1 :][: len(text)] << 21 * (length - 1)
+        openings = [term[:3] for term in terms if len(term[:3]) == length]
+        packed = [sum(ord(char) << 21 * at for at, char in enumerate(one)) for one in openings]
+        found |= np.isin(runs, packed)
+    return np.flatnonzero(found).tolist()
 
 
 def _trie(lexicon: Lexicon) -> dict[str, Any]:

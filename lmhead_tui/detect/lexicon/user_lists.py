@@ -15,7 +15,8 @@ ALLOW = "allow"
 DEFAULT_CATEGORY = "profanity"
 DEFAULT_GLOSS = "on your list"
 DEFAULT_LANGUAGE = "custom"
-MAX_BYTES = 2**21
+MAX_CHARACTERS = 2**21
+MAX_LINE_LENGTH = 2000
 MAX_TERM_LENGTH = 200
 
 _SEPARATORS = "\t,;|"
@@ -53,6 +54,8 @@ class UserList:
         for number, line in lines[start:]:
             try:
                 cells = _cells(line, separator)
+                if _cells(line + separator, separator)[-1]:
+                    raise ValueError("it leaves a quote open. Keep each cell on one line")
                 heading = _HEADING.fullmatch("".join(cells))
                 if heading and (named := _category(heading[1])):
                     default = named
@@ -67,7 +70,7 @@ class UserList:
 def read_user_list(path: Path) -> UserList:
     try:
         with path.expanduser().open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
+            text = file.read(MAX_CHARACTERS + 1)
     except OSError as error:
         raise LmheadError(
             f"Cannot read the word list {path}: {error.strerror}. Name a text or CSV file."
@@ -76,8 +79,14 @@ def read_user_list(path: Path) -> UserList:
         text = "\0"
     if "\0" in text:
         raise LmheadError(f"The word list {path} is not UTF-8 text. Save it as UTF-8 text or CSV.")
-    if len(text) > MAX_BYTES:
-        raise LmheadError(f"The word list {path} is over {MAX_BYTES:,} characters. Split it.")
+    if len(text) > MAX_CHARACTERS:
+        raise LmheadError(f"The word list {path} is over {MAX_CHARACTERS:,} characters. Split it.")
+    for number, line in enumerate(text.split("\n"), 1):
+        if len(line) > MAX_LINE_LENGTH:
+            raise LmheadError(
+                f"Line {number} of {path} is over {MAX_LINE_LENGTH:,} characters. "
+                "Write one term a line."
+            )
     return UserList(path, text, _category_in_name(path.stem))
 
 
@@ -92,10 +101,7 @@ def _category_in_name(name: str) -> str:
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    try:
-        row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        raise ValueError("it is too long") from None
+    row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return [cell.strip() for cell in row]
 
 
@@ -105,8 +111,7 @@ def _column_names(cells: list[str]) -> list[str]:
 
 def _layout(lines: list[str]) -> tuple[str, list[str], int]:
     """The separator, the columns, and the index of the first line under the header, if any."""
-    top = [line[:1000] for line in lines[:20]]
-    for index, line in enumerate(top):
+    for index, line in enumerate(lines[:20]):
         for separator in _SEPARATORS:
             names = _column_names(_cells(line, separator))
             # Further down, a lone "word" is a term, and what stands above it is no title.
