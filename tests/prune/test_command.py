@@ -1,0 +1,82 @@
+"""The orders, and what `lmhead prune` prints."""
+
+import numpy as np
+import pytest
+
+from lmhead_tui.audit.geometry import over_rows
+from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.prune import prune
+from lmhead_tui.progress import silent
+from lmhead_tui.prune.coherence import vcs_contributions
+from tests.tiny import PADDING_ROWS, UNTRAINED, WIDTH, id_of, tiny_head, tiny_tokenizer
+
+
+@pytest.fixture
+def model(tiny_model):
+    return open_model(str(tiny_model), Settings())
+
+
+@pytest.mark.parametrize("centred", [False, True])
+def test_contributions_follow_their_definition(model, centred):
+    head = tiny_head(tiny_tokenizer()).double().numpy()
+    u = np.linalg.svd(head, full_matrices=False)[0]
+    rows = head - centred * head.mean(0)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    expected = []
+    for token_id, entries in enumerate(u):
+        vector = np.abs(entries).argmax()
+        cluster = np.argsort(-np.sign(entries[vector]) * u[:, vector])[:20]
+        expected.append((rows[cluster[cluster != token_id]] @ rows[token_id]).mean())
+    scores = over_rows(
+        model, lambda stream: vcs_contributions(stream, model.spectrum, centred, silent), silent
+    )
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("by", ["glitch", "wps"])
+def test_untrained_tokens_go_first_after_padding(model, by):
+    result = prune(model, fraction=(PADDING_ROWS + 2) / model.rows, by=by)
+    assert {token.text for token in result.removed[PADDING_ROWS:]} == set(UNTRAINED)
+    assert {token.reason for token in result.stayed} == {"byte"}
+    assert result.parameters_saved == (PADDING_ROWS + 2) * WIDTH
+
+
+def test_the_baseline_is_what_last_merges_would_cost(model, tmp_path):
+    (tmp_path / "text.txt").write_text(" zzqx 42 the cat, The zebra and the horse" * 50)
+    options = {"fraction": 0.1, "files": [tmp_path / "text.txt"]}
+    by_vcs, by_merges = (prune(model, by=by, **options).cost for by in ("vcs", "merges"))
+    assert by_vcs.baseline == by_merges.after != by_vcs.after
+
+
+def test_flagged_tokens_alone_take_no_padding_and_nor_does_their_baseline(lmhead, tiny_model):
+    text = tiny_model.parent / "last.txt"
+    text.write_text(UNTRAINED[-1])
+    lmhead("flag", tiny_model, id_of(" zebra"))
+    result = lmhead("prune", tiny_model, text, "--flagged", "--json").json
+    assert ([token["text"] for token in result["removed"]], result["by"]) == ([" zebra"], None)
+    assert [result["cost"][name]["tokens"] for name in ("before", "after", "baseline")] == [1, 1, 2]
+
+
+def test_a_flagged_token_that_stays_says_what_needs_it(lmhead, tiny_model):
+    lmhead("flag", tiny_model, id_of(" zebr"))
+    run = lmhead("prune", tiny_model, "--flagged")
+    assert [str(id_of(" zebr")), "merge", str(id_of(" zebra")), "·zebr"] in map(
+        str.split, run.out.splitlines()
+    )
+    assert "removes 0 tokens" in run.out
+    assert "1 flagged token had to stay" in run.err
+    assert "Nothing was written" in run.err
+
+
+@pytest.mark.parametrize("form", [(), ("--json",)])
+def test_sensitive_tokens_are_hidden_until_revealed(lmhead, tiny_model, form):
+    ids = id_of(" zebra"), id_of(" hors")
+    lmhead("blur", tiny_model, *ids)
+    lmhead("flag", tiny_model, *ids, id_of("\x1b[31m"))
+    hidden = lmhead("prune", tiny_model, "--flagged", *form)
+    shown = lmhead("prune", tiny_model, "--flagged", "--reveal", *form)
+    for text in ("zebra", "hors"):
+        assert text in shown.out
+        assert text not in hidden.out + hidden.err
+    assert "[31m" in hidden.out
+    assert "\x1b" not in hidden.out
