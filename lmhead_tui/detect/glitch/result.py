@@ -1,29 +1,42 @@
 """The glitch ranking, free of torch so that it can be read from the cache."""
 
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntFlag, auto
 
 import numpy as np
 from numpy.typing import NDArray
 
-SCORE_VERSION = 1
+SCORE_VERSION = 2
 """Part of the cache key. Raise it whenever scores, the cut or the reason codes change."""
+CUT = 6.0
 CUT_RULE = (
-    "A token is a likely glitch when its score is at least five robust standard deviations "
-    "above the median token's."
+    f"A token is a likely glitch when its score is {CUT:g} or more. The score counts robust "
+    "standard deviations from the median token."
 )
 
 
-class Reason(IntEnum):
-    ORDINARY = 0
-    PADDING = 1
-    LIKE_UNUSED = 2
+class Reason(IntFlag):
+    """What stands out about a token. Several can hold at once, and all fit in one byte."""
+
+    PADDING = auto()
+    BLANK = auto()
+    LIKE_UNUSED = auto()
+    LOW_WPS = auto()
+    ROWS_DISAGREE = auto()
+    SHORT_INPUT = auto()
+    UNREACHABLE = auto()
+    NEVER_IN_UTF8 = auto()
 
 
 _WORDS = {
-    Reason.ORDINARY: "Its row looks trained.",
     Reason.PADDING: "It is padding: a row with no token.",
-    Reason.LIKE_UNUSED: "Its row points the same way as rows that training never used.",
+    Reason.BLANK: "Its row is close to zero or to the mean row, as a newly added token's is.",
+    Reason.LIKE_UNUSED: "Its row leans toward rows that training never used.",
+    Reason.LOW_WPS: "Its WPS is far below the usual.",
+    Reason.ROWS_DISAGREE: "Its input and output rows disagree, so it may be read as another token.",
+    Reason.SHORT_INPUT: "Its input row has under half the usual length.",
+    Reason.UNREACHABLE: "The tokenizer encodes its text as something else.",
+    Reason.NEVER_IN_UTF8: "It is a byte that no UTF-8 text holds.",
 }
 
 
@@ -33,7 +46,7 @@ class Glitches:
     """(V,), finite. Higher is more suspect."""
     cut: float
     reason_codes: NDArray[np.uint8]
-    """(V,)"""
+    """(V,) of `Reason`."""
 
     @property
     def likely(self) -> NDArray[np.bool_]:
@@ -42,4 +55,10 @@ class Glitches:
 
     def reason(self, token_id: int) -> str:
         """Why the token has its score, in words that never spell it."""
-        return _WORDS[Reason(self.reason_codes[token_id])]
+        reasons = Reason(int(self.reason_codes[token_id]))
+        if not reasons:
+            return "Nothing in its weights stands out."
+        sentences = [_WORDS[reason] for reason in reasons]
+        if reasons != Reason.PADDING and self.scores[token_id] < self.cut:
+            sentences.append("That is not enough to make it a likely glitch.")
+        return " ".join(sentences)

@@ -1,0 +1,100 @@
+"""How well the glitch score ranks labelled glitch tokens, beside WPS and magikarp's indicators.
+
+python -m benchmarks.glitch_ranking LABEL_FOLDER
+
+Each JSON file in the folder has `model` and `glitch`, the ids. `tested` is a number of ids, a
+list of them, or words such as "even ids under 50277". A file without it covers the text tokens.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.detect.glitch.unused import never_in_utf8
+from lmhead_tui.progress import silent
+from lmhead_tui.spectrum.stream import RowStream
+
+CPU = torch.device("cpu")
+STAND_IN_ROWS = 10
+
+
+def average_precision(scores: NDArray[np.floating], glitch: NDArray[np.bool_]) -> float:
+    """The mean, over the glitches, of the precision among tokens that score at least as high."""
+    everyone, glitches = np.sort(-scores), np.sort(-scores[glitch])
+    found = glitches.searchsorted(glitches, "right")
+    return float(np.mean(found / everyone.searchsorted(glitches, "right")))
+
+
+def rivals(model: Model) -> dict[str, NDArray[np.floating]]:
+    """Higher is more suspect. A tied head is its own input embedding."""
+    head, wps = model.origin.head(), model.spectrum.wps
+    unused = np.flatnonzero(never_in_utf8(model.vocabulary) | model.vocabulary.is_kind("padding"))
+    if not len(unused):
+        unused = np.argsort(wps)[:STAND_IN_ROWS]
+    outputs = RowStream(head.rows, CPU)
+    mean_unused = outputs.take(torch.from_numpy(unused)).mean(0).double()
+    cosines = outputs.map(lambda _, rows: torch.cosine_similarity(rows.double(), mean_unused))
+    inputs = RowStream(head.open_embedding(silent) or head.rows, CPU)
+    return {
+        "WPS": -wps,
+        "Cosine to unused rows": torch.cat([*cosines]).numpy(),
+        "Input length": -torch.cat([*inputs.map(lambda _, rows: rows.norm(dim=1))]).numpy(),
+    }
+
+
+def tested_ids(model: Model, tested: int | list[int] | str | None) -> NDArray[np.bool_]:
+    match tested.split() if isinstance(tested, str) else tested:
+        case None:
+            return model.vocabulary.is_kind("text")
+        case int(count):
+            return model.mask_of(range(count))
+        case ["even" | "odd" as parity, "ids", "under", count]:
+            return model.mask_of(range(parity == "odd", int(count), 2))
+        case ids:
+            return model.mask_of(ids)
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("labels", type=Path)
+    files = sorted(parser.parse_args().labels.glob("*.json"))
+    if not files:
+        parser.error("the folder holds no JSON file")
+    print("Average precision, and in brackets over text tokens of two or more bytes.\n")
+    for file in files:
+        labels = json.loads(file.read_text("utf-8"))
+        model = open_model(labels["model"], Settings())
+        glitch = model.mask_of([*map(int, labels["glitch"])])
+        tested = tested_ids(model, labels.get("tested"))
+        words = tested & model.vocabulary.is_kind("text") & (np.diff(model.vocabulary.offsets) > 1)
+        scores = {"Glitch score": model.analysis.glitches.scores} | rivals(model)
+        if file == files[0]:
+            print_row("Labels", "Glitches", *scores, "Likely", "Precision", "Recall")
+            print_row(*["---"] * (len(scores) + 5))
+        listed, found = (model.likely & tested).sum(), (model.likely & glitch).sum()
+        print_row(
+            file.stem,
+            f"{glitch.sum()} ({(glitch & words).sum()})",
+            *(
+                f"{average_precision(score[tested], glitch[tested]):.3f} "
+                f"({average_precision(score[words], glitch[words]):.3f})"
+                for score in scores.values()
+            ),
+            str(listed),
+            f"{found / max(listed, 1):.2f}",
+            f"{found / glitch.sum():.2f}",
+        )
+
+
+if __name__ == "__main__":
+    main()
