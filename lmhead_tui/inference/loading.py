@@ -15,6 +15,7 @@ from lmhead_tui.checkpoint.shards import Shards, find_shards
 from lmhead_tui.checkpoint.source import Source, open_source
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference.architecture import causal_config, model_class
+from lmhead_tui.inference.layers import use_fast_products
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.spectrum.devices import choose_device
 from lmhead_tui.wording import counted
@@ -56,6 +57,8 @@ def load_model(
             progress("Loading the model", 0, 0)
             model = _trained(source, shards, config, options | placement)
     model.eval().requires_grad_(False)
+    if chosen.type == "cpu":
+        use_fast_products(model)
     return model
 
 

@@ -1,6 +1,7 @@
 """Answer prompts with a model that is loaded here, in batches that share the prefix's cache."""
 
 import copy
+import inspect
 import sys
 from contextlib import suppress
 from typing import Any
@@ -23,6 +24,9 @@ class LocalRunner:
     def __init__(self, model: PreTrainedModel) -> None:
         self._model = model
         self._caches: dict[Prompt, Any] = {}
+        # A model's own code may still use the name that transformers has dropped.
+        old = "past_key_values"
+        self._cache_name = old if old in inspect.signature(model.forward).parameters else "cache"
         settings = model.config.get_text_config()
         self.context: int = getattr(settings, "max_position_embeddings", None) or sys.maxsize
         self._positions = _GPU_POSITIONS
@@ -67,7 +71,7 @@ class LocalRunner:
         # Rounding, in half precision, moves a few percent of the probability.
         tolerance = 1e-2 if self._model.dtype == torch.float32 else 0.2
         with suppress(AttributeError, TypeError, ValueError, IndexError, RuntimeError):
-            cache = self._run(torch.tensor([prompt.prefix]), use_cache=True).past_key_values
+            cache = self._run(torch.tensor([prompt.prefix]), use_cache=True).cache
             continued = self._log_probabilities(prompt, ids, cache).exp()
             if (whole - continued).abs().sum(-1).max() < tolerance:
                 return cache
@@ -83,7 +87,7 @@ class LocalRunner:
         else:
             cache = copy.deepcopy(cache)
             cache.reorder_cache(torch.zeros(len(ids), dtype=torch.long))
-            output = self._run(inputs, use_cache=True, past_key_values=cache)
+            output = self._run(inputs, use_cache=True, **{self._cache_name: cache})
         return torch.log_softmax(output.logits[:, -1].float(), dim=-1)
 
     @torch.inference_mode()

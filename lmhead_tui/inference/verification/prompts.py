@@ -57,8 +57,8 @@ def build_prompts(framing: Framing) -> list[Prompt]:
         return _prompt(framing, framing.opening, line * (len(shown) + 1), shown)
 
     prompts = [
+        worked(f"{_MARK} =>{_MARK}\n", 8),
         worked(_MARK * 4 + "\n", 6),
-        worked(f"{_MARK} =>{_MARK}\n", 12),
         worked(f'Text: "{_MARK}"\nCopy: "{_MARK}"\n\n', 5),
         worked(_MARK * 12, 0),
     ]
