@@ -1,12 +1,14 @@
 """What the latest run over text made of each vector and token. Free of torch."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.cache.slots import Slot, slot
+from lmhead_tui.cache.entry import Contents, Entry
+from lmhead_tui.cache.slots import Slot, locked, slot
 
 _VERSION = 1
 
@@ -18,10 +20,26 @@ class Usage:
     peak_probabilities: NDArray[np.float32]
     """(V,) the highest probability that each token reached."""
 
+    @classmethod
+    def of(cls, entry: Entry) -> Self:
+        return cls(entry.array("variance_shares"), entry.array("peak_probabilities"))
+
 
 def stored_usage(origin: Origin) -> Usage | None:
     entry = _slot(origin).read()
-    return entry and Usage(entry.array("variance_shares"), entry.array("peak_probabilities"))
+    return entry and Usage.of(entry)
+
+
+def latest_run_key(origin: Origin) -> str | None:
+    """The key of the run that the stored usage is from."""
+    entry = _slot(origin).read()
+    return entry and entry.facts["run"]
+
+
+def store_usage(origin: Origin, usage: Usage, run_key: str) -> None:
+    if latest_run_key(origin) != run_key:
+        with locked(_slot(origin).path):
+            _slot(origin).write(Contents({"run": run_key}, vars(usage)))
 
 
 def _slot(origin: Origin) -> Slot:

@@ -1,0 +1,1 @@
+"""Logit geometry: how a causal model's sorted logits fall with rank on real text."""

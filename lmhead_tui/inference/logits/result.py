@@ -1,0 +1,130 @@
+"""What a run over text comes to. Each field is a key of the JSON. Free of torch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+
+@dataclass(frozen=True)
+class Line:
+    """z(r) = mu - alpha ln r over the top k: means, and standard deviations about them."""
+
+    k: int
+    mu: float
+    alpha: float
+    r2: float
+    rmse: float
+    mu_std: float
+    alpha_std: float
+    r2_std: float
+    rmse_std: float
+
+
+@dataclass(frozen=True)
+class Fit(Line):
+    """With the error of a tail rebuilt from the line, and the rival z(r) = a + b r^-c."""
+
+    kl: float
+    js: float
+    tv: float
+    power_c: float
+    power_r2: float
+    power_rmse: float
+
+
+@dataclass(frozen=True)
+class Correlations:
+    """Pearson's r with alpha, over contexts. None where either does not vary."""
+
+    entropy: float | None
+    nll: float | None
+    log_rank: float | None
+    probability: float | None
+
+
+@dataclass(frozen=True)
+class FileSummary:
+    name: str
+    contexts: int
+    fits: list[Fit]
+    correlations: Correlations
+
+
+@dataclass(frozen=True)
+class NormalisedSpectrum:
+    """Each context's top k logits at mean 0 and variance 1, over contexts, at some ranks."""
+
+    ranks: list[int]
+    mean: list[float]
+    std: list[float]
+    collapse: float
+    """The share of the spectra's variance that their mean carries: 1 if all are one curve."""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    name: str
+    fits: Sequence[Line]
+    collapse: float
+
+
+@dataclass(frozen=True)
+class Histogram:
+    edges: list[float]
+    counts: list[int]
+
+
+@dataclass(frozen=True)
+class Geometry:
+    random_init: bool
+    context_length: int
+    stride: int
+    temperature: float
+    k: int
+    """Of the medians, correlations, spectrum and histogram."""
+    contexts: int
+    fits: list[Fit]
+    alpha_median: float
+    r2_median: float
+    files: list[FileSummary]
+    across_files: list[Line]
+    """The mean and spread of the files' means. Empty for one file."""
+    baselines: list[Baseline]
+    correlations: Correlations
+    spectrum: NormalisedSpectrum
+    alpha_histogram: Histogram
+
+    @classmethod
+    def from_facts(cls, facts: Mapping[str, Any]) -> Self:
+        def measured(of: Mapping[str, Any]) -> dict[str, Any]:
+            fits = [Fit(**fit) for fit in of["fits"]]
+            return {**of, "fits": fits, "correlations": Correlations(**of["correlations"])}
+
+        nested = {
+            "files": [FileSummary(**measured(file)) for file in facts["files"]],
+            "across_files": [Line(**line) for line in facts["across_files"]],
+            "baselines": [
+                Baseline(one["name"], [Line(**line) for line in one["fits"]], one["collapse"])
+                for one in facts["baselines"]
+            ],
+            "spectrum": NormalisedSpectrum(**facts["spectrum"]),
+            "alpha_histogram": Histogram(**facts["alpha_histogram"]),
+        }
+        return cls(**measured(facts) | nested)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One checkpoint of a training run."""
+
+    name: str
+    step: int | None
+    fits: list[Fit]
+    spectrum: NormalisedSpectrum
+
+
+AnyLine = TypeVar("AnyLine", bound=Line)
+
+
+def at_k(fits: Sequence[AnyLine], k: int) -> AnyLine:
+    return next(fit for fit in fits if fit.k == k)
