@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from lmhead_tui.checkpoint.names import is_settings, is_vocabulary
+from lmhead_tui.checkpoint.names import is_settings, is_vocabulary, is_weights
 from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
@@ -21,6 +21,7 @@ _GUESSED = (
     "No config names the tokenizer's class, so its special tokens and its way of splitting text "
     "are taken to be the usual ones for its format."
 )
+_MAX_VOCABULARY_BYTES = 1 << 26  # Anything larger is another framework's weights.
 _CLASS_KEYS = (("tokenizer_config.json", "tokenizer_class"), ("config.json", "model_type"))
 
 
@@ -43,7 +44,8 @@ def convert_tokenizer(
 
     described = has_code or any(source.json(file, progress).get(key) for file, key in _CLASS_KEYS)
     wanted = [*vocabularies, *filter(is_settings, source.names)]
-    wanted += [name for name in source.names if has_code and name.endswith(".py")]
+    if has_code:
+        wanted += _files_for_code(source, progress)
     paths = {name: source.whole(name, progress) for name in wanted}
     progress("Converting the tokenizer", 0, 0)
     # A folder of its own holds only what may be read, under the names that transformers expects.
@@ -58,6 +60,12 @@ def convert_tokenizer(
             f"read {', '.join(vocabularies)}. {_REMEDY}"
         )
     return tokenizer, () if described else (_GUESSED,)
+
+
+def _files_for_code(source: Source, progress: Progress) -> list[str]:
+    """A model's own code may read its vocabulary from a file of any name."""
+    others = [name for name in source.names if not is_weights(name)]
+    return [name for name in others if source.size(name, progress) <= _MAX_VOCABULARY_BYTES]
 
 
 def _usual_name(name: str) -> str:

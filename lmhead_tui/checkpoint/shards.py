@@ -1,6 +1,7 @@
 """Which of a folder's files make up the one set of weights to read."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 from lmhead_tui.checkpoint import names
@@ -37,7 +38,7 @@ def find_shards(source: Source, progress: Progress) -> Shards:
             return indexed
         return Shards(_format(source, source.chosen, progress), tuple(files), {}, None)
 
-    wholes = _best_wholes(source)
+    wholes = _best_wholes(source, progress)
     if len(wholes) == 1:
         (whole,) = wholes
         # As in transformers, one whole file comes before shards of the same name.
@@ -56,20 +57,18 @@ def find_shards(source: Source, progress: Progress) -> Shards:
     return Shards(_format(source, options[0][0], progress), tuple(options[0]), {}, None)
 
 
-def _best_wholes(source: Source) -> set[str]:
+def _best_wholes(source: Source, progress: Progress) -> set[str]:
     """The unsharded names of the sets of weights that rank first."""
     if source.chosen:
         return {source.chosen.removesuffix(names.INDEX_SUFFIX)}
-    files = [name for name in source.names if names.is_weights(name)]
-    suffixes = {names.suffix_of(name) for name in files}
-    indexed = [name.removesuffix(names.INDEX_SUFFIX) for name in source.names]
-    wholes = {
-        names.unsharded(name)
-        for name in indexed
-        if names.is_weights(name) and names.suffix_of(name) in suffixes
-    }
-    best = min(map(_rank, wholes), default=None)
-    return {whole for whole in wholes if _rank(whole) == best}
+    present = {names.unsharded(name) for name in source.names if names.is_weights(name)}
+    # An index may stand for files of any name, but one whose files are gone stands for nothing.
+    indexed = {name.removesuffix(names.INDEX_SUFFIX) for name in source.names} - {*source.names}
+    ranked = sorted(present.union(filter(names.is_weights, indexed)), key=_rank)
+    for _, equals in groupby(ranked, _rank):
+        if wholes := {w for w in equals if w in present or _from_index(source, w, progress)}:
+            return wholes
+    return set()
 
 
 def _rank(whole: str) -> tuple[bool, bool, int, int]:

@@ -71,6 +71,7 @@ class Source(ABC):
         try:
             with reading(path):
                 content = json.loads(path.read_bytes())
+            json.dumps(content, ensure_ascii=False).encode()  # Half a surrogate pair is no text.
         except (ValueError, RecursionError) as error:
             raise self.damaged(name, f"is not valid JSON ({error})") from error
         if not isinstance(content, dict):

@@ -84,6 +84,12 @@ def test_a_stale_index_gives_way_to_the_shards(tmp_path, index):
     assert holds(head_of(tmp_path / "model"), HEAD)
 
 
+def test_an_index_whose_files_are_all_gone_is_passed_over(tmp_path):
+    for file in save_shards(tmp_path, FIRST, LAST):
+        file.unlink()
+    assert holds(head_of(save(tmp_path, LAST, "merged.safetensors")), HEAD)
+
+
 def test_an_index_may_list_a_tied_head_that_was_dropped(tmp_path):
     _, last = save_shards(tmp_path, FIRST, LAST)
     save(tmp_path, {"model.norm.weight": HEAD[0]}, last.name)
