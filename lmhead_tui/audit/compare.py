@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from lmhead_tui.audit.comparison.fates import glitch_fates, sensitive_fates, vector_fates
 from lmhead_tui.audit.comparison.pair import Beside, Pair, pair_models
 from lmhead_tui.audit.comparison.vectors import difference_vectors, new_vectors, pair_vectors
-from lmhead_tui.audit.comparison.views import ComparedHead, Comparison, MovedToken, Pairing
+from lmhead_tui.audit.comparison.views import LISTED, ComparedHead, Comparison, MovedToken, Pairing
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS, describe_vectors
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.wording import counted
-
-LISTED = 25
 
 
 def compare_models(
@@ -44,6 +42,7 @@ def describe_pair(
         b=_describe_head(b),
         identical=pair.identical,
         relative_change=pair.relative_change,
+        drift=pair.relative_change if pair.same_basis else None,
         same_basis=pair.same_basis,
         basis_agreement=pair.measures.matching.basis_agreement,
         shared=pair.shared_tokens,

@@ -1,18 +1,16 @@
 """Which sensitive tokens, sensitive vectors and glitch tokens persist, are new or are gone."""
 
 from collections.abc import Iterator
-from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.audit.comparison.pair import Beside, Pair
-from lmhead_tui.audit.comparison.views import Fate, TokenFate, VectorFate
+from lmhead_tui.audit.comparison.views import FATES, Fate, TokenFate, VectorFate
 from lmhead_tui.compare.join import ABSENT
 from lmhead_tui.compare.result import Standing
 from lmhead_tui.detect.concentration import SIDES
 
-FATES: tuple[Fate, ...] = get_args(Fate)
 _PERSISTS_FROM = 0.5
 _FEWEST_SHARED = 2
 

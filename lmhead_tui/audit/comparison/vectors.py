@@ -1,13 +1,18 @@
 """A pair's vectors side by side, and the vectors of its difference."""
 
 from dataclasses import dataclass, replace
-from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.audit.comparison.pair import Beside, Pair
-from lmhead_tui.audit.comparison.views import DifferenceVector, Pairing, PolePair, VectorPair
+from lmhead_tui.audit.comparison.views import (
+    PAIRING_WORDS,
+    DifferenceVector,
+    Pairing,
+    PolePair,
+    VectorPair,
+)
 from lmhead_tui.audit.vectors import APPENDIX_SHARE, Clusters
 from lmhead_tui.audit.views import Pole
 from lmhead_tui.compare.clusters import kept_in, picked, too_close, turned
@@ -15,7 +20,6 @@ from lmhead_tui.compare.join import ABSENT
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.spectrum.result import NEGATIVE, POSITIVE, Poles
 
-PAIRINGS: tuple[Pairing, ...] = get_args(Pairing)
 CHANGED_BELOW = 0.7
 _NEW_BELOW = 0.5
 _EMPTY = Pole(None, None, None, 0, [])
@@ -37,7 +41,7 @@ class _Counterparts:
 
 
 def pairings_of(pair: Pair) -> tuple[Pairing, ...]:
-    return tuple(one for one in PAIRINGS if one != "basis" or pair.same_basis)
+    return tuple(one for one in PAIRING_WORDS if one != "basis" or pair.same_basis)
 
 
 def pair_vectors(pair: Pair, pairing: Pairing, reveal: bool) -> list[VectorPair]:

@@ -1,12 +1,19 @@
 """What a comparison hands out. Each field is a key of `lmhead compare --json`."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from lmhead_tui.audit.views import Pole, Token, Vector
 
 Pairing = Literal["matched", "basis", "index"]
 Fate = Literal["new", "gone", "persists"]
+FATES: tuple[Fate, ...] = get_args(Fate)
+PAIRING_WORDS: dict[Pairing, str] = {
+    "matched": "matched by left vectors",
+    "basis": "on A's basis",
+    "index": "by index",
+}
+LISTED = 25
 
 
 @dataclass(frozen=True)
@@ -106,6 +113,8 @@ class Comparison:
     identical: bool
     relative_change: float | None
     """‖B - A‖ / ‖A‖ over the shared rows. None for two widths."""
+    drift: float | None
+    """The relative change where it measures drift. None if the hidden bases differ."""
     same_basis: bool
     basis_agreement: float | None
     shared: int
