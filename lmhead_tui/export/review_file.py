@@ -7,9 +7,7 @@ from pathlib import Path
 from lmhead_tui.audit.criteria import criteria_of
 from lmhead_tui.audit.model import Model
 from lmhead_tui.export.source import source_of
-from lmhead_tui.review.decision import Blur, Decision
-from lmhead_tui.review.hashes import token_hash
-from lmhead_tui.review.listing import FORMAT_VERSION, REVIEW_FORMAT
+from lmhead_tui.review.listing import FORMAT_VERSION, REVIEW_FORMAT, by_hash
 
 
 def review_text(model: Model, reveal: bool) -> str:
@@ -20,11 +18,11 @@ def review_text(model: Model, reveal: bool) -> str:
     about = {"format": REVIEW_FORMAT, "format_version": FORMAT_VERSION, **vars(source)}
     lists = {
         "decisions": [
-            _named(key, one)
+            by_hash(key, one)
             | {name: model.prose(vars(one)[name], reveal, key) for name in ("category", "note")}
             for key, one in sorted(review.decisions.items())
         ],
-        "blurs": [_named(key, one) for key, one in sorted(review.blurs.items())],
+        "blurs": [by_hash(key, one) for key, one in sorted(review.blurs.items())],
         "vector_notes": [
             {"vector": index, **vars(one), "note": model.prose(one.note, reveal)}
             for index, one in sorted(review.vector_notes.items())
@@ -34,11 +32,6 @@ def review_text(model: Model, reveal: bool) -> str:
     members["criteria"] = _block("{}", _pairs(vars(criteria_of(model, reveal))), "  ")
     members |= {name: _block("[]", [*map(json.dumps, rows)], "  ") for name, rows in lists.items()}
     return _block("{}", [f'"{name}": {text}' for name, text in members.items()], "") + "\n"
-
-
-def _named(token_id: int, record: Decision | Blur) -> dict[str, object]:
-    fields = {name: value for name, value in vars(record).items() if name != "token"}
-    return {"id": token_id, "hash": token_hash(record.token), **fields}
 
 
 def _pairs(fields: dict[str, object]) -> list[str]:

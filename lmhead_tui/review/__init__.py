@@ -1,1 +1,1 @@
-"""The user's decisions: their database, the queue, import and the gate."""
+"""The user's decisions: their database, and the files that they are read from."""

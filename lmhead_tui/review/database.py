@@ -1,7 +1,10 @@
 """The review's SQLite file. One that is damaged, foreign or newer is never written to."""
 
+import os
+import re
 import sqlite3
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +14,7 @@ from lmhead_tui.errors import LmheadError
 SCHEMA_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"lmhd")
 _BUSY_SECONDS = 10
+_FAULTS_OF_THE_DISK = re.compile("SQLITE_(CANTOPEN|FULL|IOERR|PERM|READONLY)")
 _SCHEMA = (
     "CREATE TABLE about (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     """CREATE TABLE decisions (
@@ -31,7 +35,7 @@ _SCHEMA = (
 class Database:
     """The file appears with the first write. It uses no WAL, since home folders are often NFS."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
         self.path = path
         self._connection: sqlite3.Connection | None = None
         self._lock = threading.RLock()
@@ -39,7 +43,7 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection | None]:
         """One consistent view, or None while nothing has been written."""
-        if self._connection is None and not self.path.exists():
+        if self._connection is None and not (self.path and os.path.lexists(self.path)):
             yield None
             return
         with self._transaction("BEGIN") as connection:
@@ -60,22 +64,21 @@ class Database:
             with self._lock, self._connect() as connection:
                 connection.execute(begin)
                 yield connection
-        except (OSError, sqlite3.OperationalError) as error:
-            raise LmheadError(
-                f"Cannot use the review at {self.path}: {error}. Nothing was changed. "
-                "Check its permissions and the disk's space, or set LMHEAD_DATA_DIR."
-            ) from error
-        except sqlite3.DatabaseError as error:
-            raise self._damaged(str(error)) from error
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise self._explained(error) from error
 
     def _connect(self) -> sqlite3.Connection:
         if self._connection is None:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if self.path:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
             connection = sqlite3.connect(
-                self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                self.path or ":memory:",
+                timeout=_BUSY_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
             )
+            weakref.finalize(self, connection.close)
             if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-                connection.close()
                 raise self._damaged("its pages fail SQLite's check")
             self._connection = connection
         return self._connection
@@ -83,7 +86,7 @@ class Database:
     def _has_schema(self, connection: sqlite3.Connection) -> bool:
         (application,) = connection.execute("PRAGMA application_id").fetchone()
         (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if version > SCHEMA_VERSION:
+        if application == _APPLICATION_ID and version > SCHEMA_VERSION:
             raise LmheadError(
                 f"The review at {self.path} is from a newer lmhead (format {version}; this one "
                 f"reads {SCHEMA_VERSION}). It was left as it is. Upgrade lmhead to open it."
@@ -93,6 +96,21 @@ class Database:
         if connection.execute("SELECT 1 FROM sqlite_master").fetchone():
             raise self._damaged("it is not an lmhead review")
         return False
+
+    def _explained(self, error: Exception) -> LmheadError:
+        code = getattr(error, "sqlite_errorname", "")
+        if code.startswith("SQLITE_BUSY"):
+            remedy = "Close the other program that is using it, and try again."
+        elif code == "SQLITE_READONLY_DBMOVED":
+            remedy = "The file was moved or replaced while it was open. Open the model again."
+        elif isinstance(error, OSError) or _FAULTS_OF_THE_DISK.match(code):
+            remedy = "Check its permissions and the disk's space, or set LMHEAD_DATA_DIR."
+        else:
+            # Only SQLite's own messages are quoted: Python's can hold a cell's text.
+            return self._damaged(str(error) if code else "it holds text that is not UTF-8")
+        return LmheadError(
+            f"Cannot use the review at {self.path}: {error}. Nothing was changed. {remedy}"
+        )
 
     def _damaged(self, cause: str) -> LmheadError:
         return LmheadError(

@@ -2,12 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from lmhead_tui.review.decision import RootCause, VectorNote, Verdict
+from lmhead_tui.review.decision import Blur, Decision, RootCause, VectorNote, Verdict
+from lmhead_tui.review.hashes import token_hash
+from lmhead_tui.review.store import Review
 
 FORMAT_VERSION = 1
 """Of the review file and the exports. Adding a key does not raise it."""
 REVIEW_FORMAT = "lmhead-review"
+
+
+class BadRowError(Exception):
+    """Takes a place, as in "line 4", and the fault. It never quotes a cell, which may be hidden."""
+
+    def __init__(self, place: str, fault: str) -> None:
+        super().__init__(f"{place}: {fault}")
 
 
 @dataclass(frozen=True)
@@ -15,13 +25,11 @@ class Entry:
     """One token, named in any of three ways, and what is said of it. None is unsaid."""
 
     place: str
-    """As in "line 4". Messages give this and never the cells, which may be sensitive."""
     id: int | None = None
     hash: str | None = None
     text: str | None = None
     vocabulary_hash: str | None = None
     """Of the vocabulary in which `id` counts."""
-    sensitive: str | None = None
     verdict: Verdict | None = None
     category: str | None = None
     note: str | None = None
@@ -43,3 +51,18 @@ class Listing:
     head_hash: str | None = None
     criteria: Mapping[str, object] | None = None
     """Only a review file has them."""
+
+
+def by_hash(token_id: int, record: Decision | Blur) -> dict[str, Any]:
+    """A record's fields, with a hash in the place of the token's bytes."""
+    fields = {name: value for name, value in vars(record).items() if name != "token"}
+    return {"id": token_id, "hash": token_hash(record.token), **fields}
+
+
+def listing_of(review: Review, name: str) -> Listing:
+    """Without the notes on vectors, which mean nothing for another head."""
+
+    def entries(records: Mapping[int, Decision | Blur]) -> list[Entry]:
+        return [Entry(f"id {key}", **by_hash(key, records[key])) for key in sorted(records)]
+
+    return Listing(name, entries(review.decisions), entries(review.blurs))

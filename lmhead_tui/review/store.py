@@ -1,11 +1,13 @@
 """One head's review: in memory for drawing, on disk before any change shows, with undo."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.folders import data_folder
 from lmhead_tui.review.database import Database
 from lmhead_tui.review.decision import Blur, Decision, VectorNote
@@ -33,10 +35,35 @@ def review_path(fingerprint: str) -> Path:
     return reviews_folder() / f"{fingerprint}.sqlite"
 
 
-class Review:
-    """`identity` (the model's name, its vocabulary's hash) is saved with every write."""
+@dataclass(frozen=True)
+class StoredReview:
+    path: Path
+    model: str
+    decisions: int
+    last_decided_at: str
 
-    def __init__(self, path: Path, identity: Mapping[str, str] | None = None) -> None:
+
+def stored_reviews(vocabulary: str) -> Iterator[StoredReview]:
+    """Those with a decision, of the vocabulary with that fingerprint. Damaged ones are left out."""
+    for path in sorted(reviews_folder().glob("*.sqlite")):
+        row = None
+        with suppress(LmheadError), Database(path).reading() as connection:
+            about = dict(connection.execute("SELECT name, value FROM about")) if connection else {}
+            if connection and about.get("vocabulary") == vocabulary:
+                row = connection.execute(
+                    "SELECT count(*), max(decided_at) FROM decisions"
+                ).fetchone()
+        if row and row[0]:
+            yield StoredReview(path, about["model"], *row)
+
+
+class Review:
+    """`identity` (the model's name, its vocabulary's hash) is saved with every write.
+
+    With no `path`, it lives in memory only.
+    """
+
+    def __init__(self, path: Path | None, identity: Mapping[str, str] | None = None) -> None:
         self.path = path
         self.decisions: dict[int, Decision] = {}
         self.blurs: dict[int, Blur] = {}
