@@ -1,0 +1,73 @@
+"""The logit geometry of real models on a folder of texts, and what the statistics cost.
+
+python -m benchmarks.logit_geometry TEXT_FOLDER [MODEL...] [--contexts N] [--stride N]
+"""
+
+import argparse
+import os
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+from lmhead_tui.audit.logits import study_logits
+from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.cli.logits import print_study
+from lmhead_tui.inference.logits import reading
+from lmhead_tui.inference.logits.protocol import Protocol
+from lmhead_tui.inference.logits.texts import check_texts
+from lmhead_tui.progress import silent
+
+
+def run(name: str, files: list[Path], protocol: Protocol, random_init: bool) -> None:
+    """All that is neither loading nor a forward pass counts as statistics."""
+    seconds: dict[str, float] = Counter()
+
+    def timed(part: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **options: Any) -> Any:
+            started = time.process_time()
+            result = function(*arguments, **options)
+            seconds[part] += time.process_time() - started
+            return result
+
+        return call
+
+    model, texts = open_model(name, Settings(device="cpu")), check_texts(files, silent)
+    model.origin.head(), model.origin.tokenizer()
+    with (
+        TemporaryDirectory() as empty,
+        patch.dict(os.environ, LMHEAD_CACHE_DIR=empty),
+        patch.object(reading, "load_model", timed("loading", reading.load_model)),
+        patch.object(reading.Forward, "logits", timed("forward", reading.Forward.logits)),
+        patch.object(reading.UsageMeter, "add", timed("usage", reading.UsageMeter.add)),
+    ):
+        study = timed("all", study_logits)(model, texts, protocol, random_init=random_init)
+        print_study(study, reveal=False)
+    forward = seconds["forward"]
+    statistics = seconds["all"] - seconds["loading"] - forward
+    print(
+        f"\nCPU time: forward passes {forward:.1f} s, statistics {statistics:.1f} s, of which the "
+        f"use of vectors and tokens {seconds['usage']:.1f} s. Ratio {statistics / forward:.2f}.\n"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds .txt files")
+    parser.add_argument("models", nargs="*", default=["openai-community/gpt2"])
+    parser.add_argument("--contexts", type=int, default=2048)
+    parser.add_argument("--stride", type=int)
+    parser.add_argument("--random-init", action="store_true")
+    arguments = parser.parse_args()
+    if not (files := sorted(arguments.folder.glob("*.txt"))):
+        parser.error(f"{arguments.folder} holds no .txt file")
+    protocol = Protocol(arguments.contexts, stride=arguments.stride)
+    for name in arguments.models:
+        run(name, files, protocol, arguments.random_init)
+
+
+if __name__ == "__main__":
+    main()
