@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -39,6 +40,22 @@ def cached_models() -> list[CachedModel]:
         with suppress(FileNotFoundError):  # Another process is clearing or replacing it.
             models.append(_describe(folder))
     return sorted(models, key=lambda model: model.modified, reverse=True)
+
+
+def named(names: Sequence[str]) -> list[CachedModel]:
+    """Every cached state of these models, even of one whose files are gone."""
+    models = cached_models()
+    for name in names:
+        if not any(_is_named(model, name) for model in models):
+            raise LmheadError(f"The cache has no model {name}. `lmhead cache` lists what it has.")
+    return [model for model in models if any(_is_named(model, name) for name in names)]
+
+
+def _is_named(model: CachedModel, name: str) -> bool:
+    if model.revision is None:
+        return model.name == str(Path(name).expanduser().resolve())
+    repo, _, revision = name.partition("@")
+    return model.name == repo and model.revision.startswith(revision)
 
 
 def remove(model: CachedModel) -> None:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from lmhead_tui.analysis.inventory import cached_models
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.audit.model import Model
 from lmhead_tui.checkpoint.facts import ReadOptions
+from lmhead_tui.checkpoint.hub_cache import hub_cache_models
 from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.detect.lexicon.sources import load_lexicon
 from lmhead_tui.progress import Progress, silent
@@ -35,3 +37,13 @@ def open_model(name: str, settings: Settings, progress: Progress = silent) -> Mo
 def model_from(origin: Origin, settings: Settings, progress: Progress = silent) -> Model:
     lexicon = load_lexicon(settings.lexicons)  # A bad list is refused before the long work.
     return Model(origin, origin.analysis(settings.device, progress), lexicon, settings.device)
+
+
+def known_models() -> dict[str, bool]:
+    """Names that open without being looked for, and whether each is analysed. Those come first."""
+    analysed = [
+        model.name
+        for model in cached_models()
+        if model.name and model.analysed and (model.revision or Path(model.name).exists())
+    ]
+    return {name: name in analysed for name in [*analysed, *hub_cache_models()]}

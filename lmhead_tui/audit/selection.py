@@ -1,21 +1,26 @@
 """Choose and order a model's tokens."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lmhead_tui.audit.geometry import neighbours
 from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.views import Neighbour, Token
 from lmhead_tui.detect.lexicon.entries import CATEGORIES
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import VERDICTS
 from lmhead_tui.vocabulary.scripts import SCRIPTS
+from lmhead_tui.vocabulary.search import search_pattern
 from lmhead_tui.vocabulary.table import KINDS
 
 TokenOrder = Literal["id", "wps", "glitch", "length"]
 TOKEN_ORDERS: tuple[TokenOrder, ...] = get_args(TokenOrder)
 Ids = NDArray[np.int64]
+DEFAULT_LIMIT = 50
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,14 @@ class Filter:
     """Words that narrow a list. Those of one facet are alternatives; facets must all hold."""
 
     words: tuple[str, ...] = ()
+
+    @classmethod
+    def typed(cls, text: str, sensitive: bool = False) -> Self:
+        """From words with spaces or commas between. A category is narrower than `sensitive`."""
+        words = text.replace(",", " ").split()
+        if sensitive and not {*CATEGORIES, "other"} & {word.casefold() for word in words}:
+            words.append("sensitive")
+        return cls(tuple(words))
 
     def mask(self, model: Model) -> NDArray[np.bool_]:
         facet_of = {
@@ -36,6 +49,37 @@ class Filter:
             facet = facet_of[word]
             chosen[facet] = chosen.get(facet, False) | word_mask(model, word)
         return np.all([np.ones(model.rows, bool), *chosen.values()], axis=0)
+
+
+@dataclass(frozen=True)
+class Query:
+    order: TokenOrder | None = None
+    """By default the glitch order, or with `near` the nearest first."""
+    limit: int = DEFAULT_LIMIT
+    """0 is all."""
+    search: str | None = None
+    near: int | None = None
+    filter: Filter = Filter()
+
+
+def select_tokens(
+    model: Model, query: Query, reveal: bool, progress: Progress = silent
+) -> list[Token]:
+    """With `near`, the limit takes the nearest, and an order then sorts those."""
+    if query.limit < 0:
+        raise LmheadError("The limit cannot be negative. Give 0 for all.")
+    wanted = query.filter.mask(model)
+    if query.search is not None:
+        wanted &= search_pattern(model.vocabulary, query.search)
+    ids = ordered(model, query.order or "glitch")
+    if query.near is None:
+        return [model.token(key, reveal) for key in ids[wanted[ids]][: query.limit or None]]
+    nearest, cosines = neighbours(model, query.near, progress)
+    nearest = nearest[wanted[nearest]][: query.limit or None]
+    return [
+        Neighbour(**vars(model.token(key, reveal)), cosine=float(cosines[key]))
+        for key in (ids[np.isin(ids, nearest)] if query.order else nearest)
+    ]
 
 
 def facets(model: Model) -> dict[str, tuple[str, ...]]:

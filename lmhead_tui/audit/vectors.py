@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, get_args
 
@@ -110,16 +110,31 @@ def vector_order(clusters: Clusters, order: VectorOrder) -> NDArray[np.int64]:
 def list_vectors(
     model: Model,
     n: int = PAPER_VECTORS,
-    k: int = PAPER_K,
+    k: int | None = None,
     order: VectorOrder = "index",
+    *,
+    appendix: bool = False,
+    concentrated: bool = False,
     reveal: bool = False,
     progress: Progress = silent,
 ) -> list[Vector]:
     """The first `n` in `order`, or all if `n` is 0."""
     if n < 0:
         raise LmheadError("The number of vectors cannot be negative. Give 0 for all.")
-    indices = vector_order(clusters_of(model, _checked(model, k)), order)[: n or None].tolist()
-    return describe_vectors(model, indices, k, reveal, progress)
+    k = _checked(model, (APPENDIX_K if appendix else PAPER_K) if k is None else k)
+    indices = vector_order(clusters_of(model, k), order)
+    if concentrated:
+        indices = indices[np.isin(indices, [one.vector for one in model.concentrations()])]
+    vectors = describe_vectors(model, indices[: n or None].tolist(), k, reveal, progress)
+    return [_as_in_appendix(vector) for vector in vectors] if appendix else vectors
+
+
+def _as_in_appendix(vector: Vector) -> Vector:
+    positive, negative = (
+        replace(pole, tokens=[token for token in pole.tokens if token.share >= APPENDIX_SHARE])
+        for pole in (vector.positive, vector.negative)
+    )
+    return replace(vector, positive=positive, negative=negative)
 
 
 def describe_vectors(

@@ -82,6 +82,14 @@ class Vector:
 
 
 @dataclass(frozen=True)
+class Script:
+    script: str
+    count: int
+    share: float
+    longest: list[Token]
+
+
+@dataclass(frozen=True)
 class VcsSummary:
     """Over the positive poles of the first 30 vectors at k = 20, as in the paper."""
 

@@ -12,9 +12,15 @@ from rich.text import Text
 
 from lmhead_tui.audit.views import Token
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
+from lmhead_tui.wording import figure as figure
 
 Cell = str | Text
 _GAP = "  "
+
+
+def on_terminal() -> bool:
+    """Whether a screen can be opened."""
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def print_json(data: object) -> None:
@@ -73,10 +79,6 @@ def token_cell(token: Token, hidden_as: str | None = None) -> Text:
     if token.kind == "padding":
         return Text("(no token)", "dim")
     return Text.assemble(BLUR if token.text is None else literal_token(token.text), label)
-
-
-def figure(value: float | None, form: str = ".2f") -> str:
-    return "-" if value is None else format(value, form)
 
 
 def _console(stderr: bool = False) -> Console:

@@ -1,56 +1,16 @@
 """Summaries of models, for people."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from lmhead_tui.audit.summary import summary_facts
 from lmhead_tui.audit.views import Summary
 from lmhead_tui.cli.output import figure, print_facts, print_table, say
 
-_CONCENTRATIONS_SHOWN = 5
-
 
 def print_summary(summary: Summary) -> None:
-    curve, vcs, wps = summary.curve, summary.vcs, summary.wps
-    unresolved = len(summary.singular_values) - summary.resolved
-    concentrated = [
-        f"{one.category} in vector {one.vector}, {one.pole} pole: {one.count} of {one.depth} tokens"
-        for one in summary.concentrations[:_CONCENTRATIONS_SHOWN]
-    ]
-    if more := len(summary.concentrations) - len(concentrated):
-        concentrated.append(f"and {more} more: see `lmhead vectors --concentrated`")
     say(summary.model + (f"@{summary.revision[:7]}" if summary.revision else ""), "bold")
-    print_facts(
-        [
-            (
-                "Head",
-                f"{summary.vocab_size:,} x {summary.hidden_size:,}, {summary.dtype}, "
-                f"{'tied' if summary.tied else 'untied'}, analysed on {summary.device}",
-            ),
-            ("Tensor", f"{summary.tensor} in {summary.tensor_file}"),
-            ("", summary.tensor_reason),
-            ("Tokens", _counts(summary.kinds)),
-            (
-                "Curve",
-                f"S0 {summary.singular_values[0]:.5g}, S0/S1 {figure(curve.ratio)}, effective rank "
-                f"{curve.effective_rank:.0f}, {curve.shape}"
-                + (f", {unresolved:,} values unresolved" if unresolved else ""),
-            ),
-            (
-                "VCS",
-                f"mean {figure(vcs.mean)}, highest {figure(vcs.max)} (vector "
-                f"{figure(vcs.max_vector, 'd')}), chance {vcs.chance:.2f}",
-            ),
-            (
-                "WPS",
-                f"mean {wps.mean:.2f}, std {wps.std:.2f}, "
-                f"{wps.candidates:,} candidates under {wps.threshold:.2f}",
-            ),
-            ("Glitches", f"{summary.likely_glitches:,} likely"),
-            ("Sensitive", _counts(summary.sensitive) or "no token matches the lexicon"),
-            *(("" if place else "Concentrated", line) for place, line in enumerate(concentrated)),
-            *(("Note", note) for note in summary.notes),
-        ]
-    )
+    print_facts(summary_facts(summary))
 
 
 def print_summaries(summaries: Sequence[Summary]) -> None:
@@ -85,7 +45,3 @@ def _column(summary: Summary) -> dict[str, str]:
         "Likely glitches": f"{summary.likely_glitches:,}",
         "Sensitive": f"{sum(summary.sensitive.values()):,}",
     }
-
-
-def _counts(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)

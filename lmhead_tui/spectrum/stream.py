@@ -43,7 +43,7 @@ class RowStream:
         self._filled = False
 
     def map(self, function: Callable[[int, torch.Tensor], Result]) -> Iterator[Result]:
-        """`function(first id, float32 block)` for every block, in order. It may overwrite the block."""
+        """`function(first id, float32 block)` for every block, in order. It may overwrite it."""
         starts = range(0, self.rows.shape[0], self.block_rows)
         yield from in_lanes(lambda start: function(start, self._block(start)), starts)
         self._filled = True

@@ -1,10 +1,12 @@
 """One open model, and what of it the user has revealed."""
 
+from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings
-from lmhead_tui.tui.widgets.text import ALERT, DIM, GOOD, SENSITIVE, Line, line
+from lmhead_tui.tui.widgets.text import ALERT, DIM, GOOD, SENSITIVE, Line, fit, line, width_of
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
 
 _MARKS = {"flagged": ("⚑", ALERT), "dismissed": ("✓", GOOD), None: (" ", DIM)}
@@ -14,11 +16,12 @@ _LONGEST_DRAWN = 400
 class Session:
     """Every token that reaches the screen passes through `token`, so blurred text never does."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: Model, settings: Settings, reveal: bool = False) -> None:
+        _ = model.sensitivity  # A damaged review is refused before any screen opens.
         self.model = model
         self.settings = settings
         self.revealed: set[int] = set()
-        self.all_revealed = False
+        self.all_revealed = reveal
         self.suggested: dict[int, str] = {}
         """Tokens hidden on suspicion, by category, such as a hit's neighbours."""
         self._literal = lru_cache(8192)(self._make_literal)
@@ -32,7 +35,9 @@ class Session:
         return None
 
     def is_hidden(self, token_id: int) -> bool:
-        return not (self.all_revealed or token_id in self.revealed) and bool(self.category(token_id))
+        return not (self.all_revealed or token_id in self.revealed) and bool(
+            self.category(token_id)
+        )
 
     def token(self, token_id: int, gloss: bool = False) -> Line:
         """The token, or its blur, with its category."""
@@ -43,6 +48,24 @@ class Session:
         hit = self.model.sensitivity.hits.get(token_id) if gloss else None
         meaning = f"  {literal(hit.gloss)}" if hit else ""
         return line(text, (f" {literal(category)}", SENSITIVE), (meaning, DIM))
+
+    def preview(self, ids: Iterable[int], width: int) -> Line:
+        """As many of the tokens as fit in exactly `width` cells."""
+        shown: Line = []
+        used = 0
+        for token_id in ids:
+            token = self.token(token_id)
+            used += width_of(token) + bool(shown)
+            if shown and used > width:
+                break
+            shown += line(" ", token) if shown else token
+        return fit(shown, width)
+
+    def meanings(self, ids: Iterable[int]) -> str:
+        """What hidden tokens mean, commonest first."""
+        hits = self.model.sensitivity.hits
+        glosses = Counter(hits[key].gloss for key in ids if key in hits)
+        return literal(", ".join(gloss for gloss, _ in glosses.most_common())) or BLUR
 
     def mark(self, token_id: int) -> Line:
         """One cell for its place in the review."""

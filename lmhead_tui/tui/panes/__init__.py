@@ -1,1 +1,1 @@
-"""The boxes on a screen. They share state that the screen gives them, and never import each other."""
+"""The boxes on a screen. They share the screen's state, and never import each other."""

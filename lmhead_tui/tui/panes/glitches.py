@@ -68,7 +68,9 @@ class GlitchesPane(TablePane):
             rule = f"under {wps.threshold:.2f} = mean {wps.mean:.2f} - 2 x std {wps.std:.2f}"
         on_token = key is not None and key >= 0
         values = glitches.scores if self._order == "glitch" else model.spectrum.wps
-        bars = self._histogram.draw(width - 1, height // 5, float(values[key]) if on_token else None)
+        bars = self._histogram.draw(
+            width - 1, height // 5, float(values[key]) if on_token else None
+        )
         reason = glitches.reason(key) if key is not None and on_token else ""
         return [
             line(" ", (count, ALERT), f": {rule}"),

@@ -18,9 +18,7 @@ from lmhead_tui.tui.widgets.text import (
     SENSITIVE,
     Line,
     figure,
-    fit,
     line,
-    width_of,
 )
 
 _ORDER_WORDS = {"vcs": "VCS", "centred": "centred VCS", "sensitive": "sensitive tokens"}
@@ -117,17 +115,7 @@ class VectorsPane(TablePane):
             return line((" unresolved", DIM))
         noted = line(("✎" if index in session.model.review.vector_notes else " ", ACCENT))
         room = (self.table.room - 4) // 2
-        halves = []
-        for ids in self._selected.clusters.ids[index].tolist():
-            half: Line = []
-            used = 0
-            for token_id in ids:
-                token = session.token(token_id)
-                used += width_of(token) + bool(half)
-                if half and used > room:
-                    break
-                half += line(" ", token) if half else token
-            halves.append(fit(half, room))
+        halves = [session.preview(ids, room) for ids in self._selected.clusters.ids[index].tolist()]
         return line(noted, halves[POSITIVE], (" │ ", DIM), halves[NEGATIVE])
 
     def _list(self, keep: bool) -> None:

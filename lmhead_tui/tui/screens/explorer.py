@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from lmhead_tui.audit.carry_over import carry_over, earlier_review
+from lmhead_tui.review.store import StoredReview
 from lmhead_tui.tui.panes.cluster import ClusterPane
 from lmhead_tui.tui.panes.glitches import GlitchesPane
 from lmhead_tui.tui.panes.spectrum import SpectrumPane
@@ -10,6 +12,7 @@ from lmhead_tui.tui.screens.model import ModelScreen
 from lmhead_tui.tui.selected import SelectedVector
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.widgets.pane import Pane
+from lmhead_tui.wording import counted
 
 
 class ExplorerScreen(ModelScreen):
@@ -27,6 +30,17 @@ class ExplorerScreen(ModelScreen):
         # The curve and k can be changed from any pane.
         self.do_scale, self.do_span = self.spectrum.do_scale, self.spectrum.do_span
         self.do_more, self.do_fewer = self.selected.do_more, self.selected.do_fewer
+
+    def on_mount(self) -> None:
+        if offer := earlier_review(self.model):
+            made = f"{counted(offer.decisions, 'decision')} on {offer.model}"
+            question = f"There is a review of this vocabulary, with {made}. Carry it over?"
+            self.confirm(question, lambda: self._carry_over(offer))
+
+    def _carry_over(self, offer: StoredReview) -> None:
+        result = carry_over(self.model, offer)
+        carried = f"Carried over {counted(result.imported, 'decision')}."
+        self.say(" ".join([carried, *result.remarks(), f"{self.keymap.label('undo')} undoes it."]))
 
     def layout_order(self) -> Sequence[Pane]:
         return [self.spectrum, self.glitches, self.vectors, self.cluster]

@@ -31,7 +31,9 @@ class Field:
             self._replace(self.caret, self.caret, text)
         elif text == " ":
             self.press("right")
-        elif starting := [c for c in self._choices_from_next() if c.lower().startswith(text.lower())]:
+        elif starting := [
+            c for c in self._choices_from_next() if c.lower().startswith(text.lower())
+        ]:
             self.value = starting[0]
 
     def press(self, key: str) -> None:

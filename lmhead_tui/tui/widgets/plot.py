@@ -70,7 +70,9 @@ class Plot:
         marks = [(("┈ " if s.dotted else "━ ", s.style), f"{s.label}  ") for s in self._series]
         return line(*(part for mark in marks for part in mark))
 
-    def draw(self, width: int, height: int, cursor: tuple[float, float] | None = None) -> list[Line]:
+    def draw(
+        self, width: int, height: int, cursor: tuple[float, float] | None = None
+    ) -> list[Line]:
         columns, rows = width - _GUTTER, height - 2
         if columns < 4 or rows < 1:
             return []
@@ -159,9 +161,16 @@ class Histogram:
         styles = [ACCENT] * width
         if self._cut is not None:
             edge = int(self._bins(self._cut, width))
-            styles = [ALERT if x == edge or (x > edge) == self._above else ACCENT for x in range(width)]
+            styles = [
+                ALERT if x == edge or (x > edge) == self._above else ACCENT for x in range(width)
+            ]
         return [
-            _merged([(_BLOCKS[min(max(n - 8 * y, 0), 8)], s) for n, s in zip(eighths, styles, strict=True)])
+            _merged(
+                [
+                    (_BLOCKS[min(max(n - 8 * y, 0), 8)], s)
+                    for n, s in zip(eighths, styles, strict=True)
+                ]
+            )
             for y in reversed(range(rows))
         ]
 

@@ -80,7 +80,7 @@ class SearchableTable(Table):
 
 def ask_for_filter(host: "ModelScreen", current: Filter, apply: Callable[[Filter], None]) -> None:
     def submit(typed: str) -> None:
-        chosen = Filter(tuple(typed.replace(",", " ").split()))
+        chosen = Filter.typed(typed)
         chosen.mask(host.model)  # An unknown word is refused before anything changes.
         apply(chosen)
 

@@ -10,6 +10,8 @@ from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
 
+from lmhead_tui.wording import figure as figure
+
 Line = list[Segment]
 
 PLAIN = Style()
@@ -45,7 +47,9 @@ def fit(text: Line, width: int, right: bool = False) -> Line:
     """Exactly `width` cells: padded, or cut with an ellipsis."""
     room = width - width_of(text)
     if room < 0:
-        return [*Segment.adjust_line_length(text, width - 1), Segment("…", DIM)] if width > 0 else []
+        return (
+            [*Segment.adjust_line_length(text, width - 1), Segment("…", DIM)] if width > 0 else []
+        )
     padding = Segment(" " * room, PLAIN)
     return [padding, *text] if right else [*text, padding]
 
@@ -94,7 +98,3 @@ def facts(pairs: Iterable[tuple[str, str | Line]], width: int) -> list[Line]:
 def bar(share: float, width: int, style: Style = ACCENT) -> Line:
     full, part = divmod(round(8 * width * min(max(share, 0), 1)), 8)
     return line((("█" * full + _EIGHTHS[part]).ljust(width)[:width], style))
-
-
-def figure(value: float, form: str = ".2f") -> str:
-    return format(value, form) if value == value else "-"

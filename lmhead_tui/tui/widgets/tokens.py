@@ -87,7 +87,9 @@ class TokenTable(SearchableTable):
 
         def save(*typed: str) -> None:
             # What was not edited stays as stored, which may be more than the blurred form shown.
-            note, category, cause = (None if a == b else a for a, b in zip(typed, shown, strict=True))
+            note, category, cause = (
+                None if a == b else a for a, b in zip(typed, shown, strict=True)
+            )
             self._decide(ids, verdict, note=note, category=category, root_cause=cause)
             self._done(f"Saved, and {verdict}", ids)
 
@@ -198,5 +200,11 @@ def score_columns(session: Session, needs: int = 0) -> list[Column]:
         Column("score ", 7, score, needs=needs),
         Column("WPS ", 8, wps, needs=needs),
         Column("asked", 6, asked, right=False, needs=max(needs, 66)),
-        Column("kind", 11, lambda key: line((model.vocabulary.kind_of(key), DIM)), False, max(needs, 56)),
+        Column(
+            "kind",
+            11,
+            lambda key: line((model.vocabulary.kind_of(key), DIM)),
+            False,
+            max(needs, 56),
+        ),
     ]

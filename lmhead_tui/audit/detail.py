@@ -1,0 +1,90 @@
+"""All that is known of one token."""
+
+import unicodedata
+from dataclasses import dataclass
+
+from lmhead_tui.audit.geometry import strongest_vectors
+from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.selection import Query, select_tokens
+from lmhead_tui.audit.views import Token
+from lmhead_tui.inference.repeats import GLITCH_BELOW
+from lmhead_tui.progress import Progress, silent
+from lmhead_tui.review.decision import ROOT_CAUSES
+
+_LISTED = 10
+_NAMED_CHARACTERS = 40
+
+
+@dataclass(frozen=True)
+class Entry:
+    vector: int
+    score: float
+    """The token's entry of U."""
+
+
+@dataclass(frozen=True)
+class TokenDetail(Token):
+    bytes: str | None
+    """In hexadecimal, and None whenever `text` is."""
+    vectors: list[Entry]
+    neighbours: list[Token]
+
+
+def detail_of(
+    model: Model, token_id: int, reveal: bool, progress: Progress = silent
+) -> TokenDetail:
+    model.checked_ids([token_id])
+    token = model.token(token_id, reveal)
+    return TokenDetail(
+        **vars(token),
+        bytes=None if token.text is None else model.vocabulary.bytes_of(token_id).hex(),
+        vectors=[Entry(*one) for one in strongest_vectors(model, token_id, _LISTED, progress)],
+        neighbours=select_tokens(model, Query(near=token_id, limit=_LISTED), reveal, progress),
+    )
+
+
+def token_facts(model: Model, token_id: int, reveal: bool) -> list[tuple[str, str]]:
+    """Named lines for people. They are not yet literal."""
+    token = model.token(token_id, reveal)
+    facts = [("Kind", token.kind + f", {token.script} script" * (token.script != "Common"))]
+    if token.sensitive:
+        facts.append(("Sensitive", f"{token.sensitive}: {token.gloss}"))
+    candidate = "under" if token.glitch_candidate else "above"
+    facts += [
+        ("Glitch score", f"{token.glitch_score:.1f}. {token.glitch_reason}"),
+        ("WPS", f"{token.wps:.5g}, {candidate} the threshold of {model.wps.threshold:.5g}"),
+    ]
+    if (repeat := token.repeat_probability) is not None:
+        verdict = "a glitch" if repeat < GLITCH_BELOW else "fine"
+        facts.append(("Prompted", f"{verdict}: repeated with probability {repeat:.2g}"))
+    if token.peak_probability is not None:
+        facts.append(("On text", f"its highest probability was {token.peak_probability:.2g}"))
+    return facts + _decision_facts(model, token_id, reveal)
+
+
+def spelling_facts(model: Model, token_id: int) -> list[tuple[str, str]]:
+    """These spell the token, so they are only for one that is shown."""
+    token = model.vocabulary.bytes_of(token_id)
+    characters = token.decode("utf-8", "ignore")
+    named = [f"U+{ord(c):04X} {unicodedata.name(c, '')}" for c in characters[:_NAMED_CHARACTERS]]
+    if more := len(characters) - len(named):
+        named.append(f"and {more:,} more")
+    return [
+        *([("Bytes", token.hex(" "))] if token else []),
+        *(("" if place else "Code points", name.strip()) for place, name in enumerate(named)),
+    ]
+
+
+def _decision_facts(model: Model, token_id: int, reveal: bool) -> list[tuple[str, str]]:
+    decision = model.review.decisions.get(token_id)
+    if decision is None:
+        return [("Review", "no decision")]
+    manner = ", in bulk" * decision.bulk + ", with its text hidden" * decision.hidden
+    cause = decision.root_cause
+    facts = {
+        "Review": f"{decision.verdict} by {decision.reviewer} at {decision.decided_at}{manner}",
+        "Category": model.prose(decision.category, reveal, token_id),
+        "Note": model.prose(decision.note, reveal, token_id),
+        "Root cause": cause and f"{cause}, {ROOT_CAUSES[cause]}",
+    }
+    return [(name, value) for name, value in facts.items() if value]

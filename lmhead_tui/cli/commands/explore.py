@@ -1,0 +1,49 @@
+"""`lmhead explore`, which is also what `lmhead MODEL` and `lmhead` alone run."""
+
+from typing import Annotated
+
+import typer
+
+from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.summary import summarise
+from lmhead_tui.cli.app import command
+from lmhead_tui.cli.options import MODEL_HELP, AsJson, Reveal
+from lmhead_tui.cli.output import on_terminal, print_json
+from lmhead_tui.cli.summary import print_summary
+from lmhead_tui.cli.watching import opened
+from lmhead_tui.errors import LmheadError
+
+
+@command("Look")
+def explore(
+    name: Annotated[str | None, typer.Argument(metavar="[MODEL]", help=MODEL_HELP)] = None,
+    *,
+    as_json: AsJson = False,
+    reveal: Reveal = False,
+    settings: Settings,
+) -> None:
+    """Open the explorer, or with no MODEL a list of models to pick from.
+
+    With no terminal, it prints the summary of `analyze`.
+    """
+    if on_terminal() and not as_json:
+        raise typer.Exit(_explore(name, settings, reveal))
+    if name is None:
+        raise LmheadError(
+            "Name a model, as in `lmhead openai-community/gpt2`. The picker needs a terminal. "
+            "`lmhead --help` lists the commands."
+        )
+    (print_json if as_json else print_summary)(summarise(opened(name, settings)))
+
+
+def _explore(name: str | None, settings: Settings, reveal: bool) -> int:
+    from lmhead_tui.tui import app
+    from lmhead_tui.tui.screens.explorer import ExplorerScreen
+    from lmhead_tui.tui.screens.picker import PickerScreen
+    from lmhead_tui.tui.session import Session
+
+    if name is None:
+        return app.explore(lambda: PickerScreen(settings, reveal))
+    # Opened first, so that a fault is a plain message and Ctrl+C stops it like any command.
+    session = Session(opened(name, settings), settings, reveal)
+    return app.explore(lambda: ExplorerScreen(session))

@@ -1,0 +1,35 @@
+"""`lmhead queue`: what is left to review, in groups."""
+
+from rich.text import Text
+
+from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.queue import list_queue
+from lmhead_tui.cli.app import command
+from lmhead_tui.cli.options import AsJson, ModelName, Reveal
+from lmhead_tui.cli.output import print_json, say, tell
+from lmhead_tui.cli.tokens import joined
+from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.vocabulary.literal import literal
+from lmhead_tui.wording import counted
+
+
+@command("Review")
+def queue(
+    name: ModelName, *, as_json: AsJson = False, reveal: Reveal = False, settings: Settings
+) -> None:
+    """List the tokens left to review, most suspect first, in groups of similar ones.
+
+    Each group's ids can be given to `flag` or `dismiss`. In the explorer, 5 opens the queue.
+    """
+    model = opened(name, settings)
+    with watching() as progress:
+        groups = list_queue(model, reveal, progress)
+    if as_json:
+        print_json(groups)
+        return
+    for group in groups:
+        ids = ",".join(str(token.id) for token in group.tokens)
+        say(Text.assemble((literal(group.reason), "bold"), "  ", (ids, "dim")))
+        say(Text("  ") + joined(group.tokens))
+    left = sum(len(group.tokens) for group in groups)
+    tell(f"{counted(left, 'token')} left, in {counted(len(groups), 'group')}.")
