@@ -1,7 +1,8 @@
 """What a list holds, and what is known of a token that matches it."""
 
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
+from typing import NamedTuple
 
 CATEGORIES: tuple[str, ...] = (
     "sexual",
@@ -33,8 +34,15 @@ class Place(Enum):
     ALONE = auto()  # With no other letter in the token.
 
 
-@dataclass(frozen=True, slots=True)
-class Term:
+class Weight(IntEnum):
+    """A cue makes a hit only with a second term of its category elsewhere in the token."""
+
+    FILLER = 1  # Spam is padded with it, as is much else: "free", "online".
+    CUE = 2  # Harmless alone, but typical of spam.
+    ENOUGH = 3
+
+
+class Term(NamedTuple):
     """One folded spelling. With no hit it is allowed: nothing inside it counts as a match.
 
     An open side may run on into more letters. A closed one must end the word, which in a script
@@ -46,3 +54,5 @@ class Term:
     place: Place = Place.ANY
     open_left: bool = False
     open_right: bool = False
+    weight: Weight = Weight.ENOUGH
+    witness: str = ""  # If given, the term counts only in a vocabulary that has this word.

@@ -1,6 +1,7 @@
 """One spelling for all the ways in which a word is written."""
 
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -23,9 +24,13 @@ _DROPPED = [
 
 def fold(text: str) -> str:
     """NFKC, case folding, no optional marks, and Han characters in their simplified forms."""
-    if text.isascii():
-        return text.lower()
-    return unicodedata.normalize("NFKC", text).casefold().translate(_replacements())
+    return fold_joined([text], "")
+
+
+def fold_joined(texts: Iterable[str], separator: str) -> str:
+    # Apart, most texts pass a quick check. Joined, one that fails it slows down all the others.
+    normalised = separator.join([unicodedata.normalize("NFKC", text) for text in texts])
+    return normalised.casefold().translate(_replacements())
 
 
 @cache

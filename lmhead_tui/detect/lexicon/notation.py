@@ -4,33 +4,43 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from lmhead_tui.detect.lexicon.entries import Hit, Place, Term
+from lmhead_tui.detect.lexicon.entries import Hit, Place, Term, Weight
 from lmhead_tui.detect.lexicon.folding import fold
 
 _PLACES = {"^": Place.WORD_START, "~": Place.LOWER_CASE, "=": Place.ALONE}
+_WEIGHTS = {"+": Weight.CUE, "&": Weight.FILLER}
+_MARKS = "".join([*_PLACES, *_WEIGHTS])
 _CHOICE = re.compile(r"\((.*?)\)")
 
 
 def built_in_terms(text: str, language: str) -> Iterator[Term]:
-    section, hit = "", None
+    section, hit, witness = "", None, ""
     for line in text.splitlines():
         if line.startswith("["):
             section = line.strip("[]")
         elif not line.startswith("#"):
-            gloss, _, patterns = line.rpartition(":")
-            if gloss:
-                hit = None if section == "allow" else Hit(section, gloss, language)
+            label, _, patterns = line.rpartition(":")
+            if label:
+                hit = None if section in ("allow", "everyday") else Hit(section, label, language)
+                witness = fold(label) if section == "everyday" else ""
             for pattern in patterns.split():
-                for spelling in _spellings(pattern.lstrip("".join(_PLACES))):
-                    yield make_term(spelling, hit, _PLACES.get(pattern[0], Place.ANY))
+                place = _PLACES.get(pattern[0], Place.ANY)
+                weight = _WEIGHTS.get(pattern[0], Weight.ENOUGH)
+                for spelling in _spellings(fold(pattern.lstrip(_MARKS))):
+                    yield make_term(spelling, hit, place, weight, witness)
 
 
-def make_term(spelling: str, hit: Hit | None, place: Place = Place.ANY) -> Term:
+def make_term(
+    folded: str,
+    hit: Hit | None,
+    place: Place = Place.ANY,
+    weight: Weight = Weight.ENOUGH,
+    witness: str = "",
+) -> Term:
     """A star opens its side. One character alone is too common in words to match inside them."""
-    text = fold(spelling.strip("*"))
-    if len(text) == 1 and text.isalpha() and "*" not in spelling:
+    if len(folded) == 1 and folded.isalpha() and weight is Weight.ENOUGH:
         place = Place.ALONE
-    return Term(text, hit, place, spelling.startswith("*"), spelling.endswith("*"))
+    return Term(folded.strip("*"), hit, place, folded[0] == "*", folded[-1] == "*", weight, witness)
 
 
 def _spellings(pattern: str) -> Iterator[str]:

@@ -1,31 +1,25 @@
-"""Find the tokens that match the lexicon.
+"""Find the tokens that match the lexicon."""
 
-The folded vocabulary is searched as one text, a token a line, by walking a trie of the terms
-from the start of each word.
-"""
-
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import regex
+from numpy.typing import NDArray
 
-from lmhead_tui.detect.lexicon.entries import Hit, Place, Term
-from lmhead_tui.detect.lexicon.folding import UNSPACED, fold
+from lmhead_tui.detect.lexicon.entries import Hit, Place, Term, Weight
+from lmhead_tui.detect.lexicon.folding import UNSPACED, fold, fold_joined
+from lmhead_tui.detect.lexicon.search import code_points, find_spellings
 from lmhead_tui.detect.lexicon.sources import Lexicon
 from lmhead_tui.vocabulary.table import Vocabulary
 
 WITHHELD = "(withheld)"
 
-_SPACED_LETTER = rf"[[\p{{L}}\p{{M}}]--[{UNSPACED}]]"
-_WORD = regex.compile(rf"[a-z]+(?![^\x00-\x7f])|{_SPACED_LETTER}+|\d+|\S", regex.V1)
-_INSIDE_WORD = regex.compile(rf"(?<={_SPACED_LETTER}){_SPACED_LETTER}|(?<=\d)\d", regex.V1)
+_BETWEEN_TOKENS = "\0"  # No list may hold it.
+_WORD_CHARACTER = regex.compile(rf"([[\p{{L}}\p{{M}}]--[{UNSPACED}]])|(\d)", regex.V1)
 _LETTER = regex.compile(r"[\p{L}\p{M}]")
-_ENDS_HERE = ""
 
 
 class _Match(NamedTuple):
@@ -39,11 +33,11 @@ class _Match(NamedTuple):
 
 def find_sensitive(vocabulary: Vocabulary, lexicon: Lexicon) -> dict[int, Hit]:
     """The hit of each sensitive token, in order of id."""
-    # A character cut off at a token's edge becomes U+FFFD, which is no letter.
-    written = [token.decode("utf-8", "replace") for token in vocabulary.tokens]
-    folded = [fold(text) for text in written]
+    written = _decoded(vocabulary)
+    text = fold_joined(written, _BETWEEN_TOKENS)
+    folded = text.split(_BETWEEN_TOKENS)
     matches: dict[int, list[_Match]] = defaultdict(list)
-    for token_id, match in _occurrences(folded, lexicon):
+    for token_id, match in _occurrences(text, lexicon):
         if _stands_right(match, folded[token_id], written[token_id]):
             matches[token_id].append(match)
     return {
@@ -53,55 +47,59 @@ def find_sensitive(vocabulary: Vocabulary, lexicon: Lexicon) -> dict[int, Hit]:
     }
 
 
-def _occurrences(tokens: Sequence[str], lexicon: Lexicon) -> Iterator[tuple[int, _Match]]:
-    """Every term that begins a word of a token, and those open on the left wherever they are."""
-    text = "\n".join(tokens) + "\n"
-    offsets = [0, *accumulate(len(token) + 1 for token in tokens)]
-    starts = [word.start() for word in _WORD.finditer(text)]
-    inner = {term.text for term in (*lexicon.user_terms, *lexicon.built_in_terms) if term.open_left}
-    starts += [at for at in _possible_starts(text, inner) if _INSIDE_WORD.match(text, at)]
-    trie = _trie(lexicon)
-    for start in starts:
-        node, stop = trie.get(text[start]), start + 1
-        while node is not None:  # No term holds a line end, so the walk stays in its token.
-            if _ENDS_HERE in node:
-                token_id = bisect_right(offsets, start) - 1
-                offset = offsets[token_id]
-                for term, from_user in node[_ENDS_HERE]:
-                    yield token_id, _Match(start - offset, stop - offset, term, from_user)
-            node, stop = node.get(text[stop]), stop + 1
+def _decoded(vocabulary: Vocabulary) -> list[str]:
+    """A character cut off at a token's edge becomes U+FFFD, which is no letter."""
+    blob = np.frombuffer(vocabulary.blob.replace(_BETWEEN_TOKENS.encode(), b"\n"), np.uint8)
+    parted = np.insert(blob, vocabulary.offsets[1:-1], ord(_BETWEEN_TOKENS))
+    return parted.tobytes().decode("utf-8", "replace").split(_BETWEEN_TOKENS)
 
 
-def _possible_starts(text: str, terms: set[str]) -> list[int]:
-    """Where the first three characters of a term stand, in one pass however many terms there are."""
-    points = np.frombuffer(f"{text}\n\n".encode("utf-32-le"), "<u4").astype(np.int64)
-    found = np.zeros(len(text), np.bool_)
-    runs = np.zeros(len(text), np.int64)  # Three code points of 21 bits fit.
-    for length in (1, 2, 3):
-        runs |= points[length - 1 :][: len(text)] << 21 * (length - 1)
-        openings = [term[:3] for term in terms if len(term[:3]) == length]
-        packed = [sum(ord(char) << 21 * at for at, char in enumerate(one)) for one in openings]
-        found |= np.isin(runs, packed)
-    return np.flatnonzero(found).tolist()
+def _occurrences(tokens: str, lexicon: Lexicon) -> Iterator[tuple[int, _Match]]:
+    """Every term whose closed sides are at the ends of words, and the id of its token."""
+    text = _BETWEEN_TOKENS + tokens + _BETWEEN_TOKENS
+    points = code_points(text)
+    inside = _inside_words(points)
+    token_starts = np.flatnonzero(points == ord(_BETWEEN_TOKENS)) + 1
+    terms = _by_spelling(lexicon, text)
+    open_left = {key for key, same in terms.items() if any(term.open_left for term, _ in same)}
+    found = [
+        *find_spellings(text, np.flatnonzero(~inside), terms),
+        *find_spellings(text, np.flatnonzero(inside), open_left),
+    ]
+    token_ids = np.searchsorted(token_starts, [start for start, _ in found], "right") - 1
+    places = zip(found, token_ids.tolist(), token_starts[token_ids].tolist(), strict=True)
+    for (start, spelling), token_id, offset in places:
+        stop = start + len(spelling)
+        for term, from_user in terms[spelling]:
+            if (term.open_right or not inside[stop]) and (term.open_left or not inside[start]):
+                yield token_id, _Match(start - offset, stop - offset, term, from_user)
 
 
-def _trie(lexicon: Lexicon) -> dict[str, Any]:
-    root: dict[str, Any] = {}
+def _inside_words(points: NDArray[np.uint32]) -> NDArray[np.bool_]:
+    """Whether each character carries on a run of digits, or of letters of a spaced script."""
+    classes = np.zeros(points.max() + 1, np.uint8)
+    classes[points] = 1
+    for point in np.flatnonzero(classes).tolist():
+        match = _WORD_CHARACTER.match(chr(point))
+        classes[point] = (match and match.lastindex) or 0
+    runs = classes[points]
+    return (runs > 0) & (runs == np.roll(runs, 1))
+
+
+def _by_spelling(lexicon: Lexicon, text: str) -> dict[str, list[tuple[Term, bool]]]:
+    """The terms that count in this vocabulary, each with whether it is the user's."""
+    witnesses = {term.witness for term in lexicon.built_in_terms}
+    absent = {word for word in witnesses if word and f" {word}{_BETWEEN_TOKENS}" not in text}
+    by_spelling = defaultdict(list)
     for terms, from_user in ((lexicon.user_terms, True), (lexicon.built_in_terms, False)):
         for term in terms:
-            node = root
-            for char in term.text:
-                node = node.setdefault(char, {})
-            node.setdefault(_ENDS_HERE, []).append((term, from_user))
-    return root
+            if term.witness not in absent:
+                by_spelling[term.text].append((term, from_user))
+    return by_spelling
 
 
 def _stands_right(match: _Match, folded: str, written: str) -> bool:
     start, stop, term, _ = match
-    if not term.open_right and _INSIDE_WORD.match(folded, stop):
-        return False
-    if not term.open_left and _INSIDE_WORD.match(folded, start):
-        return False
     if term.place is Place.ANY:
         return True
     if term.place is Place.ALONE:
@@ -114,14 +112,29 @@ def _stands_right(match: _Match, folded: str, written: str) -> bool:
 
 
 def _best_hit(matches: Sequence[_Match]) -> Hit | None:
-    """The user's terms come first, spam last as the vaguest, and else the longest term wins."""
+    """The user's terms come first, spam last as the vaguest, and else the strongest term wins."""
     allowed = [match for match in matches if match.term.hit is None]
-    ranked = [
-        ((match.from_user, hit.category != "spam", match.stop - match.start), hit)
+    standing = [
+        (match, hit)
         for match in matches
         if (hit := match.term.hit) and not any(_excuses(cover, match) for cover in allowed)
     ]
-    return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+    enough = [(match, hit) for match, hit in standing if match.term.weight is Weight.ENOUGH]
+    enough += [
+        (cue, hit)
+        for cue, hit in standing
+        if cue.term.weight is Weight.CUE
+        and any(its.category == hit.category and _apart(cue, other) for other, its in standing)
+    ]
+    return max(enough, key=lambda pair: _rank(*pair))[1] if enough else None
+
+
+def _rank(match: _Match, hit: Hit) -> tuple[int, ...]:
+    return match.from_user, hit.category != "spam", match.term.weight, match.stop - match.start
+
+
+def _apart(one: _Match, other: _Match) -> bool:
+    return one.stop <= other.start or other.stop <= one.start
 
 
 def _excuses(allowed: _Match, match: _Match) -> bool:

@@ -141,15 +141,14 @@ def _row_terms(row: dict[str, str], default: str) -> Iterator[Term]:
         if fold(spelling).strip("*") in fold(gloss):
             gloss = DEFAULT_GLOSS
         hit = Hit(category, gloss, row.get("language") or DEFAULT_LANGUAGE)
-    for form in _inflections(spelling):
+    for form in _inflections(fold(spelling)):
         yield make_term(form, hit)
 
 
-def _inflections(spelling: str) -> list[str]:
+def _inflections(word: str) -> list[str]:
     """Regular English endings. On shorter words they would mostly make other words."""
-    word = fold(spelling)
     if not re.fullmatch(r"[a-z ]*[a-z]{3}", word):
-        return [spelling]
+        return [word]
     if re.search(r"[^aeiou]y$", word):
         return [word, word[:-1] + "ies"]
     plural = word + ("es" if word.endswith(("s", "x", "z", "ch", "sh")) else "s")
