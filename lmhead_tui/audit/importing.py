@@ -5,8 +5,15 @@ from dataclasses import dataclass, replace
 
 from lmhead_tui.audit.findings import standing_decisions
 from lmhead_tui.audit.model import Model
-from lmhead_tui.errors import LmheadError
-from lmhead_tui.review.decision import Blur, Decision, VectorNote, Verdict, current_reviewer, now
+from lmhead_tui.review.decision import (
+    Blur,
+    Decision,
+    VectorNote,
+    Verdict,
+    category_named,
+    current_reviewer,
+    now,
+)
 from lmhead_tui.review.listing import BadRowError, Entry, Listing
 from lmhead_tui.review.matching import match_entries
 from lmhead_tui.review.naming import some_ids, some_of
@@ -76,7 +83,7 @@ def import_listing(
         if not options.skip_unmatched:
             _refuse_typed(unmatched)
     except BadRowError as error:
-        raise LmheadError(f"Cannot use {listing.name}, {error}. Nothing was imported.") from None
+        raise error.within(listing.name) from None
     model.review.refresh()
     held = standing_decisions(model)
     decisions, kept = {}, []
@@ -137,11 +144,12 @@ def _decision(
         return own if _is_export_of(model, given, own, token_id) else given
 
     token, verdict = model.vocabulary.bytes_of(token_id), entry.verdict or options.verdict
+    category = options.category and category_named(options.category)
     base = earlier or Decision(token, verdict, reviewer="", decided_at="")
     decision = Decision(
         token,
         verdict,
-        prose(entry.category or options.category or entry.category, base.category),
+        prose(entry.category or category or entry.category, base.category),
         prose(entry.note, base.note),
         entry.root_cause or base.root_cause,
         bulk if entry.bulk is None else entry.bulk,

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal, get_args
 
+from lmhead_tui.detect.lexicon.entries import CATEGORIES
+
+BLUR_CATEGORIES = ("other", *CATEGORIES)
 Verdict = Literal["flagged", "dismissed"]
 RootCause = Literal["A", "B", "C", "D"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
@@ -26,6 +29,17 @@ def current_reviewer() -> str:
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def storable(text: str) -> str:
+    """An argument that is not UTF-8, or JSON, can bring lone surrogates, which SQLite refuses."""
+    return text.strip().encode("utf-8", "backslashreplace").decode()
+
+
+def category_named(typed: str) -> str:
+    """Any name will do, but the lexicon's own have one spelling."""
+    name = storable(typed)
+    return name.casefold() if name.casefold() in CATEGORIES else name
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import Blur, Decision, RootCause, VectorNote, Verdict
 from lmhead_tui.review.hashes import token_hash
 from lmhead_tui.review.store import Review
@@ -18,6 +19,9 @@ class BadRowError(Exception):
 
     def __init__(self, place: str, fault: str) -> None:
         super().__init__(f"{place}: {fault}")
+
+    def within(self, name: str) -> LmheadError:
+        return LmheadError(f"Cannot use {name}, {self}. Nothing was changed.")
 
 
 @dataclass(frozen=True)

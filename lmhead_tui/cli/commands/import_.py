@@ -1,0 +1,84 @@
+"""`lmhead import`: decisions from a file or from another model's review."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lmhead_tui.audit.opening import Settings
+from lmhead_tui.cli.app import command
+from lmhead_tui.cli.options import AsJson, ModelName
+from lmhead_tui.cli.output import print_json, say
+from lmhead_tui.cli.watching import opened
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.review.decision import Verdict
+from lmhead_tui.wording import counted
+
+if TYPE_CHECKING:
+    from lmhead_tui.audit.importing import Imported
+
+_FILE = "An export, a table, or a list of ids or tokens. - is stdin."
+
+
+@command("Review", "import")
+def import_(
+    model: ModelName,
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help=_FILE)] = None,
+    *,
+    other: Annotated[
+        str | None, typer.Option("--from", metavar="A", help="Carry this model's review over.")
+    ] = None,
+    dismiss: Annotated[
+        bool, typer.Option("--dismiss", help="Dismiss the rows that give no verdict.")
+    ] = False,
+    category: Annotated[
+        str | None, typer.Option("--category", metavar="C", help="For the rows that give none.")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace newer decisions too.")
+    ] = False,
+    skip_unmatched: Annotated[
+        bool, typer.Option("--skip-unmatched", help="Pass over text that is no token here.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Change nothing.")] = False,
+    as_json: AsJson = False,
+    settings: Settings,
+) -> None:
+    """Take in decisions from a file or from another model's review.
+
+    With neither FILE nor --from, it carries over the latest review of the same vocabulary.
+    """
+    from lmhead_tui.audit.carry_over import carry_from, carry_over, latest_review
+    from lmhead_tui.audit.importing import ImportOptions, import_listing
+    from lmhead_tui.review.reading import read_listing
+
+    if file is not None and other is not None:
+        raise LmheadError("Give either FILE or --from, not both.")
+    verdict: Verdict = "dismissed" if dismiss else "flagged"
+    options = ImportOptions(verdict, category, overwrite, skip_unmatched, dry_run)
+    listing = file and read_listing(Path("/dev/stdin") if file == Path("-") else file)
+    audited = opened(model, settings)
+    if listing:
+        result = import_listing(audited, listing, options)
+    elif other is not None:
+        result = carry_from(audited, opened(other, Settings(settings.device)), options)
+    elif offer := latest_review(audited):
+        result = carry_over(audited, offer, options)
+    else:
+        raise LmheadError(
+            "No other model with this vocabulary has been reviewed. Name a file, or give --from "
+            "with a reviewed model."
+        )
+    if as_json:
+        print_json(result)
+    else:
+        _print_imported(result, dry_run)
+
+
+def _print_imported(result: "Imported", dry_run: bool) -> None:
+    taken = [counted(result.imported, "decision")]
+    for count, noun in ((result.blurs, "blur"), (result.vector_notes, "vector note")):
+        taken += [counted(count, noun)] if count else []
+    say(f"{'Would import' if dry_run else 'Imported'} {', '.join(taken)} from {result.source}.")
+    for remark in result.remarks():
+        say(remark)

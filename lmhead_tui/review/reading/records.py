@@ -1,0 +1,124 @@
+"""From one row of a table, or one JSON object, to an entry."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from lmhead_tui.review.decision import ROOT_CAUSES, category_named, storable
+from lmhead_tui.review.hashes import HASH_PATTERN, token_hash
+from lmhead_tui.review.listing import FORMAT_VERSION, BadRowError, Entry
+
+NAMING_FIELDS = ("id", "text", "hash", "bytes")
+_OTHER_NAMES = {
+    **dict.fromkeys(["ids", "token_id", "token_ids", "tokenid"], "id"),
+    **dict.fromkeys(["token", "tokens", "token_text"], "text"),
+    **dict.fromkeys(["notes", "comment", "comments"], "note"),
+    "decision": "verdict",
+}
+_VERDICTS = {
+    **dict.fromkeys(["flagged", "flag"], "flagged"),
+    **dict.fromkeys(["dismissed", "dismiss"], "dismissed"),
+}
+_TRUTHS = {
+    **dict.fromkeys(["true", "yes", "1", "wahr", "vrai", "verdadero"], True),
+    **dict.fromkeys(["false", "no", "0", "falsch", "faux", "falso"], False),
+}
+_NO_VALUE = ("", "-", "na", "n/a", "nan", "none", "null")
+_WHOLE = re.compile(r"([0-9]{1,18})([.,]0{1,2})?")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([,.'’\s][0-9]{3}){1,2}")
+
+
+def field_named(heading: str) -> str:
+    name = re.sub(r"[\s_-]+", "_", heading.strip().lower())
+    return _OTHER_NAMES.get(name, name)
+
+
+def entry_from(record: Mapping[str, object], place: str) -> Entry:
+    """`record` is keyed by field. Those that are unknown are passed over."""
+    fields = parsed(record, place)
+    check_version(fields.pop("format_version", None), place)
+    if exact := fields.pop("bytes", None):
+        fields["hash"] = fields.get("hash") or exact
+    entry = Entry(place, **fields)
+    if entry.id is None and not entry.hash and not entry.text:
+        raise BadRowError(place, "it names no token. Give it an id or a text, or remove it")
+    return entry
+
+
+def parsed(record: Mapping[str, object], place: str) -> dict[str, Any]:
+    fields = {}
+    for name, value in record.items():
+        if name not in FIELDS:
+            continue
+        if isinstance(value, list | dict):
+            raise BadRowError(place, f"its {name} is not a single value")
+        cell = "" if value is None else str(value)
+        parse, expected = FIELDS[name]
+        try:
+            is_empty = expected and cell.strip().lower() in _NO_VALUE
+            fields[name] = None if is_empty else parse(cell)
+        except (ValueError, KeyError, OverflowError):
+            raise BadRowError(place, f"its {name} is not {expected}") from None
+    return fields
+
+
+def check_version(version: int | None, place: str) -> None:
+    if version and version > FORMAT_VERSION:
+        raise BadRowError(
+            place,
+            f"a newer lmhead wrote it (format {version}; this one reads {FORMAT_VERSION}). "
+            "Upgrade lmhead",
+        )
+
+
+def _whole(cell: str) -> int:
+    """Spreadsheets add decimals and separators of thousands. "1.000" could be either."""
+    cell = cell.strip().removeprefix("'")
+    if whole := _WHOLE.fullmatch(cell):
+        return int(whole[1])
+    if not _GROUPED.fullmatch(cell) or re.fullmatch(r"\d+[.,]000", cell):
+        raise ValueError
+    return int(re.sub(r"\D", "", cell))
+
+
+def _hash(cell: str) -> str:
+    if not re.fullmatch(HASH_PATTERN, cell := cell.strip().lower()):
+        raise ValueError
+    return cell
+
+
+def _hash_of_hex(cell: str) -> str:
+    return token_hash(bytes.fromhex(cell.strip().lower().removeprefix("0x")))
+
+
+def _time(cell: str) -> str:
+    """In UTC, so that times compare as text."""
+    time = datetime.fromisoformat(cell.strip())
+    return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).isoformat(timespec="seconds")
+
+
+def _one_of(choices: Mapping[str, object]) -> Callable[[str], object]:
+    return lambda cell: choices[cell.strip().lower()]
+
+
+_A_HASH = (_hash, "sha256: and 16 hex digits, as lmhead wrote it")
+_A_TRUTH = (_one_of(_TRUTHS), "true or false")
+_A_NUMBER = (_whole, "a plain whole number, such as 1234")
+FIELDS: dict[str, tuple[Callable[[str], object], str]] = {
+    "id": _A_NUMBER,
+    "text": (str, ""),
+    "hash": _A_HASH,
+    "bytes": (_hash_of_hex, "hex digits"),
+    "vocabulary_hash": _A_HASH,
+    "verdict": (_one_of(_VERDICTS), "flagged or dismissed"),
+    "category": (category_named, ""),
+    "note": (storable, ""),
+    "root_cause": (_one_of({key.lower(): key for key in ROOT_CAUSES}), "A, B, C or D"),
+    "bulk": _A_TRUTH,
+    "hidden": _A_TRUTH,
+    "reviewer": (storable, ""),
+    "decided_at": (_time, "a time such as 2026-01-31T09:30:00+00:00. Mend it, or empty it"),
+    "format_version": _A_NUMBER,
+}
+"""How each is parsed, and what it must be. Free text has no such demand."""
