@@ -32,7 +32,6 @@ def print_comparison(comparison: Comparison, limit: int) -> None:
     )
     if not comparison.identical:
         _print_vectors(comparison)
-        _print_cluster_changes(comparison)
         _print_poles("New in B: vectors that A's do not account for", comparison.new_vectors)
         _print_moved(comparison)
         _print_poles("Tokens that moved together: the vectors of B - A", comparison.difference)
@@ -44,11 +43,12 @@ def print_comparison(comparison: Comparison, limit: int) -> None:
         ("Dropped from A", comparison.dropped, comparison.a.unshared),
     ):
         _section(f"{title} ({_first(len(tokens), count)})", [">id", "token"], _by_id(tokens))
+    _print_cluster_changes(comparison)
 
 
 def _print_vectors(comparison: Comparison) -> None:
     on_basis = comparison.same_basis
-    headings = [">A", ">B", ">S in A", ">S in B", ">cosine", *[">basis"] * on_basis]
+    headings = [">A", ">B", ">S in A", ">S in B", ">cosine", ">basis" if on_basis else ">rebuilt"]
     rows = [
         [
             str(one.index),
@@ -56,7 +56,7 @@ def _print_vectors(comparison: Comparison) -> None:
             figure(one.singular_value, "#.5g"),
             figure(one.match_singular_value, "#.5g"),
             figure(one.cosine, ".3f"),
-            *[figure(one.overlap, ".0%")] * on_basis,
+            figure(one.overlap if on_basis else one.rebuilt_overlap, ".0%"),
             figure(one.matched_overlap, ".0%"),
             figure(one.index_overlap, ".0%"),
             figure(one.positive.vcs_change, "+z.2f"),

@@ -12,8 +12,10 @@ from lmhead_tui.spectrum.stream import RowStream
 
 @dataclass(frozen=True)
 class Crossing:
+    of_a: list[int]
+    of_b: list[int]
     a_in_b: torch.Tensor
-    """(n, B's d): row i is Bᵀ·A·vᵢ, for A's i-th chosen right vector."""
+    """(n, B's d): row i is Bᵀ·A·vᵢ, for the right vector `of_a[i]`."""
     b_in_a: torch.Tensor
     distances: torch.Tensor | None
     """(m,) ‖b - a‖, if the widths are equal."""
@@ -41,14 +43,10 @@ def cross(a: Side, of_a: list[int], b: Side, of_b: list[int], passes: Passes) ->
             a_in_b += forth
             b_in_a += back
             advance(done)
-        return Crossing(a_in_b.cpu(), b_in_a.cpu(), None if distances is None else distances.cpu())
+        moved = None if distances is None else distances.cpu()
+        return Crossing(of_a, of_b, a_in_b.cpu(), b_in_a.cpu(), moved)
 
     return passes.over(side_by_side(a.rows, b.rows), measure)
-
-
-def overlaps_with(crossed: torch.Tensor, side: Side) -> torch.Tensor:
-    """(n, r): rows of a crossing into `side`, as inner products with each of its S·u."""
-    return (crossed.float() @ side.right_vectors.T).double()
 
 
 def _carry(rows: torch.Tensor, directions: torch.Tensor, other: torch.Tensor) -> torch.Tensor:

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 
-from lmhead_tui.compare.crossing import overlaps_with
 from lmhead_tui.compare.join import ABSENT
+from lmhead_tui.compare.left_vectors import LeftVectors
 from lmhead_tui.compare.result import Matching
 from lmhead_tui.compare.side import Side
 
@@ -14,18 +14,17 @@ _LEAST_AGREEMENT = 0.7
 _ROTATION_MARGIN = 0.02
 
 
-def match_vectors(
-    a: Side, b: Side, a_in_b: torch.Tensor, lengths_a: torch.Tensor, lengths_b: torch.Tensor
-) -> Matching:
-    """From the crossing (n, B's d) of A's leading vectors, and every vector's shared length."""
+def match_vectors(a: LeftVectors, b: LeftVectors, a_in_b: torch.Tensor) -> Matching:
+    """From the crossing (n, B's d) of A's leading vectors."""
     count = len(a_in_b)
-    products = overlaps_with(a_in_b, b) / lengths_a[:count, None] / lengths_b
+    lengths_a = (a.side.singular_values * a.lengths)[:count, None]
+    products = b.inner_products(a_in_b) / lengths_a / b.lengths
     cosines = products.clamp_(-1, 1).float().numpy()
     rows, columns = linear_sum_assignment(np.abs(cosines), maximize=True)
     matches, matched = np.full(count, ABSENT, np.int64), np.zeros(count, np.float32)
     matches[rows], matched[rows] = columns, cosines[rows, columns]
 
-    agreement = _basis_agreement(a, a_in_b)
+    agreement = _basis_agreement(a.side, a_in_b)
     # Noise turns left vectors sooner than the basis. Only a rotation does the reverse.
     left_agreement = float(np.abs(matched[:_JUDGED_VECTORS]).mean())
     least = max(_LEAST_AGREEMENT, left_agreement - _ROTATION_MARGIN)

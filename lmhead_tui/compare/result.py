@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lmhead_tui.cache.entry import Contents, Entry
 from lmhead_tui.spectrum.result import Poles
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DIFFERENCE_VECTORS = 30
 
 
@@ -58,8 +58,8 @@ class Measures:
     poles_b: Poles
     vectors_b: NDArray[np.int64]
     """Ascending: which of B's vectors each row of `poles_b` is."""
-    on_basis: Poles | None
-    """B along A's right vectors, if they share a basis."""
+    carried: Poles
+    """B along A's right vectors or, in another basis, along what best rebuilds its left ones."""
     distances: NDArray[np.float32] | None
     """(m,) ‖b - a‖, if they share a width."""
     difference: Difference | None

@@ -5,23 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-import numpy as np
 import torch
 
 from lmhead_tui.checkpoint.rows import Rows
-from lmhead_tui.compare.join import ABSENT, Shared
+from lmhead_tui.compare.join import Shared
 from lmhead_tui.compare.rows import ChosenRows
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.devices import run_where_it_fits
-from lmhead_tui.spectrum.kernel import inner_products
 from lmhead_tui.spectrum.precision import full_precision
 from lmhead_tui.spectrum.result import Poles, Spectrum
 from lmhead_tui.spectrum.stream import RowStream
 from lmhead_tui.spectrum.svd import poles_along
 
 Result = TypeVar("Result")
-# With less than this of its length on the shared tokens, a vector's rest is rounding error.
-_LEAST_SHARED = 0.01
 
 
 @dataclass(frozen=True)
@@ -85,23 +81,3 @@ class Side:
     @cached_property
     def mean_row(self) -> torch.Tensor:
         return torch.tensor(self.spectrum.mean_row, dtype=torch.float32)
-
-
-def shared_lengths(side: Side, passes: Passes) -> torch.Tensor:
-    """(r,) the length of each S·u over the shared rows, from the usually few rows left out."""
-    left_out = torch.from_numpy(np.flatnonzero(side.shared.places == ABSENT))
-    if not len(left_out):
-        return side.singular_values
-
-    def squares(stream: RowStream) -> torch.Tensor:
-        advance = passes.advancer("Setting aside unshared tokens", len(left_out))
-        directions = side.right_vectors.to(stream.device)
-        total = torch.zeros_like(side.singular_values)
-        for scores in stream.map(lambda _, block: inner_products(block, directions).square_()):
-            total += scores.sum(0).cpu()
-            advance(len(scores))
-        return total
-
-    whole = side.singular_values.square()
-    rest = whole - passes.over(ChosenRows(side.head, left_out), squares)
-    return torch.maximum(rest, _LEAST_SHARED**2 * whole).sqrt()

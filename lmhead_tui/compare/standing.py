@@ -7,18 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from lmhead_tui.compare.crossing import overlaps_with
 from lmhead_tui.compare.join import ABSENT
 from lmhead_tui.compare.result import Standing
 from lmhead_tui.compare.side import Passes, Side
 from lmhead_tui.spectrum.result import RESOLVED_CUT
-
-
-def fitted_directions(crossed: torch.Tensor, side: Side, lengths: torch.Tensor) -> torch.Tensor:
-    """The directions (f, d) along which `side` best rebuilds the other head's left vectors."""
-    weights = overlaps_with(crossed, side) / lengths.square()
-    weights = torch.nn.functional.normalize(weights, eps=1e-30)
-    return weights.float() @ side.right_vectors
 
 
 def follow(home: Side, abroad: Side, directions: torch.Tensor, passes: Passes) -> Standing:

@@ -13,6 +13,7 @@ from lmhead_tui.detect.concentration import SIDES
 
 _PERSISTS_FROM = 0.5
 _FEWEST_SHARED = 2
+_GLITCH_MARGIN = 1.0
 
 
 def sensitive_fates(pair: Pair, reveal: bool) -> list[TokenFate]:
@@ -25,12 +26,15 @@ def glitch_fates(pair: Pair, reveal: bool) -> list[TokenFate]:
     a, b = pair.a, pair.b
     asked = ~np.isnan(a.repeats[a.shared.ids] + b.repeats[b.shared.ids])
 
-    def glitches(model: Beside) -> NDArray[np.bool_]:
-        mask, ids = model.likely.copy(), model.shared.ids[asked]
-        mask[ids] = model.verified[ids]
+    def glitches(model: Beside, partner: Beside) -> NDArray[np.bool_]:
+        mask, ids, ranking = model.likely.copy(), model.shared.ids, model.analysis.glitches
+        # Else any noise would make the tokens that lie at the cut new or gone.
+        near = ranking.scores[ids] >= ranking.cut - _GLITCH_MARGIN
+        mask[ids] |= near & partner.likely[partner.shared.ids]
+        mask[ids[asked]] = model.verified[ids[asked]]
         return mask
 
-    return _token_fates(pair, glitches(a), glitches(b), reveal)
+    return _token_fates(pair, glitches(a, b), glitches(b, a), reveal)
 
 
 def vector_fates(pair: Pair, reveal: bool) -> list[VectorFate]:

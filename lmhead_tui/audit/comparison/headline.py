@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from lmhead_tui.audit.comparison.views import FATES, Comparison, TokenFate, VectorFate
+from lmhead_tui.audit.comparison.views import Comparison, TokenFate, VectorFate
 from lmhead_tui.wording import counted
 
 
@@ -15,9 +15,9 @@ def headline(comparison: Comparison) -> list[tuple[str, str]]:
         ("Clusters", _clusters(comparison)),
         ("Overlap", ", ".join(_overlaps(comparison))),
         ("Vocabulary", _vocabulary(comparison)),
-        ("Sensitive", _fates(comparison.sensitive)),
-        ("Their vectors", _fates(comparison.sensitive_vectors)),
-        ("Glitches", _fates(comparison.glitches)),
+        ("Sensitive tokens", _fates(comparison.sensitive)),
+        ("Sensitive vectors", _fates(comparison.sensitive_vectors)),
+        ("Glitch tokens", _fates(comparison.glitches)),
         *(("Note", note) for note in comparison.notes),
     ]
 
@@ -47,6 +47,7 @@ def _overlaps(comparison: Comparison) -> Iterator[str]:
     for shares, words in (
         ([one.overlap for one in vectors if comparison.same_basis], "on A's basis"),
         ([one.matched_overlap for one in vectors], "matched"),
+        ([one.rebuilt_overlap for one in vectors], "rebuilt"),
         ([one.index_overlap for one in vectors], "by index"),
     ):
         if known := [share for share in shares if share is not None]:
@@ -60,4 +61,7 @@ def _vocabulary(comparison: Comparison) -> str:
 
 def _fates(fates: Sequence[TokenFate | VectorFate]) -> str:
     counts = Counter(one.fate for one in fates)
-    return ", ".join(f"{counts[fate]:,} {fate}" for fate in FATES) if fates else "none in either"
+    persist = counted(counts["persists"], "persists", "persist")
+    return (
+        f"{persist}, {counts['new']:,} new, {counts['gone']:,} gone" if fates else "none in either"
+    )

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from lmhead_tui.audit.comparison.pair import Beside, Pair
 from lmhead_tui.audit.comparison.views import (
-    PAIRING_WORDS,
     DifferenceVector,
     Pairing,
     PolePair,
@@ -41,13 +40,14 @@ class _Counterparts:
 
 
 def pairings_of(pair: Pair) -> tuple[Pairing, ...]:
-    return tuple(one for one in PAIRING_WORDS if one != "basis" or pair.same_basis)
+    return "matched", "basis" if pair.same_basis else "rebuilt", "index"
 
 
 def pair_vectors(pair: Pair, pairing: Pairing, reveal: bool) -> list[VectorPair]:
     if pairing not in pairings_of(pair):
-        cause = "The heads have different hidden bases. " if pairing == "basis" else ""
-        raise LmheadError(f"{cause}The pairing is one of: {', '.join(pairings_of(pair))}.")
+        bases = "share a hidden basis" if pair.same_basis else "have different hidden bases"
+        choices = ", ".join(pairings_of(pair))
+        raise LmheadError(f"The heads {bases}, so the pairing is one of: {choices}.")
     matching = pair.measures.matching
     own = _clusters(pair.a, pair.measures.poles_a, pair.k)
     by = {one: _counterparts(pair, one) for one in pairings_of(pair)}
@@ -57,7 +57,8 @@ def pair_vectors(pair: Pair, pairing: Pairing, reveal: bool) -> list[VectorPair]
     def describe(index: int) -> VectorPair:
         found = int(matching.matches[index])
         close = bool(close_a[index] or (found != ABSENT and close_b[found]))
-        overlap = by["basis" if pair.same_basis else "matched"].overlap(index)
+        carried = by["basis" if pair.same_basis else "rebuilt"].overlap(index)
+        matched = by["matched"].overlap(index)
         match, cosine = None, None
         if by["index"].present[index] and pairing == "index":
             match, cosine = index, float(matching.index_cosines[index])
@@ -67,11 +68,12 @@ def pair_vectors(pair: Pair, pairing: Pairing, reveal: bool) -> list[VectorPair]
             index=index,
             match=match,
             cosine=cosine,
-            overlap=overlap,
-            matched_overlap=by["matched"].overlap(index),
+            overlap=carried if pair.same_basis else matched,
+            matched_overlap=matched,
+            rebuilt_overlap=None if pair.same_basis else carried,
             index_overlap=by["index"].overlap(index),
             close=close,
-            changed=(overlap or 0) < CHANGED_BELOW and (pair.same_basis or not close),
+            changed=(carried or 0) < CHANGED_BELOW,
             singular_value=float(values_a[index]),
             match_singular_value=None if match is None else float(values_b[match]),
             positive=_pole_pair(own, by[pairing], index, POSITIVE, reveal),
@@ -109,8 +111,8 @@ def difference_vectors(pair: Pair, reveal: bool) -> list[DifferenceVector]:
 def _counterparts(pair: Pair, pairing: Pairing) -> _Counterparts:
     measures, matching = pair.measures, pair.measures.matching
     count = len(matching.matches)
-    if pairing == "basis" and measures.on_basis:
-        poles, present = measures.on_basis, np.ones(count, bool)
+    if pairing in ("basis", "rebuilt"):
+        poles, present = measures.carried, np.ones(count, bool)
     else:
         vectors = matching.matches if pairing == "matched" else np.arange(count)
         present = np.isin(vectors, measures.vectors_b)

@@ -5,12 +5,13 @@ from typing import Literal, get_args
 
 from lmhead_tui.audit.views import Pole, Token, Vector
 
-Pairing = Literal["matched", "basis", "index"]
+Pairing = Literal["matched", "basis", "rebuilt", "index"]
 Fate = Literal["new", "gone", "persists"]
 FATES: tuple[Fate, ...] = get_args(Fate)
 PAIRING_WORDS: dict[Pairing, str] = {
     "matched": "matched by left vectors",
     "basis": "on A's basis",
+    "rebuilt": "rebuilt from B's vectors",
     "index": "by index",
 }
 LISTED = 25
@@ -51,10 +52,13 @@ class VectorPair:
     overlap: float | None
     """The share of both poles' tokens kept on A's basis or, if B has another, by the match."""
     matched_overlap: float | None
+    rebuilt_overlap: float | None
+    """If B has another basis: kept by the mix of B's left vectors that is nearest to this one."""
     index_overlap: float | None
     close: bool
     """Its singular value, or its match's, is too near a neighbour's to tell them apart."""
     changed: bool
+    """By the overlap on A's basis or the rebuilt one, neither of which minds mixed vectors."""
     singular_value: float
     match_singular_value: float | None
     positive: PolePair

@@ -13,8 +13,8 @@ from lmhead_tui.cli.output import print_json
 from lmhead_tui.cli.watching import opened, watching
 
 _PAIRING_HELP = (
-    "What stands beside each of A's vectors: its match by left vectors, B on A's basis, "
-    "or B's vector of the same index, as in the paper."
+    "What stands beside each of A's vectors: its match by left vectors, B on A's basis "
+    "(rebuilt, if B has another basis), or B's vector of the same index, as in the paper."
 )
 
 
