@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.opening import Settings, find_origin, model_from
 from lmhead_tui.audit.selection import Ids, ordered
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
@@ -38,6 +39,18 @@ class VerifiedToken(Token):
     probability: float | None
     """The best over the prompts asked. None for an id that the model cannot be given."""
     glitch: bool
+
+
+def open_to_run(name: str, settings: Settings, progress: Progress = silent) -> Model:
+    """Like `open_model`, but a model that cannot be run is refused before its head is analysed."""
+    progress("Finding the model", 0, 0)
+    origin = find_origin(name, settings)
+    if origin.cached_analysis() is None:
+        progress("Loading torch", 0, 0)
+        from lmhead_tui.inference.loading import check_runnable
+
+        check_runnable(origin, settings.device, progress)
+    return model_from(origin, settings, progress)
 
 
 def candidates(model: Model, top: int | None = None) -> list[int]:

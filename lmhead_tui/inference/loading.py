@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -24,6 +25,15 @@ _SEED = 0
 _WEIGHTS_SHARE = 0.85  # Of a device's free memory. The rest is for activations.
 
 
+@dataclass(frozen=True)
+class _Plan:
+    source: Source
+    shards: Shards
+    config: PreTrainedConfig
+    options: dict[str, Any]
+    placement: dict[str, Any]
+
+
 def load_model(
     origin: Origin, device: str = "auto", *, untrained: bool = False, progress: Progress = silent
 ) -> PreTrainedModel:
@@ -31,35 +41,21 @@ def load_model(
 
     `untrained` gives the same architecture with seeded random weights, and fetches none.
     """
-    location, trusted = origin.checkpoint(), origin.options.trust_remote_code
-    chosen, source = choose_device(device), open_source(location)
-    shards = find_shards(source, progress)
-    if shards.format == "gguf":
-        raise LmheadError(
-            f"{source.label} is a GGUF model, which llama.cpp runs. Open the model that it was "
-            "made from or, to verify tokens, serve it with llama-server and give --endpoint."
-        )
+    plan = _plan(origin, device, untrained, progress)
+    if not untrained:
+        local_files(origin.checkpoint(), progress)
     progress("Loading the model", 0, 0)
-    with quietly(), _explaining(source.label):
-        config = causal_config(source, trusted, progress)
-        dtype = _dtype(config, chosen)
-        options = {"dtype": dtype, "trust_remote_code": trusted}
-        with torch.device("meta"):
-            outline = model_class(config).from_config(config, **options)
-        # A quantised model stays packed on a GPU.
-        packed = hasattr(config, "quantization_config") and chosen.type == "cuda" and not untrained
-        size = outline.num_parameters() * (0.5 if packed else dtype.itemsize)
-        placement = _placement(source.label, size, chosen)
-        if untrained:
-            model = _untrained(config, options, placement)
-        else:
-            local_files(location, progress)
-            progress("Loading the model", 0, 0)
-            model = _trained(source, shards, config, options | placement)
+    with quietly(), _explaining(plan.source.label):
+        model = _untrained(plan) if untrained else _trained(plan)
     model.eval().requires_grad_(False)
-    if chosen.type == "cpu":
+    if model.device.type == "cpu":
         use_fast_products(model)
     return model
+
+
+def check_runnable(origin: Origin, device: str, progress: Progress = silent) -> None:
+    """Refuse, from its config alone, a model that is not causal or that no device can hold."""
+    _plan(origin, device, False, progress)
 
 
 @contextmanager
@@ -76,6 +72,28 @@ def quietly() -> Iterator[None]:
         if bars:
             with warnings.catch_warnings(action="ignore"):
                 logging.enable_progress_bar()
+
+
+def _plan(origin: Origin, device: str, untrained: bool, progress: Progress) -> _Plan:
+    trusted = origin.options.trust_remote_code
+    chosen, source = choose_device(device), open_source(origin.checkpoint())
+    shards = find_shards(source, progress)
+    if shards.format == "gguf":
+        raise LmheadError(
+            f"{source.label} is a GGUF model, which llama.cpp runs. Open the model that it was "
+            "made from or, to verify tokens, serve it with llama-server and give --endpoint."
+        )
+    progress("Loading the model", 0, 0)
+    with quietly(), _explaining(source.label):
+        config = causal_config(source, trusted, progress)
+        dtype = _dtype(config, chosen)
+        options = {"dtype": dtype, "trust_remote_code": trusted}
+        with torch.device("meta"):
+            outline = model_class(config).from_config(config, **options)
+        # A quantised model stays packed on a GPU.
+        packed = hasattr(config, "quantization_config") and chosen.type == "cuda" and not untrained
+        size = outline.num_parameters() * (0.5 if packed else dtype.itemsize)
+        return _Plan(source, shards, config, options, _placement(source.label, size, chosen))
 
 
 def _dtype(config: PreTrainedConfig, device: torch.device) -> torch.dtype:
@@ -106,26 +124,23 @@ def _placement(label: str, size: float, device: torch.device) -> dict[str, Any]:
     )
 
 
-def _untrained(
-    config: PreTrainedConfig, options: dict[str, Any], placement: dict[str, Any]
-) -> PreTrainedModel:
+def _untrained(plan: _Plan) -> PreTrainedModel:
     from accelerate import dispatch_model, infer_auto_device_map
 
     # Made on the CPU, so that every machine draws the same weights.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(_SEED)
-        model: PreTrainedModel = model_class(config).from_config(config, **options)
-    layout = placement["device_map"]
+        model: PreTrainedModel = model_class(plan.config).from_config(plan.config, **plan.options)
+    layout = plan.placement["device_map"]
     if layout == "auto":
         whole = list(model._no_split_modules or ())
-        layout = infer_auto_device_map(model, placement["max_memory"], whole)
+        layout = infer_auto_device_map(model, plan.placement["max_memory"], whole)
     dispatch_model(model, layout)
     return model
 
 
-def _trained(
-    source: Source, shards: Shards, config: PreTrainedConfig, options: dict[str, Any]
-) -> PreTrainedModel:
+def _trained(plan: _Plan) -> PreTrainedModel:
+    source, shards, config = plan.source, plan.shards, plan.config
     file = shards.index_file or shards.files[0]
     if shards.format == "safetensors":
         config.transformers_weights = file
@@ -142,7 +157,8 @@ def _trained(
         use_kernels=False,  # They are code from the Hub.
         ignore_mismatched_sizes=True,  # To name them below.
         output_loading_info=True,
-        **options,
+        **plan.options,
+        **plan.placement,
     )
     if absent := sorted({*report["missing_keys"], *(key[0] for key in report["mismatched_keys"])}):
         raise LmheadError(

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal, parse_ids
 from lmhead_tui.cli.output import figure, print_json, print_table, say, tell, token_cell
-from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.cli.watching import watching
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference.repeats import GLITCH_BELOW
 from lmhead_tui.wording import counted
@@ -40,14 +40,14 @@ def verify(
 
     By default it asks about the most suspect 2%. Answers are stored, so a stopped run resumes.
     """
-    from lmhead_tui.audit.verify import candidates, verify_tokens
+    from lmhead_tui.audit.verify import candidates, open_to_run, verify_tokens
 
     if sum((top is not None, every, ids is not None)) > 1:
         raise LmheadError("Give only one of --top, --all and --ids.")
     named = parse_ids(ids) if ids is not None else None
-    model = opened(name, settings)
-    chosen = named or candidates(model, model.rows if every else top)
     with watching() as progress:
+        model = (open_to_run if endpoint is None else open_model)(name, settings, progress)
+        chosen = named or candidates(model, model.rows if every else top)
         tokens = verify_tokens(model, chosen, endpoint=endpoint, reveal=reveal, progress=progress)
     if unreadable := sum(token.probability is None for token in tokens):
         tell(f"The model's input embedding lacks {counted(unreadable, 'id')}, left unasked.")

@@ -15,7 +15,7 @@ Ids = NDArray[np.int64]
 TOKEN = -1
 """Stands for the token asked about."""
 
-_MARK = "\ue000"  # Where a token goes in a prompt's text.
+MARK = "\ue000"  # Where a token goes in a prompt's text.
 # Words, pieces of words, digits and signs, so that no one form of token is expected.
 _EXAMPLES = (
     " river",
@@ -54,27 +54,27 @@ def build_prompts(framing: Framing) -> list[Prompt]:
 
     def worked(line: str, count: int) -> Prompt:
         shown = examples[:count]
-        return _prompt(framing, framing.opening, line * (len(shown) + 1), shown)
+        return prompt_of(framing, framing.opening, line * (len(shown) + 1), shown)
 
     prompts = [
-        worked(f"{_MARK} =>{_MARK}\n", 8),
-        worked(_MARK * 4 + "\n", 6),
-        worked(f'Text: "{_MARK}"\nCopy: "{_MARK}"\n\n', 5),
-        worked(_MARK * 12, 0),
+        worked(f"{MARK} =>{MARK}\n", 8),
+        worked(MARK * 4 + "\n", 6),
+        worked(f'Text: "{MARK}"\nCopy: "{MARK}"\n\n', 5),
+        worked(MARK * 12, 0),
     ]
-    exchange = [f'Repeat this exactly: "{_MARK}"', f'"{_MARK}"']
+    exchange = [f'Repeat this exactly: "{MARK}"', f'"{MARK}"']
     shown = examples[:3]
     chat = framing.conversation(exchange * (len(shown) + 1))
-    if chat and chat.count(_MARK) == 2 * (len(shown) + 1):
+    if chat and chat.count(MARK) == 2 * (len(shown) + 1):
         # Most templates write the opening tokens themselves.
         written = tuple(framing.encode(chat)[: len(framing.opening)]) == framing.opening
-        prompts.append(_prompt(framing, () if written else framing.opening, chat, shown))
+        prompts.append(prompt_of(framing, () if written else framing.opening, chat, shown))
     return prompts
 
 
-def _prompt(framing: Framing, opening: Sequence[int], text: str, shown: list[int]) -> Prompt:
+def prompt_of(framing: Framing, opening: Sequence[int], text: str, shown: list[int]) -> Prompt:
     """The marks of `text` go in equal shares to each example and to the token, bar the last."""
-    pieces = text.split(_MARK)[:-1]
+    pieces = text.split(MARK)[:-1]
     fillers = np.repeat([*shown, TOKEN], len(pieces) // (len(shown) + 1)).tolist()
     ids = list(opening)
     for piece, filler in zip(pieces, fillers, strict=True):

@@ -17,7 +17,7 @@ from lmhead_tui.cache.slots import cache_key
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference.repeats import GLITCH_BELOW, Probabilities
 from lmhead_tui.inference.verification.prompts import Ids, Prompt
-from lmhead_tui.inference.verification.server import RefusedError, Server
+from lmhead_tui.inference.verification.server import Server
 from lmhead_tui.vocabulary.table import Vocabulary
 
 _AT_ONCE = 16
@@ -51,7 +51,7 @@ class ServedRunner:
 
     def _choose_question(self, prompt: list[int], token: int) -> Question:
         question: Question = self._listed
-        with suppress(RefusedError, LookupError, TypeError):
+        with suppress(LmheadError, LookupError, TypeError):
             self._echoed(prompt, token)
             question = self._echoed
         self._check_spellings(question(prompt, token)[1])

@@ -16,10 +16,6 @@ _PAUSES = (0.5, 2, 5)
 _EXAMPLE = "such as http://localhost:8000/v1"
 
 
-class RefusedError(LmheadError):
-    """The server understood a request, and would not take it."""
-
-
 class Server:
     def __init__(self, endpoint: str) -> None:
         typed = endpoint.strip()
@@ -90,7 +86,7 @@ class Server:
         if status in (401, 403):
             return LmheadError(f"{self.address} asks for another key. Set it in {_KEY_VARIABLE}.")
         if status in (400, 422):
-            return RefusedError(
+            return LmheadError(
                 f"{self.address} refused a request ({response.text[:200].strip()}). Check that it "
                 "serves this model, and takes prompts of token ids."
             )
