@@ -8,6 +8,7 @@ from lmhead_tui.checkpoint.source import Source
 
 OPENING_BYTES = 64
 """Enough of a file's start to tell its format."""
+ZIP_MAGIC = b"PK\x03\x04"
 MAX_DIMENSIONS = 32
 
 

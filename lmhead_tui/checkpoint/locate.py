@@ -5,6 +5,7 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 from lmhead_tui.cache.slots import cache_key, model_folder
 from lmhead_tui.checkpoint import refs
@@ -14,7 +15,11 @@ from lmhead_tui.checkpoint.names import INDEX_SUFFIX, is_companion, is_weights, 
 from lmhead_tui.errors import LmheadError
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.+-]*)*", re.ASCII)
-_HUB_PAGE = re.compile(r"^(https?://)?(huggingface|hf)\.co/(?P<name>.+?)/?$")
+_HUB_PAGE = re.compile(
+    r"""(?:https?://)? (?:www\.)? (?:huggingface|hf)\.co/ (?P<repo>[^?\#]+?)
+    (?: /(?:tree|blob|resolve)/ (?P<revision>[^/?\#]+) (?P<file>/[^?\#]+?)? )? /? (?:[?\#].*)?""",
+    re.VERBOSE,
+)
 
 
 def locate(model: str, *, refresh: bool = False) -> Location:
@@ -28,7 +33,7 @@ def locate(model: str, *, refresh: bool = False) -> Location:
     path = Path(os.path.abspath(os.path.expanduser(model)))  # noqa: PTH100, PTH111
     if os.path.lexists(path):
         return _locate_local(path)
-    name, _, revision = _HUB_PAGE.sub(r"\g<name>", model.strip()).partition("@")
+    name, _, revision = _without_page_address(model.strip()).partition("@")
     if not _could_be_hub_name(name):
         raise _no_such_path(path)
     try:
@@ -37,6 +42,14 @@ def locate(model: str, *, refresh: bool = False) -> Location:
         if "/" in name and not revision and os.path.isdir(name.split("/")[0]):  # noqa: PTH112
             raise _no_such_path(path) from error
         raise
+
+
+def _without_page_address(typed: str) -> str:
+    """The address of a model's or a file's page on the Hub, as `repo/file@revision`."""
+    if not (page := _HUB_PAGE.fullmatch(typed)):
+        return typed.removesuffix("/")
+    pin = f"@{page['revision']}" if page["revision"] else ""
+    return unquote(f"{page['repo']}{page['file'] or ''}{pin}")
 
 
 def _could_be_hub_name(name: str) -> bool:

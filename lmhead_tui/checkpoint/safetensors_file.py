@@ -46,13 +46,13 @@ def read_header(path: Path) -> dict[str, HeaderEntry]:
 def list_tensors(source: Source, file: str, progress: Progress) -> dict[str, StoredTensor]:
     return {
         name: StoredTensor(
-            name, file, entry.dtype, entry.shape, partial(_open, source, file, entry)
+            name, file, entry.dtype, entry.shape, partial(open_entry, source, file, entry)
         )
         for name, entry in _read_header(source, file, progress).items()
     }
 
 
-def _open(source: Source, file: str, entry: HeaderEntry, progress: Progress) -> FileRows:
+def open_entry(source: Source, file: str, entry: HeaderEntry, progress: Progress) -> FileRows:
     if entry.dtype not in DTYPES:
         raise LmheadError(
             f"{source.describe(file)} holds {entry.dtype} values, which lmhead cannot read. "

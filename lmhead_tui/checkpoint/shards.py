@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Literal
 
 from lmhead_tui.checkpoint import names
-from lmhead_tui.checkpoint.layout import OPENING_BYTES
+from lmhead_tui.checkpoint.layout import OPENING_BYTES, ZIP_MAGIC
 from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
@@ -109,7 +109,7 @@ def _format(source: Source, file: str, progress: Progress) -> Format:
         return "gguf"
     if opening[8:10] == b'{"':
         return "safetensors"
-    if suffix in names.PICKLE_SUFFIXES or opening.startswith(b"PK\x03\x04"):
+    if suffix in names.PICKLE_SUFFIXES or opening.startswith(ZIP_MAGIC):
         return "pickle"
     raise LmheadError(
         f"{source.describe(file)} is not a safetensors, PyTorch or GGUF file. "
@@ -123,7 +123,10 @@ def _no_one_set(source: Source, firsts: list[str]) -> LmheadError:
             f"{source.label} holds several sets of weights: {', '.join(firsts)}. "
             f"Name one, as in {source.describe(firsts[0])}."
         )
+    # A training run keeps its checkpoints one folder down, and a Hub repo may do so too.
+    below = next(filter(names.is_weights, source.names_below()), None)
+    example = f", such as {source.describe(below)}" if below else ""
     return LmheadError(
         f"{source.label} holds no weights (.safetensors, .bin, .pt, .pth or .gguf). "
-        "Give the folder that holds them, or the path of a weights file inside it."
+        f"Give the folder that holds them, or the path of a weights file{example}."
     )

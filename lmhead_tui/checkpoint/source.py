@@ -4,7 +4,7 @@ import json
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,10 @@ class Source(ABC):
     @abstractmethod
     def span(self, name: str, start: int, stop: int, progress: Progress) -> tuple[Path, int]:
         """A file on this disk that holds these bytes, and their offset in it."""
+
+    @abstractmethod
+    def names_below(self) -> Iterator[str]:
+        """Files in nearby subfolders, by their paths from this one."""
 
     def is_here(self, name: str) -> bool:
         return (self.folder / name).is_file()
@@ -111,6 +115,11 @@ class LocalSource(Source):
     def span(self, name: str, start: int, stop: int, progress: Progress) -> tuple[Path, int]:
         return self.folder / name, start
 
+    def names_below(self) -> Iterator[str]:
+        for pattern in ("*/*.*", "snapshots/*/*.*"):
+            with suppress(OSError):
+                yield from (str(f.relative_to(self.folder)) for f in self.folder.glob(pattern))
+
 
 class HubSource(Source):
     """Whole files go to Hugging Face's cache, and parts of files to ours."""
@@ -120,7 +129,8 @@ class HubSource(Source):
         self._commit = str(location.revision)
         self._subfolder, chosen = posixpath.split(file)
         self._fetched = model_folder(location.stamp) / "fetched"
-        listed = map(posixpath.split, self._list_files(location))
+        self._listed = self._list_files(location)
+        listed = map(posixpath.split, self._listed)
         super().__init__(
             posixpath.join(self._repo, self._subfolder).rstrip("/"),
             snapshot_folder(self._repo, self._commit) / self._subfolder,
@@ -162,6 +172,10 @@ class HubSource(Source):
         except RangesIgnoredError:
             return self.path(name, progress), start
         return target, 0
+
+    def names_below(self) -> Iterator[str]:
+        prefix = posixpath.join(self._subfolder, "")
+        return (name.removeprefix(prefix) for name in self._listed if name.startswith(prefix))
 
     def _address(self, name: str) -> tuple[str, str, str]:
         return self._repo, self._commit, posixpath.join(self._subfolder, name)

@@ -21,11 +21,10 @@ def find_unreachable(encoder: Tokenizer, spelling: Spelling, texts: Mapping[int,
         for token_id in (texts if spelling.continuation or spelling.word_end else ())
         if token_id not in added and spelling.is_word_part(encoder.id_to_token(token_id) or "")
     }
-    doubtful = {i: text for i, text in not_cleared(encoder, texts).items() if i not in parts}
-    missed = list(_not_encoded_alone(encoder, doubtful))
-    if missed and (inside := _inside_a_text(encoder)):
-        missed = list(_not_encoded_alone(inside, {i: texts[i] for i in missed}))
-    return missed + [i for i in parts if not _survives_in_a_word(encoder, spelling, texts[i])]
+    missed = {i: text for i, text in texts.items() if i not in parts} if parts else texts
+    for variant in filter(None, (_inside_a_text(encoder), encoder)):
+        missed = {i: texts[i] for i in _not_encoded_alone(variant, not_cleared(variant, missed))}
+    return [*missed, *(i for i in parts if not _survives_in_a_word(encoder, spelling, texts[i]))]
 
 
 def _not_encoded_alone(encoder: Tokenizer, texts: Mapping[int, str]) -> Iterator[int]:

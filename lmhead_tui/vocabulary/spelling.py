@@ -65,6 +65,8 @@ class Spelling:
     def bytes_of(self, piece: str) -> bytes:
         if self.byte_pieces and (byte := _BYTE_PIECE.fullmatch(piece)):
             return bytes.fromhex(byte[1])
+        if not (self.continuation or self.word_end):
+            return self._spelled(piece)
         before = after = b""
         if self.continuation:
             before = b"" if self._continues(piece) else b" "

@@ -1,6 +1,7 @@
 """Small checkpoints in each format, and the shortest way to read them back."""
 
 import json
+import os
 
 import gguf
 import torch
@@ -17,6 +18,16 @@ def matrix(seed, rows=100, columns=32):
 
 
 HEAD, EMBEDDING, OTHER = matrix(1), matrix(2), matrix(3)
+
+
+class MakesAFolder:
+    """When it is unpickled."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
 
 
 def save(folder, tensors, file="model.safetensors", **config):

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import psutil
 import pytest
 import torch
 
@@ -18,6 +19,7 @@ from tests.checkpoint.making import (
     EMBEDDING,
     HEAD,
     OTHER,
+    MakesAFolder,
     head_of,
     holds,
     matrix,
@@ -139,15 +141,28 @@ def test_a_pickle_is_read(tmp_path, content, zipped):
 
 @pytest.mark.parametrize("zipped", [True, False])
 def test_a_pickle_never_runs_code(tmp_path, zipped):
-    class MakesAFolder:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "ran"),)
-
-    file = tmp_path / "pytorch_model.bin"
-    torch.save({**LAST, "extra": MakesAFolder()}, file, _use_new_zipfile_serialization=zipped)
+    file, extra = tmp_path / "pytorch_model.bin", MakesAFolder(tmp_path / "ran")
+    torch.save({**LAST, "extra": extra}, file, _use_new_zipfile_serialization=zipped)
     with pytest.raises(LmheadError, match="could run code"):
         head_of(tmp_path)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("head", [HEAD.to("meta"), torch.ones(1, 1).expand(10**6, 10**4)])
+def test_a_pickle_that_lies_about_its_size_is_refused(tmp_path, head):
+    torch.save({"lm_head.weight": head}, tmp_path / "pytorch_model.bin")
+    with pytest.raises(LmheadError, match="shape but not its values"):
+        head_of(tmp_path)
+
+
+def test_only_a_pickle_that_cannot_be_mapped_needs_free_memory(tmp_path, monkeypatch):
+    memory = psutil.virtual_memory()._replace(available=1000)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
+    torch.save(LAST, tmp_path / "new.bin")
+    torch.save(LAST, tmp_path / "old.bin", _use_new_zipfile_serialization=False)
+    assert holds(head_of(tmp_path / "new.bin"), HEAD)
+    with pytest.raises(LmheadError, match="has to be loaded whole"):
+        head_of(tmp_path / "old.bin")
 
 
 @pytest.mark.parametrize("file", ["model.safetensors", "pytorch_model.bin", "model.gguf"])

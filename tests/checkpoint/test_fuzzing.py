@@ -2,11 +2,13 @@
 
 import json
 import random
+import zipfile
 from contextlib import suppress
 
 import pytest
 import torch
 
+from lmhead_tui.checkpoint.source import LocalSource
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import silent
 from tests.checkpoint.making import (
@@ -92,6 +94,17 @@ def test_pickle_bytes(tmp_path, zipped):
     torch.save({"lm_head.weight": HEAD}, path, _use_new_zipfile_serialization=zipped)
     data = path.read_bytes()
     survives(read_head, path, lambda chance: path.write_bytes(mutated_bytes(data, 400, chance)))
+
+
+def test_pickle_bytes_read_by_ranges(tmp_path, monkeypatch):
+    monkeypatch.setattr(LocalSource, "is_here", lambda source, name: False)
+    monkeypatch.setattr(zipfile.ZipExtFile, "_update_crc", lambda file, data: None)
+    path = tmp_path / "pytorch_model.bin"
+    torch.save({"lm_head.weight": HEAD[:4, :2].clone()}, path)
+    data = path.read_bytes()
+    survives(
+        read_head, path, lambda chance: path.write_bytes(mutated_bytes(data, len(data), chance))
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import torch
 from huggingface_hub import constants, hf_hub_download
 
 from lmhead_tui.checkpoint.facts import ReadOptions
@@ -16,6 +17,7 @@ from lmhead_tui.progress import Cancelled
 from tests.checkpoint.making import (
     EMBEDDING,
     HEAD,
+    MakesAFolder,
     head_of,
     holds,
     matrix,
@@ -25,7 +27,7 @@ from tests.checkpoint.making import (
     tokenizer_of,
 )
 
-MODEL, FILE = "acme/model", "model.safetensors"
+MODEL, FILE, PICKLE = "acme/model", "model.safetensors", "pytorch_model.bin"
 HEADER = 400  # More than the bytes that are read of a header here.
 
 
@@ -69,6 +71,56 @@ def test_a_gguf_in_a_subfolder_is_read_by_ranges(fake_hub):
     assert fake_hub.bytes_sent("F32/model.gguf") < path.stat().st_size / 10
     with pytest.raises(LmheadError, match=r"Its weights files are: F32/model\.gguf"):
         head_of(f"{MODEL}/other.gguf")
+
+
+@pytest.mark.parametrize(
+    "head",
+    [HEAD, HEAD.bfloat16(), torch.nn.Parameter(HEAD), torch.cat([EMBEDDING, HEAD, HEAD])[100:200]],
+)
+def test_a_pickle_is_read_by_ranges(fake_hub, head):
+    content = torch.nn.Linear(500, 500).state_dict()
+    content.update({"mask": torch.ones(1, 4, 4).bool(), "lm_head.weight": head})
+    torch.save(content, fake_hub.folder / PICKLE)
+    assert holds(head_of(MODEL), head)
+    assert head_of(MODEL).fingerprint() == head_of(fake_hub.folder).fingerprint()
+    assert fake_hub.bytes_sent(PICKLE) < head.nbytes + 2000
+
+
+@pytest.mark.parametrize(("head", "zipped"), [(HEAD, False), (HEAD.T.contiguous().T, True)])
+def test_an_unusual_pickle_is_downloaded_whole(fake_hub, head, zipped):
+    path = fake_hub.folder / PICKLE
+    torch.save({"lm_head.weight": head}, path, _use_new_zipfile_serialization=zipped)
+    assert holds(head_of(MODEL), HEAD)
+
+
+def test_a_pickle_on_the_hub_never_runs_code(fake_hub, tmp_path):
+    content = {"lm_head.weight": HEAD, "extra": MakesAFolder(tmp_path / "ran")}
+    torch.save(content, fake_hub.folder / PICKLE)
+    with pytest.raises(LmheadError, match="could run code"):
+        head_of(MODEL)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        (f" {MODEL}/ ", MODEL),
+        (f"hf.co/{MODEL}?library=transformers", MODEL),
+        (f"https://huggingface.co/{MODEL}/tree/main", MODEL),
+        (f"https://huggingface.co/{MODEL}/blob/main/{FILE}", f"{MODEL}/{FILE}"),
+        (f"https://huggingface.co/{MODEL}/resolve/{'a' * 40}/{FILE}?download=1", f"{MODEL}/{FILE}"),
+    ],
+)
+def test_a_pasted_address_is_understood(served, typed, name):
+    assert locate(typed).name == name
+
+
+def test_weights_in_a_subfolder_are_pointed_out(fake_hub):
+    save(fake_hub.folder / "final", {"lm_head.weight": HEAD})
+    for model in (MODEL, fake_hub.folder):
+        with pytest.raises(LmheadError, match=f"such as {model}/final/{FILE}"):
+            head_of(model)
+        assert holds(head_of(f"{model}/final/{FILE}"), HEAD)
 
 
 def test_a_broken_transfer_goes_on_where_it_broke(served):

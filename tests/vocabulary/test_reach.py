@@ -64,8 +64,11 @@ def byte_level(*splitters):
     return pre_tokenizers.Sequence([*splitters, last])
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("normalizer", [None, normalizers.NFD(), normalizers.Strip()])
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    "normalizer",
+    [None, normalizers.NFD(), normalizers.Strip(), normalizers.Prepend("a"), normalizers.Nmt()],
+)
 @pytest.mark.parametrize(
     "splitter",
     [
@@ -74,6 +77,12 @@ def byte_level(*splitters):
         byte_level(pre_tokenizers.Digits(), pre_tokenizers.Split(Regex(r" ?\p{L}+"), "isolated")),
         byte_level(pre_tokenizers.Split(Regex("a"), "removed")),
         byte_level(pre_tokenizers.Punctuation()),
+        byte_level(pre_tokenizers.Split("ab", "merged_with_previous")),
+        byte_level(pre_tokenizers.Split("a", "removed", invert=True)),
+        pre_tokenizers.ByteLevel(add_prefix_space=True),
+        pre_tokenizers.Metaspace("Ġ", "never"),
+        pre_tokenizers.Metaspace("Ġ", "first", split=False),
+        None,
     ],
 )
 def test_the_screen_clears_only_what_encodes_to_itself(seed, normalizer, splitter):
@@ -94,3 +103,10 @@ def test_the_screen_clears_all_that_is_plainly_reachable():
     texts = {model.token_to_id(byte_level_piece(t)): t for t in texts if "\U0010ffff" not in t}
     missed = {i for i, text in texts.items() if encoder.encode(text).ids != [i]}
     assert not_cleared(encoder, texts).keys() == missed < texts.keys()
+
+
+def test_the_screen_clears_sentencepieces_too():
+    pieces = ["<unk>", "▁", "a", "▁a", "a▁a"]
+    encoder = Tokenizer(models.Unigram([(piece, -1.0) for piece in pieces], 0, False))
+    encoder.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="never")
+    assert not_cleared(encoder, {1: " ", 2: "a", 3: " a", 4: "a a"}) == {4: "a a"}
