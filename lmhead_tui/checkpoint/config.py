@@ -1,10 +1,11 @@
 """The few settings of a model's config that bear on its head."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 _TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "thinker_config", "decoder")
+_TIE_KEYS = ("tie_word_embeddings", "weight_tying", "tie_embeddings")
 
 
 @dataclass(frozen=True)
@@ -13,19 +14,21 @@ class Config:
 
     def get(self, key: str) -> Any:
         """A setting of the language model, which a multimodal config keeps in a section."""
+        return next(self._stated(key), None)
+
+    def _stated(self, key: str) -> Iterator[Any]:
+        """Each value that is given, the innermost first."""
         for name in _TEXT_SECTIONS:
-            section = self.settings.get(name)
-            if isinstance(section, dict) and (value := Config(section).get(key)) is not None:
-                return value
-        return self.settings.get(key)
+            if isinstance(section := self.settings.get(name), dict):
+                yield from Config(section)._stated(key)
+        if self.settings.get(key) is not None:
+            yield self.settings[key]
 
     @property
     def ties_head(self) -> bool | None:
-        """None when the config does not say."""
-        for key in ("tie_word_embeddings", "weight_tying", "tie_embeddings"):
-            if (flag := self.get(key)) is not None:
-                return str(flag).lower() not in ("false", "0")
-        return None
+        """None when the config does not say. A multimodal one may say both, and is then tied."""
+        flags = [str(flag).lower() for key in _TIE_KEYS for flag in self._stated(key)]
+        return any(flag not in ("false", "0") for flag in flags) if flags else None
 
     @property
     def model_type(self) -> str:

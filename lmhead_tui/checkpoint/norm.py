@@ -15,16 +15,17 @@ from lmhead_tui.progress import Progress
 
 _NORM_MODULES = (
     # A masked model's head has a norm of its own, which comes after the encoder's.
-    r"lm_head\.(layer_norm|ln|norm)|predictions\.(transform\.)?LayerNorm|vocab_layer_norm"
-    r"|head\.norm|generator_predictions\.LayerNorm",
+    r"lm_head\.(layer_norm|ln|norm)|predictions\.(transform\.)?(LayerNorm|layer_norm)"
+    r"|vocab_layer_norm|head\.norm|generator_predictions\.LayerNorm",
     r"norm|ln_f|norm_f|ln_out|final_norm|final_layer_?norm|output_norm|embedding_norm"
-    r"|decoder\.layer_norm|biogpt\.layer_norm",
+    r"|out_norm|(decoder|biogpt|model)\.layer_norm",
 )
 _NORMS = [re.compile(rf"(.*\.)?({names})\.(weight|gamma|scale)") for names in _NORM_MODULES]
 _NOT_FINAL = re.compile(r"(^|\.)(embeddings|\w*projector|merger|connector|resampler)\.")
 # These store the gain less one. Gemma 3n and 4 do not, and a GGUF holds the gain itself.
 _STORED_LESS_ONE = re.compile(
     r"(pali|recurrent_|vault|t5_?)?gemma[23]?(_text|_module|_decoder)?|nemotron|qwen3_(next|5\w*)"
+    r"|step3p[57]|minimax_m3_vl(_text)?"
 )
 
 

@@ -7,7 +7,7 @@ _HEAD = re.compile(
     r"""(?P<module>
         (?:.*\.)?
         (?: lm_head(?:\.(?:decoder|linear|out_proj))? | embed_out | output | output_layer | head
-          | proj_out | unembed | unembedding | vocab_projector | predictions\.decoder
+          | proj_out | unembed | unembedding | vocab_projector | (?:predictions|head)\.decoder
           | transformer\.ff_out | generator_lm_head | output_projection | lm_loss )
         | decoder
     )
@@ -20,7 +20,7 @@ _COMMON_WORD = re.compile(r"(.*\.)?(output|output_layer|head|proj_out|output_pro
 _EMBEDDING_NAMES = (
     "shared",  # Encoder-decoders may store it again under the encoder and the decoder.
     "embed_tokens|wte|embed_in|word_embeddings|tok_embeddings|token_embd",
-    "word_embedding|tokens_embed|token_embedding|embeddings|embedding|embed|emb",
+    r"word_embedding|tokens_embed|token_embedding|embeddings|embedding|embed|emb|transformer\.w",
 )
 _EMBEDDINGS = [
     re.compile(rf"(?P<module>(?:.*\.)?(?:{names}))(?:\.(?:q?weight|weight_packed))?")
@@ -29,7 +29,7 @@ _EMBEDDINGS = [
 _LOOK_ALIKE = re.compile(
     r"""(?:^|\.)
     (?: (?:layers?|h|blk|blocks?|resblocks)\.\d+
-      | shared_head | original_module | wpe | \w+_per_layer | vit | vpm | vqmodel
+      | shared_head | original_module | wpe | \w+_per_layer | vit | vpm | vqmodel | qformer | patcher
       | (?:\w+_)?(?:mtp|nextn|medusa|draft|vision|visual|image|audio|positions?|pos|patch)(?:_\w+)?
     )\.""",
     re.VERBOSE,

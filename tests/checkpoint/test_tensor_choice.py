@@ -45,8 +45,10 @@ def test_with_no_head_the_embedding_is_tied(tmp_path, prefix, module):
     assert head.open_embedding(silent) is None
 
 
-def test_the_tie_flag_is_found_under_text_config(tmp_path):
-    head = head_of(save(tmp_path, EMBEDDED, text_config={"tie_word_embeddings": True}))
+@pytest.mark.parametrize(("outer", "inner"), [(None, True), (False, True), (True, False)])
+def test_the_tie_flag_is_found_at_either_level(tmp_path, outer, inner):
+    config = {"tie_word_embeddings": outer, "text_config": {"tie_word_embeddings": inner}}
+    head = head_of(save(tmp_path, EMBEDDED, **config))
     assert "the config ties it" in head.facts.reason
 
 
@@ -81,6 +83,7 @@ def test_a_mistyped_tensor_gets_a_suggestion(tmp_path):
         "model.position_embeddings.weight",
         "model.embed_positions.weight",
         "wpe.weight",
+        "qformer.embeddings.word_embeddings.weight",
         "blocks.0.attention.output.weight",
     ],
 )
@@ -201,7 +204,10 @@ def test_an_adapter_with_no_head_names_its_base(tmp_path, tensors, message):
         head_of(adapter(tmp_path, tensors))
 
 
-@pytest.mark.parametrize(("model_type", "offset"), [("llama", 0), ("gemma2", 1), ("gemma3n", 0)])
+@pytest.mark.parametrize(
+    ("model_type", "offset"),
+    [("llama", 0), ("gemma2", 1), ("gemma3n", 0), ("step3p5", 1), ("nemotron_h", 0)],
+)
 def test_fold_norm_multiplies_by_the_final_gain(tmp_path, model_type, offset):
     gain = OTHER[0]
     norms = {"model.norm.weight": gain, "model.layers.0.norm.weight": OTHER[1]}
