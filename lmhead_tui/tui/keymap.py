@@ -52,6 +52,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "scale": Action("L", "linear or log axis"),
         "span": Action("t", "the top 20 values, or all"),
         "view": Action("d", "a different view of this pane"),
+        "swap": Action("S", "swap the two models of a comparison"),
         "type": Action("e", "enter text"),
     },
     "Move": {
