@@ -4,58 +4,105 @@ python -m benchmarks.pruning TEXT_FOLDER [MODEL...] [--passages N] [--load]
 """
 
 import argparse
+import json
+import random
+import sysconfig
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.audit.prune import prune
+from lmhead_tui.cli.output import figure
+from lmhead_tui.inference.loading import quietly
+from lmhead_tui.inference.logits.texts import check_texts
+from lmhead_tui.progress import silent
+from lmhead_tui.prune.cost import CostMeter
+from lmhead_tui.prune.evaluate import Scorer
+from lmhead_tui.prune.numbering import Numbering
+from lmhead_tui.prune.plan import make_plan
+from lmhead_tui.prune.prunable import Prunable, open_prunable
 from lmhead_tui.prune.result import ORDERS
+from lmhead_tui.prune.write import MAP_FILE
 
 MODELS = ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M")
 FRACTION = 0.1
+CODE = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-c]*.py"))
 PROMPT = "The capital of France is"
+RANDOM_STRINGS = 2000
+CODE_POINTS = (range(0x100), range(0x3000), range(0x4E00, 0xA000), range(0x1F300, 0x1F700))
+
+
+def removals(model: Model, prunable: Prunable) -> Iterator[tuple[str, list[int]]]:
+    """The ids that each order removes, and then those of a shuffled order, as a control."""
+    for order in ORDERS:
+        removed = [token.id for token in prune(model, fraction=FRACTION, by=order).removed]
+        yield order, removed
+    padding = model.vocabulary.is_kind("padding").nonzero()[0].tolist()
+    shuffled = padding + random.Random(0).sample(range(model.rows), model.rows)
+    plan = make_plan(prunable.bpe.parts, prunable.protected, (), shuffled, len(removed))
+    yield "random", plan.removed
 
 
 def print_costs(model: Model, files: list[Path], passages: int) -> None:
-    evaluation = {"evaluate": True, "passages": passages} if passages else {}
-    print("| Order | More tokens | Bits per byte | Had to stay |\n| --- | --- | --- | --- |")
-    for order in ORDERS:
-        result = prune(model, fraction=FRACTION, by=order, files=files, **evaluation)
-        cost = result.cost
-        bits = f"{cost.after.bits_per_byte:.3f}" if passages else "-"
-        print(
-            f"| {order} | {cost.after.growth:.2%} | {bits} | {len(result.stayed):,} |", flush=True
-        )
-    print(
-        f"{len(result.removed):,} rows and {result.parameters_saved:,} parameters go. "
-        f"Unpruned: {cost.before.tokens:,} tokens for {cost.text_bytes:,} bytes."
-    )
-    if passages:
-        print(f"Unpruned: {cost.before.bits_per_byte:.3f} bits per byte ", end="")
-        print(f"over {cost.evaluated_bytes:,} bytes.")
+    """Growth in tokens on each text. Bits per byte are measured on `files`."""
+    prunable = open_prunable(model.origin, model.analysis.head.tensor, model.vocabulary, silent)
+    scorer = Scorer(model.origin, model.vocabulary, model.device, silent) if passages else None
+    meters = [
+        CostMeter(prunable.bpe, model.rows, check_texts(paths, silent), scores, passages, silent)
+        for paths, scores in ((files, scorer), (CODE, None), ((), None))
+    ]
+    print_row("Order", "Folder", "Python", "Built-in", "Bits per byte")
+    print_row("(bytes)", *(f"{m.text_bytes:,}" for m in meters), f"{meters[0].evaluated_bytes:,}")
+    bits = meters[0].original.bits_per_byte
+    print_row("(unpruned)", *(f"{m.original.tokens:,}" for m in meters), figure(bits, ".3f"))
+    for order, removed in removals(model, prunable):
+        costs = [meter.cost_of(Numbering(model.rows, removed)) for meter in meters]
+        bits = costs[0].bits_per_byte
+        print_row(order, *(f"{cost.growth:.2%}" for cost in costs), figure(bits, ".3f"))
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def print_loaded(model: Model, files: list[Path]) -> None:
     """Writes the default plan, and holds what transformers loads against the original."""
-    import torch
-    from transformers import AutoModelForCausalLM, AutoTokenizer
-
-    from lmhead_tui.inference.loading import load_model, quietly
-
     with TemporaryDirectory() as folder, quietly(), torch.inference_mode():
-        removed = [token.id for token in prune(model, fraction=FRACTION, output=folder).removed]
-        kept = torch.from_numpy(~model.mask_of(removed)).nonzero()[:, 0]
-        tokenizer = AutoTokenizer.from_pretrained(folder)
-        pruned = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-        ids = pruned.generate(**tokenizer(PROMPT, return_tensors="pt"), max_new_tokens=12)
-        original = load_model(model.origin, "cpu")(kept[ids]).logits[..., kept]
-        difference = (pruned(ids).logits - original).abs().max()
-        texts = [file.read_text("utf-8-sig") for file in files]
-        same = sum(tokenizer.decode(tokenizer.encode(text)) == text for text in texts)
-        print(f"Generates: {tokenizer.decode(ids[0])!r}")
-        print(f"Largest change in a kept token's logit: {difference:.1e}")
-        print(f"Files that round-trip: {same} of {len(texts)}")
+        result = prune(model, fraction=FRACTION, output=folder)
+        old_to_new = json.loads(Path(folder, MAP_FILE).read_text())["old_to_new"]
+        kept = torch.tensor([old for old, new in enumerate(old_to_new) if new is not None])
+        names = (model.name, folder)
+        original, pruned = (AutoModelForCausalLM.from_pretrained(n, dtype="float32") for n in names)
+        old, new = map(AutoTokenizer.from_pretrained, names)
+        ids = pruned.generate(**new(PROMPT, return_tensors="pt"), max_new_tokens=12)
+        difference = (pruned(ids).logits - original(kept[ids]).logits[..., kept]).abs().max()
+        texts = [
+            *(file.read_text("utf-8-sig") for file in files),
+            *(old.decode([token.id]) for token in result.removed),
+            *random_strings(),
+        ]
+        before, after = (one.decode(one(texts).input_ids) for one in (old, new))
+    share = result.parameters_saved / original.num_parameters()
+    print(f"Rows: {result.vocab_size:,} to {result.new_vocab_size:,}")
+    print(f"Parameters saved: {result.parameters_saved:,} ({share:.1%})")
+    print(f"Generates: {new.decode(ids[0])!r}")
+    print(f"Largest change in a kept token's logit: {difference:.1e}")
+    print(f"Of {len(texts):,} texts, {same(before, after):,} decode as before; ", end="")
+    print(f"{same(texts, before):,} round-trip before and {same(texts, after):,} after")
+
+
+def random_strings() -> list[str]:
+    draw = random.Random(0).choice
+    return ["".join(chr(draw(draw(CODE_POINTS))) for _ in range(8)) for _ in range(RANDOM_STRINGS)]
+
+
+def same(these: list[str], those: list[str]) -> int:
+    return sum(this == that for this, that in zip(these, those, strict=True))
 
 
 def main() -> None:

@@ -75,7 +75,7 @@ def check_request(
     if passages < 1:
         raise LmheadError(f"The number of passages must be at least 1, and is {passages}.")
     if output is not None:
-        check_vacant(Path(output))
+        check_vacant(Path(output).expanduser())
 
 
 def prune(
@@ -100,7 +100,7 @@ def prune(
         )
     texts = check_texts(files, progress)
     progress("Loading torch", 0, 0)
-    from lmhead_tui.prune.cost import measure
+    from lmhead_tui.prune.cost import CostMeter
     from lmhead_tui.prune.prunable import open_prunable
     from lmhead_tui.prune.tensors import bytes_per_row, parameters_per_row
     from lmhead_tui.prune.write import write_checkpoint
@@ -113,13 +113,13 @@ def prune(
         from lmhead_tui.prune.evaluate import Scorer
 
         scorer = Scorer(model.origin, model.vocabulary, model.device, progress)
-    rival = Numbering(model.rows, baseline.removed)
-    cost = measure(prunable.bpe, numbering, rival, texts, scorer, passages, progress)
-    del scorer  # It holds the whole model.
+    meter = CostMeter(prunable.bpe, model.rows, texts, scorer, passages, progress)
+    cost = meter.compare(numbering, Numbering(model.rows, baseline.removed))
+    del scorer, meter  # They hold the whole model.
     left_out = []
     if output is not None:
-        location = model.origin.checkpoint()
-        left_out = write_checkpoint(prunable, location, numbering, Path(output), progress)
+        location, folder = model.origin.checkpoint(), Path(output).expanduser()
+        left_out = write_checkpoint(prunable, location, numbering, folder, progress)
 
     tensors, count = prunable.token_tensors, len(plan.removed)
     tied = bool(prunable.config.ties_head)

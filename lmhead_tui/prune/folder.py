@@ -1,8 +1,8 @@
 """Fill a folder so that it holds a whole checkpoint or nothing."""
 
 import os
-import secrets
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -13,47 +13,71 @@ from lmhead_tui.errors import LmheadError
 
 def check_vacant(folder: Path) -> None:
     with _writing(folder):
-        nearest = _nearest_existing(folder.resolve())
+        target = folder.resolve()
+        nearest = _nearest_existing(target)
         if not nearest.is_dir():
             raise LmheadError(f"{nearest} is a file. Give a new or empty folder.")
-        if folder.exists() and (held := next(folder.iterdir(), None)):
+        if not os.access(nearest, os.W_OK | os.X_OK):
+            raise LmheadError(f"You may not write to {nearest}. Give another folder.")
+        if target.exists() and (held := set(target.iterdir()) - {_draft_of(target)}):
             raise LmheadError(
-                f"{folder} is not empty: it holds {held.name}. Give a new or empty folder."
+                f"{folder} is not empty: it holds {min(held).name}. Give a new or empty folder."
             )
 
 
 @contextmanager
 def filling(folder: Path) -> Iterator[Path]:
-    """Yield a draft folder, whose files become `folder`'s once the block ends without an error."""
+    """Yield an empty folder, whose files become `folder`'s once the block ends without an error."""
     check_vacant(folder)
     target = folder.resolve()
-    home = _nearest_existing(target)
-    draft = home / f".{target.name}.{secrets.token_hex(4)}{DRAFT_SUFFIX}"
-    with _writing(folder):
-        try:
-            draft.mkdir()
-            yield draft
-            for file in draft.iterdir():
-                with file.open("rb") as written:
-                    os.fsync(written.fileno())
-            if home == target:
-                _move_up(draft)
-            else:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                draft.rename(target)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+    with _writing(folder), _drafting(target) as draft:
+        yield draft
+        for file in draft.iterdir():
+            with file.open("rb") as written:
+                os.fsync(written.fileno())
+        check_vacant(folder)
+        if target.exists():
+            _move_files(draft, target)
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft.rename(target)
 
 
-def _move_up(draft: Path) -> None:
+def _draft_of(target: Path) -> Path:
+    """On the target's own disk, and the same each time, so that a killed run's is found again."""
+    name = f".lmhead-{zlib.crc32(bytes(target)):08x}{DRAFT_SUFFIX}"
+    return _nearest_existing(target) / name
+
+
+@contextmanager
+def _drafting(target: Path) -> Iterator[Path]:
+    from filelock import FileLock, Timeout
+
+    draft = _draft_of(target)
+    draft.mkdir(exist_ok=True)
+    try:
+        held = FileLock(draft / "lock").acquire(blocking=False)
+    except Timeout as error:
+        raise LmheadError(
+            f"Another lmhead process is writing {target}. Wait for it, or give another folder."
+        ) from error
+    try:
+        with held:
+            files = draft / "files"
+            shutil.rmtree(files, ignore_errors=True)
+            files.mkdir()
+            yield files
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _move_files(draft: Path, target: Path) -> None:
     """A folder that exists may be a mount point or a shell's own, so it is not replaced."""
-    if list(draft.parent.iterdir()) != [draft]:
-        raise LmheadError(f"Something else has written to {draft.parent}. Give another folder.")
     with ExitStack() as undo:
         # Nothing loads the folder until it has its config.
         for file in sorted(draft.iterdir(), key=lambda file: file.name == "config.json"):
-            undo.callback((draft.parent / file.name).unlink, missing_ok=True)
-            file.rename(draft.parent / file.name)
+            undo.callback((target / file.name).unlink, missing_ok=True)
+            file.rename(target / file.name)
         undo.pop_all()
 
 

@@ -122,8 +122,9 @@ def test_ids_that_the_library_would_not_keep_are_refused():
 
 
 @given(st.lists(st.sampled_from(["word ", "\n", "  ", "x" * 700, "漢" * 400]), max_size=30))
-@example(["word " * 900])
+@example(["word "] * 900)
 def test_passages_hold_all_of_a_text(pieces):
-    passages = passages_of(["".join(pieces)])
+    passages = list(passages_of(pieces))
+    assert passages == list(passages_of(["".join(pieces)]))
     assert "".join(passages) == "".join(pieces)
     assert all(0 < len(passage) <= 1000 for passage in passages)

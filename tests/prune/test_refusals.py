@@ -2,6 +2,8 @@
 
 import errno
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.audit.prune import prune
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Cancelled
+from lmhead_tui.prune.folder import filling
 from tests.prune.bpe_kinds import byte_level
 
 
@@ -145,6 +148,49 @@ def test_a_failure_while_files_take_their_places_leaves_nothing(saved, out, monk
     with pytest.raises(KeyboardInterrupt):
         prune(model, fraction=0.1, output=out)
     assert not list(out.iterdir())
+
+
+KILLED_MIDWAY = """
+import os, pathlib, sys
+from lmhead_tui.prune.folder import filling
+with filling(pathlib.Path(sys.argv[1])) as draft:
+    (draft / "half").touch()
+    os._exit(9)
+"""
+
+
+@pytest.mark.parametrize("target", ["", "new"])
+def test_what_a_killed_run_left_is_hidden_and_the_next_run_clears_it(out, target):
+    out.mkdir()
+    assert subprocess.run([sys.executable, "-c", KILLED_MIDWAY, out / target]).returncode == 9
+    assert [file.name[0] for file in out.iterdir()] == ["."]
+    with filling(out / target) as draft:
+        (draft / "whole").touch()
+    assert {*out.rglob("*")} - {out / target} == {out / target / "whole"}
+
+
+def test_a_second_run_into_one_folder_is_refused_and_the_first_goes_on(out):
+    with filling(out) as draft:
+        (draft / "first").touch()
+        with pytest.raises(LmheadError, match="Another lmhead process"), filling(out):
+            pass
+    assert list(out.iterdir()) == [out / "first"]
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_file_that_arrives_meanwhile_is_not_overwritten(out, exists):
+    def race():
+        with filling(out) as draft:
+            (draft / "config.json").write_text("ours")
+            out.mkdir(exist_ok=True)
+            (out / "config.json").write_text("theirs")
+
+    if exists:
+        out.mkdir()
+    with pytest.raises(LmheadError, match="not empty"):
+        race()
+    assert [file.read_text() for file in out.iterdir()] == ["theirs"]
+    assert list(out.parent.iterdir()) == [out]
 
 
 def test_a_source_that_changed_since_its_analysis(saved, amend, out):
