@@ -1,0 +1,40 @@
+# `make run` opens a model and `make test` runs every check. Both install what they need first.
+
+MODEL ?= openai-community/gpt2
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test install format test-llama screenshots
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[dev]"
+	touch $@
+
+run: install
+	$(BIN)/lmhead explore "$(MODEL)"
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
+
+format: install
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# The tests that need a real llama.cpp server, which micromamba installs from conda-forge.
+test-llama: install .llama/bin/llama-server
+	LLAMA_SERVER=$(abspath .llama/bin/llama-server) $(BIN)/pytest --quiet tests/served
+
+.llama/bin/llama-server:
+	micromamba create --yes --quiet --prefix $(abspath .llama) --channel conda-forge llama.cpp
+
+# Needs chromium and the DejaVu fonts.
+screenshots: install
+	$(BIN)/python -m screenshots.make
