@@ -24,7 +24,7 @@ class Header(Canvas):
         right = line(host.standing(), (host.keymap.label("help"), KEY), " help")
         left = line(("lmhead", KEY))
         for part in host.banner():
-            if width_of(left) + width_of(part) + width_of(right) + 3 <= width or len(left) == 1:
+            if width_of(left) + width_of(part) + width_of(right) + 4 <= width or len(left) == 1:
                 left = line(left, "  ", part)
         return [spread(left, right, width)]
 

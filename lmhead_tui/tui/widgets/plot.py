@@ -138,17 +138,18 @@ class Histogram:
         self._bars: list[Line] = []
 
     def draw(self, width: int, height: int, cursor: float | None = None) -> list[Line]:
-        if width < 8 or height < 2:
+        low, high = f"{self._x.label(0)} ", f" {self._x.label(1)}"
+        width -= len(low + high)
+        if width < 4 or height < 2:
             return []
         if (width, height) != self._size:
-            self._size, self._bars = (width, height), self._stack(width, height - 1)
-        low, high = self._x.label(0), self._x.label(1)
-        base: list[Cell] = [(char, DIM) for char in f"{low} ".ljust(width - len(high) - 1, "─")]
-        base = [*base, *((char, DIM) for char in f" {high}")][:width]
+            self._size = width, height
+            self._bars = [line(" " * len(low), row) for row in self._stack(width, height - 1)]
+        base: list[Cell] = [("─", DIM)] * width
         for value, mark in ((self._cut, ("╂", ALERT)), (cursor, ("▲", KEY))):
             if value is not None:
                 base[int(self._bins(value, width))] = mark
-        return [*self._bars, _merged(base)]
+        return [*self._bars, line((low, DIM), _merged(base), (high, DIM))]
 
     def _bins(self, values: ArrayLike, width: int) -> NDArray[np.int64]:
         bins: NDArray[np.int64] = np.minimum(self._x.share(values) * width, width - 1).astype(int)

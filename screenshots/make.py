@@ -1,0 +1,81 @@
+"""Take the screenshots from the real explorer on real models: `make screenshots`."""
+
+import argparse
+import io
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from rich.console import Console
+from rich.terminal_theme import TerminalTheme
+
+from tests.explorer import LARGE, SMALL, session_of, use
+
+HERE = Path(__file__).parent
+GPT2, XLMR = "openai-community/gpt2", "FacebookAI/xlm-roberta-base"
+TUNED, BASE = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-135M"
+MEDIUM = (140, 40)
+# Name: (model, terminal size, what is typed). Jobs are waited for after each string.
+SHOTS = {
+    "explorer": (GPT2, MEDIUM, ["4s", "s&text\njjmjm", "2:12\n3"]),
+    "explorer-200x60": (GPT2, LARGE, [":5\n"]),
+    "explorer-80x24": (GPT2, SMALL, [":5\n"]),
+    "queue": (XLMR, MEDIUM, ["5", "mmmxm"]),
+    "vocabulary": (XLMR, MEDIUM, ["6", "2jj\n"]),
+    "token": (GPT2, MEDIUM, ["4:30898\n\n"]),
+    "compare": (BASE, MEDIUM, [f"8{TUNED}\n"]),
+    "logits": (GPT2, MEDIUM, ["9"]),
+}
+COLOURS = [
+    *[(24, 26, 33), (240, 113, 120), (152, 205, 130), (229, 192, 123)],
+    *[(122, 162, 247), (205, 140, 230), (100, 200, 210), (210, 214, 222)],
+]
+THEME = TerminalTheme(COLOURS[0], COLOURS[7], COLOURS, [(88, 96, 114), *COLOURS[1:]])
+
+
+def take(name):
+    model, size, typed = SHOTS[name]
+
+    async def script(user):
+        for keys in typed:
+            await user.type(keys)
+            await user.wait_for_jobs()
+        await user.press("f12")  # No action has it, so it only clears the last message.
+        console = Console(width=size[0], file=io.StringIO(), record=True, force_terminal=True)
+        console.print(user.screen._compositor.render_update(full=True, screen_stack=[]))
+        return console.export_svg(title=f"lmhead {model}", theme=THEME)
+
+    render(use(session_of(model), script, size), HERE / f"{name}.png")
+
+
+def render(svg, path):
+    """In Chromium, since lighter renderers do not keep the terminal's columns."""
+    svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.S)  # They are web fonts.
+    svg = svg.replace("Fira Code", "DejaVu Sans Mono")
+    width, height = map(float, re.search(r'viewBox="0 0 (\S+) (\S+)"', svg).groups())
+    with tempfile.TemporaryDirectory() as folder:
+        page = Path(folder, "page.html")
+        page.write_text(f'<meta charset="utf-8"><body style="margin:0;width:{width}px">{svg}')
+        command = [
+            *["chromium", "--headless", "--hide-scrollbars", "--disable-background-networking"],
+            *["--no-sandbox"] * (os.geteuid() == 0),
+            f"--user-data-dir={folder}",
+            "--default-background-color=00000000",
+            "--force-device-scale-factor=0.8",
+            f"--window-size={width:.0f},{height:.0f}",
+            f"--screenshot={path}",
+            page.as_uri(),
+        ]
+        subprocess.run(command, check=True, capture_output=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(SHOTS), help=", ".join(SHOTS))
+    for shot in parser.parse_args().names:
+        with tempfile.TemporaryDirectory() as empty:
+            os.environ.update(LMHEAD_DATA_DIR=empty, LMHEAD_CONFIG_DIR=empty)
+            take(shot)
+            print(HERE / f"{shot}.png")
