@@ -1,6 +1,7 @@
 """The ways in which people and programs write a token down."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 _ESCAPE = re.compile(
@@ -13,7 +14,7 @@ _MARKS = str.maketrans({"·": " ", "▁": " ", "Ġ": " ", "Ċ": "\n", "ĉ": "\t"
 
 def readings(written: str) -> Iterator[bytes]:
     """The bytes that `written` may stand for, the most literal first."""
-    for text in (written, written.rstrip(" \t")):
+    for text in (written, unicodedata.normalize("NFC", written.rstrip(" \t"))):
         yield _encoded(text)
         quoted = re.fullmatch(r"([\"'])(.+)\1", text)
         inside = quoted[2] if quoted else text

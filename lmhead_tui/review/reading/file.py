@@ -20,7 +20,9 @@ _CONFLICT = re.compile(r"^<{7} \S", re.MULTILINE)
 
 
 def read_listing(path: Path) -> Listing:
-    text, suffix = _text_of(path), path.suffix.lower()
+    text, suffix = _unwrapped(_text_of(path)), path.suffix.lower()
+    if not text.strip():
+        raise LmheadError(f"{path} is empty. Check the command or the program that wrote it.")
     try:
         if conflict := _CONFLICT.search(text):
             line = text.count("\n", 0, conflict.start()) + 1
@@ -33,6 +35,12 @@ def read_listing(path: Path) -> Listing:
         return Listing(str(path), entries)
     except BadRowError as error:
         raise error.within(str(path)) from None
+
+
+def _unwrapped(text: str) -> str:
+    """Without Excel's line for the separator, or a code fence. Lines keep their numbers."""
+    fenced = re.fullmatch(r"(\s*)```\w*(\n.*\n)```\s*", text, re.DOTALL)
+    return "".join(fenced.groups()) if fenced else re.sub(r"\Asep=.(?=\n)", "", text)
 
 
 def _text_of(path: Path) -> str:

@@ -115,8 +115,9 @@ def _review(whole: _Object, name: str) -> Listing:
 
 def _vector_note(record: object, place: str) -> tuple[int, VectorNote]:
     match record:
-        case {"vector": int(index), "note": note, "reviewer": reviewer, "noted_at": time}:
-            fields = parsed({"note": note, "reviewer": reviewer, "decided_at": time}, place)
-            if index >= 0 and all(fields.values()):
-                return index, VectorNote(*fields.values())
+        case {"vector": index, "note": note, "reviewer": reviewer, "noted_at": time}:
+            given = {"id": index, "note": note, "reviewer": reviewer, "decided_at": time}
+            index, *fields = parsed(given, place).values()
+            if index is not None and all(fields):
+                return index, VectorNote(*fields)
     raise BadRowError(place, "it lacks its vector, note, reviewer or noted_at")

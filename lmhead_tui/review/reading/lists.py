@@ -7,75 +7,84 @@ from lmhead_tui.review.listing import BadRowError, Entry
 from lmhead_tui.review.reading.records import NAMING_FIELDS, entry_from, field_named
 from lmhead_tui.review.reading.tables import SEPARATORS, csv_rows, is_remark
 
-_Line = tuple[int, str]
+_Row = tuple[int, list[str]]
+"""A line's number, and its cells."""
 _IDS = re.compile(r"[\s,;]*(-?[0-9][-0-9.\s,;]*)(#.*)?")
-_TITLE = re.compile(r"\S\s+\S|^sep=.$")
+_ONE_ID_OR_TWO = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 
 
 def list_entries(text: str, quoted: bool) -> list[Entry]:
     """`quoted` says that the lines are rows of CSV, as a spreadsheet saves a column."""
-    lines = [
-        (number, line)
-        for number, line in (_cells(text) if quoted else enumerate(text.split("\n"), 1))
-        if line.strip() and not is_remark(line)
-    ]
-    body = list(dropwhile(lambda line: _is_title(line[1]), lines))
-    if body and (name := field_named(body[0][1].strip(' "'))) in NAMING_FIELDS:
-        lines = body[1:]
-    elif body and all(_IDS.fullmatch(line) for _, line in body):
-        name, lines = "id", body
+    lines = text.split("\n")
+    every = _csv_cells(lines) if quoted else enumerate(([line] for line in lines), 1)
+    rows = [row for row in every if "".join(row[1]).strip() and not is_remark(row[1][0])]
+    body = list(dropwhile(lambda row: _is_title(" ".join(row[1])), rows))
+    if body and (name := _heading(body[0])):
+        rows = body[1:]
+    elif body and all(map(_holds_ids, body)):
+        name, rows = "id", body
     else:
         name = "text"
-        _refuse_numbers(lines)
+        _refuse_mixture(rows)
     return [
-        entry_from({name: cell}, f"line {number}")
-        for number, line in lines
-        for cell in (_ids_on(line, number) if name == "id" else [line])
+        entry_from({name: cell}, f"line {row[0]}")
+        for row in rows
+        for cell in (_ids_in(row, quoted) if name == "id" else _only_cell(row))
     ]
+
+
+def _csv_cells(lines: list[str]) -> list[_Row]:
+    filled = [line for line in lines if line.strip()]
+    shared = [mark for mark in SEPARATORS if all(mark in line for line in filled)]
+    # One column has no separator, and where that would be a semicolon a comma gets no quotes.
+    bare_commas = any(re.match('[^"]*,', line) and not _IDS.fullmatch(line) for line in filled)
+    rows = csv_rows(lines, shared[0] if shared else "\0" if bare_commas else ",")
+    return [(number, [cell for cell in cells if cell.strip()]) for number, cells in rows]
 
 
 def _is_title(line: str) -> bool:
-    """Tokens seldom hold a space between two words."""
-    return bool(_TITLE.search(line)) and not _is_heading(line) and not _IDS.fullmatch(line)
+    """Two words or more, which a token seldom is. One word and a number is more likely a slip."""
+    words = [word for word in line.split() if re.search(r"[^\W\d]", word)]
+    return len(words) > 1 and not _IDS.fullmatch(line) and field_named(line) not in NAMING_FIELDS
 
 
-def _is_heading(line: str) -> bool:
-    return field_named(line) in NAMING_FIELDS
+def _heading(row: _Row) -> str | None:
+    line = " ".join(row[1])
+    name = field_named(line.strip('"'))
+    is_token = name == "text" and line.startswith(" ")
+    return name if name in NAMING_FIELDS and not is_token else None
 
 
-def _cells(text: str) -> list[_Line]:
-    lines = text.split("\n")
-    separator = max(SEPARATORS, key=lambda mark: sum(mark in line for line in lines))
-    # In one column, any of the marks but a comma may be a token that needed no quotes.
-    if not all(separator in line for line in lines if line.strip()):
-        separator = ","
-    cells = []
-    for number, row in csv_rows(lines, separator):
-        filled = [cell for cell in row if cell.strip()]
-        if len(filled) > 1 and not all(map(_IDS.fullmatch, filled)):
-            raise BadRowError(
-                f"line {number}",
-                "it has several cells, and no header names the columns. Add one, such as id,note",
-            )
-        cells.append((number, separator.join(filled)))
-    return cells
+def _holds_ids(row: _Row) -> bool:
+    return all(map(_IDS.fullmatch, row[1]))
 
 
-def _ids_on(line: str, number: int) -> list[str]:
-    ids = _IDS.fullmatch(line)
-    if not ids:
-        return [line.strip('"')]
-    if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", ids[1].strip()):
+def _ids_in(row: _Row, quoted: bool) -> list[str]:
+    number, cells = row
+    if not _holds_ids(row):
+        return _only_cell(row)
+    cells = [cell.partition("#")[0].rstrip() for cell in cells]
+    if _ONE_ID_OR_TWO.fullmatch(",".join(cells)) and not (quoted and len(cells) == 1):
         raise BadRowError(
             f"line {number}",
             "it could be one id or two. Remove the comma for one, or put a space after it for two",
         )
-    return re.findall(r"[^\s,;]+", ids[1])
+    return cells if quoted else re.findall(r"[^ \t,;]+", cells[0])
 
 
-def _refuse_numbers(lines: list[_Line]) -> None:
-    numbers = [number for number, line in lines if re.match(r"[0-9]+($|[\s,;])", line)]
-    words = [number for number, line in lines if not _IDS.fullmatch(line)]
+def _only_cell(row: _Row) -> list[str]:
+    number, cells = row
+    if len(cells) > 1:
+        raise BadRowError(
+            f"line {number}",
+            "it has several cells, and no header names the columns. Add one, such as id,note",
+        )
+    return cells
+
+
+def _refuse_mixture(rows: list[_Row]) -> None:
+    numbers = [number for number, cells in rows if re.match(r"[0-9]+($|[\s,;])", cells[0])]
+    words = [row[0] for row in rows if not _holds_ids(row)]
     if numbers and words:
         raise BadRowError(
             f"line {words[0]}",

@@ -17,17 +17,29 @@ _Rows = Iterator[tuple[int, list[str]]]
 def table_entries(text: str) -> list[Entry] | None:
     """None unless a line near the top names two columns or more, one of them for the token."""
     lines = text.split("\n")
-    for top, line in enumerate(lines[:_TITLE_LINES]):
-        if is_remark(line):
-            continue
-        if any(map(_MARKDOWN_RULE.fullmatch, lines[top + 1 : top + 2])):
-            if _is_header(_markdown_cells(line)):
-                return _entries(_markdown_rows(lines, top))
-            continue
-        for separator in SEPARATORS:
-            if _is_header([cell.strip(' "') for cell in line.split(separator)]):
-                return _entries(csv_rows(lines, separator, top))
-    return None
+    headers = [
+        (top, separator, cells)
+        for top, line in enumerate(lines[:_TITLE_LINES])
+        for separator in SEPARATORS
+        if len(cells := line.split(separator)) > 1
+        and not is_remark(line)
+        and _known(cells) & {*NAMING_FIELDS}
+    ]
+    if not headers:
+        return None
+    # A title such as "Tokens,,," looks like a header too, but it names fewer columns.
+    top, separator, cells = max(headers, key=lambda one: (len(_known(one[2])), any(one[2][1:])))
+    if separator == "|" and any(map(_MARKDOWN_RULE.fullmatch, lines[top + 1 : top + 2])):
+        return _entries(_markdown_rows(lines, top))
+    padded = all(cell.startswith(" ") for cell in cells[1:])
+    by_text = _known(cells) & {*NAMING_FIELDS} == {"text"}
+    if padded and by_text and "text" not in _known(cells[:1]):
+        raise BadRowError(
+            f"line {top + 1}",
+            "with a space after each separator, a token's own leading space cannot be told. "
+            "Remove those spaces",
+        )
+    return _entries(csv_rows(lines, separator, top, padded and not by_text))
 
 
 def is_remark(line: str) -> bool:
@@ -35,9 +47,10 @@ def is_remark(line: str) -> bool:
     return bool(re.match(r'\s*"?#+ +\w', line))
 
 
-def csv_rows(lines: list[str], separator: str, top: int = 0) -> _Rows:
+def csv_rows(lines: list[str], separator: str, top: int = 0, padded: bool = False) -> _Rows:
     """Each row's cells, with the number of the line on which it starts."""
-    reader = csv.reader((f"{line}\n" for line in lines[top:]), delimiter=separator, strict=True)
+    ended = (f"{line}\n" for line in lines[top:])
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=padded, strict=True)
     number = top + 1
     try:
         for cells in reader:
@@ -50,8 +63,8 @@ def csv_rows(lines: list[str], separator: str, top: int = 0) -> _Rows:
         ) from None
 
 
-def _is_header(cells: list[str]) -> bool:
-    return len(cells) > 1 and any(field_named(cell) in NAMING_FIELDS for cell in cells)
+def _known(cells: list[str]) -> set[str]:
+    return {field_named(cell.strip(' "')) for cell in cells} & FIELDS.keys()
 
 
 def _markdown_cells(line: str) -> list[str]:
