@@ -4,7 +4,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from lmhead_tui.inference.loading import quietly
-from tests.tiny import END, PADDING_ROWS, tiny_tokenizer
+from tests.tiny import END, PADDING_ROWS, UNTRAINED, id_of, tiny_tokenizer
 
 SMALL = {
     "hidden_size": 32,
@@ -34,3 +34,20 @@ def write_tiny_causal(folder, model=None, tokenizer=None, **saving):
         (model or tiny_causal(tokenizer=tokenizer)).save_pretrained(folder, **saving)
     tokenizer.save(str(folder / "tokenizer.json"))
     return folder
+
+
+def tiny_parrot():
+    """A model that predicts the token it was last given, unless that is one of UNTRAINED.
+
+    Its layers add nothing, and its head is its embedding. So it passes only the prompts that end
+    in the token asked about.
+    """
+    tokenizer = tiny_tokenizer()
+    model = tiny_causal(tokenizer=tokenizer, num_hidden_layers=1, tie_word_embeddings=False)
+    layer, head = model.model.layers[0], model.lm_head.weight.data
+    layer.self_attn.o_proj.weight.data.zero_()
+    layer.mlp.down_proj.weight.data.zero_()
+    head[:] = 4 * torch.nn.functional.normalize(model.model.embed_tokens.weight.data)
+    head[[id_of(word, tokenizer) for word in UNTRAINED]] = 0
+    head[-PADDING_ROWS:] = 0
+    return model

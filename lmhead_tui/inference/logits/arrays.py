@@ -52,11 +52,11 @@ def reconstruct_tail(
     logits: ArrayLike, k: int = PAPER_K, *, temperature: float = 1.0
 ) -> Reconstruction:
     """Keep the top `k` of (..., V) logits, put their fitted line for the rest, and compare."""
-    from lmhead_tui.inference.logits.tail import Ranked, divergences, rebuild
+    from lmhead_tui.inference.logits.tail import Bins, Ranked, divergences
 
     ranked, shape = _ranked(logits, k, temperature)
     line = fit_log_linear(ranked[:, :k].numpy())
-    rebuilt = rebuild(ranked, k, line.mu, line.alpha)
+    rebuilt = Bins(ranked, k, width=1).rebuild(ranked, k, line.mu, line.alpha)
     figures = (line.mu, line.alpha, *divergences(Ranked(ranked), rebuilt).numpy())
     probabilities = rebuilt.logs.exp().numpy().reshape(*shape, ranked.shape[1])
     return Reconstruction(probabilities, *(one.reshape(shape) for one in figures))

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference.logits.laws import Floats, fit_log_linear, fit_power_law, normalise
 from lmhead_tui.inference.logits.measures import NO_TOKEN, TOKENS_KEPT, Measures
-from lmhead_tui.inference.logits.protocol import TOP_TOKENS, Cutoffs
-from lmhead_tui.inference.logits.tail import Ranked, divergences, rebuild, sort_descending
+from lmhead_tui.inference.logits.protocol import PAPER_KS, TOP_TOKENS, Cutoffs
+from lmhead_tui.inference.logits.tail import Bins, Ranked, divergences, sort_descending
 from lmhead_tui.inference.logits.windows import Window
 
 # A divergence is a dozen passes over its rows, so on a CPU they should stay in its cache.
-_VALUES_AT_ONCE = {"cpu": 1 << 18, "cuda": 1 << 24}
+_VALUES_AT_ONCE = {"cpu": 1 << 19, "cuda": 1 << 24}
+_BIN_WIDTH = 32
 
 
 def measure(
@@ -34,6 +35,7 @@ def measure(
     lines = [fit_log_linear(top[:, :k]) for k in cutoffs.ks]
 
     entropy, log_totals, errors = [], [], []
+    bins = Bins(ranked, cutoffs.ks[-1], _BIN_WIDTH if cutoffs.ks[-1] >= PAPER_KS[-1] else 1)
     step = max(_VALUES_AT_ONCE[logits.device.type] // logits.shape[1], 1)
     for start in range(0, len(logits), step):
         rows = slice(start, start + step)
@@ -41,10 +43,11 @@ def measure(
         entropy.append(true.entropy)
         log_totals.append(ranked[rows, :1] - true.logs[:, :1])
         rebuilt = (
-            rebuild(ranked[rows], k, line.mu[rows], line.alpha[rows])
+            bins.rebuild(ranked[rows], k, line.mu[rows], line.alpha[rows])
             for k, line in zip(cutoffs.ks, lines, strict=True)
         )
-        errors.append(torch.stack([divergences(true, one) for one in rebuilt]))
+        binned = bins.gather(true)
+        errors.append(torch.stack([divergences(binned, one) for one in rebuilt]))
     fits = [
         [*line, *error, *fit_power_law(top[:, :k])]
         for k, line, error in zip(

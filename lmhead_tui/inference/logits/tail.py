@@ -1,7 +1,5 @@
 """Rebuild a ranked distribution from its top K and the fitted line, and measure the error."""
 
-from functools import lru_cache
-
 import numpy as np
 import torch
 
@@ -28,13 +26,37 @@ class Ranked:
         self.entropy = -torch.linalg.vecdot(self.probabilities, self.logs)
 
 
-def rebuild(logits: torch.Tensor, k: int, mu: Floats, alpha: Floats) -> Ranked:
-    """The first `k` of the sorted `logits` as they are, and the line in place of the rest."""
-    intercepts, slopes = (torch.from_numpy(one).to(logits)[:, None] for one in (mu, alpha))
-    log_ranks = _log_ranks(logits.shape[1], logits.dtype, logits.device)
-    rebuilt = torch.addcmul(intercepts, slopes, log_ranks, value=-1)
-    rebuilt[:, :k] = logits[:, :k]
-    return Ranked(rebuilt)
+class Bins:
+    """The first `single` ranks one by one, and the rest `width` at a time.
+
+    Deep in a sorted tail, neighbours differ so little that a divergence over bins of them is the
+    divergence over ranks, at a fraction of the work.
+    """
+
+    def __init__(self, logits: torch.Tensor, single: int, width: int) -> None:
+        """For rows as long as those of `logits`, on their device."""
+        count = logits.shape[1]
+        self._single, self._width = single + (count - single) % width, width
+        ranks = torch.arange(1, count + 1, dtype=logits.dtype, device=logits.device)[None]
+        widths = self._sums(torch.ones_like(ranks))
+        self._log_ranks, self._log_widths = self._sums(ranks.log()) / widths, widths.log()
+
+    def gather(self, true: Ranked) -> Ranked:
+        logs = self._sums(true.probabilities).log_()
+        logs[:, : self._single] = true.logs[:, : self._single]
+        return Ranked(logs)
+
+    def rebuild(self, logits: torch.Tensor, k: int, mu: Floats, alpha: Floats) -> Ranked:
+        """The first `k` of the sorted `logits` as they are, and the line in place of the rest."""
+        intercepts, slopes = (torch.from_numpy(one).to(logits)[:, None] for one in (mu, alpha))
+        rebuilt = torch.addcmul(intercepts + self._log_widths, slopes, self._log_ranks, value=-1)
+        rebuilt[:, :k] = logits[:, :k]
+        return Ranked(rebuilt)
+
+    def _sums(self, values: torch.Tensor) -> torch.Tensor:
+        tail = values[:, self._single :]
+        binned = tail.unflatten(1, (tail.shape[1] // self._width, self._width)).sum(2)
+        return torch.cat([values[:, : self._single], binned], 1)
 
 
 def divergences(true: Ranked, rebuilt: Ranked) -> torch.Tensor:
@@ -45,8 +67,3 @@ def divergences(true: Ranked, rebuilt: Ranked) -> torch.Tensor:
     js = -middle.log().mul_(middle).sum(1) - (true.entropy + rebuilt.entropy) / 2
     tv = middle.sub_(p).abs_().sum(1)
     return torch.stack([kl, js, tv]).clamp_(min=0)
-
-
-@lru_cache(1)
-def _log_ranks(count: int, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
-    return torch.arange(1, count + 1, dtype=dtype, device=device).log_()

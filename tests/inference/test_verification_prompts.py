@@ -1,0 +1,71 @@
+import json
+
+import numpy as np
+import pytest
+from tokenizers import processors
+
+from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.inference.verification.framing import read_framing
+from lmhead_tui.inference.verification.prompts import build_prompts
+from lmhead_tui.progress import silent
+from tests.tiny import END, id_of, tiny_tokenizer, write_tiny_model
+
+TOKENIZER = tiny_tokenizer()
+ZEBRA = id_of(" zebra", TOKENIZER)
+TURNS = "{% for one in messages %}<{{ one.role }}>{{ one.content }}{{ eos_token }}{% endfor %}"
+
+
+def prompts_of(folder, files=None, opens=False):
+    """Each prompt as the text that asks about " zebra"."""
+    tokenizer = tiny_tokenizer()
+    if opens:
+        special = [(END, tokenizer.token_to_id(END))]
+        tokenizer.post_processor = processors.TemplateProcessing(f"{END} $A {END}", None, special)
+    write_tiny_model(folder, tokenizer=tokenizer)
+    for name, content in (files or {}).items():
+        (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    model = open_model(str(folder), Settings())
+    return [
+        tokenizer.decode([*one.prefix, *one.suffixes(np.array([ZEBRA]))[0]], False)
+        for one in build_prompts(read_framing(model.origin, model.vocabulary, silent))
+    ]
+
+
+def test_a_base_model_gets_four_prompts_that_stop_where_the_token_is_due(tmp_path):
+    pair, row, copy, run = prompts_of(tmp_path / "model")
+    assert "\n7 =>7\n" in pair
+    assert pair.endswith("\n zebra =>")
+    assert row.endswith("\n zebra zebra zebra")
+    assert copy.endswith('\nText: " zebra"\nCopy: "')
+    assert run == " zebra" * 11
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tokenizer_config.json": {"chat_template": TURNS, "eos_token": END}},
+        {"chat_template.jinja": TURNS, "special_tokens_map.json": {"eos_token": {"content": END}}},
+        {
+            "tokenizer_config.json": {
+                "chat_template": [{"name": "default", "template": TURNS}],
+                "eos_token": END,
+            }
+        },
+    ],
+)
+def test_a_chat_model_is_also_asked_in_its_template(tmp_path, files):
+    *plain, chat = prompts_of(tmp_path / "model", files)
+    assert len(plain) == 4
+    assert chat.endswith(f'{END}<user>Repeat this exactly: " zebra"{END}<assistant>"')
+
+
+@pytest.mark.parametrize("template", ["{{ raise_exception('no') }}", "{% if", "drops the turns"])
+def test_a_broken_template_leaves_the_plain_prompts(tmp_path, template):
+    assert len(prompts_of(tmp_path / "model", {"chat_template.jinja": template})) == 4
+
+
+@pytest.mark.parametrize("start", ["", "{{ bos_token }}"])
+def test_every_prompt_has_the_opening_token_once(tmp_path, start):
+    settings = {"chat_template": start + TURNS, "bos_token": END}
+    prompts = prompts_of(tmp_path / "model", {"tokenizer_config.json": settings}, opens=True)
+    assert [prompt.rfind(END) for prompt in prompts] == [0] * 5

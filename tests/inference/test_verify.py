@@ -1,0 +1,223 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from transformers import AutoConfig
+
+from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.verify import candidates, verify_tokens
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.inference.repeats import LOCAL, store_repeats, stored_repeats
+from lmhead_tui.inference.verification import cascade
+from lmhead_tui.inference.verification.local import LocalRunner
+from lmhead_tui.progress import Cancelled
+from tests.tiny import UNTRAINED, id_of, tiny_tokenizer, write_tiny_model
+from tests.tiny_causal import tiny_parrot, write_tiny_causal
+
+TOKENIZER = tiny_tokenizer()
+GLITCHES = sorted(id_of(word, TOKENIZER) for word in UNTRAINED)
+CAT, POKER = id_of(" cat", TOKENIZER), id_of(" poker", TOKENIZER)
+
+
+@pytest.fixture(scope="module")
+def parrot(tmp_path_factory):
+    return write_tiny_causal(tmp_path_factory.mktemp("parrot"), tiny_parrot())
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """(Prompt, ids) for every batch that the model answers."""
+    batches, ask = [], LocalRunner.ask
+
+    def recording(self, prompt, ids):
+        answers = ask(self, prompt, ids)
+        batches.append((prompt, ids[: len(answers)].tolist()))
+        return answers
+
+    monkeypatch.setattr(LocalRunner, "ask", recording)
+    return batches
+
+
+def test_all_finds_the_planted_glitches_and_leaves_out_padding(lmhead, parrot):
+    tokens = lmhead("verify", parrot, "--all", "--json").json
+    assert sorted(token["id"] for token in tokens) == list(range(TOKENIZER.get_vocab_size()))
+    assert sorted(token["id"] for token in tokens if token["glitch"]) == GLITCHES
+    assert all(token["glitch"] == (token["probability"] < 0.01) for token in tokens)
+
+
+def test_top_asks_about_the_most_suspect(lmhead, parrot):
+    run = lmhead("verify", parrot, "--top", 5)
+    assert "2 glitches among 5 tokens" in run.out
+    assert "·zzqx" in run.out
+
+
+def test_the_default_is_the_top_two_percent_and_every_likely_glitch(tiny_model, parrot):
+    many = open_model(str(tiny_model), Settings())
+    assert many.likely.sum() > 0.02 * many.rows
+    assert sorted(candidates(many)) == np.flatnonzero(many.likely).tolist()
+    few = open_model(str(parrot), Settings())
+    assert len(candidates(few)) == np.ceil(0.02 * TOKENIZER.get_vocab_size())
+
+
+def test_named_ids_keep_their_order_and_hide_sensitive_text(lmhead, parrot):
+    ids = f"{POKER},{GLITCHES[0]},{CAT},{POKER}"
+    tokens = lmhead("verify", parrot, "--ids", ids, "--json").json
+    assert [(one["id"], one["text"], one["glitch"]) for one in tokens] == [
+        (POKER, None, False),
+        (GLITCHES[0], " zzqx", True),
+        (CAT, " cat", False),
+    ]
+    assert "poker" not in lmhead("verify", parrot, "--ids", ids).out
+    assert "·poker" in lmhead("verify", parrot, "--ids", ids, "--reveal").out
+
+
+def test_only_failures_go_on_to_later_prompts(parrot, asked):
+    verify_tokens(open_model(str(parrot), Settings()), [CAT, GLITCHES[0]])
+    both, one = [CAT, GLITCHES[0]], [GLITCHES[0]]
+    assert [ids for _, ids in asked[-4:]] == [both, both, one, one]
+    assert len({prompt for prompt, _ in asked[-4:]}) == 4
+
+
+def test_the_best_probability_is_kept_and_nan_is_a_failure():
+    class Scripted:
+        readable = 4
+
+        def ask(self, prompt, ids):
+            return np.array(prompt, np.float32)[ids[:2]]
+
+    prompts = [0.001, 0.5, 0.009, np.nan], [0.002, 0.9, 0.003, np.nan]
+    answers = {}
+    for settled in cascade.best_probabilities(Scripted(), prompts, np.arange(5)):
+        answers |= settled
+    assert answers == pytest.approx({0: 0.002, 1: 0.5, 2: 0.009, 3: 0, 4: cascade.UNREADABLE})
+
+
+def test_results_are_shown_and_exported(lmhead, parrot):
+    (answer,) = lmhead("verify", parrot, "--ids", GLITCHES[0], "--json").json
+    assert np.flatnonzero(open_model(str(parrot), Settings()).verified).tolist() == GLITCHES[:1]
+    lmhead("flag", parrot, GLITCHES[0])
+    (exported,) = lmhead("export", parrot, "--format", "json").json["tokens"]
+    assert exported["repeat_probability"] == answer["probability"]
+
+
+def test_stored_results_need_no_torch(lmhead, parrot):
+    first = lmhead("verify", parrot, "--top", 3, "--json").json
+    code = "import sys; sys.modules['torch'] = None; from lmhead_tui.cli import main; main()"
+    command = [sys.executable, "-c", code, "verify", parrot, "--top", "3", "--json"]
+    assert json.loads(subprocess.check_output(command)) == first
+
+
+@pytest.mark.parametrize("stop", [Cancelled, KeyboardInterrupt])
+def test_an_interrupted_run_resumes(parrot, asked, monkeypatch, stop):
+    monkeypatch.setattr(cascade, "_ROUND", 50)
+
+    def interrupt(stage, done, total):
+        if stage == "Verifying tokens" and done >= 100:
+            raise stop
+
+    with pytest.raises(stop):
+        verify_tokens(open_model(str(parrot), Settings()), range(150), progress=interrupt)
+    model = open_model(str(parrot), Settings())
+    assert np.flatnonzero(~np.isnan(model.repeats)).tolist() == list(range(100))
+
+    totals = set()
+    tokens = verify_tokens(model, range(150), progress=lambda *told: totals.add(told[::2]))
+    assert ("Verifying tokens", 50) in totals
+    assert asked[-1][1][0] >= 100
+    assert all(token.probability > 0.01 for token in tokens)
+
+
+def test_changed_weights_forget_the_results(lmhead, tmp_path):
+    model = tiny_parrot()
+    folder = write_tiny_causal(tmp_path / "model", model)
+    assert not lmhead("verify", folder, "--ids", CAT, "--json").json[0]["glitch"]
+    embedding = model.model.embed_tokens.weight.data
+    embedding[CAT] = embedding[POKER]  # The head stays as it was.
+    write_tiny_causal(folder, model)
+    os.utime(folder / "model.safetensors", (1, 1))
+    assert lmhead("verify", folder, "--ids", CAT, "--json").json[0]["glitch"]
+
+
+def test_local_answers_outrank_a_servers_and_a_later_server_an_earlier(parrot):
+    origin = open_model(str(parrot), Settings()).origin
+    store_repeats(origin, 4, "one", {0: 0.125, 1: 0.125, 2: 0.125})
+    store_repeats(origin, 4, LOCAL, {0: 0.5})
+    store_repeats(origin, 4, "two", {0: 0.25, 1: 0.25})
+    np.testing.assert_array_equal(stored_repeats(origin, 4), [0.5, 0.25, 0.125, np.nan])
+
+
+def test_a_model_that_cannot_do_the_task_is_refused_and_nothing_stored(lmhead, tmp_path):
+    folder = write_tiny_causal(tmp_path / "random")
+    run = lmhead("verify", folder, "--json")
+    assert (run.code, run.out) == (2, "")
+    assert "cannot do the task: it repeated only 0 of 32 ordinary tokens" in run.err
+    assert np.isnan(open_model(str(folder), Settings()).repeats).all()
+
+
+@pytest.mark.parametrize(
+    ("family", "said"), [("bert", "is an encoder (bert)"), ("t5", "is an encoder-decoder (t5)")]
+)
+def test_an_encoder_is_refused_before_its_head_is_analysed(
+    lmhead, tmp_path, monkeypatch, family, said
+):
+    folder = write_tiny_model(tmp_path / family)
+    AutoConfig.for_model(family).save_pretrained(folder)
+    monkeypatch.delattr(Origin, "analysis")
+    run = lmhead("verify", folder)
+    assert run.code == 2
+    assert said in run.err
+
+
+def test_a_short_context_drops_the_prompts_that_do_not_fit(lmhead, tmp_path):
+    model = tiny_parrot()
+    model.config.max_position_embeddings = 12
+    fits = lmhead("verify", write_tiny_causal(tmp_path / "a", model), "--ids", CAT, "--json")
+    assert not fits.json[0]["glitch"]
+    model.config.max_position_embeddings = 4
+    assert "no prompt fits" in lmhead("verify", write_tiny_causal(tmp_path / "b", model)).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["--all", "--top", 3], "only one of"),
+        (["--ids", "1,x"], "not a whole number"),
+        (["--ids", ""], "No token id"),
+        (["--ids", "99999"], "out of range"),
+        (["--top", 0], "--top"),
+        (["--device", "tpu"], "Cannot use the device"),
+    ],
+)
+def test_bad_arguments(lmhead, parrot, arguments, said):
+    run = lmhead("verify", parrot, *arguments)
+    assert run.code == 2
+    assert said in run.err
+
+
+def test_a_full_gpu_gets_smaller_batches_and_then_an_error(parrot, monkeypatch):
+    room, embed = 200, torch.nn.Embedding.forward
+
+    def cramped(self, ids):
+        if ids.numel() > room:
+            raise torch.OutOfMemoryError
+        return embed(self, ids)
+
+    monkeypatch.setattr(torch.nn.Embedding, "forward", cramped)
+    model = open_model(str(parrot), Settings())
+    assert not any(token.glitch for token in verify_tokens(model, range(200)))
+    room = 1
+    with pytest.raises(LmheadError, match="no room left"):
+        verify_tokens(model, [CAT])
+
+
+def test_gpt2s_known_glitches(hub, lmhead):
+    ids = {" RandomRedditor": 36173, " TheNitrome": 42089, " the": 262, " kitchen": 9592}
+    typed = ",".join(map(str, ids.values()))
+    tokens = lmhead("verify", "distilbert/distilgpt2", "--ids", typed, "--json").json
+    assert [token["text"] for token in tokens] == list(ids)
+    assert [token["glitch"] for token in tokens] == [True, True, False, False]
