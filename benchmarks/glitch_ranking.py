@@ -3,7 +3,8 @@
 python -m benchmarks.glitch_ranking LABEL_FOLDER
 
 Each JSON file in the folder has `model` and `glitch`, the ids. `tested` is a number of ids, a
-list of them, or words such as "even ids under 50277". A file without it covers the text tokens.
+list of them, or words such as "even ids under 50277". A file without it covers the text tokens
+of two or more bytes.
 """
 
 import argparse
@@ -48,10 +49,14 @@ def rivals(model: Model) -> dict[str, NDArray[np.floating]]:
     }
 
 
+def longer_texts(model: Model) -> NDArray[np.bool_]:
+    return model.vocabulary.is_kind("text") & (np.diff(model.vocabulary.offsets) > 1)
+
+
 def tested_ids(model: Model, tested: int | list[int] | str | None) -> NDArray[np.bool_]:
     match tested.split() if isinstance(tested, str) else tested:
         case None:
-            return model.vocabulary.is_kind("text")
+            return longer_texts(model)
         case int(count):
             return model.mask_of(range(count))
         case ["even" | "odd" as parity, "ids", "under", count]:
@@ -76,7 +81,7 @@ def main() -> None:
         model = open_model(labels["model"], Settings())
         glitch = model.mask_of([*map(int, labels["glitch"])])
         tested = tested_ids(model, labels.get("tested"))
-        words = tested & model.vocabulary.is_kind("text") & (np.diff(model.vocabulary.offsets) > 1)
+        words = tested & longer_texts(model)
         scores = {"Glitch score": model.analysis.glitches.scores} | rivals(model)
         if file == files[0]:
             print_row("Labels", "Glitches", *scores, "Likely", "Precision", "Recall")

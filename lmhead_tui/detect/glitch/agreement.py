@@ -1,68 +1,105 @@
-"""How well a token's input row agrees with its row of the head.
+"""The directions that an input embedding shares with its head.
 
-To repeat a token, a model must get from the one to the other. The two matrices have different
-bases, so they are compared along their canonical directions: the pairs of directions on which
+To repeat a token, a model must get from its input row to its row of the head. The two matrices
+have different bases, so they are compared along their canonical directions: the pairs on which
 they correlate best. Exact ones would cost as much as the SVD. These take two passes over a sample.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
 
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.coherence import inverse_or_zero
+from lmhead_tui.spectrum.kernel import inner_products
 from lmhead_tui.spectrum.result import RESOLVED_CUT, Spectrum
 from lmhead_tui.spectrum.stream import RowStream, in_lanes
 
+RUN_ROWS = 1024
 _SHARED_DIRECTIONS, _SEARCHED_DIRECTIONS = 64, 256
-_FEWEST_SAMPLE_ROWS, _FEWEST_ROWS_PER_COLUMN = 32_000, 20
-_RUN_ROWS = 1024
+# Narrow matrices afford many rows, and wide ones need them.
+_SAMPLE_VALUES, _FEWEST_ROWS_PER_COLUMN = 50 << 20, 16
+_SEARCH_STRIDE = 4
+_SMALLEST_VARIANCE = 1e-6
+"""As a share of the largest."""
+
+
+@dataclass(frozen=True)
+class RowPairs:
+    """Reads tokens' rows from the embedding (e wide) and the head (d wide), less their means."""
+
+    embedding: RowStream
+    head: RowStream
+    mean_input: torch.Tensor
+    mean_output: torch.Tensor
+
+    def inputs(self, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Unit rows (n, e) and their lengths (n,). A row that is not finite has zero for both."""
+        rows = self.embedding.take(ids).sub_(self.mean_input)
+        lengths = rows.norm(dim=1).nan_to_num_(0, 0)
+        rows[lengths == 0] = 0
+        return rows.mul_(inverse_or_zero(lengths)[:, None]), lengths
+
+    def outputs(self, ids: torch.Tensor) -> torch.Tensor:
+        return self.head.take(ids).sub_(self.mean_output)
 
 
 @dataclass(frozen=True)
 class SharedDirections:
-    """k pairs of directions, for centred rows of the embedding (e wide) and of the head."""
-
     inputs: torch.Tensor
-    """(e, k)"""
+    """(k, e)"""
     outputs: torch.Tensor
-    """(d, k)"""
+    """(k, d). Row i goes with row i of `inputs`."""
+    axes: torch.Tensor
+    """(m, e), orthonormal: the part of the embedding that was searched."""
+    variances: torch.Tensor
+    """(m,) of the unit input rows along `axes`."""
 
-    def agreement(self, input_rows: torch.Tensor, output_rows: torch.Tensor) -> torch.Tensor:
-        """(2, n) for n pairs of centred rows. Each input row predicts an output row.
+    def agreement(self, pairs: RowPairs, ids: torch.Tensor) -> torch.Tensor:
+        """(2, n). Each input row predicts an output row.
 
         First comes the cosine of the real row with the prediction, then its slope on it: how much
         of the prediction it holds, on a scale that all tokens share.
         """
-        predicted, real = input_rows @ self.inputs, output_rows @ self.outputs
-        lengths = predicted.norm(dim=1)
-        along = (predicted * real).sum(1) / lengths
-        return torch.stack([along / real.norm(dim=1), along / lengths]).nan_to_num_(0, 0, 0)
+        units, lengths = pairs.inputs(ids)
+        predicted = inner_products(units, self.inputs)
+        real = inner_products(pairs.outputs(ids), self.outputs)
+        size = predicted.norm(dim=1)
+        along = (predicted * real).sum(1) / size
+        return torch.stack([along / real.norm(dim=1), along / size / lengths]).nan_to_num_(0, 0, 0)
+
+    def discriminant(self, offset: torch.Tensor) -> torch.Tensor:
+        """The direction (e,) that best tells unit input rows with the mean `offset` from others.
+
+        It is Fisher's: the offset over the covariance, which is taken as even outside `axes`.
+        """
+        inside = self.axes @ offset
+        direction = inside * inverse_or_zero(self.variances) @ self.axes
+        searched, width = self.axes.shape
+        if width > searched:
+            rest = (1 - self.variances.sum()).clamp(min=_SMALLEST_VARIANCE) / (width - searched)
+            direction += (offset - inside @ self.axes) / rest
+        return direction
 
 
-def shared_directions(
-    head: RowStream,
-    embedding: RowStream,
-    mean_input: torch.Tensor,
-    spectrum: Spectrum,
-    progress: Progress,
-) -> SharedDirections:
-    count, width = head.rows.shape
-    mean_output = torch.tensor(spectrum.mean_row).to(mean_input)
-    stride = count // max(_FEWEST_SAMPLE_ROWS, _FEWEST_ROWS_PER_COLUMN * width)
-    runs = torch.arange(count).split(_RUN_ROWS)[:: max(stride, 1)]
+def shared_directions(pairs: RowPairs, spectrum: Spectrum, progress: Progress) -> SharedDirections:
+    count, width = pairs.head.rows.shape
+    runs = _sample_runs(count, max(_SAMPLE_VALUES // width, _FEWEST_ROWS_PER_COLUMN * width))
+    search_runs = runs[::_SEARCH_STRIDE]
+    steps = iter(range(total := len(search_runs) + len(runs)))
 
-    def over_sample(
-        step: int, product: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
-    ) -> Iterator[torch.Tensor]:
-        def of_run(ids: torch.Tensor) -> torch.Tensor:
-            inputs = _unit(embedding.take(ids).sub_(mean_input))
-            return product(inputs, head.take(ids).sub_(mean_output))
+    def summed(
+        over: Sequence[torch.Tensor], product: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+    ) -> torch.Tensor:
+        def parts() -> Iterator[torch.Tensor]:
+            for part in in_lanes(
+                lambda ids: product(pairs.inputs(ids)[0], pairs.outputs(ids)), over
+            ):
+                progress("Matching the embedding to the head", next(steps), total)
+                yield part
 
-        for done, part in enumerate(in_lanes(of_run, runs), step * len(runs)):
-            progress("Matching the embedding to the head", done, 2 * len(runs))
-            yield part
+        return sum(rest := parts(), next(rest))
 
     # The SVD whitens the head for free. Its d x d vectors stay off the device.
     vectors = torch.from_numpy(spectrum.load_right_vectors())
@@ -70,30 +107,40 @@ def shared_directions(
     values.clamp_(min=RESOLVED_CUT * float(values[0]))
 
     # First pass: the part of the embedding that goes with the head's leading vectors.
-    leading = (vectors[:_SEARCHED_DIRECTIONS] / values[:_SEARCHED_DIRECTIONS]).T.to(head.device)
-    related = _sum(over_sample(0, lambda inputs, outputs: inputs.T @ (outputs @ leading)))
-    basis = torch.linalg.qr(related).Q
+    leading = (vectors[:_SEARCHED_DIRECTIONS] / values[:_SEARCHED_DIRECTIONS]).to(pairs.head.device)
+    related = summed(
+        search_runs, lambda inputs, outputs: _cross(inner_products(outputs, leading), inputs)
+    )
+    basis = torch.linalg.qr(related.T).Q.T.contiguous()
 
     # Second pass: that part against itself, and against the whole head.
     def products(inputs: torch.Tensor, outputs: torch.Tensor) -> torch.Tensor:
-        part = inputs @ basis
-        return torch.cat([part.T @ part, part.T @ outputs], 1)
+        part = inner_products(inputs, basis)
+        return torch.cat([_cross(part, part), _cross(part, outputs)], 1)
 
-    gram, cross = _sum(over_sample(1, products)).cpu().split([basis.shape[1], width], 1)
-    variances, axes = torch.linalg.eigh(gram)
-    whitener = axes * inverse_or_zero(variances.clamp(min=1e-6 * float(variances[-1])).sqrt())
-    correlations = vectors @ cross.T @ whitener / values
-    pairs = torch.linalg.eigh(correlations.T @ correlations).eigenvectors[:, -_SHARED_DIRECTIONS:]
+    gram, cross = summed(runs, products).cpu().split([len(basis), width], 1)
+    variances, axes = torch.linalg.eigh(gram / sum(map(len, runs)))
+    variances.clamp_(min=_SMALLEST_VARIANCE * float(variances[-1]))
+    whitener = axes * inverse_or_zero(variances.sqrt())
+    correlations = inner_products(vectors, whitener.T @ cross) / values
+    best = torch.linalg.eigh(correlations.T @ correlations).eigenvectors[:, -_SHARED_DIRECTIONS:]
+    outputs = (correlations @ best).T
+    outputs *= inverse_or_zero(outputs.norm(dim=1, keepdim=True))
     return SharedDirections(
-        inputs=basis @ (whitener @ pairs).to(basis),
-        outputs=(vectors.T @ (_unit((correlations @ pairs).T).T / values)).to(basis),
+        inputs=(whitener @ best).T.to(basis) @ basis,
+        outputs=(outputs / values.T @ vectors).to(basis),
+        axes=axes.T.to(basis) @ basis,
+        variances=variances.to(basis),
     )
 
 
-def _sum(parts: Iterator[torch.Tensor]) -> torch.Tensor:
-    return sum(parts, next(parts))
+def _sample_runs(count: int, wanted: int) -> list[torch.Tensor]:
+    """About `wanted` of `count` ids, spread evenly, in runs that are quick to read."""
+    runs = torch.arange(count).split(RUN_ROWS)
+    kept = min(len(runs), wanted // RUN_ROWS)
+    return [runs[place * len(runs) // kept] for place in range(kept)]
 
 
-def _unit(rows: torch.Tensor) -> torch.Tensor:
-    """Scales in place. A row that is zero or not finite becomes zero."""
-    return rows.div_(rows.norm(dim=1, keepdim=True)).nan_to_num_(0, 0, 0)
+def _cross(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    """(a, b) from (n, a) and (n, b)."""
+    return inner_products(left.T, right.T)

@@ -6,7 +6,7 @@ from enum import IntFlag, auto
 import numpy as np
 from numpy.typing import NDArray
 
-SCORE_VERSION = 2
+SCORE_VERSION = 3
 """Part of the cache key. Raise it whenever scores, the cut or the reason codes change."""
 CUT = 6.0
 CUT_RULE = (
@@ -16,13 +16,14 @@ CUT_RULE = (
 
 
 class Reason(IntFlag):
-    """What stands out about a token. Several can hold at once, and all fit in one byte."""
+    """What stands out about a token. Several can hold at once."""
 
     PADDING = auto()
     BLANK = auto()
     LIKE_UNUSED = auto()
     LOW_WPS = auto()
     ROWS_DISAGREE = auto()
+    LIKE_SUSPECTS = auto()
     SHORT_INPUT = auto()
     UNREACHABLE = auto()
     NEVER_IN_UTF8 = auto()
@@ -34,6 +35,7 @@ _WORDS = {
     Reason.LIKE_UNUSED: "Its row leans toward rows that training never used.",
     Reason.LOW_WPS: "Its WPS is far below the usual.",
     Reason.ROWS_DISAGREE: "Its input and output rows disagree, so it may be read as another token.",
+    Reason.LIKE_SUSPECTS: "Its input row resembles those of other suspect tokens.",
     Reason.SHORT_INPUT: "Its input row has under half the usual length.",
     Reason.UNREACHABLE: "The tokenizer encodes its text as something else.",
     Reason.NEVER_IN_UTF8: "It is a byte that no UTF-8 text holds.",
@@ -45,7 +47,7 @@ class Glitches:
     scores: NDArray[np.float32]
     """(V,), finite. Higher is more suspect."""
     cut: float
-    reason_codes: NDArray[np.uint8]
+    reason_codes: NDArray[np.uint16]
     """(V,) of `Reason`."""
 
     @property
