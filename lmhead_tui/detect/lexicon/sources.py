@@ -21,7 +21,7 @@ _USER_LIST_NAME = re.compile(r"[^.~].*\.(txt|csv|tsv)", re.IGNORECASE)  # No edi
 
 @dataclass(frozen=True)
 class Lexicon:
-    """The lists as read. They are parsed when their terms are first asked for."""
+    """The built-in lists are parsed only for a scan, which a cached model does not need."""
 
     built_in: dict[str, str]  # By language.
     user_lists: tuple[UserList, ...]
@@ -46,9 +46,9 @@ class Lexicon:
         lists = self.built_in.items()
         return [term for language, text in lists for term in built_in_terms(text, language)]
 
-    @cached_property
+    @property
     def user_terms(self) -> list[Term]:
-        return [term for user_list in self.user_lists for term in user_list.terms()]
+        return [term for user_list in self.user_lists for term in user_list.terms]
 
 
 def load_lexicon(extra: Sequence[Path] = ()) -> Lexicon:

@@ -41,30 +41,7 @@ class UserList:
     path: Path
     text: str
     default: str  # The category of a term that has none, or ALLOW.
-
-    def terms(self) -> Iterator[Term]:
-        """No message quotes the file: any cell of it may be a term."""
-        lines = [
-            (number, content)
-            for number, line in enumerate(self.text.split("\n"), 1)
-            if (content := _COMMENT.sub("", line).strip(" ")).strip(_SEPARATORS + ' "')
-        ]
-        separator, columns, start = _layout([line for _, line in lines])
-        default = self.default
-        for number, line in lines[start:]:
-            try:
-                cells = _cells(line, separator)
-                if _cells(line + separator, separator)[-1]:
-                    raise ValueError("it leaves a quote open. Keep each cell on one line")
-                heading = _HEADING.fullmatch("".join(cells))
-                if heading and (named := _category(heading[1])):
-                    default = named
-                elif any(cells[len(columns) :]):
-                    raise ValueError("it has too many cells. Quote a cell that holds a separator")
-                elif _column_names(cells) != columns:  # Joined files repeat their header.
-                    yield from _row_terms(dict(zip(columns, cells, strict=False)), default)
-            except ValueError as error:
-                raise LmheadError(f"Cannot use line {number} of {self.path}: {error}.") from None
+    terms: tuple[Term, ...]
 
 
 def read_user_list(path: Path) -> UserList:
@@ -87,7 +64,32 @@ def read_user_list(path: Path) -> UserList:
                 f"Line {number} of {path} is over {MAX_LINE_LENGTH:,} characters. "
                 "Write one term a line."
             )
-    return UserList(path, text, _category_in_name(path.stem))
+    default = _category_in_name(path.stem)
+    return UserList(path, text, default, tuple(_terms(path, text, default)))
+
+
+def _terms(path: Path, text: str, default: str) -> Iterator[Term]:
+    """No message quotes the file: any cell of it may be a term."""
+    lines = [
+        (number, content)
+        for number, line in enumerate(text.split("\n"), 1)
+        if (content := _COMMENT.sub("", line).strip(" ")).strip(_SEPARATORS + ' "')
+    ]
+    separator, columns, start = _layout([line for _, line in lines])
+    for number, line in lines[start:]:
+        try:
+            cells = _cells(line, separator)
+            if _cells(line + separator, separator)[-1]:
+                raise ValueError("it leaves a quote open. Keep each cell on one line")
+            heading = _HEADING.fullmatch("".join(cells))
+            if heading and (named := _category(heading[1])):
+                default = named
+            elif any(cells[len(columns) :]):
+                raise ValueError("it has too many cells. Quote a cell that holds a separator")
+            elif _column_names(cells) != columns:  # Joined files repeat their header.
+                yield from _row_terms(dict(zip(columns, cells, strict=False)), default)
+        except ValueError as error:
+            raise LmheadError(f"Cannot use line {number} of {path}: {error}.") from None
 
 
 def _category(cell: str) -> str | None:
