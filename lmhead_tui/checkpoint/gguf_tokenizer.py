@@ -33,7 +33,7 @@ _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]
 _CASED = rf"{_LEAD}(?:{_UPPER}*{_LOWER}+|{_UPPER}+{_LOWER}*)"
 _SIGNS, _SPACES = r" ?[^\s\p{L}\p{N}]+", r"\s*[\r\n]+|\s+(?!\S)|\s+"
 _LLAMA_3 = rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}|{_SIGNS}[\r\n]*|{_SPACES}"
-_QWEN_2 = _LLAMA_3.replace("{1,3}", "")
+QWEN_2_WORDS = _LLAMA_3.replace("{1,3}", "")
 # The patterns that the published tokenizers split by, under llama.cpp's names for them.
 _SPLITS = {
     name: patterns
@@ -41,9 +41,9 @@ _SPLITS = {
         "gpt-2 phi-2 mpt olmo jais roberta-bpe exaone4": [GPT_2_WORDS],
         "smollm starcoder refact command-r codeshell exaone": [r"\p{N}", GPT_2_WORDS],
         "llama3 llama-v3 llama-bpe falcon3 dbrx smaug-bpe glm4 chatglm-bpe": [_LLAMA_3],
-        "qwen2 deepseek-r1-qwen stablelm2 hunyuan": [_QWEN_2],
+        "qwen2 deepseek-r1-qwen stablelm2 hunyuan": [QWEN_2_WORDS],
         "qwen35": [
-            _QWEN_2.replace(r"\p{L}+", r"[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}")
+            QWEN_2_WORDS.replace(r"\p{L}+", r"[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}")
         ],
         "tekken": [rf"{_CASED}|\p{{N}}|{_SIGNS}[\r\n/]*|{_SPACES}"],
         "gpt-4o llama4": [rf"{_CASED}{_CONTRACTION}?|\p{{N}}{{1,3}}|{_SIGNS}[\r\n/]*|{_SPACES}"],

@@ -29,7 +29,8 @@ _EMBEDDINGS = [
 _LOOK_ALIKE = re.compile(
     r"""(?:^|\.)
     (?: (?:layers?|h|blk|blocks?|resblocks)\.\d+
-      | shared_head | original_module | wpe | \w+_per_layer | vit | vpm | vqmodel | qformer | patcher
+      | shared_head | original_module | wpe | \w+_per_layer | vit | vpm | vqmodel
+      | qformer | patcher
       | (?:\w+_)?(?:mtp|nextn|medusa|draft|vision|visual|image|audio|positions?|pos|patch)(?:_\w+)?
     )\.""",
     re.VERBOSE,

@@ -1,36 +1,41 @@
-"""Published checkpoints. Only their headers and their tokenizers are fetched."""
+"""Published checkpoints. Only their heads and their tokenizers are fetched."""
+
+import shutil
 
 import pytest
+from huggingface_hub import constants
 
-from lmhead_tui.checkpoint import safetensors_file
-from lmhead_tui.checkpoint.choice import choose_head
-from lmhead_tui.checkpoint.config import Config
-from lmhead_tui.checkpoint.locate import locate
-from lmhead_tui.checkpoint.shards import find_shards
-from lmhead_tui.checkpoint.source import open_source
-from lmhead_tui.checkpoint.weights import Weights
-from lmhead_tui.progress import silent
-from tests.checkpoint.making import tokenizer_of
+from lmhead_tui.folders import cache_folder
+from tests.checkpoint.making import head_of, tokenizer_of
 
 
+@pytest.fixture
+def downloaded(hub, tmp_path, monkeypatch):
+    """Empties Hugging Face's cache, and counts the bytes that arrive in it and in ours."""
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
+    yield lambda: sum(path.lstat().st_size for path in tmp_path.rglob("*") if path.is_file())
+    shutil.rmtree(cache_folder())  # pytest keeps its folders.
+
+
+# Each hash is of the tensor as the safetensors library reads it from the whole file.
 @pytest.mark.parametrize(
-    ("model", "tensor", "shape", "tied"),
+    ("model", "tensor", "size", "sha256"),
     [
-        ("EleutherAI/pythia-410m", "embed_out.weight", (50_304, 1024), False),
+        ("EleutherAI/pythia-410m", "embed_out.weight", 103_022_592, "b04ed216f2f8b1e4"),
         (
             "FacebookAI/xlm-roberta-base",
             "roberta.embeddings.word_embeddings.weight",
-            (250_002, 768),
-            True,
+            768_006_144,
+            "3a02fe95e5162bf9",
         ),
-        ("google/flan-t5-small", "lm_head.weight", (32_128, 512), False),
+        ("google/flan-t5-small", "lm_head.weight", 65_798_144, "b0de41fb4abe5645"),
     ],
 )
-def test_the_header_alone_tells_the_head(hub, model, tensor, shape, tied):
-    source = open_source(locate(model))
-    weights = Weights(source, find_shards(source, silent), safetensors_file.list_tensors, silent)
-    choice = choose_head(weights, Config(source.json("config.json", silent)), None, silent)
-    assert (choice.tensor.name, choice.tensor.shape, choice.tied) == (tensor, shape, tied)
+def test_only_the_head_is_downloaded(downloaded, model, tensor, size, sha256):
+    head = head_of(model)
+    assert head.facts.tensor == tensor
+    assert head.fingerprint().startswith(f"v1-{sha256}")
+    assert size < downloaded() < size + 50_000
 
 
 def test_pythia_has_padding_and_repeated_byte_strings(hub):
