@@ -56,7 +56,7 @@ def _print_vectors(comparison: Comparison) -> None:
             figure(one.singular_value, "#.5g"),
             figure(one.match_singular_value, "#.5g"),
             figure(one.cosine, ".3f"),
-            figure(one.overlap if on_basis else one.rebuilt_overlap, ".0%"),
+            figure(one.carried, ".0%"),
             figure(one.matched_overlap, ".0%"),
             figure(one.index_overlap, ".0%"),
             figure(one.positive.vcs_change, "+z.2f"),

@@ -31,6 +31,14 @@ class Beside(Model):
         self._joint: tuple[Sensitivity, Sensitivity, Sensitivity] | None = None
 
     @property
+    def repeats(self) -> NDArray[np.float32]:
+        return self._model.repeats
+
+    @repeats.setter
+    def repeats(self, repeats: NDArray[np.float32]) -> None:
+        self._model.repeats = repeats
+
+    @property
     def sensitivity(self) -> Sensitivity:
         own, theirs = self._model.sensitivity, self._partner.sensitivity
         if self._joint is None or self._joint[:2] != (own, theirs):

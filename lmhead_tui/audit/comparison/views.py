@@ -64,6 +64,11 @@ class VectorPair:
     positive: PolePair
     negative: PolePair
 
+    @property
+    def carried(self) -> float:
+        """The overlap that `changed` goes by."""
+        return (self.overlap if self.rebuilt_overlap is None else self.rebuilt_overlap) or 0
+
 
 @dataclass(frozen=True)
 class DifferenceVector:

@@ -9,7 +9,7 @@ from lmhead_tui.audit.opening import Settings
 from lmhead_tui.audit.vectors import MOST_K, PAPER_K, PAPER_VECTORS
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import MODEL_HELP, AsJson, Reveal
-from lmhead_tui.cli.output import print_json
+from lmhead_tui.cli.output import on_terminal, print_json
 from lmhead_tui.cli.watching import opened, watching
 
 _PAIRING_HELP = (
@@ -42,6 +42,14 @@ def compare(
     In a terminal it opens a screen. Pipe it, as to `less`, for tables.
     """
     a, b = opened(first, settings), opened(second, settings)
+    if on_terminal() and not as_json:
+        from lmhead_tui.tui.app import explore
+        from lmhead_tui.tui.screens.compare import CompareScreen
+        from lmhead_tui.tui.session import Session
+
+        session = Session(b, settings, reveal)
+        raise typer.Exit(explore(lambda: CompareScreen(session, a, n, k, pairing)))
+
     from lmhead_tui.audit.compare import compare_models
     from lmhead_tui.cli.comparison import print_comparison
 
