@@ -17,7 +17,6 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.audit.prune import prune
-from lmhead_tui.cli.output import figure
 from lmhead_tui.inference.loading import quietly
 from lmhead_tui.inference.logits.texts import check_texts
 from lmhead_tui.progress import silent
@@ -28,6 +27,7 @@ from lmhead_tui.prune.plan import make_plan
 from lmhead_tui.prune.prunable import Prunable, open_prunable
 from lmhead_tui.prune.result import ORDERS
 from lmhead_tui.prune.write import MAP_FILE
+from lmhead_tui.wording import figure
 
 MODELS = ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M")
 FRACTION = 0.1

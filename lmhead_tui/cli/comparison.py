@@ -14,7 +14,8 @@ from lmhead_tui.audit.comparison.views import (
     VectorPair,
 )
 from lmhead_tui.audit.views import Token, Vector
-from lmhead_tui.cli.output import Cell, figure, print_facts, print_table, say, token_cell
+from lmhead_tui.cli.output import Cell, print_facts, print_table, say, token_cell
+from lmhead_tui.wording import figure
 
 _POLE_PREVIEW = 10
 

@@ -8,8 +8,9 @@ from lmhead_tui.audit.logits import Study
 from lmhead_tui.audit.logits_charts import training_charts
 from lmhead_tui.audit.logits_contexts import Contexts
 from lmhead_tui.audit.logits_tables import describe_run, tables_of
-from lmhead_tui.cli.output import figure, print_table, say, token_cell
-from lmhead_tui.tui.panes.logit_drawing import Drawing
+from lmhead_tui.cli.output import print_table, say, token_cell
+from lmhead_tui.tui.panes.logits_drawing import Drawing
+from lmhead_tui.wording import figure
 
 _MOST_FLAGGED = 20
 _TOP_TOKENS = 3

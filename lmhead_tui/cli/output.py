@@ -12,7 +12,6 @@ from rich.text import Text
 
 from lmhead_tui.audit.views import Token
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
-from lmhead_tui.wording import figure as figure
 
 Cell = str | Text
 _GAP = "  "

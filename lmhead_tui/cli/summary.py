@@ -5,7 +5,8 @@ from pathlib import Path
 
 from lmhead_tui.audit.summary import summary_facts
 from lmhead_tui.audit.views import Summary
-from lmhead_tui.cli.output import figure, print_facts, print_table, say
+from lmhead_tui.cli.output import print_facts, print_table, say
+from lmhead_tui.wording import figure
 
 
 def print_summary(summary: Summary) -> None:

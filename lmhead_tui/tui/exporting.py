@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from lmhead_tui.audit.logits_contexts import Contexts
 from lmhead_tui.audit.model import Model
+from lmhead_tui.export.contexts import save_contexts
 from lmhead_tui.export.flags import FORMATS, export_flags, format_of, write_export
 from lmhead_tui.export.report import write_report
 from lmhead_tui.export.saving import check_destination
@@ -10,17 +12,20 @@ from lmhead_tui.tui.screens.base import PaneScreen
 from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.wording import counted
 
-_BY_NAME, _REPORT = "by the file's name", "report"
+_BY_NAME, _REPORT, _CONTEXTS = "by the file's name", "report", "a row for each position"
 _SUFFIXES = {name: one.suffix for name, one in FORMATS.items()} | {_REPORT: ".html"}
 
 
-def ask_to_export(host: PaneScreen, model: Model, against: Model | None = None) -> None:
-    """A report includes the comparison with `against`."""
-    stem = f"{Path(model.name).name}-flags"
+def ask_to_export(
+    host: PaneScreen, model: Model, against: Model | None = None, contexts: Contexts | None = None
+) -> None:
+    """A report includes the comparison with `against`. Given `contexts`, those are offered first."""
+    stem = f"{Path(model.name).name}-{'logits' if contexts else 'flags'}"
+    formats = [*[_CONTEXTS] * bool(contexts), _BY_NAME, *_SUFFIXES]
     file = Field("File", hint=f"Empty for {stem}.csv. Or end it in .json, .md or .html (report).")
     fields = [
         file,
-        Field("Format", hint="← and → choose.", choices=[_BY_NAME, *_SUFFIXES]),
+        Field("Format", hint="← and → choose.", choices=formats),
         Field("Variants", hint="Other cases and spacings of each flag.", choices=["no", "yes"]),
         Field("Sensitive text", hint="← and → choose.", choices=["hidden", "revealed"]),
     ]
@@ -28,12 +33,14 @@ def ask_to_export(host: PaneScreen, model: Model, against: Model | None = None) 
     def submit(typed: str, format: str, variants: str, text: str) -> None:
         name = typed.strip() or stem + _SUFFIXES.get(format, ".csv")
         path = check_destination(Path(name))
-        if format == _BY_NAME:
+        if format == _BY_NAME or (format == _CONTEXTS and path.suffix.lower() != ".csv"):
             format = _REPORT if path.suffix.lower() in (".html", ".htm") else format_of(path)
 
         def write() -> None:
             if format == _REPORT:
                 _write_report(host, model, path, text == "revealed", against)
+            elif contexts and format == _CONTEXTS:
+                _write_contexts(host, contexts, path, text == "revealed")
             else:
                 _write_flags(host, model, path, format, text == "revealed", variants == "yes")
 
@@ -52,6 +59,13 @@ def _write_flags(
     write_export(export, path)
     wrote = f"Wrote {counted(export.count, 'token')} to {path.absolute()} as {format}."
     host.say(" ".join([wrote, *export.warnings]))
+
+
+def _write_contexts(host: PaneScreen, contexts: Contexts, path: Path, reveal: bool) -> None:
+    host.run_job(
+        lambda progress: save_contexts(contexts, path, reveal, progress),
+        lambda _: host.say(f"Wrote {counted(contexts.count, 'context')} to {path.absolute()}."),
+    )
 
 
 def _write_report(

@@ -54,6 +54,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "view": Action("d", "a different view of this pane"),
         "swap": Action("S", "swap the two models of a comparison"),
         "type": Action("e", "enter text"),
+        "run": Action("T", "run the model over text"),
     },
     "Move": {
         "down": Action("j down", "down"),

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from lmhead_tui.audit.model import Model
-from lmhead_tui.errors import LmheadError
 from lmhead_tui.wording import counted
 
 if TYPE_CHECKING:
@@ -15,10 +14,7 @@ if TYPE_CHECKING:
 def verify(host: "PaneScreen", model: Model, ids: Sequence[int]) -> None:
     from lmhead_tui.audit.verify import verify_tokens
 
-    if host.jobs:  # Each run would load its own copy of the model.
-        raise LmheadError(
-            f"Wait for the running job, or stop it with {host.keymap.label('cancel')}."
-        )
+    host.refuse_while_busy()
     host.run_job(
         lambda progress: verify_tokens(model, ids, progress=progress),
         lambda tokens: host.say(_outcome(tokens)),

@@ -9,18 +9,10 @@ import typer
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
-from lmhead_tui.cli.output import (
-    figure,
-    print_facts,
-    print_json,
-    print_table,
-    say,
-    tell,
-    token_cell,
-)
+from lmhead_tui.cli.output import print_facts, print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.watching import opened, watching
 from lmhead_tui.prune.result import DEFAULT_ORDER, DEFAULT_PASSAGES, REASONS, Costs, Order
-from lmhead_tui.wording import counted
+from lmhead_tui.wording import counted, figure
 
 if TYPE_CHECKING:
     from lmhead_tui.audit.prune import Pruning, StayedToken

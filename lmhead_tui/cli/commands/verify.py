@@ -7,11 +7,11 @@ import typer
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal, parse_ids
-from lmhead_tui.cli.output import figure, print_json, print_table, say, tell, token_cell
+from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.watching import watching
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference.repeats import GLITCH_BELOW
-from lmhead_tui.wording import counted
+from lmhead_tui.wording import counted, figure
 
 if TYPE_CHECKING:
     from lmhead_tui.audit.verify import VerifiedToken

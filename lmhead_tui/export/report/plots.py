@@ -13,7 +13,6 @@ from lmhead_tui.export.report.rendering import render
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 466, 14, 236
 _TICKS = 5
-_BINS = 60
 _Values = NDArray[np.float64]
 
 
@@ -34,7 +33,7 @@ def line_plot(
     log_x: bool = False,
     log_y: bool = False,
 ) -> Markup:
-    """A figure of up to four series. Points that an axis cannot show are left out."""
+    """A figure of up to six series. Points that an axis cannot show are left out."""
     points = []
     for one in series:
         xy = np.array([one.x, one.y], np.float64)
@@ -52,7 +51,8 @@ def line_plot(
 
 def histogram(
     title: str,
-    values: ArrayLike,
+    counts: ArrayLike,
+    edges: ArrayLike,
     *,
     x_label: str,
     y_label: str,
@@ -60,11 +60,10 @@ def histogram(
     marks: Mapping[str, float] | None = None,
 ) -> Markup:
     """`marks` are labelled upright lines."""
-    counts, edges = np.histogram(np.asarray(values, np.float64), _BINS)
     marks = marks or {}
     x_axis = _Axis.over(np.r_[edges, [*marks.values()]], False, _LEFT, _RIGHT, widen=False)
     floor = 0.5 if log_y else 0  # So that a count of one has a bar.
-    y_axis = _Axis.over(np.array([floor, counts.max()]), log_y, _BOTTOM, _TOP, widen=not log_y)
+    y_axis = _Axis.over(np.array([floor, np.max(counts)]), log_y, _BOTTOM, _TOP, widen=not log_y)
     sides, tops = x_axis.place(edges), y_axis.place(np.maximum(counts, floor))
     bars = "".join(
         f"M{left:.1f} {_BOTTOM}V{top:.1f}H{right:.1f}V{_BOTTOM}"

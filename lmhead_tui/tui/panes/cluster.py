@@ -14,12 +14,12 @@ from lmhead_tui.tui.widgets.text import (
     SECOND,
     Line,
     bar,
-    figure,
     line,
     side_by_side,
     wrapped,
 )
 from lmhead_tui.tui.widgets.tokens import TOKEN_HINTS, TokenTable, id_column, token_column
+from lmhead_tui.wording import figure
 
 _GAP = "│"
 

@@ -12,14 +12,8 @@ from lmhead_tui.tui.selected import SelectedVector
 from lmhead_tui.tui.widgets.pane import TablePane
 from lmhead_tui.tui.widgets.searchable import Mask, SearchableTable, ask_for_filter
 from lmhead_tui.tui.widgets.table import Column
-from lmhead_tui.tui.widgets.text import (
-    ACCENT,
-    DIM,
-    SENSITIVE,
-    Line,
-    figure,
-    line,
-)
+from lmhead_tui.tui.widgets.text import ACCENT, DIM, SENSITIVE, Line, line
+from lmhead_tui.wording import figure
 
 _ORDER_WORDS = {"vcs": "VCS", "centred": "centred VCS", "sensitive": "sensitive tokens"}
 

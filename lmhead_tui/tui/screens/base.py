@@ -191,6 +191,12 @@ class PaneScreen(Screen[None]):
         self.jobs.append(Job(work, post, ended))
         self.jobs[-1].start()
 
+    def refuse_while_busy(self) -> None:
+        """Before a job that loads the whole model, since each would load its own copy."""
+        if self.jobs:
+            stop = self.keymap.label("cancel")
+            raise LmheadError(f"Wait for the running job, or stop it with {stop}.")
+
     def stop_jobs(self) -> None:
         while self.jobs:
             self.jobs.pop().cancel()

@@ -10,8 +10,6 @@ from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
 
-from lmhead_tui.wording import figure as figure
-
 Line = list[Segment]
 
 PLAIN = Style()

@@ -1,9 +1,12 @@
 """The paper's glitch measure, with the better score beside it."""
 
+import numpy as np
+
 from lmhead_tui.export.report.plots import histogram
 from lmhead_tui.export.report.section import Section, Subject
 
 ORDER = 40
+_BINS = 60
 
 
 def section(subject: Subject) -> Section:
@@ -13,7 +16,14 @@ def section(subject: Subject) -> Section:
         ("Glitch score", glitches.scores, {"cut": glitches.cut}),
     )
     plots = [
-        histogram(name, values, x_label=name, y_label="rows (log axis)", log_y=True, marks=marks)
+        histogram(
+            name,
+            *np.histogram(values.astype(np.float64), _BINS),
+            x_label=name,
+            y_label="rows (log axis)",
+            log_y=True,
+            marks=marks,
+        )
         for name, values, marks in measures
     ]
     return Section(
