@@ -153,8 +153,9 @@ class Audit:
         note: str | None = None,
         root_cause: str | None = None,
     ) -> None:
-        details = {"category": category, "note": note, "root_cause": root_cause}
-        decisions.decide(self._model, ids, "flagged", **details)
+        decisions.decide(
+            self._model, ids, "flagged", category=category, note=note, root_cause=root_cause
+        )
 
     def dismiss(
         self,
@@ -164,8 +165,9 @@ class Audit:
         note: str | None = None,
         root_cause: str | None = None,
     ) -> None:
-        details = {"category": category, "note": note, "root_cause": root_cause}
-        decisions.decide(self._model, ids, "dismissed", **details)
+        decisions.decide(
+            self._model, ids, "dismissed", category=category, note=note, root_cause=root_cause
+        )
 
     def unflag(self, ids: Iterable[int]) -> None:
         decisions.undecide(self._model, ids)
@@ -214,7 +216,7 @@ class Audit:
         return export
 
     def report(self, output: File, *, against: "Audit | None" = None) -> None:
-        earlier = against and against._model
+        earlier = against._model if against else None
         write_report(
             self._model, Path(output), reveal=self.reveal, against=earlier, progress=self._progress
         )
@@ -232,7 +234,7 @@ class Audit:
             self._model,
             Rules(categories, fail_flagged, max_drift),
             review=None if review is None else read_review_file(Path(review)),
-            against=against and against._model,
+            against=against._model if against else None,
             reveal=self.reveal,
             progress=self._progress,
         )

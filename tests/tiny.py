@@ -45,7 +45,7 @@ def tiny_tokenizer():
 
 
 def id_of(word, tokenizer=None):
-    (token_id,) = (tokenizer or tiny_tokenizer()).encode(word).ids
+    (token_id,) = (tokenizer or tiny_tokenizer()).encode(word, add_special_tokens=False).ids
     return token_id
 
 

@@ -52,7 +52,7 @@ class Origin:
 
     def cached_analysis(self) -> Analysis | None:
         entry = self._slot.read()
-        return entry and from_entry(entry)
+        return from_entry(entry) if entry else None
 
     def analysis(self, device: str, progress: Progress = silent) -> Analysis:
         """From the cache, or computed and put there."""

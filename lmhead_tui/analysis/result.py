@@ -44,7 +44,7 @@ def to_contents(analysis: Analysis) -> Contents:
         "chance_vcs": spectrum.chance_vcs,
         "glitch_cut": float(analysis.glitches.cut),
     }
-    arrays = {
+    arrays: dict[str, NDArray[Any]] = {
         "right_vectors": spectrum.load_right_vectors(),
         "vocabulary.blob": np.frombuffer(vocabulary.blob, np.uint8),
     }

@@ -91,4 +91,4 @@ def latest_study(model: Model) -> Study | None:
     """The last run on the model's own weights, with the checkpoints last put beside it."""
     key = latest_run_key(model.origin)
     run = stored_run(Place(model.origin.location.stamp, key)) if key else None
-    return run and Study(model, run, stored_stages(run.place))
+    return Study(model, run, stored_stages(run.place)) if run else None

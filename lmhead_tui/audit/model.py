@@ -90,7 +90,7 @@ class Model:
 
     def verdict(self, token_id: int) -> Verdict | None:
         decision = self.review.decisions.get(token_id)
-        return decision and decision.verdict
+        return decision.verdict if decision else None
 
     def with_verdict(self, *verdicts: Verdict) -> list[int]:
         """Token ids, ascending."""
@@ -112,24 +112,25 @@ class Model:
         mask[list(ids)] = True
         return mask
 
-    def token(self, token_id: int, reveal: bool = False) -> Token:
+    def token(self, token_id: int, reveal: bool = False, suspected: bool = False) -> Token:
+        """A `suspected` token, such as a hit's neighbour, is hidden like a sensitive one."""
         token_id = int(token_id)
         hit, glitches = self.sensitivity.hits.get(token_id), self.analysis.glitches
         wps, repeat = float(self.spectrum.wps[token_id]), float(self.repeats[token_id])
         return Token(
             id=token_id,
-            text=None if hit and not reveal else self.vocabulary.text_of(token_id),
+            text=None if (hit or suspected) and not reveal else self.vocabulary.text_of(token_id),
             kind=self.vocabulary.kind_of(token_id),
             wps=wps,
             glitch_candidate=wps < self.wps.threshold,
-            sensitive=hit and hit.category,
-            gloss=hit and hit.gloss,
+            sensitive=hit.category if hit else None,
+            gloss=hit.gloss if hit else None,
             script=self.analysis.forms.script_of(token_id),
             glitch_score=float(glitches.scores[token_id]),
             glitch_likely=bool(self.likely[token_id]),
             glitch_reason=glitches.reason(token_id),
             repeat_probability=repeat if repeat == repeat else None,
-            peak_probability=self.usage and float(self.usage.peak_probabilities[token_id]),
+            peak_probability=float(self.usage.peak_probabilities[token_id]) if self.usage else None,
             verdict=self.verdict(token_id),
         )
 

@@ -67,9 +67,7 @@ def list_queue(model: Model, reveal: bool, progress: Progress = silent) -> list[
     queue = build_queue(model, progress)
 
     def described(token_id: int) -> Token:
-        token = model.token(token_id, reveal)
-        hidden = token_id in queue.suggested and not reveal
-        return Token(**vars(token) | {"text": None}) if hidden else token
+        return model.token(token_id, reveal, suspected=token_id in queue.suggested)
 
     return [
         QueueGroup(group.reason, [described(token_id) for token_id in ids])

@@ -66,8 +66,7 @@ def list_suggestions(model: Model, reveal: bool, progress: Progress = silent) ->
     hidden = suggested_categories(model, leads)
     return [
         Suggestion(
-            **vars(model.token(lead.token_id, reveal))
-            | ({"text": None} if lead.token_id in hidden and not reveal else {}),
+            **vars(model.token(lead.token_id, reveal, suspected=lead.token_id in hidden)),
             cosine=lead.cosine,
             led_by=lead.led_by,
             suggested=hidden.get(lead.token_id),

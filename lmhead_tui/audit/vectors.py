@@ -158,8 +158,8 @@ def describe_vectors(
             index=index,
             singular_value=float(model.spectrum.singular_values[index]),
             resolved=index in rows,
-            variance_share=model.usage and float(model.usage.variance_shares[index]),
-            note=model.prose(note and note.note, reveal),
+            variance_share=float(model.usage.variance_shares[index]) if model.usage else None,
+            note=model.prose(note.note if note else None, reveal),
             positive=positive,
             negative=negative,
         )

@@ -50,7 +50,7 @@ def print_comparison(comparison: Comparison, limit: int) -> None:
 def _print_vectors(comparison: Comparison) -> None:
     on_basis = comparison.same_basis
     headings = [">A", ">B", ">S in A", ">S in B", ">cosine", ">basis" if on_basis else ">rebuilt"]
-    rows = [
+    rows: list[list[Cell]] = [
         [
             str(one.index),
             figure(one.match, "d"),

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
-
-from tokenizers import Tokenizer
+from typing import TYPE_CHECKING
 
 from lmhead_tui.detect.corpus import Passage
 from lmhead_tui.errors import LmheadError
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
 
 # Enough to keep every core busy, in some tens of megabytes.
 _BATCH_CHARACTERS = 1 << 19
@@ -24,7 +26,7 @@ class Tally:
 
 
 def find_occurrences(
-    encoder: Tokenizer, passages: Iterable[Passage], wanted: Set[int], most_lines: int | None
+    encoder: "Tokenizer", passages: Iterable[Passage], wanted: Set[int], most_lines: int | None
 ) -> dict[int, Tally]:
     tallies: dict[int, Tally] = defaultdict(Tally)
     for batch in _batches(passages):
@@ -50,7 +52,7 @@ def _batches(passages: Iterable[Passage]) -> Iterator[list[Passage]]:
     yield batch
 
 
-def _found(encoder: Tokenizer, batch: list[Passage], wanted: Set[int]) -> Iterator[tuple[int, int]]:
+def _found(encoder: "Tokenizer", batch: list[Passage], wanted: Set[int]) -> Iterator[tuple[int, int]]:
     """(id, line) for each occurrence, in order."""
     try:
         encodings = encoder.encode_batch([one.text for one in batch], add_special_tokens=False)

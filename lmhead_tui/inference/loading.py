@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from logging import CRITICAL
 from typing import Any
 
 import torch
@@ -62,7 +63,7 @@ def check_runnable(origin: Origin, device: str, progress: Progress = silent) -> 
 def quietly() -> Iterator[None]:
     """transformers would draw over the explorer's screen."""
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity(logging.CRITICAL)
+    logging.set_verbosity(CRITICAL)
     try:
         with warnings.catch_warnings(action="ignore"):
             logging.disable_progress_bar()

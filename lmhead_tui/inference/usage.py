@@ -27,13 +27,13 @@ class Usage:
 
 def stored_usage(origin: Origin) -> Usage | None:
     entry = _slot(origin).read()
-    return entry and Usage.of(entry)
+    return Usage.of(entry) if entry else None
 
 
 def latest_run_key(origin: Origin) -> str | None:
     """The key of the run that the stored usage is from."""
     entry = _slot(origin).read()
-    return entry and entry.facts["run"]
+    return entry.facts["run"] if entry else None
 
 
 def store_usage(origin: Origin, usage: Usage, run_key: str) -> None:

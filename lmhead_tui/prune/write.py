@@ -53,7 +53,7 @@ def write_checkpoint(
 
 
 def _renumbered_settings(prunable: Prunable, numbering: Numbering) -> dict[str, configs.Settings]:
-    files = {}
+    files: dict[str, configs.Settings] = {}
     for name, settings in prunable.settings.items():
         with configs.understanding(name):
             match name:

@@ -19,7 +19,7 @@ _SUFFIXES = {name: one.suffix for name, one in FORMATS.items()} | {_REPORT: ".ht
 def ask_to_export(
     host: PaneScreen, model: Model, against: Model | None = None, contexts: Contexts | None = None
 ) -> None:
-    """A report includes the comparison with `against`. Given `contexts`, those are offered first."""
+    """A report includes the comparison with `against`. Any `contexts` are offered first."""
     stem = f"{Path(model.name).name}-{'logits' if contexts else 'flags'}"
     formats = [*[_CONTEXTS] * bool(contexts), _BY_NAME, *_SUFFIXES]
     file = Field("File", hint=f"Empty for {stem}.csv. Or end it in .json, .md or .html (report).")

@@ -37,7 +37,7 @@ class SelectedVector:
     def annotate(self) -> None:
         host, index = self._host, self.index
         earlier = host.model.review.vector_notes.get(index)
-        shown = host.session.prose(earlier and earlier.note)
+        shown = host.session.prose(earlier.note if earlier else None)
 
         def save(note: str) -> None:
             if note != shown:

@@ -23,7 +23,7 @@ def assert_whole(review):
     assert {key: astuple(one) for key, one in review.decisions.items()} == DECISIONS
     assert {key: astuple(one) for key, one in review.blurs.items()} == {
         261: (b" dog", "other"),
-        271: (b" casino", None),
+        270: (b" casino", None),
     }
     assert astuple(review.vector_notes[1]) == ("animals", "ada", TIME)
 

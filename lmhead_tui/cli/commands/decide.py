@@ -37,8 +37,14 @@ def _verdict_command(name: str, verdict: Verdict, summary: str) -> None:
     ) -> None:
         token_ids = set(parse_ids(ids))
         decisions.parse_root_cause(root_cause)
-        details = {"category": category, "note": note, "root_cause": root_cause}
-        decisions.decide(opened(model, settings), token_ids, verdict, **details)
+        decisions.decide(
+            opened(model, settings),
+            token_ids,
+            verdict,
+            category=category,
+            note=note,
+            root_cause=root_cause,
+        )
         tell(f"{verdict.capitalize()} {counted(len(token_ids), 'token')}.")
 
     run.__doc__ = f"{summary}\n\nAn earlier category, note or root cause stays unless you give one."

@@ -143,7 +143,7 @@ def _print_stayed(stayed: "list[StayedToken]", limit: int | None) -> None:
     say(f"{counted(len(stayed), 'requested token')} had to stay.", "bold")
     reasons = Counter(token.reason for token in stayed).most_common()
     print_facts((f"  {reason}", f"{count:,}: {REASONS[reason]}") for reason, count in reasons)
-    rows = [[str(one.id), one.reason, _needers(one), token_cell(one)] for one in stayed[:limit]]
+    rows = [(str(one.id), one.reason, _needers(one), token_cell(one)) for one in stayed[:limit]]
     print_table([">id", "reason", "needed by", "token"], rows)
     _say_rest(len(stayed), limit)
 

@@ -39,7 +39,10 @@ def find_checkpoints(
             f"{model.name} is not on the Hub, so it has no revisions. "
             "Give its checkpoints' folders with --checkpoint."
         )
-    typed = [*(f"{model.name}@{revision}" for revision in revisions), *map(os.fspath, names)]
+    typed = [
+        *(f"{model.name}@{revision}" for revision in revisions),
+        *(os.fspath(n) for n in names),
+    ]
     found: dict[str, Checkpoint] = {}
     for name in (inner for one in typed for inner in _within(one)):
         location = locate(name)

@@ -36,9 +36,9 @@ class Forward:
         """(n, V) in float32, a row for each context, of windows that are of one length."""
         ids = np.stack([np.r_[self._leading, one.tokens[:-1, 0]] for one in windows])
         inputs = torch.from_numpy(ids).long()
-        embedded = self._model.get_input_embeddings().weight.shape[0]
+        embedded = len(self._model.get_input_embeddings().get_parameter("weight"))
         highest = max(inputs.max(), *(one.tokens[-1, 0] for one in windows))
-        if highest >= min(embedded, self._vocab_size):  # type: ignore[type-var]
+        if highest >= min(embedded, self._vocab_size):
             raise LmheadError(
                 f"The tokenizer gives token id {highest}, which the model lacks. "
                 "Give the model's own tokenizer with --tokenizer."

@@ -10,7 +10,7 @@ Floats = NDArray[np.float64]
 
 # Uniform noise has c = -1, and the log-linear law is the limit at c = 0.
 _EXPONENT_STEP = 0.04
-_EXPONENTS = _EXPONENT_STEP * np.arange(-75, 76)
+_EXPONENTS: Floats = _EXPONENT_STEP * np.arange(-75, 76, dtype=np.float64)
 _NEAREST_TO_ZERO = 1e-6  # At c = 0 itself, a and b are infinite.
 
 

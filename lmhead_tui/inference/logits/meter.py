@@ -35,7 +35,7 @@ class UsageMeter:
         parts = self._stream.map(
             lambda start, block: centred[:, start : start + len(block)] @ block
         )
-        along = sum(parts) @ self._scaled_vectors.T
+        along = sum(parts, next(parts)) @ self._scaled_vectors.T
         self._carried += along.square().sum(0).cpu().numpy()
         self._variance += float(centred.square_().sum())
 

@@ -86,7 +86,7 @@ def read_texts(
         spectrum=tally.spectrum(),
         alpha_histogram=histogram,
     )
-    return Run.contents(geometry, names, writer.starts, meter and meter.usage())
+    return Run.contents(geometry, names, writer.starts, meter.usage() if meter else None)
 
 
 class PromptReader:

@@ -100,7 +100,7 @@ class Geometry:
             fits = [Fit(**fit) for fit in of["fits"]]
             return {**of, "fits": fits, "correlations": Correlations(**of["correlations"])}
 
-        nested = {
+        nested: dict[str, Any] = {
             "files": [FileSummary(**measured(file)) for file in facts["files"]],
             "across_files": [Line(**line) for line in facts["across_files"]],
             "baselines": [

@@ -34,7 +34,7 @@ class Framing:
         chat = [{"role": roles[turn % 2], "content": text} for turn, text in enumerate(turns)]
         named: Mapping[str, Any] = self.named_tokens or {}
         try:
-            texts, _ = render_jinja_template([chat], chat_template=self.chat_template, **named)
+            texts = render_jinja_template([chat], chat_template=self.chat_template, **named)[0]
         except Exception:  # noqa: BLE001  A template may raise anything. Plain prompts remain.
             return None
         return str(texts[0])
@@ -92,7 +92,7 @@ def _gguf_settings(
         "add_bos_token": metadata.get("tokenizer.ggml.add_bos_token", sentencepiece),
     }
     for name in ("bos_token", "eos_token"):
-        if (token_id := metadata.get(f"tokenizer.ggml.{name}_id")) in range(len(vocabulary)):
+        if (token_id := metadata.get(f"tokenizer.ggml.{name}_id", -1)) in range(len(vocabulary)):
             settings[name] = vocabulary.text_of(token_id)
     return settings
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from lmhead_tui.audit.compare import describe_pair
 from lmhead_tui.audit.comparison.pair import Beside, Pair
 from lmhead_tui.audit.comparison.vectors import pair_vectors, pairings_of
-from lmhead_tui.audit.comparison.views import Pairing, VectorPair
+from lmhead_tui.audit.comparison.views import Comparison, Pairing, VectorPair
 from lmhead_tui.compare.join import ABSENT
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.spectrum.result import POLE_DEPTH
@@ -39,6 +39,7 @@ class Compared:
         self.pair = pair
         self.a, self.b = _SideSession(pair.a, opened), _SideSession(pair.b, opened)
         self.index = 0
+        self.comparison: Comparison
         self._describe(pairing, progress)
         own, other = (self.a, self.b) if swapped else (self.b, self.a)
         home, abroad = (pair.a, pair.b) if swapped else (pair.b, pair.a)

@@ -95,7 +95,7 @@ class SortedLogitsPane(Pane):
     def __init__(self, host: "LogitsScreen", positions: PositionsPane) -> None:
         super().__init__(host)
         self._positions = positions
-        self._drawn: tuple[Contexts, int, Drawing] | None = None
+        self._chart: tuple[Contexts, int, Drawing] | None = None
 
     def heading(self) -> str:
         contexts, index = self._positions.contexts, self._positions.table.key
@@ -112,9 +112,9 @@ class SortedLogitsPane(Pane):
         contexts, index = self._positions.contexts, self._positions.table.key
         if contexts is None or index is None:
             return self._positions.table.draw(width, height, active=False)
-        if self._drawn is None or self._drawn[:2] != (contexts, index):
-            self._drawn = contexts, index, Drawing(context_spectrum(contexts, index))
-        return self._drawn[2].draw(width, height)
+        if self._chart is None or self._chart[:2] != (contexts, index):
+            self._chart = contexts, index, Drawing(context_spectrum(contexts, index))
+        return self._chart[2].draw(width, height)
 
 
 class PredictionsPane(TablePane):

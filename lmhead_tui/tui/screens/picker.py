@@ -29,7 +29,7 @@ class PickerScreen(PaneScreen):
     def __init__(self, settings: Settings, reveal: bool = False) -> None:
         super().__init__()
         self._settings, self._reveal = settings, reveal
-        columns = [Column("", 9, self._state, right=False), Column("model", 0, self._name)]
+        columns = [Column("", 9, self._state, right=False), Column("model", 0, self._model_name)]
         self._table = Table(self, columns)
         self.panes = [ModelsPane(self, self._table, "Choose a model")]
         self._list()
@@ -46,7 +46,7 @@ class PickerScreen(PaneScreen):
             return []
         return line(("analysed", GOOD) if self._models[row][1] else ("Hub cache", DIM))
 
-    def _name(self, row: int) -> str:
+    def _model_name(self, row: int) -> str:
         return "Type a Hub id or a path…" if row == _TYPED else literal(self._models[row][0])
 
     def do_open(self) -> None:

@@ -18,8 +18,8 @@ class QueueScreen(ModelScreen):
         self.members = MembersTable(self, self._advance)
         self.groups = GroupsTable(self, self._show_group)
         members = MembersPane(self, self.members, self.groups)
-        self.panes = [GroupsPane(self, self.groups, self.members, lambda: self.activate(members))]
-        self.panes.append(members)
+        groups = GroupsPane(self, self.groups, self.members, lambda: self.activate(members))
+        self.panes = [groups, members]
         self.activate(members)
         self._queued: frozenset[int] = frozenset()
 

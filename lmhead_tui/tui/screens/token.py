@@ -28,14 +28,14 @@ class FactsPane(TextPane):
 
     def __init__(self, host: ModelScreen, token_id: int) -> None:
         super().__init__(host, f"Token {token_id}", self._lines)
-        self._session, self._id = host.session, token_id
+        self._session, self._token_id = host.session, token_id
         only = TokenTable(host, keys=[token_id])
         self.do_flag, self.do_dismiss = only.do_flag, only.do_dismiss
         self.do_annotate, self.do_reveal = only.do_annotate, only.do_reveal
         self.do_blur, self.do_copy, self.do_verify = only.do_blur, only.do_copy, only.do_verify
 
     def _lines(self, width: int) -> list[Line]:
-        session, key = self._session, self._id
+        session, key = self._session, self._token_id
         listed = token_facts(session.model, key, session.all_revealed or key in session.revealed)
         if not session.is_hidden(key):
             listed += spelling_facts(session.model, key)
@@ -83,7 +83,7 @@ class NeighboursPane(TablePane):
 class TokenScreen(ModelScreen):
     def __init__(self, session: Session, token_id: int) -> None:
         super().__init__(session)
-        self._id = token_id
+        self._token_id = token_id
         self.facts = FactsPane(self, token_id)
         self.entries, self.neighbours = EntriesPane(self), NeighboursPane(self)
         self.panes = [self.facts, self.entries, self.neighbours]
@@ -101,8 +101,8 @@ class TokenScreen(ModelScreen):
         self.do_back()
 
     def _measure(self, progress: Progress) -> Geometry:
-        entries = geometry.strongest_vectors(self.model, self._id, _VECTORS, progress)
-        return entries, *geometry.neighbours(self.model, self._id, progress)
+        entries = geometry.strongest_vectors(self.model, self._token_id, _VECTORS, progress)
+        return entries, *geometry.neighbours(self.model, self._token_id, progress)
 
     def _show(self, measured: Geometry) -> None:
         entries, nearest, self.neighbours.cosines = measured

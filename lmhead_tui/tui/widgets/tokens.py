@@ -79,11 +79,10 @@ class TokenTable(SearchableTable):
     def do_annotate(self) -> None:
         session, ids = self.session, self.chosen()
         earlier = session.model.review.decisions.get(ids[0]) if len(ids) == 1 else None
-        shown = [
-            session.prose(earlier and text, ids[0])
-            for text in (earlier and earlier.note, earlier and earlier.category)
-        ]
-        shown.append((earlier and earlier.root_cause) or "")
+        shown = ["", "", ""]
+        if earlier:
+            prose = [session.prose(text, ids[0]) for text in (earlier.note, earlier.category)]
+            shown = [*prose, earlier.root_cause or ""]
 
         def save(*typed: str) -> None:
             # What was not edited stays as stored, which may be more than the blurred form shown.
