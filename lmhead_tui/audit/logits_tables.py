@@ -39,7 +39,7 @@ def fit_table(study: Study) -> Figures:
     geometry = study.geometry
     return Figures(
         "z(r) = mu - alpha ln r over the top K, and its rival z(r) = a + b r^-c",
-        (">K", ">alpha", ">mu", ">R²", ">RMSE", ">rival's c", ">its R²", ">its RMSE"),
+        (">K", ">alpha", ">mu", ">R²", ">RMSE", ">rival c", ">R²", ">RMSE"),
         [
             (
                 *(f"{fit.k:,}", _alpha(fit), f"{fit.mu:.2f}", _r2(fit), f"{fit.rmse:.3f}"),

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import typer
+from typer.core import TyperCommand
 
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.checkpoint.facts import ReadOptions
@@ -42,12 +43,22 @@ def _root(
     """
 
 
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        """typer's help writes <bool> after a flag, as if it took a value."""
+        params = super().get_params(ctx)
+        for param in params:
+            if getattr(param, "is_flag", False):
+                param.metavar = ""
+        return params
+
+
 def command(section: Section, name: str | None = None) -> Callable[[Command], Command]:
     """Registers a command. A parameter `settings` becomes the options for reading a model."""
 
     def register(function: Command) -> Command:
         takes_settings = "settings" in inspect.signature(function).parameters
-        app.command(name, rich_help_panel=section)(
+        app.command(name, cls=_Command, rich_help_panel=section)(
             _with_reading_options(function) if takes_settings else function
         )
         return function

@@ -15,7 +15,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Reveal = Annotated[bool, typer.Option("--reveal", help="Show the text of sensitive tokens.")]
 TokenIds = Annotated[
     list[str],
-    typer.Argument(metavar="ID...", help="Token ids, with spaces or commas.", show_default=False),
+    typer.Argument(metavar="ID", help="Token ids, with spaces or commas.", show_default=False),
 ]
 
 

@@ -52,7 +52,9 @@ def _batches(passages: Iterable[Passage]) -> Iterator[list[Passage]]:
     yield batch
 
 
-def _found(encoder: "Tokenizer", batch: list[Passage], wanted: Set[int]) -> Iterator[tuple[int, int]]:
+def _found(
+    encoder: "Tokenizer", batch: list[Passage], wanted: Set[int]
+) -> Iterator[tuple[int, int]]:
     """(id, line) for each occurrence, in order."""
     try:
         encodings = encoder.encode_batch([one.text for one in batch], add_special_tokens=False)

@@ -16,7 +16,7 @@ from lmhead_tui.errors import LmheadError
 
 @command("Look")
 def analyze(
-    names: Annotated[list[str], typer.Argument(metavar="MODEL...", help=MODEL_HELP)],
+    names: Annotated[list[str], typer.Argument(metavar="MODEL", help=MODEL_HELP)],
     *,
     as_json: AsJson = False,
     settings: Settings,

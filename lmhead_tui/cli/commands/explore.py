@@ -16,7 +16,7 @@ from lmhead_tui.errors import LmheadError
 
 @command("Look")
 def explore(
-    name: Annotated[str | None, typer.Argument(metavar="[MODEL]", help=MODEL_HELP)] = None,
+    name: Annotated[str | None, typer.Argument(metavar="MODEL", help=MODEL_HELP)] = None,
     *,
     as_json: AsJson = False,
     reveal: Reveal = False,

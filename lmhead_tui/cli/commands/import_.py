@@ -23,7 +23,7 @@ _FILE = "An export, a table, or a list of ids or tokens. - is stdin."
 @command("Review", "import")
 def import_(
     model: ModelName,
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help=_FILE)] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help=_FILE)] = None,
     *,
     other: Annotated[
         str | None, typer.Option("--from", metavar="A", help="Carry this model's review over.")

@@ -24,7 +24,7 @@ def logits(
     name: ModelName,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[TEXT_FILE]...", help="UTF-8 text.", show_default="built-in text"),
+        typer.Argument(metavar="TEXT_FILE", help="UTF-8 text.", show_default="built-in text"),
     ] = None,
     *,
     contexts: Annotated[

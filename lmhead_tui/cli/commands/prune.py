@@ -25,7 +25,7 @@ def prune(
     model: ModelName,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[TEXT_FILE]...", help="Measure on these, not the built-in text."),
+        typer.Argument(metavar="TEXT_FILE", help="Measure on these, not the built-in text."),
     ] = None,
     *,
     fraction: Annotated[

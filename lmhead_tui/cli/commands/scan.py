@@ -21,7 +21,7 @@ def scan(
     files: Annotated[
         list[str],
         typer.Argument(
-            metavar="FILE...",
+            metavar="FILE",
             help="Text, JSON Lines or JSON, gzipped or not. - is standard input.",
             show_default=False,
         ),

@@ -24,7 +24,7 @@ class PositionsPane(TablePane):
         "Each row is a position in the text. Its sorted logits follow z(r) = mu - alpha ln r, "
         "and a steeper alpha means a surer model. The rank is that of the token that came next."
     )
-    HINTS = ("type a prompt", "run on text", "pane_4 summary", "open top tokens")
+    HINTS = ("type prompt", "run text files", "pane_4 summary", "open next token")
     host: "LogitsScreen"
 
     def __init__(self, host: "LogitsScreen") -> None:
@@ -90,7 +90,7 @@ class PositionsPane(TablePane):
 
 class SortedLogitsPane(Pane):
     HELP = "This position's sorted logits against log rank, with the line fitted to the top K."
-    HINTS = ("next position", "type a prompt", "run on text")
+    HINTS = ("next next position", "type prompt", "run text files")
 
     def __init__(self, host: "LogitsScreen", positions: PositionsPane) -> None:
         super().__init__(host)
@@ -119,7 +119,7 @@ class SortedLogitsPane(Pane):
 
 class PredictionsPane(TablePane):
     HELP = "The likeliest next tokens at this position, and the one that really came next (←)."
-    HINTS = ("next position", *TOKEN_HINTS)
+    HINTS = ("next next position", *TOKEN_HINTS)
     host: "LogitsScreen"
 
     def __init__(self, host: "LogitsScreen", positions: PositionsPane) -> None:

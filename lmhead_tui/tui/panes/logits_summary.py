@@ -23,7 +23,7 @@ class StudyPane(TextPane):
         "The whole run. Noise fits the line as well as a model does, so read alpha beside R²: "
         "training is what makes it steep. Further down are the normalised spectra and every table."
     )
-    HINTS = ("page_down more", "run on text", "type a prompt")
+    HINTS = ("page_down more", "run text files", "type prompt")
     host: "LogitsScreen"
 
     def __init__(self, host: "LogitsScreen") -> None:

@@ -20,7 +20,7 @@ class ModelsPane(TablePane):
         "Models that are analysed, latest first, then those in Hugging Face's cache. Any other "
         "Hub id, id@revision, folder or weights file can be typed."
     )
-    HINTS = ("open", "type an id or path")
+    HINTS = ("open", "type type an id or path")
 
 
 class PickerScreen(PaneScreen):

@@ -66,6 +66,9 @@ class Pane(Canvas):
             self._heading, self.border_title = heading, Content(heading)
         super().redraw()
 
+    def on_resize(self) -> None:
+        self.host.redraw()  # Where the cursor is, which the footer says, can depend on the size.
+
     def on_click(self, event: events.Click) -> None:
         if self.host.form is None:
             self.host.activate(self)
