@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from benchmarks.measuring import print_row
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.detect.glitch.unused import never_in_utf8
@@ -63,10 +64,6 @@ def tested_ids(model: Model, tested: int | list[int] | str | None) -> NDArray[np
             return model.mask_of(range(parity == "odd", int(count), 2))
         case ids:
             return model.mask_of(ids)
-
-
-def print_row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:

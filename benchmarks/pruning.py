@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from benchmarks.measuring import print_row
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.audit.prune import prune
@@ -64,10 +65,6 @@ def print_costs(model: Model, files: list[Path], passages: int) -> None:
         costs = [meter.cost_of(Numbering(model.rows, removed)) for meter in meters]
         bits = costs[0].bits_per_byte
         print_row(order, *(f"{cost.growth:.2%}" for cost in costs), figure(bits, ".3f"))
-
-
-def print_row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def print_loaded(model: Model, files: list[Path]) -> None:

@@ -1,0 +1,92 @@
+"""The time and peak memory of an analysis, beside the paper's lines, on generated heads.
+
+python -m benchmarks.analysis [SHAPE...] [--device DEVICE] [--untied] [--alone] [--repeats N]
+
+A SHAPE is ROWSxWIDTH, or qwen, gemma, gpt-oss, gpt2 or gpt2x10.
+"""
+
+import argparse
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measuring import (
+    Measured,
+    empty_folders,
+    generated_model,
+    print_headings,
+    print_row,
+    run_module,
+)
+
+SHAPES = {
+    "qwen": "151936x1536",
+    "gemma": "256000x2304",
+    "gpt-oss": "201088x2880",
+    "gpt2": "50257x768",
+    "gpt2x10": "502570x768",
+}
+
+
+def figures(run: Measured) -> dict[str, Any]:
+    return json.loads(run.output)
+
+
+def cold_analysis(folder: Path, device: str) -> Measured:
+    with empty_folders():
+        return run_module("lmhead_tui", "analyze", folder, "--device", device, "--json")
+
+
+def compare(
+    rows: int, width: int, device: str, untied: bool = False, alone: bool = False, repeats: int = 1
+) -> None:
+    """Each figure is from the run of median time."""
+
+    def median(job: Callable[[], Measured]) -> Measured:
+        return sorted((job() for _ in range(repeats)), key=lambda run: run.seconds)[repeats // 2]
+
+    with generated_model(rows, width, untied) as folder:
+
+        def stage(way: str) -> Measured:
+            return median(lambda: run_module("benchmarks.svd_stage", way, folder, device))
+
+        rivals = {} if alone else {way: stage(way) for way in ("paper", "lowrank")}
+        ours, whole = stage("streamed"), median(lambda: cold_analysis(folder, device))
+        machine = figures(stage("products"))
+
+    print(f"\n{rows:,} x {width:,}, bf16, {'untied' if untied else 'tied'}, on {machine['name']}")
+    print_headings("Way", "SVD stage", "Whole process", "Peak memory")
+    names = {"paper": "The paper's lines", "lowrank": "`svd_lowrank` (no full curve, no WPS)"}
+    for name, run in [*((names[way], run) for way, run in rivals.items()), ("The engine", ours)]:
+        seconds = figures(run)["seconds"]
+        print_row(name, f"{seconds:.2f} s", f"{run.seconds:.1f} s", f"{run.megabytes:,.0f} MB")
+    print_row("`lmhead analyze`, cold", "", f"{whole.seconds:.1f} s", f"{whole.megabytes:,.0f} MB")
+
+    seconds = figures(ours)["seconds"]
+    rate = 3 * rows * width**2 / seconds / 1e9
+    print(f"\nThe stage takes {seconds / rows * 1e6:.1f} µs a row. Its 3Vd² operations run at")
+    print(f"{rate:.0f} GFLOP/s, {rate / machine['rate']:.0%} of the best product's.")
+    if paper := rivals.get("paper"):
+        pairs = zip(figures(ours)["values"], figures(paper)["values"], strict=True)
+        print(f"The stage is {figures(paper)['seconds'] / seconds:.2f} times as fast, and the")
+        print(f"process {paper.seconds / whole.seconds:.2f} times, in", end=" ")
+        print(f"{whole.megabytes / paper.megabytes:.0%} of the memory.")
+        print(f"Singular values differ by at most {max(abs(a / b - 1) for a, b in pairs):.0e}.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shapes", nargs="*", default=["qwen"], metavar="SHAPE")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--untied", action="store_true", help="with an input embedding to read")
+    parser.add_argument("--alone", action="store_true", help="without the paper's lines")
+    parser.add_argument("--repeats", type=int, default=1)
+    given = parser.parse_args()
+    for shape in given.shapes:
+        rows, width = map(int, SHAPES.get(shape, shape).split("x"))
+        compare(rows, width, given.device, given.untied, given.alone, given.repeats)
+
+
+if __name__ == "__main__":
+    main()
