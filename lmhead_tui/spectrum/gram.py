@@ -10,7 +10,7 @@ from lmhead_tui.spectrum.stream import RowStream, torch_threads
 
 _SHIFT_SAMPLE = 1024
 _PANEL_COLUMNS = {"cpu": 192, "cuda": 1024}
-_COLUMNS_PER_EIGH_THREAD = 1024
+_COLUMNS_PER_EIGH_THREAD = 512
 
 
 def gram_and_mean(
@@ -52,10 +52,10 @@ def gram_and_mean(
     return gram, shift + total / count
 
 
-def right_vectors(gram: torch.Tensor, count: int) -> torch.Tensor:
+def right_vectors(gram: torch.Tensor, count: int, free_cores: int = 1) -> torch.Tensor:
     """The `count` leading eigenvectors of `gram`'s upper triangle, as float32 rows."""
-    # Its threads meet thousands of times; on a busy machine that costs more than they save.
-    useful = max(len(gram) // _COLUMNS_PER_EIGH_THREAD, 1)
+    # Its threads meet thousands of times, so one that must wait for a core stalls them all.
+    useful = max(min(len(gram) // _COLUMNS_PER_EIGH_THREAD, free_cores), 1)
     with torch_threads(min(torch.get_num_threads(), useful)):
         vectors: torch.Tensor = torch.linalg.eigh(gram, UPLO="U").eigenvectors
     return vectors.T[-count:].float().flip(0).contiguous()

@@ -2,8 +2,10 @@
 
 import torch
 
-# torch's default on x86 is MKL, which runs at half speed on AMD processors. oneDNN does not.
-_ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+# torch's default on x86 is MKL, which leaves AMD's AVX-512 unused. With only AVX2 it is the faster.
+_ONEDNN = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
 
 
 def inner_products(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:

@@ -1,5 +1,6 @@
 """The streamed SVD: two passes over the head, then the coherence of every pole."""
 
+import time
 from collections.abc import Callable
 
 import torch
@@ -12,6 +13,8 @@ from lmhead_tui.spectrum.projection import project
 from lmhead_tui.spectrum.result import POLE_DEPTH, Poles, Spectrum
 from lmhead_tui.spectrum.stream import RowStream
 
+_IDLE_ALLOWANCE = 1.1
+
 
 def streamed_svd(stream: RowStream, progress: Progress = silent) -> Spectrum:
     count, width = stream.rows.shape
@@ -20,8 +23,10 @@ def streamed_svd(stream: RowStream, progress: Progress = silent) -> Spectrum:
     eigh_work, pole_work = 30 * width, POLE_DEPTH // 3
     work = _Work("SVD", 3 * count + eigh_work + 2 * vectors * pole_work, progress)
     with full_precision(stream.device):
+        wall, cpu = time.perf_counter(), time.process_time()
         gram, mean_row = gram_and_mean(stream, work.advancer(1))
-        directions = right_vectors(gram, vectors)
+        cores_used = (time.process_time() - cpu) / (time.perf_counter() - wall)
+        directions = right_vectors(gram, vectors, int(cores_used * _IDLE_ALLOWANCE))
         del gram
         work.advancer(eigh_work)(1)
         projection = project(stream, directions, POLE_DEPTH, work.advancer(2))
