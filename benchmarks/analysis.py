@@ -7,7 +7,6 @@ A SHAPE is ROWSxWIDTH, or qwen, gemma, gpt-oss, gpt2 or gpt2x10.
 
 import argparse
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +32,9 @@ def figures(run: Measured) -> dict[str, Any]:
     return json.loads(run.output)
 
 
-def cold_analysis(folder: Path, device: str) -> Measured:
+def run_way(way: str, folder: Path, device: str) -> Measured:
+    if way != "analyze":
+        return run_module("benchmarks.svd_stage", way, folder, device)
     with empty_folders():
         return run_module("lmhead_tui", "analyze", folder, "--device", device, "--json")
 
@@ -41,19 +42,13 @@ def cold_analysis(folder: Path, device: str) -> Measured:
 def compare(
     rows: int, width: int, device: str, untied: bool = False, alone: bool = False, repeats: int = 1
 ) -> None:
-    """Each figure is from the run of median time."""
-
-    def median(job: Callable[[], Measured]) -> Measured:
-        return sorted((job() for _ in range(repeats)), key=lambda run: run.seconds)[repeats // 2]
-
+    """The ways take turns, and each one's quickest run counts: other work only ever adds time."""
+    ways = [*["paper", "lowrank"] * (not alone), "streamed", "analyze", "products"]
     with generated_model(rows, width, untied) as folder:
-
-        def stage(way: str) -> Measured:
-            return median(lambda: run_module("benchmarks.svd_stage", way, folder, device))
-
-        rivals = {} if alone else {way: stage(way) for way in ("paper", "lowrank")}
-        ours, whole = stage("streamed"), median(lambda: cold_analysis(folder, device))
-        machine = figures(stage("products"))
+        rounds = [{way: run_way(way, folder, device) for way in ways} for _ in range(repeats)]
+    rivals = {way: min((runs[way] for runs in rounds), key=lambda run: run.seconds) for way in ways}
+    ours, whole = rivals.pop("streamed"), rivals.pop("analyze")
+    machine = figures(rivals.pop("products"))
 
     print(f"\n{rows:,} x {width:,}, bf16, {'untied' if untied else 'tied'}, on {machine['name']}")
     print_headings("Way", "SVD stage", "Whole process", "Peak memory")

@@ -7,7 +7,7 @@ import regex
 from numpy.typing import NDArray
 
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.vocabulary.table import Vocabulary
+from lmhead_tui.vocabulary.table import TOKEN_END, Vocabulary
 
 _PATIENCE_SECONDS = 3.0
 
@@ -44,8 +44,17 @@ def search_typed(vocabulary: Vocabulary, query: str) -> NDArray[np.bool_]:
     typed_id = regex.fullmatch(r"(#?)([0-9]{1,9})", query)
     found = np.zeros(len(vocabulary), bool)
     if not (typed_id and typed_id[1]):
-        needle = query.replace("·", " ").casefold()
-        found[:] = [needle in text for text in vocabulary.folded_texts]
+        found[_holding(vocabulary, query.replace("·", " ").casefold())] = True
     if typed_id and int(typed_id[2]) < len(found):
         found[int(typed_id[2])] = True
     return found
+
+
+def _holding(vocabulary: Vocabulary, needle: str) -> NDArray[np.int32]:
+    """Ids, with repeats. It runs at every key, where a loop over the tokens would lag."""
+    folded, owners = vocabulary.folded_bytes
+    first, *rest = needle.encode(errors="surrogatepass") or [TOKEN_END]
+    places = np.flatnonzero(folded == first)
+    for byte in rest:
+        places = places[folded[places + 1] == byte] + 1
+    return owners[places]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 Kind = Literal["text", "special", "byte", "unreachable", "padding"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+TOKEN_END = 0xFF  # No UTF-8 text holds it.
 
 
 def token_text(token: bytes) -> str:
@@ -59,6 +60,13 @@ class Vocabulary:
     @cached_property
     def folded_texts(self) -> list[str]:
         return [text.casefold() for text in self.texts]
+
+    @cached_property
+    def folded_bytes(self) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+        """The folded texts in UTF-8, each ended by `TOKEN_END`, and the id that each byte is in."""
+        joined = bytes([TOKEN_END]).join([*map(str.encode, self.folded_texts), b""])
+        folded = np.frombuffer(joined, np.uint8)
+        return folded, np.cumsum(ends := folded == TOKEN_END, dtype=np.int32) - ends
 
     @cached_property
     def ids_by_bytes(self) -> dict[bytes, list[int]]:

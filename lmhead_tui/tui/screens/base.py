@@ -13,7 +13,7 @@ from textual.screen import Screen
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Cancelled, Progress
 from lmhead_tui.tui.jobs import Job
-from lmhead_tui.tui.keymap import Keymap
+from lmhead_tui.tui.keymap import GROUPS, Keymap
 from lmhead_tui.tui.widgets.bars import Footer, Header
 from lmhead_tui.tui.widgets.form import Field, Form
 from lmhead_tui.tui.widgets.pane import Pane
@@ -45,6 +45,8 @@ class PaneScreen(Screen[None]):
         self.form: Form | None = None
         self.message: tuple[str, Style] | None = None
         self.jobs: list[Job] = []
+        self.changes = 0
+        """Counts the steps that may have changed what a row shows: all but moves."""
         self._place = 0
         self._zoomed = False
         self._confirmed: Callable[[], None] | None = None
@@ -109,6 +111,7 @@ class PaneScreen(Screen[None]):
         self.redraw()
 
     def on_screen_resume(self) -> None:
+        self.changes += 1
         self.redraw()
 
     def on_unmount(self) -> None:
@@ -133,14 +136,15 @@ class PaneScreen(Screen[None]):
         return next(filter(None, (getattr(owner, f"do_{action}", None) for owner in owners)), None)
 
     def perform(self, action: str) -> None:
-        self.attempt(self.handler(action) or (lambda: None))
+        self.attempt(self.handler(action) or (lambda: None), only_moves=action in GROUPS["Move"])
 
-    def attempt(self, step: Callable[[], None]) -> None:
+    def attempt(self, step: Callable[[], None], only_moves: bool = False) -> None:
         """Runs `step`, shows its fault if it has one, and redraws."""
         try:
             step()
         except LmheadError as error:
             self.say(" ".join(str(error).split("\n")), ALERT)
+        self.changes += not only_moves
         self.redraw()
 
     def say(self, message: str, style: Style = PLAIN) -> None:

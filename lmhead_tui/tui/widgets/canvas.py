@@ -2,11 +2,12 @@
 
 from itertools import zip_longest
 
+from rich.segment import Segment
 from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from lmhead_tui.tui.widgets.text import Line, fit
+from lmhead_tui.tui.widgets.text import PLAIN, Line, fit
 
 
 class Canvas(Widget):
@@ -18,6 +19,7 @@ class Canvas(Widget):
         super().__init__()
         self._drawn: list[Line] = []
         self._drawn_size: Size | None = None
+        self._base = PLAIN
 
     def draw(self, width: int, height: int) -> list[Line]:
         raise NotImplementedError
@@ -36,9 +38,10 @@ class Canvas(Widget):
         if (size := self.size) != self._drawn_size:
             self._drawn, self._drawn_size = self.draw(*size) if size else [], size
             self._styles_cache.clear()
+        self._base = self.rich_style
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         width = self._drawn_size.width if self._drawn_size else 0
         text = fit(self._drawn[y] if y < len(self._drawn) else [], width)
-        return Strip(text, width).simplify().apply_style(self.rich_style)
+        return Strip(Segment.apply_style(Segment.simplify(text), self._base), width)

@@ -1,4 +1,4 @@
-"""A list of any length. Only the rows in view are ever built."""
+"""A list of any length. Only the rows in view are built, and a mere move builds none again."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ from lmhead_tui.tui.widgets.text import (
 
 if TYPE_CHECKING:
     from lmhead_tui.tui.screens.base import PaneScreen
+
+_ROWS_KEPT = 1000
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Table:
         self.room = 0
         """The width that the last column had."""
         self._top, self._page = 0, 10
+        self._rows: dict[int, Line] = {}
+        self._rows_for: tuple[int, int] | None = None
 
     @property
     def key(self) -> int | None:
@@ -69,7 +73,7 @@ class Table:
 
     def show(self, keys: ArrayLike, keep: bool = False) -> None:
         """New rows. With `keep`, the cursor stays on its key if that is still there."""
-        before = self.key
+        before, self._rows_for = self.key, None
         self.keys, self.anchor, self.cursor, self._top = np.asarray(keys, np.int64), None, 0, 0
         if not (keep and before is not None and self.move_to_key(before)):
             self.move(0)
@@ -111,10 +115,14 @@ class Table:
         self.room = width - 1 - sum(column.width + 1 for column in columns if column.width)
         titles = self._joined(columns, [line((column.title, DIM)) for column in columns])
         lines = [fit(line(" ", titles), width)]
+        if self._rows_for != (self.host.changes, width) or len(self._rows) > _ROWS_KEPT:
+            self._rows_for, self._rows = (self.host.changes, width), {}
         selected = self.selection() if self.anchor is not None else ()
         for row, key in enumerate(self.keys[self._top :][: self._page].tolist(), self._top):
             mark = "›" if row == self.cursor else "┃" if row in selected else " "
-            text = fit(line((mark, KEY), self.row(key, columns)), width)
+            if key not in self._rows:
+                self._rows[key] = fit(self.row(key, columns), width - 1)
+            text = line((mark, KEY), self._rows[key])
             if row == self.cursor or row in selected:
                 text = restyled(text, CURSOR if row == self.cursor and active else BOLD)
             lines.append(text)

@@ -38,7 +38,7 @@ def line(*parts: str | tuple[str, Style] | Line) -> Line:
 
 
 def width_of(text: Line) -> int:
-    return sum(cell_len(segment.text) for segment in text)
+    return sum([cell_len(segment.text) for segment in text])
 
 
 def fit(text: Line, width: int, right: bool = False) -> Line:
