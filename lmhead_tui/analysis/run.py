@@ -1,6 +1,9 @@
 """From a head and a tokenizer to an analysis."""
 
+import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
 
 import torch
@@ -31,7 +34,7 @@ def analyse(
     check_memory(*head.rows.shape, device)
     open_embedding = cache(partial(head.open_embedding, progress))
     run_notes: list[str] = []
-    with ThreadPoolExecutor(1) as beside:
+    with _quick_turns(), ThreadPoolExecutor(1) as beside:
         tokens = beside.submit(_read_tokens, tokenizer, head.rows.shape[0])
         fingerprint = beside.submit(head.fingerprint)
 
@@ -62,6 +65,17 @@ def analyse(
         vocabulary=vocabulary,
         forms=forms,
     )
+
+
+@contextmanager
+def _quick_turns() -> Iterator[None]:
+    """The vocabulary is Python's work. At the usual 5 ms a turn, each product would wait for it."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def _read_tokens(
