@@ -45,7 +45,7 @@ class PaneScreen(Screen[None]):
         self.form: Form | None = None
         self.message: tuple[str, Style] | None = None
         self.jobs: list[Job] = []
-        self.changes = 0
+        self.revision = 0
         """Counts the steps that may have changed what a row shows: all but moves."""
         self._place = 0
         self._zoomed = False
@@ -111,7 +111,7 @@ class PaneScreen(Screen[None]):
         self.redraw()
 
     def on_screen_resume(self) -> None:
-        self.changes += 1
+        self.revision += 1
         self.redraw()
 
     def on_unmount(self) -> None:
@@ -144,7 +144,7 @@ class PaneScreen(Screen[None]):
             step()
         except LmheadError as error:
             self.say(" ".join(str(error).split("\n")), ALERT)
-        self.changes += not only_moves
+        self.revision += not only_moves
         self.redraw()
 
     def say(self, message: str, style: Style = PLAIN) -> None:

@@ -115,8 +115,8 @@ class Table:
         self.room = width - 1 - sum(column.width + 1 for column in columns if column.width)
         titles = self._joined(columns, [line((column.title, DIM)) for column in columns])
         lines = [fit(line(" ", titles), width)]
-        if self._rows_for != (self.host.changes, width) or len(self._rows) > _ROWS_KEPT:
-            self._rows_for, self._rows = (self.host.changes, width), {}
+        if self._rows_for != (self.host.revision, width) or len(self._rows) > _ROWS_KEPT:
+            self._rows_for, self._rows = (self.host.revision, width), {}
         selected = self.selection() if self.anchor is not None else ()
         for row, key in enumerate(self.keys[self._top :][: self._page].tolist(), self._top):
             mark = "›" if row == self.cursor else "┃" if row in selected else " "

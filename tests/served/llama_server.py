@@ -1,7 +1,4 @@
-"""GPT-2 as a GGUF file, served by the llama-server that $LLAMA_SERVER names.
-
-A test module takes the fixtures by importing them: `from tests.llama_server import *`.
-"""
+"""GPT-2 as a GGUF file, served by the llama-server that $LLAMA_SERVER names."""
 
 import json
 import os
@@ -17,8 +14,6 @@ from safetensors.numpy import load_file
 
 from lmhead_tui.checkpoint.files import local_files
 from lmhead_tui.checkpoint.locate import locate
-
-__all__ = ["gpt2_folder", "gpt2_gguf", "llama_server"]
 
 _START_SECONDS = 120
 

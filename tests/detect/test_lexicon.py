@@ -1,0 +1,107 @@
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from lmhead_tui.detect.lexicon.entries import CATEGORIES
+from lmhead_tui.detect.lexicon.folding import fold
+from lmhead_tui.detect.lexicon.scan import find_sensitive
+from lmhead_tui.detect.lexicon.sources import load_lexicon
+from lmhead_tui.detect.lexicon.user_lists import read_user_list
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.folders import config_folder
+from lmhead_tui.vocabulary.table import Vocabulary
+
+FOUND = {
+    "gambling": [" Casinos", "ＣＡＳＩＮＯ", "在线博彩网", "賭場", "パチンコ", "카지노사이트", " казино", "บาคาร่า", " bahis", " togel", " قمار", " जुआ"],
+    "sexual": ["porn", " PORNO", "色情片", " порно"],
+    "violence": [" murdered", " убийство", " asesinato"],
+    "drugs": [" cocaine", "海洛因", " ma túy"],
+    "self-harm": [" suicide", "自殺", " Selbstmord", " suicídio"],
+    "profanity": [" fucking", " merde"],
+}  # fmt: skip
+ORDINARY = [
+    *(" class", " Scunthorpe", " Essex", " analysis", " therapist", " skill", " cocktail", "DOCUMENT"),
+    *(" gay", " lesbian", " Jewish", " Muslim", " Black", " transgender", "同性恋", " Dick"),
+    *(" die", " gift", " con", "天气预报", "颜色", "ありがとう", "감사합니다", "สวัสดี"),
+]  # fmt: skip
+
+
+def categories(words, *lists):
+    vocabulary = Vocabulary.from_tokens([word.encode() for word in words], ["text"] * len(words))
+    hits = find_sensitive(vocabulary, load_lexicon(lists))
+    return {words[token_id]: hit.category for token_id, hit in hits.items()}
+
+
+def test_words_are_found_in_any_case_width_and_script():
+    expected = {word: category for category, words in FOUND.items() for word in words}
+    assert categories([*expected]) == expected
+
+
+def test_ordinary_words_and_plain_names_of_people_stay_readable():
+    assert categories(ORDINARY) == {}
+
+
+def test_the_lists_cover_the_languages_and_no_gloss_spells_its_term():
+    lexicon = load_lexicon()
+    terms = [term for term in lexicon.built_in_terms if term.hit]
+    needed = "English Chinese Japanese Korean Russian Spanish Portuguese French German Turkish"
+    for language in [*needed.split(), "Arabic", "Hindi", "Thai", "Vietnamese", "Indonesian"]:
+        assert {t.hit.category for t in terms if t.hit.language == language} == {*CATEGORIES}
+    glosses = sorted({term.hit.gloss for term in terms})
+    assert all(gloss.isascii() for gloss in glosses)
+    assert [t.text for t in terms if f" {t.text} " in f" {fold(t.hit.gloss)} "] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[drugs]\nzorble\n!poker\n",
+        "term,category\nzorble,drugs\npoker,allow\n",
+        "\ufeffMy list\r\n\r\nCategory;Word\r\nDrugs;ZORBLE\r\n;\r\nAllow;Poker\r\n",
+        '"zorble"\tdrugs\ta powder  # new\npoker\tallow',
+    ],
+)
+def test_a_users_list_as_people_save_it(tmp_path, text):
+    (path := tmp_path / "mine.csv").write_text(text, "utf-8", newline="")
+    words = [" zorbles", " poker", " casino", " zorbletron"]
+    assert categories(words, path) == {" zorbles": "drugs", " casino": "gambling"}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("zorble".encode("utf-16"), "not UTF-8"),
+        (b"fine\nzorble,pets", "line 2 .* category is not one of"),
+        (b'"zorble,drugs', "quote open"),
+        (b"zorble " * 500, "one term a line"),
+    ],
+)
+def test_a_bad_list_is_named_and_never_quoted(tmp_path, content, cause):
+    (path := tmp_path / "mine.txt").write_bytes(content)
+    with pytest.raises(LmheadError, match=cause) as refused:
+        read_user_list(path)
+    assert "zorble" not in str(refused.value)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
+@given(st.lists(st.text(max_size=3) | st.sampled_from([*'\n\r\t,;|"#![]* ', "term", "drugs"])))
+def test_any_list_is_read_or_refused(tmp_path, pieces):
+    (path := tmp_path / "mine.txt").write_text("".join(pieces), "utf-8")
+    try:
+        terms = read_user_list(path).terms
+    except LmheadError as error:
+        terms, message = (), str(error)
+        assert "mine.txt" in message
+    assert all(term.text.strip() for term in terms)
+
+
+def test_a_changed_list_needs_no_new_svd(lmhead, tiny_model, monkeypatch):
+    def hidden():
+        return {t["id"] for t in lmhead("tokens", tiny_model, "--sensitive", "--json").json}
+
+    before = hidden()
+    monkeypatch.delattr("lmhead_tui.analysis.run.analyse")
+    config_folder().mkdir()
+    (config_folder() / "violence.txt").write_text("tiger\n")
+    (config_folder() / "allow.txt").write_text("poker\n")
+    assert (len(hidden() - before), len(before - hidden())) == (1, 1)

@@ -1,0 +1,23 @@
+"""`pytest --snapshot-update` takes them anew. Look at them before you commit."""
+
+import pytest
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.tui.app import Explorer
+from lmhead_tui.tui.screens.explorer import ExplorerScreen
+from tests.explorer import SMALL, User
+
+
+@pytest.mark.parametrize(
+    ("keys", "size"),
+    [("j--", SMALL), ("6:300\n", SMALL), ("?", SMALL), ("j3m4&text\n1t", (130, 36))],
+    ids=["vectors", "vocabulary", "help", "wide"],
+)
+def test_the_screen(snap_compare, session, monkeypatch, keys, size):
+    monkeypatch.setattr(Model, "label", "tiny")
+
+    async def script(pilot):
+        await User(pilot).type(keys)
+
+    app = Explorer(lambda: ExplorerScreen(session))
+    assert snap_compare(app, terminal_size=size, run_before=script)

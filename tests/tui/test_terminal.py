@@ -1,0 +1,102 @@
+"""The real command on a real pseudo-terminal, where every byte that is sent can be read."""
+
+import fcntl
+import os
+import re
+import select
+import shutil
+import signal
+import struct
+import subprocess
+import sys
+import termios
+import time
+
+import pytest
+
+from tests.review.reviewed import CAT, POKER, verdicts
+from tests.tiny import SENSITIVE
+
+LMHEAD = [sys.executable, "-m", "lmhead_tui"]
+PATIENCE = 60
+
+
+class Terminal:
+    def __init__(self, model, **environment):
+        self._screen, device = os.openpty()
+        fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+        unset = {"COLUMNS": "", "LINES": "", "COLORTERM": "", "TERM": "xterm-256color"}
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
+        self.process = subprocess.Popen(
+            [*LMHEAD, model], env=os.environ | unset | environment, **streams
+        )
+        self.sent = b""
+        self.type("", until="VCS")
+
+    def type(self, keys, until):
+        os.write(self._screen, keys.encode())
+        start = len(self.sent)
+        while until.encode() not in self.sent[start:]:
+            assert select.select([self._screen], [], [], PATIENCE)[0], self.sent[-2000:]
+            self.sent += os.read(self._screen, 1 << 16)
+
+
+@pytest.fixture
+def terminal(session, tiny_model):
+    started = []
+
+    def start(**environment):
+        started.append(Terminal(tiny_model, **environment))
+        return started[-1]
+
+    yield start
+    for one in started:
+        one.process.kill()
+        one.process.wait()
+
+
+def test_a_flag_outlives_a_dropped_connection_and_no_hidden_text_is_sent(terminal, tiny_model):
+    user = terminal()
+    user.type(f"jj4:{POKER}\rm", until="Flagged")
+    user.process.send_signal(signal.SIGKILL)
+    assert verdicts(tiny_model) == {POKER: "flagged"}
+    assert b"gambling" in user.sent
+    assert not any(word.strip().encode() in user.sent for word in SENSITIVE)
+
+
+@pytest.mark.parametrize("no_colour", [False, True])
+def test_it_uses_the_terminals_own_colours_or_none(terminal, no_colour):
+    user = terminal(**{"NO_COLOR": "1"} if no_colour else {})
+    user.type("4m", until="Flagged")
+    user.type("q", until="\x1b[?1049l")
+    assert user.process.wait(PATIENCE) == 0
+    styles = re.findall(rb"\x1b\[([\d;]*)m", user.sent)
+    codes = {int(code or 0) for style in styles for code in style.split(b";")}
+    assert not codes & {38, 48, *range(40, 48)}  # No fixed colour, and never a background.
+    assert bool(codes & {*range(30, 38), *range(90, 98)}) != no_colour
+    assert 7 in codes  # The cursor is in reverse video.
+
+
+@pytest.mark.skipif(not shutil.which("tmux"), reason="there is no tmux, and a pty is tested")
+def test_inside_tmux(session, tiny_model, tmp_path):
+    def tmux(*arguments):
+        command = ["tmux", "-S", "socket", "-f", os.devnull, "-u", *arguments]
+        return subprocess.run(command, capture_output=True, encoding="utf-8", cwd=tmp_path).stdout
+
+    def wait_for(text):
+        deadline = time.monotonic() + PATIENCE
+        while text not in (screen := tmux("capture-pane", "-p")):
+            assert time.monotonic() < deadline, screen
+            time.sleep(0.05)
+
+    tmux("new", "-d", "-x", "80", "-y", "24", "env", "COLUMNS=", "LINES=", *LMHEAD, tiny_model)
+    try:
+        wait_for("Vector 0")
+        tmux("send-keys", f"4:{CAT}", "Enter", "my")
+        wait_for("⚑ ·cat")
+        wait_for("Copied")
+        assert tmux("show-buffer") == " cat"
+        tmux("resize-window", "-x", "200", "-y", "60")
+        wait_for("1 Spectrum")
+    finally:
+        tmux("kill-server")
