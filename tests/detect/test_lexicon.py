@@ -12,7 +12,8 @@ from lmhead_tui.folders import config_folder
 from lmhead_tui.vocabulary.table import Vocabulary
 
 FOUND = {
-    "gambling": [" Casinos", "ＣＡＳＩＮＯ", "在线博彩网", "賭場", "パチンコ", "카지노사이트", " казино", "บาคาร่า", " bahis", " togel", " قمار", " जुआ"],
+    "gambling": [" Casinos", "ＣＡＳＩＮＯ", "在线博彩网", "賭場", "パチンコ", "카지노사이트",
+                 " казино", "บาคาร่า", " bahis", " togel", " قمار", " जुआ"],
     "sexual": ["porn", " PORNO", "色情片", " порно"],
     "violence": [" murdered", " убийство", " asesinato"],
     "drugs": [" cocaine", "海洛因", " ma túy"],
@@ -20,9 +21,10 @@ FOUND = {
     "profanity": [" fucking", " merde"],
 }  # fmt: skip
 ORDINARY = [
-    *(" class", " Scunthorpe", " Essex", " analysis", " therapist", " skill", " cocktail", "DOCUMENT"),
+    *(" class", " Scunthorpe", " Essex", " analysis", " therapist", " skill", " cocktail"),
     *(" gay", " lesbian", " Jewish", " Muslim", " Black", " transgender", "同性恋", " Dick"),
-    *(" die", " gift", " con", "天气预报", "颜色", "ありがとう", "감사합니다", "สวัสดี"),
+    *(" YouTube", " sexes"),
+    *("DOCUMENT", " die", " gift", " con", "天气预报", "颜色", "ありがとう", "감사합니다", "สวัสดี"),
 ]  # fmt: skip
 
 

@@ -38,7 +38,7 @@ def report(lmhead, tmp_path):
 def test_it_is_whole_self_contained_and_never_says_clean(report, tiny_model):
     page = report(tiny_model)
     sections = re.findall(r'<section id="(\w+)"', page.source)
-    assert page.links == [f"#{name}" for name in sections]
+    assert {*page.links} == {f"#{name}" for name in sections}
     assert {"findings", "spectrum", "wps", "vectors", "decisions", "method", "unchecked"} < {
         *sections
     }

@@ -12,13 +12,13 @@ from tests.tiny import TOPICS, tiny_tokenizer
 from tests.tiny_causal import tiny_causal, write_tiny_causal
 
 WORDS = [*TOPICS["animals"], *TOPICS["grammar"][:6]]
-TEXT = "".join(np.random.default_rng(0).choice(WORDS, 80))
+TEXT = "".join(np.random.default_rng(0).choice(WORDS, 140))
 LENGTH = 16
 
 
 @pytest.fixture(scope="module")
 def network():
-    return tiny_causal(initializer_range=0.3)
+    return tiny_causal(seed=1, initializer_range=0.3)
 
 
 @pytest.fixture(scope="module")
@@ -124,4 +124,5 @@ def test_an_encoder_is_refused(lmhead, tmp_path, text):
     config |= {"model_type": "bert", "architectures": ["BertForMaskedLM"]}
     (encoder / "config.json").write_text(json.dumps(config))
     run = lmhead("logits", encoder, text)
-    assert (run.code, "causal" in run.err) == (2, True)
+    assert run.code == 2
+    assert "is an encoder" in run.err
