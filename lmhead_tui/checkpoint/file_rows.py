@@ -1,6 +1,7 @@
 """A matrix read from its place in a file, with nothing kept in memory."""
 
 import os
+import threading
 import weakref
 from itertools import pairwise
 from pathlib import Path
@@ -23,6 +24,8 @@ class FileRows:
         with reading(path):
             self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
+        # Threads that make many small reads at once spend their time handing over the GIL.
+        self._one_taker = threading.Lock()
 
     def read(self, start: int, stop: int) -> torch.Tensor:
         rows, buffer = self._allocate(max(0, min(stop, self.shape[0]) - start))
@@ -38,7 +41,7 @@ class FileRows:
         # One call for each run of consecutive ids, straight into its place in the result.
         edges = [*np.flatnonzero(np.diff(wanted, prepend=-2) != 1).tolist(), len(wanted)]
         firsts, size = wanted.tolist(), self._row_bytes
-        with reading(self._path):
+        with reading(self._path), self._one_taker:
             for begin, end in pairwise(edges):
                 self._fill(buffer[begin * size : end * size], firsts[begin])
         return rows

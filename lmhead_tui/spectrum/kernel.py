@@ -1,10 +1,16 @@
 """The float32 product, which is all that differs between devices."""
 
+from pathlib import Path
+
 import torch
 
-# torch's default on x86 is MKL, which leaves AMD's AVX-512 unused. With only AVX2 it is the faster.
+_CPU_INFO = Path("/proc/cpuinfo")
+# torch's default on x86 is MKL, which leaves AMD's AVX-512 unused. Elsewhere it is the faster.
 _ONEDNN = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and _CPU_INFO.exists()
+    and b"AuthenticAMD" in _CPU_INFO.read_bytes()
 )
 
 

@@ -13,7 +13,7 @@ from lmhead_tui.checkpoint.rows import Rows
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_BLOCK_VALUES = {"cpu": 3 << 19, "cuda": 32 << 20}
+_BLOCK_VALUES = {"cpu": 3 << 20, "cuda": 32 << 20}
 # The upper bound keeps a block's float32 sums accurate; under the lower one products are slow.
 FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 512, 8192
 MOST_LANES = 4

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from lmhead_tui.checkpoint.rows import TensorRows
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.spectrum import kernel
 from lmhead_tui.spectrum.result import NEGATIVE, POLE_DEPTH, POSITIVE
 from lmhead_tui.spectrum.stream import RowStream, torch_threads
 from lmhead_tui.spectrum.svd import poles_along, streamed_svd
@@ -168,3 +169,14 @@ def test_wps_candidates_follow_the_paper():
     summary = summarise_wps(wps.numpy())
     assert summary.threshold == pytest.approx(float(wps.mean() - 2 * wps.std()))
     assert summary.candidates == 2
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch has no oneDNN")
+@pytest.mark.parametrize("onednn", [False, True])
+def test_both_cpu_kernels_are_accurate(monkeypatch, onednn):
+    monkeypatch.setattr(kernel, "_ONEDNN", onednn)
+    head = head_of(1500, 200, mean=10, decay=10)
+    left, values = exact(head)
+    spectrum = spectrum_of(head, block_rows=512)
+    np.testing.assert_allclose(spectrum.singular_values, values, rtol=1e-4)
+    np.testing.assert_allclose(spectrum.wps, np.abs(left) @ values, rtol=1e-4)
