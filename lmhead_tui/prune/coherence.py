@@ -41,6 +41,6 @@ def vcs_contributions(
 
     blocks = []
     for block in stream.map(contributions):
-        blocks.append(block)
+        blocks.append(block.clone())
         progress("Scoring tokens", len(blocks) * stream.block_rows, stream.rows.shape[0])
     return torch.cat(blocks).numpy()

@@ -34,7 +34,7 @@ def cluster_vcs(
 
     parts = []
     for part in in_lanes(both, ids.reshape(-1, depth).split(max(stream.block_rows // depth, 1))):
-        parts.append(part)
+        parts.append(part.clone())
         advance(part.shape[1])
     plain, centred = torch.cat(parts, 1).view(2, *ids.shape)
     return plain, centred

@@ -45,7 +45,7 @@ class Extremes:
         return _joined(found)
 
     def add(self, contenders: Contenders) -> None:
-        self._lists.append(contenders)
+        self._lists.append(Contenders(*(column.clone() for column in contenders)))
         room = self._bars.numel() * self._depth
         first = len(self._lists) == 1
         if sum(len(held.ids) for held in self._lists) >= (room if first else 1.5 * room):

@@ -80,7 +80,10 @@ class RowStream:
 
 
 def in_lanes(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, with torch's threads shared out among the lanes and few results held."""
+    """Like `map`, with torch's threads shared out among the lanes and few results held.
+
+    Clone a result to keep it. Left in a lane's heap it pins a block's room, so memory grows.
+    """
     threads = torch.get_num_threads()
     lanes = min(threads, MOST_LANES)
     running: deque[Future[Result]] = deque()

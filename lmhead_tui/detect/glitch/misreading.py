@@ -60,7 +60,7 @@ class CloserLook:
         runs = torch.from_numpy(ids).split(RUN_ROWS)
         parts: list[torch.Tensor] = []
         for part in in_lanes(function, runs):
-            parts.append(part.cpu())
+            parts.append(part.cpu().clone())
             self._progress("Examining suspect tokens", len(parts), len(runs))
         values = np.zeros((*parts[0].shape[:-1], len(self._examined)), np.float32)
         values[..., ids] = torch.cat(parts, -1).numpy()
