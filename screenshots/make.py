@@ -26,7 +26,7 @@ SHOTS = {
     "vocabulary": (XLMR, MEDIUM, ["6", "2jj\n"]),
     "token": (GPT2, MEDIUM, ["4:30898\n\n"]),
     "compare": (BASE, MEDIUM, [f"8{TUNED}\n"]),
-    "logits": (GPT2, MEDIUM, ["9"]),
+    "logits": (GPT2, MEDIUM, ["9", "T\n", "jjjjjjjj"]),
 }
 COLOURS = [
     *[(24, 26, 33), (240, 113, 120), (152, 205, 130), (229, 192, 123)],
