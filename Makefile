@@ -36,6 +36,6 @@ test-llama: install .llama/bin/llama-server
 .llama/bin/llama-server:
 	micromamba create --yes --quiet --prefix $(abspath .llama) --channel conda-forge llama.cpp
 
-# Needs chromium and the DejaVu fonts.
+# Needs chromium and the DejaVu and Noto fonts.
 screenshots: install
 	$(BIN)/python -m screenshots.make

@@ -1,6 +1,7 @@
 """Take the screenshots from the real explorer on real models: `make screenshots`."""
 
 import argparse
+import html
 import io
 import os
 import re
@@ -8,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 
@@ -17,15 +19,16 @@ HERE = Path(__file__).parent
 GPT2, XLMR = "openai-community/gpt2", "FacebookAI/xlm-roberta-base"
 TUNED, BASE = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-135M"
 MEDIUM = (140, 40)
+CELL_WIDTH = 12.2  # In rich's SVG.
 # Name: (model, terminal size, what is typed). Jobs are waited for after each string.
 SHOTS = {
-    "explorer": (GPT2, MEDIUM, ["4s", "s&text\njjmjm", "2:12\n3"]),
+    "explorer": (GPT2, MEDIUM, ["4&text Latin\nmjmj", "2:12\n3"]),
     "explorer-200x60": (GPT2, LARGE, [":5\n"]),
     "explorer-80x24": (GPT2, SMALL, [":5\n"]),
     "queue": (XLMR, MEDIUM, ["5", "mmmxm"]),
     "vocabulary": (XLMR, MEDIUM, ["6", "2jj\n"]),
     "token": (GPT2, MEDIUM, ["4:30898\n\n"]),
-    "compare": (BASE, MEDIUM, [f"8{TUNED}\n"]),
+    "compare": (TUNED, MEDIUM, [f"8{BASE}\n", "2:7\n"]),
     "logits": (GPT2, MEDIUM, ["9", "T\n", "jjjjjjjj"]),
 }
 COLOURS = [
@@ -50,10 +53,16 @@ def take(name):
     render(use(session_of(model), script, size), HERE / f"{name}.png")
 
 
+def _spanning_its_cells(run):
+    """rich sizes a run of text by its characters, which squashes wide ones."""
+    return f'textLength="{CELL_WIDTH * cell_len(html.unescape(run[2]))}"{run[1]}{run[2]}'
+
+
 def render(svg, path):
     """In Chromium, since lighter renderers do not keep the terminal's columns."""
     svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.S)  # They are web fonts.
     svg = svg.replace("Fira Code", "DejaVu Sans Mono")
+    svg = re.sub(r'textLength="[^"]*"([^>]*>)([^<]*)', _spanning_its_cells, svg)
     width, height = map(float, re.search(r'viewBox="0 0 (\S+) (\S+)"', svg).groups())
     with tempfile.TemporaryDirectory() as folder:
         page = Path(folder, "page.html")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.checkpoint.facts import ReadOptions
@@ -17,8 +17,28 @@ Section = Literal["Look", "Review", "Sign off", "Run the model", "More"]
 SECTIONS: tuple[Section, ...] = get_args(Section)
 Command = Callable[..., None]
 
+
+def _without_flag_values(params: list[Any]) -> list[Any]:
+    """typer's help writes <bool> after a flag, as if it took a value."""
+    for param in params:
+        if getattr(param, "is_flag", False):
+            param.metavar = ""
+    return params
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_flag_values(super().get_params(ctx))
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_flag_values(super().get_params(ctx))
+
+
 app = typer.Typer(
     name="lmhead",
+    cls=_Group,
     pretty_exceptions_enable=False,  # Its tracebacks can show locals, and so hidden text.
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -41,16 +61,6 @@ def _root(
 
     `lmhead MODEL` opens the explorer, and `lmhead` alone a list of models to pick from.
     """
-
-
-class _Command(TyperCommand):
-    def get_params(self, ctx: Any) -> list[Any]:
-        """typer's help writes <bool> after a flag, as if it took a value."""
-        params = super().get_params(ctx)
-        for param in params:
-            if getattr(param, "is_flag", False):
-                param.metavar = ""
-        return params
 
 
 def command(section: Section, name: str | None = None) -> Callable[[Command], Command]:

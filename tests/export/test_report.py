@@ -43,7 +43,9 @@ def test_it_is_whole_self_contained_and_never_says_clean(report, tiny_model):
         *sections
     }
     assert page.tags.count("figure") == 4
-    assert not re.search(r"\b(clean|safe)\b", page.text, re.I)
+    before, disclaimer, after = page.text.partition("cannot show that a model is safe")
+    assert disclaimer
+    assert not re.search(r"\b(clean|safe)\b", before + after, re.I)
 
 
 def test_tokens_and_notes_stay_text(report, tiny_model, model):
