@@ -108,7 +108,7 @@ def _print_sensitive_vectors(comparison: Comparison) -> None:
     rows: list[list[Cell]] = [
         [
             one.fate,
-            f"{'B' if one.fate == 'new' else 'A'} {one.vector} {one.pole}",
+            f"{one.model} {one.vector} {one.pole}",
             figure(one.strength_in_a, ".1f"),
             figure(one.strength_in_b, ".1f"),
             f"{len(one.tokens)} {one.category}",

@@ -100,6 +100,17 @@ def test_the_fate_of_a_sensitive_vector(compare, in_a, in_b, fate):
     assert "poker" not in str(result)
 
 
+def test_a_pole_concentrated_in_one_model_persists_in_either_order(compare, lmhead):
+    planted = HEAD.copy()
+    planted[: len(GAMBLING)] += 15 * BASIS[20]
+    too_few = [*GAMBLING[:2], "r2", "r3", "r4", "r5", *WORDS[6:]]
+    forth = compare(planted, too_few, a=planted)
+    back = lmhead("compare", *compare.folders[::-1], "--json").json
+    for result, model in ((forth, "A"), (back, "B")):
+        fates = {(one["fate"], one["model"]) for one in result["sensitive_vectors"]}
+        assert fates == {("persists", model)}
+
+
 def test_a_rotation_is_named_and_its_clusters_are_kept(compare):
     result = compare(HEAD @ rotation(WIDTH, 3))
     assert (result["same_basis"], result["drift"], result["moved"]) == (False, None, [])

@@ -38,10 +38,13 @@ def glitch_fates(pair: Pair, reveal: bool) -> list[TokenFate]:
 
 
 def vector_fates(pair: Pair, reveal: bool) -> list[VectorFate]:
-    """All of A's concentrated poles, and those of B's that A lacks."""
+    """All of A's concentrated poles, and those of B's that do not repeat one of them."""
     fates = list(_followed(pair.a, pair.measures.standing_a, "gone", reveal))
-    from_b = _followed(pair.b, pair.measures.standing_b, "new", reveal)
-    fates += [one for one in from_b if one.fate == "new"]
+    listed = {pair.a.shared.places[token.id] for one in fates for token in one.tokens} - {ABSENT}
+    for one in _followed(pair.b, pair.measures.standing_b, "new", reveal):
+        again = sum(pair.b.shared.places[token.id] in listed for token in one.tokens)
+        if one.fate == "new" or again < _FEWEST_SHARED:
+            fates.append(one)
     return sorted(fates, key=lambda one: FATES.index(one.fate))
 
 
@@ -61,8 +64,10 @@ def _followed(
             abroad = float(standing.abroad[row, side, shared].mean())
             fate = "persists" if abroad >= _PERSISTS_FROM * home else missing
         tokens = [model.token(key, reveal) for key in ids[members]]
-        in_a, in_b = (home, abroad) if missing == "gone" else (abroad, home)
-        yield VectorFate(fate, one.vector, one.pole, one.category, tokens, in_a, in_b)
+        if missing == "gone":
+            yield VectorFate(fate, "A", one.vector, one.pole, one.category, tokens, home, abroad)
+        else:
+            yield VectorFate(fate, "B", one.vector, one.pole, one.category, tokens, abroad, home)
 
 
 def _token_fates(

@@ -103,9 +103,11 @@ class TokenFate(Token):
 
 @dataclass(frozen=True)
 class VectorFate:
-    """A pole that is concentrated in one sensitive category: B's if it is new, and else A's."""
+    """A pole that is concentrated in one sensitive category."""
 
     fate: Fate
+    model: Literal["A", "B"]
+    """Whose vector and tokens these are."""
     vector: int
     pole: Literal["positive", "negative"]
     category: str

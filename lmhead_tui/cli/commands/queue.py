@@ -1,15 +1,19 @@
 """`lmhead queue`: what is left to review, in groups."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from rich.text import Text
 
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.audit.queue import list_queue
+from lmhead_tui.audit.views import Token
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, say, tell
 from lmhead_tui.cli.tokens import joined
 from lmhead_tui.cli.watching import opened, watching
-from lmhead_tui.vocabulary.literal import literal
+from lmhead_tui.vocabulary.literal import BLUR, literal
 from lmhead_tui.wording import counted
 
 
@@ -30,6 +34,15 @@ def queue(
     for group in groups:
         ids = ",".join(str(token.id) for token in group.tokens)
         say(Text.assemble((literal(group.reason), "bold"), "  ", (ids, "dim")))
-        say(Text("  ") + joined(group.tokens))
+        say(Text("  ") + _preview(group.tokens))
     left = sum(len(group.tokens) for group in groups)
     tell(f"{counted(left, 'token')} left, in {counted(len(groups), 'group')}.")
+
+
+def _preview(tokens: Sequence[Token]) -> Text:
+    """A row of blurs says nothing, so a group that is all hidden shows what its tokens mean."""
+    glosses = Counter(token.gloss for token in tokens if token.gloss and token.text is None)
+    if glosses.total() < len(tokens):
+        return joined(tokens)
+    meanings = "; ".join(f"{gloss} ({count})" for gloss, count in glosses.most_common())
+    return Text.assemble(BLUR, " ", (literal(meanings), "dim"))

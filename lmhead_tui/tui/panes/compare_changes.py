@@ -57,8 +57,8 @@ def _token_fates(compared: Compared, fates: Sequence[TokenFate]) -> list[TokenLi
 def _vector_fates(compared: Compared) -> list[TokenList]:
     lists = []
     for one in compared.comparison.sensitive_vectors:
-        side, session = ("B", compared.b) if one.fate == "new" else ("A", compared.a)
-        where = f"{side}{one.vector}{'+' if one.pole == 'positive' else '-'}"
+        session = compared.a if one.model == "A" else compared.b
+        where = f"{one.model}{one.vector}{'+' if one.pole == 'positive' else '-'}"
         if one.strength_in_a is not None:
             where += f" {one.strength_in_a:.1f}→{one.strength_in_b:.1f}"
         ids = [token.id for token in one.tokens]

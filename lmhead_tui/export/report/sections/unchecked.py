@@ -16,7 +16,7 @@ def section(subject: Subject) -> Section:
         "unread": (tokens & ~model.mask_of(model.review.decisions)).sum(),
         "undecided": tally_findings(model).undecided,
         "asked": (~np.isnan(model.repeats)).sum(),
-        "languages": list(model.lexicon.built_in),
+        "languages": [name for name in model.lexicon.built_in if name != "Other"],
         "ran_on_text": model.usage is not None,
         "compared": subject.against is not None,
         "notes": [model.prose(note, subject.reveal) for note in model.analysis.notes],
