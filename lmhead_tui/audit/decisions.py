@@ -5,10 +5,16 @@ from collections.abc import Container, Iterable, Mapping
 from lmhead_tui.audit.model import Model
 from lmhead_tui.detect.lexicon.entries import CATEGORIES
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.review.decision import ROOT_CAUSES, Blur, Decision, RootCause, VectorNote, Verdict
+from lmhead_tui.review.decision import (
+    BLUR_CATEGORIES,
+    ROOT_CAUSES,
+    Blur,
+    Decision,
+    RootCause,
+    VectorNote,
+    Verdict,
+)
 from lmhead_tui.review.store import Change
-
-BLUR_CATEGORIES = ("other", *CATEGORIES)
 
 
 def decide(

@@ -93,3 +93,9 @@ def test_the_shell_completes_commands():
     typed = {"_LMHEAD_COMPLETE": "complete_bash", "COMP_WORDS": "lmhead ve", "COMP_CWORD": "1"}
     run = subprocess.run(LMHEAD, env=os.environ | typed, capture_output=True, text=True)
     assert run.stdout.split() == ["vectors", "verify"]
+
+
+def test_an_ascii_locale_changes_nothing(tiny_model):
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONIOENCODING": ""}
+    command = [*LMHEAD, "tokens", tiny_model, "--search", "^..$", "--limit", "0"]
+    assert "漢字" in subprocess.check_output(command, env=ascii_only, encoding="utf-8")

@@ -59,13 +59,14 @@ def test_the_lists_cover_the_languages_and_no_gloss_spells_its_term():
     [
         "[drugs]\nzorble\n!poker\n",
         "term,category\nzorble,drugs\npoker,allow\n",
+        "```\n[drugs]\nzorble\n!poker\n```\n",
         "\ufeffMy list\r\n\r\nCategory;Word\r\nDrugs;ZORBLE\r\n;\r\nAllow;Poker\r\n",
         '"zorble"\tdrugs\ta powder  # new\npoker\tallow',
     ],
 )
 def test_a_users_list_as_people_save_it(tmp_path, text):
     (path := tmp_path / "mine.csv").write_text(text, "utf-8", newline="")
-    words = [" zorbles", " poker", " casino", " zorbletron"]
+    words = [" zorbles", " poker", " casino", " zorbletron", "```"]
     assert categories(words, path) == {" zorbles": "drugs", " casino": "gambling"}
 
 

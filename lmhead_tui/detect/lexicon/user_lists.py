@@ -32,7 +32,7 @@ _CATEGORY_SPELLINGS = {
     "drug": "drugs",
     **dict.fromkeys([ALLOW, "allowed", "allowlist", "whitelist"], ALLOW),
 }
-_COMMENT = re.compile(r'^\W*?#.*|\s#\s[^"]*$')
+_COMMENT = re.compile(r'^\W*?#.*|^```.*|\s#\s[^"]*$')
 _HEADING = re.compile(r"\[(.*)\]")
 
 

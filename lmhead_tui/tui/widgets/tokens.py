@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from lmhead_tui.audit import decisions
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference.repeats import GLITCH_BELOW
-from lmhead_tui.review.decision import ROOT_CAUSES, Verdict
+from lmhead_tui.review.decision import BLUR_CATEGORIES, ROOT_CAUSES, Verdict
 from lmhead_tui.tui import clipboard
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.verifying import verify
@@ -124,7 +124,7 @@ class TokenTable(SearchableTable):
             self.host.confirm(question, lambda: set_to(None))
         else:
             ids = [token_id for token_id in ids if not session.category(token_id)]
-            self.host.ask([Field("Blur as", choices=decisions.BLUR_CATEGORIES)], set_to)
+            self.host.ask([Field("Blur as", choices=BLUR_CATEGORIES)], set_to)
 
     def do_copy(self) -> None:
         session, ids = self.session, self.chosen()
