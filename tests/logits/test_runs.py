@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from lmhead_tui import fit_logits, reconstruct_tail
+from lmhead_tui.inference.logits import meter
 from tests.review.reviewed import CAT
 from tests.tiny import TOPICS, tiny_tokenizer
 from tests.tiny_causal import tiny_causal, write_tiny_causal
@@ -32,7 +33,8 @@ def text(tmp_path):
     return tmp_path / "words.txt"
 
 
-def test_stride_1_is_the_papers_protocol(lmhead, network, folder, text):
+def test_stride_1_is_the_papers_protocol(lmhead, network, folder, text, monkeypatch):
+    monkeypatch.setattr(meter, "_LOGITS_PER_PASS", 25_000)  # One full pass, and a part.
     ids = torch.tensor(tiny_tokenizer().encode(TEXT).ids)
     with torch.no_grad():
         logits = network(ids[:-1].unfold(0, LENGTH, 1)).logits[:, -1].double()
