@@ -28,7 +28,7 @@ SHOTS = {
     "queue": (XLMR, MEDIUM, ["5", "mmmxm"]),
     "vocabulary": (XLMR, MEDIUM, ["6", "2jj\n"]),
     "token": (GPT2, MEDIUM, ["4:30898\n\n"]),
-    "compare": (TUNED, MEDIUM, [f"8{BASE}\n", "2:7\n"]),
+    "compare": (TUNED, MEDIUM, [f"8{BASE}\n", "2:14\n"]),
     "logits": (GPT2, MEDIUM, ["9", "T\n", "jjjjjjjj"]),
 }
 COLOURS = [
