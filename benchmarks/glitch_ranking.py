@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from benchmarks.measuring import print_row
+from benchmarks.measuring import print_headings, print_row
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.detect.glitch.unused import never_in_utf8
@@ -72,7 +72,7 @@ def main() -> None:
     files = sorted(parser.parse_args().labels.glob("*.json"))
     if not files:
         parser.error("the folder holds no JSON file")
-    print("Average precision, and in brackets over text tokens of two or more bytes.\n")
+    print("Average precision, and in brackets over text tokens of two or more bytes.")
     for file in files:
         labels = json.loads(file.read_text("utf-8"))
         model = open_model(labels["model"], Settings())
@@ -81,8 +81,7 @@ def main() -> None:
         words = tested & longer_texts(model)
         scores = {"Glitch score": model.analysis.glitches.scores} | rivals(model)
         if file == files[0]:
-            print_row("Labels", "Glitches", *scores, "Likely", "Precision", "Recall")
-            print_row(*["---"] * (len(scores) + 5))
+            print_headings("Labels", "Glitches", *scores, "Likely", "Precision", "Recall")
         listed, found = (model.likely & tested).sum(), (model.likely & glitch).sum()
         print_row(
             file.stem,

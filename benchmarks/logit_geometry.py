@@ -4,15 +4,14 @@ python -m benchmarks.logit_geometry TEXT_FOLDER [MODEL...] [--contexts N] [--str
 """
 
 import argparse
-import os
 import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
+from benchmarks.measuring import empty_folders
 from lmhead_tui.audit.logits import study_logits
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.cli.logits import print_study
@@ -38,8 +37,7 @@ def run(name: str, files: list[Path], protocol: Protocol, random_init: bool) -> 
     model, texts = open_model(name, Settings(device="cpu")), check_texts(files, silent)
     model.origin.head(), model.origin.tokenizer()
     with (
-        TemporaryDirectory() as empty,
-        patch.dict(os.environ, LMHEAD_CACHE_DIR=empty),
+        empty_folders(["CACHE"]),
         patch.object(reading, "load_model", timed("loading", reading.load_model)),
         patch.object(reading.Forward, "logits", timed("forward", reading.Forward.logits)),
         patch.object(reading.UsageMeter, "add", timed("usage", reading.UsageMeter.add)),

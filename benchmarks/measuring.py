@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,10 +31,10 @@ def run_module(*arguments: object) -> Measured:
 
 
 @contextmanager
-def empty_folders() -> Iterator[Path]:
-    """An empty cache and no reviews, so that the user's own are left alone."""
+def empty_folders(names: Sequence[str] = ("CACHE", "DATA", "CONFIG")) -> Iterator[Path]:
+    """Empty ones in place of lmhead's folders, so that the user's own are left alone."""
     with TemporaryDirectory() as folder:
-        own = {f"LMHEAD_{name}_DIR": f"{folder}/{name}" for name in ("CACHE", "DATA", "CONFIG")}
+        own = {f"LMHEAD_{name}_DIR": f"{folder}/{name}" for name in names}
         with patch.dict(os.environ, own):
             yield Path(folder)
 

@@ -3,11 +3,9 @@
 python -m benchmarks.review_queue [MODEL...]
 """
 
-import os
 import sys
-from tempfile import TemporaryDirectory
 
-from benchmarks.measuring import print_headings, print_row
+from benchmarks.measuring import empty_folders, print_headings, print_row
 from tests.explorer import User, session_of, use
 
 MODELS = ("openai-community/gpt2", "FacebookAI/xlm-roberta-base")
@@ -27,6 +25,6 @@ async def settle(user: User) -> tuple[object, ...]:
 
 if __name__ == "__main__":
     print_headings("Model", "Queued", "Groups", "Largest", "Keys")
-    with TemporaryDirectory() as os.environ["LMHEAD_DATA_DIR"]:
+    with empty_folders(["DATA"]):
         for name in sys.argv[1:] or MODELS:
             print_row(*use(session_of(name), settle))

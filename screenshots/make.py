@@ -13,6 +13,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 
+from benchmarks.measuring import empty_folders
 from tests.explorer import LARGE, SMALL, session_of, use
 
 HERE = Path(__file__).parent
@@ -84,7 +85,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(SHOTS), help=", ".join(SHOTS))
     for shot in parser.parse_args().names:
-        with tempfile.TemporaryDirectory() as empty:
-            os.environ.update(LMHEAD_DATA_DIR=empty, LMHEAD_CONFIG_DIR=empty)
+        with empty_folders(["DATA", "CONFIG"]):
             take(shot)
             print(HERE / f"{shot}.png")

@@ -40,6 +40,14 @@ def tiny_model(tmp_path_factory):
     return write_tiny_model(tmp_path_factory.mktemp("models") / "tiny")
 
 
+@pytest.fixture(scope="session")
+def parrot(tmp_path_factory):
+    """The folder of a causal model that repeats tokens. Never change it."""
+    from tests.tiny_causal import tiny_parrot, write_tiny_causal
+
+    return write_tiny_causal(tmp_path_factory.mktemp("models") / "parrot", tiny_parrot())
+
+
 @dataclass
 class Run:
     code: int

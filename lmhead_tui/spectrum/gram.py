@@ -22,8 +22,7 @@ def gram_and_mean(
     off every block and its terms are added back in float64.
     """
     count, width = stream.rows.shape
-    sample = torch.arange(0, count, max(count // _SHIFT_SAMPLE, 1))
-    shift = stream.take(sample).nan_to_num_(0, 0, 0).mean(0)
+    shift = stream.sample(_SHIFT_SAMPLE).mean(0)
     gram = torch.zeros(width, width, dtype=torch.float64, device=stream.device)
     total = gram.new_zeros(width)
     size = _PANEL_COLUMNS[stream.device.type]

@@ -58,6 +58,11 @@ class RowStream:
             return self._kept[ids.to(self.device)].float()
         return self._upload(self.rows.take(ids.cpu())).to(torch.float32, copy=True)
 
+    def sample(self, count: int) -> torch.Tensor:
+        """About `count` evenly spread rows, with zero for whatever is not finite."""
+        rows = self.rows.shape[0]
+        return self.take(torch.arange(0, rows, max(rows // count, 1))).nan_to_num_(0, 0, 0)
+
     def _block(self, start: int) -> torch.Tensor:
         stop = start + self.block_rows
         if self._kept is None:

@@ -24,11 +24,6 @@ GLITCHES = sorted(id_of(word, TOKENIZER) for word in UNTRAINED)
 CAT, POKER = id_of(" cat", TOKENIZER), id_of(" poker", TOKENIZER)
 
 
-@pytest.fixture(scope="module")
-def parrot(tmp_path_factory):
-    return write_tiny_causal(tmp_path_factory.mktemp("parrot"), tiny_parrot())
-
-
 @pytest.fixture
 def asked(monkeypatch):
     """(Prompt, ids) for every batch that the model answers."""

@@ -5,7 +5,7 @@ have different bases, so they are compared along their canonical directions: the
 they correlate best. Exact ones would cost as much as the SVD. These take two passes over a sample.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -87,19 +87,19 @@ def shared_directions(pairs: RowPairs, spectrum: Spectrum, progress: Progress) -
     count, width = pairs.head.rows.shape
     runs = _sample_runs(count, max(_SAMPLE_VALUES // width, _FEWEST_ROWS_PER_COLUMN * width))
     search_runs = runs[::_SEARCH_STRIDE]
-    steps = iter(range(total := len(search_runs) + len(runs)))
+    steps = len(search_runs) + len(runs)
 
     def summed(
-        over: Sequence[torch.Tensor], product: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+        over: Sequence[torch.Tensor],
+        first_step: int,
+        product: Callable[[torch.Tensor, torch.Tensor], torch.Tensor],
     ) -> torch.Tensor:
-        def parts() -> Iterator[torch.Tensor]:
-            for part in in_lanes(
-                lambda ids: product(pairs.inputs(ids)[0], pairs.outputs(ids)), over
-            ):
-                progress("Matching the embedding to the head", next(steps), total)
-                yield part
-
-        return sum(rest := parts(), next(rest))
+        parts = in_lanes(lambda ids: product(pairs.inputs(ids)[0], pairs.outputs(ids)), over)
+        total = torch.zeros(())
+        for step, part in enumerate(parts, first_step):
+            progress("Matching the embedding to the head", step, steps)
+            total = total + part
+        return total
 
     # The SVD whitens the head for free. Its d x d vectors stay off the device.
     vectors = torch.from_numpy(spectrum.load_right_vectors())
@@ -109,7 +109,7 @@ def shared_directions(pairs: RowPairs, spectrum: Spectrum, progress: Progress) -
     # First pass: the part of the embedding that goes with the head's leading vectors.
     leading = (vectors[:_SEARCHED_DIRECTIONS] / values[:_SEARCHED_DIRECTIONS]).to(pairs.head.device)
     related = summed(
-        search_runs, lambda inputs, outputs: _cross(inner_products(outputs, leading), inputs)
+        search_runs, 0, lambda inputs, outputs: _cross(inner_products(outputs, leading), inputs)
     )
     basis = torch.linalg.qr(related.T).Q.T.contiguous()
 
@@ -118,7 +118,7 @@ def shared_directions(pairs: RowPairs, spectrum: Spectrum, progress: Progress) -
         part = inner_products(inputs, basis)
         return torch.cat([_cross(part, part), _cross(part, outputs)], 1)
 
-    gram, cross = summed(runs, products).cpu().split([len(basis), width], 1)
+    gram, cross = summed(runs, len(search_runs), products).cpu().split([len(basis), width], 1)
     variances, axes = torch.linalg.eigh(gram / sum(map(len, runs)))
     variances.clamp_(min=_SMALLEST_VARIANCE * float(variances[-1]))
     whitener = axes * inverse_or_zero(variances.sqrt())

@@ -41,7 +41,7 @@ def measure_head(
 ) -> HeadMeasures:
     mean_row = torch.tensor(spectrum.mean_row, dtype=torch.float32, device=head.device)
     lengths = torch.tensor(spectrum.row_lengths, device=head.device)
-    blank_radius = _BLANK_SHARE * float((_sample(head) - mean_row).norm(dim=1).median())
+    blank_radius = _BLANK_SHARE * float((head.sample(_SAMPLE_ROWS) - mean_row).norm(dim=1).median())
     unused = unused_direction(head, vocabulary, spectrum.wps, mean_row, blank_radius)
     along_unused, distances = mean_row.new_zeros(2, len(lengths))
 
@@ -82,10 +82,6 @@ def is_copy(embedding: RowStream, head: RowStream) -> bool:
     """Tied weights are often stored twice, even at two precisions. Untied ones give about 0."""
     if embedding.rows.shape != head.rows.shape:
         return False
-    inputs, outputs = (rows - rows.mean(0) for rows in map(_sample, (embedding, head)))
+    samples = embedding.sample(_SAMPLE_ROWS), head.sample(_SAMPLE_ROWS)
+    inputs, outputs = (rows - rows.mean(0) for rows in samples)
     return float(torch.cosine_similarity(inputs, outputs).median()) > _COPY_COSINE
-
-
-def _sample(matrix: RowStream) -> torch.Tensor:
-    count = matrix.rows.shape[0]
-    return matrix.take(torch.arange(0, count, max(count // _SAMPLE_ROWS, 1))).nan_to_num_(0, 0, 0)

@@ -40,7 +40,7 @@ def score_glitches(
     device: torch.device,
     progress: Progress = silent,
 ) -> Glitches:
-    """Scores every row of the head. docs/glitch-score.md gives the method."""
+    """Scores every row of the head. docs/glitch-tokens.md gives the method."""
     padding = vocabulary.is_kind("padding")
     outputs = RowStream(head, device)
     with full_precision(device):
@@ -56,9 +56,9 @@ def score_glitches(
                 deviations(stretched(measured.unused_cosines), usual),
             )
         evidence = _Evidence(scores, {reason: scores})
-        if (embedding := open_embedding()) and not is_copy(
-            inputs := RowStream(embedding, device), outputs
-        ):
+        embedding = open_embedding()
+        inputs = RowStream(embedding, device) if embedding else None
+        if inputs and not is_copy(inputs, outputs):
             evidence = _with_inputs(evidence, inputs, outputs, spectrum, usual, progress)
 
     codes = np.zeros(len(padding), np.uint16)

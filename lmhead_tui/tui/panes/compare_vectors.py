@@ -12,6 +12,7 @@ from lmhead_tui.tui.panes.compared import Compared
 from lmhead_tui.tui.widgets.searchable import Mask, SearchableTable
 from lmhead_tui.tui.widgets.table import Column
 from lmhead_tui.tui.widgets.text import ALERT, DIM, Line, line
+from lmhead_tui.wording import figure
 
 if TYPE_CHECKING:
     from lmhead_tui.tui.screens.compare import CompareScreen
@@ -68,14 +69,9 @@ class PairedVectorsPane(ComparePane):
         vectors, table = compared.comparison.vectors, self._table
         self.answering(compared)
 
-        def column(
-            title: str, form: str, value: Callable[[VectorPair], float | None], needs: int = 0
-        ) -> Column:
-            def cell(key: int) -> str:
-                figure = value(vectors[key])
-                return "-" if figure is None else format(figure, form)
-
-            return Column(title, max(len(title), len(format(-1, form))), cell, needs=needs)
+        def column(title: str, form: str, value: Callable[[VectorPair], float | None]) -> Column:
+            widest = max(len(title), len(format(-1, form)))
+            return Column(title, widest, lambda key: figure(value(vectors[key]), form))
 
         def marks(key: int) -> Line:
             one = vectors[key]

@@ -28,7 +28,7 @@ _WIDE = (120, 34)
 
 
 class PaneScreen(Screen[None]):
-    """A subclass sets `panes` in its constructor, and lays out `.-wide` in its DEFAULT_CSS.
+    """A subclass sets `panes` in its constructor, and lays out `.-wide` in explorer.tcss.
 
     Keys are answered at once and in order, by `do_` methods. Over SSH they arrive in bursts,
     and a flag must land on the token that the keys before it moved to.

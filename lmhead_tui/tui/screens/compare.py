@@ -28,13 +28,6 @@ from lmhead_tui.vocabulary.literal import literal
 class CompareScreen(ModelScreen):
     """The open model is B, as in `report --against`, and `other` is the earlier one, A."""
 
-    DEFAULT_CSS = """
-    CompareScreen PairedClustersPane, CompareScreen PairedVectorsPane.-active { height: 3fr; }
-    CompareScreen PairedVectorsPane { height: 2fr; }
-    CompareScreen PairedClustersPane.-active { height: 6fr; }
-    CompareScreen.-wide #panes { layout: grid; grid-size: 2 2; }
-    CompareScreen.-wide #panes Pane, CompareScreen.-wide #panes Pane.-active { height: 100%; }
-    """
     HINTS = ("swap", "undo", "export")
 
     def __init__(

@@ -24,11 +24,6 @@ _CONTEXTS_OFFERED = 2048
 
 
 class LogitsScreen(ModelScreen):
-    DEFAULT_CSS = """
-    LogitsScreen.-wide #panes { layout: grid; grid-size: 2 2; }
-    LogitsScreen.-wide Pane { height: 100%; }
-    """
-
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.study: Study | None = None
