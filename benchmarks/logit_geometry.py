@@ -41,6 +41,7 @@ def run(name: str, files: list[Path], protocol: Protocol, random_init: bool) -> 
         patch.object(reading, "load_model", timed("loading", reading.load_model)),
         patch.object(reading.Forward, "logits", timed("forward", reading.Forward.logits)),
         patch.object(reading.UsageMeter, "add", timed("usage", reading.UsageMeter.add)),
+        patch.object(reading.UsageMeter, "usage", timed("usage", reading.UsageMeter.usage)),
     ):
         study = timed("all", study_logits)(model, texts, protocol, random_init=random_init)
         print_study(study, reveal=False)
