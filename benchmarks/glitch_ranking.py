@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from benchmarks.measuring import print_headings, print_row
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.detect.glitch.unused import never_in_utf8
 from lmhead_tui.progress import silent
-from lmhead_tui.spectrum.stream import RowStream
 
 CPU = torch.device("cpu")
 STAND_IN_ROWS = 10

@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from benchmarks.measuring import empty_folders
-from lmhead_tui.audit.logits import study_logits
-from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.cli.logits import print_study
-from lmhead_tui.inference.logits import reading
-from lmhead_tui.inference.logits.protocol import Protocol
-from lmhead_tui.inference.logits.texts import check_texts
+
+from benchmarks.measuring import empty_folders
+from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.features.logits import measuring as reading
+from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.study import study_logits
 from lmhead_tui.progress import silent
+from lmhead_tui.reading.texts import check_texts
 
 
 def run(name: str, files: list[Path], protocol: Protocol, random_init: bool) -> None:

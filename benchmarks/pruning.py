@@ -17,17 +17,17 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from benchmarks.measuring import print_row
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.audit.prune import prune
+from lmhead_tui.features.prune.cost import CostMeter
+from lmhead_tui.features.prune.evaluate import Scorer
+from lmhead_tui.features.prune.numbering import Numbering
+from lmhead_tui.features.prune.plan import make_plan
+from lmhead_tui.features.prune.prunable import Prunable, open_prunable
+from lmhead_tui.features.prune.result import ORDERS
+from lmhead_tui.features.prune.run import prune
+from lmhead_tui.features.prune.write import MAP_FILE
 from lmhead_tui.inference.loading import quietly
-from lmhead_tui.inference.logits.texts import check_texts
 from lmhead_tui.progress import silent
-from lmhead_tui.prune.cost import CostMeter
-from lmhead_tui.prune.evaluate import Scorer
-from lmhead_tui.prune.numbering import Numbering
-from lmhead_tui.prune.plan import make_plan
-from lmhead_tui.prune.prunable import Prunable, open_prunable
-from lmhead_tui.prune.result import ORDERS
-from lmhead_tui.prune.write import MAP_FILE
+from lmhead_tui.reading.texts import check_texts
 from lmhead_tui.wording import figure
 
 MODELS = ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M")

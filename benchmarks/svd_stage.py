@@ -54,7 +54,7 @@ def streamed(folder: Path, device: str) -> dict[str, object]:
     from lmhead_tui.checkpoint.facts import ReadOptions
     from lmhead_tui.checkpoint.head import open_head
     from lmhead_tui.checkpoint.locate import locate
-    from lmhead_tui.spectrum.devices import run_where_it_fits
+    from lmhead_tui.compute.devices import run_where_it_fits
     from lmhead_tui.spectrum.svd import streamed_svd
 
     rows = open_head(locate(str(folder)), ReadOptions()).rows
@@ -67,7 +67,7 @@ def streamed(folder: Path, device: str) -> dict[str, object]:
 
 def products(folder: Path, device: str) -> dict[str, object]:
     """The best float32 rate of torch's own product and of lmhead's kernel, in GFLOP/s."""
-    from lmhead_tui.spectrum.kernel import inner_products
+    from lmhead_tui.compute.kernel import inner_products
 
     square = torch.randn(3072, 3072, device=device)
     ways = (lambda: square @ square, lambda: inner_products(square, square))

@@ -17,14 +17,14 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
+from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.audit.verify import candidates
+from lmhead_tui.features.verify.cascade import best_probabilities
+from lmhead_tui.features.verify.framing import Framing, read_framing
+from lmhead_tui.features.verify.local import LocalRunner
+from lmhead_tui.features.verify.prompts import MARK, Ids, Prompt, build_prompts, prompt_of
+from lmhead_tui.features.verify.run import candidates
 from lmhead_tui.inference.loading import load_model
-from lmhead_tui.inference.repeats import GLITCH_BELOW
-from lmhead_tui.inference.verification.cascade import best_probabilities
-from lmhead_tui.inference.verification.framing import Framing, read_framing
-from lmhead_tui.inference.verification.local import LocalRunner
-from lmhead_tui.inference.verification.prompts import MARK, Ids, Prompt, build_prompts, prompt_of
 from lmhead_tui.progress import silent
 
 # Our words in the shapes of magikarp's prompts: 20 worked copies, a dialogue, and a run of 100.

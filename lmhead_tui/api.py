@@ -6,34 +6,34 @@ from pathlib import Path
 
 from lmhead_tui.audit import decisions
 from lmhead_tui.audit.carry_over import carry_from
-from lmhead_tui.audit.compare import compare_models
-from lmhead_tui.audit.comparison.views import LISTED, Comparison, Pairing
 from lmhead_tui.audit.detail import TokenDetail, detail_of
-from lmhead_tui.audit.gate import Check, Rules, check_model, read_review_file
 from lmhead_tui.audit.importing import Imported, ImportOptions, import_listing
-from lmhead_tui.audit.logits import LogitSummary, study_logits
-from lmhead_tui.audit.logits_contexts import Context, Prompter
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, model_from, open_model
-from lmhead_tui.audit.prune import Pruning, prune
-from lmhead_tui.audit.queue import QueueGroup, list_queue
-from lmhead_tui.audit.scan import Scan, scan_files
 from lmhead_tui.audit.selection import DEFAULT_LIMIT, Filter, Query, TokenOrder, select_tokens
-from lmhead_tui.audit.suggestions import list_suggestions
-from lmhead_tui.audit.summary import list_scripts, summarise
 from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS, VectorOrder, list_vectors
-from lmhead_tui.audit.verify import VerifiedToken, candidates, verify_tokens
 from lmhead_tui.audit.views import Script, Suggestion, Summary, Token, Vector
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.contexts import check_csv_destination, save_contexts
 from lmhead_tui.export.flags import Export, export_flags, format_of, write_export
 from lmhead_tui.export.report import write_report
-from lmhead_tui.inference.logits.protocol import Protocol
-from lmhead_tui.inference.logits.texts import check_texts
+from lmhead_tui.features.compare.result import LISTED, Comparison, Pairing
+from lmhead_tui.features.compare.run import compare_models
+from lmhead_tui.features.logits.contexts import Context, Prompter
+from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.study import LogitSummary, study_logits
+from lmhead_tui.features.prune.result import DEFAULT_ORDER, DEFAULT_PASSAGES, Order
+from lmhead_tui.features.prune.run import Pruning, prune
+from lmhead_tui.features.scan.run import Scan, scan_files
+from lmhead_tui.features.suggestions.run import list_suggestions
+from lmhead_tui.features.verify.run import VerifiedToken, candidates, verify_tokens
 from lmhead_tui.progress import Progress, silent
-from lmhead_tui.prune.result import DEFAULT_ORDER, DEFAULT_PASSAGES, Order
+from lmhead_tui.reading.texts import check_texts
 from lmhead_tui.review.reading import read_listing
+from lmhead_tui.signoff.gate import Check, Rules, check_model, read_review_file
+from lmhead_tui.signoff.queue import QueueGroup, list_queue
+from lmhead_tui.signoff.summary import list_scripts, summarise
 
 File = str | os.PathLike[str]
 Files = File | Sequence[File]

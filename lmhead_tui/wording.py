@@ -1,4 +1,23 @@
-"""Counts and figures in words."""
+"""Counts, figures and headings in words."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import islice
+
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Numeric:
+    """The heading of a column of numbers, which is aligned right."""
+
+    title: str
+
+    def __str__(self) -> str:
+        return self.title
+
+
+Heading = str | Numeric
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -9,3 +28,13 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 def figure(value: float | None, form: str = ".2f") -> str:
     """A dash stands for None and for NaN."""
     return "-" if value is None or value != value else format(value, form)
+
+
+def some_ids(ids: Collection[int]) -> str:
+    """As in "id 4" and "ids 1, 2, 3, 4, 5 and 20 more"."""
+    return f"{'id' if len(ids) == 1 else 'ids'} {some_of(ids)}"
+
+
+def some_of(items: Collection[object]) -> str:
+    named = ", ".join(map(str, islice(items, _NAMED)))
+    return named if len(items) <= _NAMED else f"{named} and {len(items) - _NAMED:,} more"

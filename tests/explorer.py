@@ -8,7 +8,7 @@ from textual.keys import key_to_character
 
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.tui.app import Explorer
-from lmhead_tui.tui.screens.explorer import ExplorerScreen
+from lmhead_tui.tui.screens.explorer.screen import ExplorerScreen
 from lmhead_tui.tui.session import Session
 
 SMALL, LARGE = (80, 24), (200, 60)

@@ -7,25 +7,26 @@ import typer
 
 import lmhead_tui
 from lmhead_tui.cli.app import app
+from lmhead_tui.cli.entry import load_commands
 from lmhead_tui.tui.keymap import ACTIONS
 
 ROOT = Path(__file__).parents[1]
 
 
 def missing_from(page, names):
-    text = (ROOT / "docs" / page).read_text("utf-8")
+    text = "".join(one.read_text("utf-8") for one in (ROOT / "docs").glob(page))
     return [name for name in names if not re.search(rf"(?<![\w-]){name}(?![\w-])", text)]
 
 
-def test_every_command_and_flag_is_documented(lmhead):
-    lmhead("--version")  # It registers the commands.
+def test_every_command_and_flag_is_documented():
+    load_commands()
     commands = typer.main.get_command(app).commands
     flags = {param.opts[0] for command in commands.values() for param in command.params}
-    assert missing_from("commands.md", [*commands, *(f for f in flags if f[0] == "-")]) == []
+    assert missing_from("*.md", [*commands, *(f for f in flags if f[0] == "-")]) == []
 
 
 def test_every_action_and_public_name_is_documented():
-    assert missing_from("keys.md", ACTIONS) == []
+    assert missing_from("*.md", ACTIONS) == []
     methods = [name for name in vars(lmhead_tui.Audit) if name[0] != "_"]
     assert missing_from("python-api.md", [*lmhead_tui.__all__, *methods]) == []
 

@@ -15,7 +15,7 @@ USE = """
 import asyncio, sys, lmhead_tui
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.tui.app import Explorer
-from lmhead_tui.tui.screens.picker import PickerScreen
+from lmhead_tui.tui.screens.picker.screen import PickerScreen
 
 async def open_screen():
     async with Explorer(lambda: PickerScreen(Settings())).run_test() as pilot:

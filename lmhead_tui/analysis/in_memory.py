@@ -9,7 +9,7 @@ from lmhead_tui.checkpoint.facts import HeadFacts
 from lmhead_tui.checkpoint.head import Head
 from lmhead_tui.checkpoint.rows import TensorRows
 from lmhead_tui.checkpoint.stored import check_shape, fingerprint
-from lmhead_tui.checkpoint.tokenizer import from_memory
+from lmhead_tui.checkpoint.tokenizer.loading import from_memory
 from lmhead_tui.errors import LmheadError
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from lmhead_tui.analysis.inventory import ANALYSIS, write_label
 from lmhead_tui.analysis.result import FORMAT_VERSION, Analysis, from_entry, to_contents
 from lmhead_tui.cache.entry import Contents, Entry
-from lmhead_tui.cache.slots import cache_key, locked, slot
+from lmhead_tui.cache.slots import Slot, cache_key, locked, slot
 from lmhead_tui.checkpoint.facts import Location, ReadOptions
 from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.detect.glitch.result import SCORE_VERSION
@@ -16,7 +16,7 @@ from lmhead_tui.progress import Progress, silent
 
 if TYPE_CHECKING:
     from lmhead_tui.checkpoint.head import Head
-    from lmhead_tui.checkpoint.tokenizer import TokenizerSource
+    from lmhead_tui.checkpoint.tokenizer.loading import TokenizerSource
 
 
 class Origin:
@@ -45,7 +45,7 @@ class Origin:
         return self._head
 
     def tokenizer(self, progress: Progress = silent) -> "TokenizerSource":
-        from lmhead_tui.checkpoint.tokenizer import load_tokenizer
+        from lmhead_tui.checkpoint.tokenizer.loading import load_tokenizer
 
         self._tokenizer = self._tokenizer or load_tokenizer(self.location, self.options, progress)
         return self._tokenizer
@@ -73,14 +73,17 @@ class Origin:
         if entry := place.read():
             return entry
         contents = compute()
+        self.keep(place, contents)
+        return contents
+
+    def keep(self, place: Slot, contents: Contents) -> None:
         with suppress(LmheadError), locked(place.path):
             place.write(contents)
-        return contents
 
     def _analyse(self, device: str, progress: Progress) -> Analysis:
         progress("Loading torch", 0, 0)
         from lmhead_tui.analysis.run import analyse
-        from lmhead_tui.spectrum.devices import choose_device
+        from lmhead_tui.compute.devices import choose_device
 
         chosen = choose_device(device)
         head = self.head(progress)
@@ -108,7 +111,5 @@ class MemoryOrigin(Origin):
     def analysis(self, device: str, progress: Progress = silent) -> Analysis:
         return self._analyse(device, progress)
 
-    def derived(
-        self, kind: str, version: int, settings: object, compute: Callable[[], Contents]
-    ) -> Contents:
-        return compute()
+    def keep(self, place: Slot, contents: Contents) -> None:
+        """A tensor in memory leaves nothing in the cache."""

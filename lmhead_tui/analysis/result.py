@@ -14,7 +14,7 @@ from lmhead_tui.spectrum.result import Poles, Spectrum
 from lmhead_tui.vocabulary.forms import Forms
 from lmhead_tui.vocabulary.table import Vocabulary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ def to_contents(analysis: Analysis) -> Contents:
         "notes": analysis.notes,
         "shape": [len(spectrum.wps), len(spectrum.mean_row)],
         "chance_vcs": spectrum.chance_vcs,
-        "glitch_cut": float(analysis.glitches.cut),
+        "glitches": _plain_fields(analysis.glitches),
     }
     arrays: dict[str, NDArray[Any]] = {
         "right_vectors": spectrum.load_right_vectors(),
@@ -71,10 +71,16 @@ def from_entry(entry: Entry) -> Analysis:
             load_right_vectors=partial(entry.array, "right_vectors"),
             **arrays_of(Spectrum),
         ),
-        glitches=Glitches(cut=facts["glitch_cut"], **arrays_of(Glitches)),
+        glitches=Glitches(**facts["glitches"], **arrays_of(Glitches)),
         vocabulary=Vocabulary(entry.array("vocabulary.blob").tobytes(), **arrays_of(Vocabulary)),
         forms=Forms(**arrays_of(Forms)),
     )
+
+
+def _plain_fields(glitches: Glitches) -> dict[str, Any]:
+    """Those that are no arrays, which must be ready for JSON."""
+    arrays = _array_names(Glitches)
+    return {f.name: getattr(glitches, f.name) for f in fields(glitches) if f.name not in arrays}
 
 
 def _array_names(part: type) -> dict[str, str]:

@@ -8,17 +8,17 @@ from functools import cache, partial
 
 import torch
 
-from lmhead_tui.analysis.memory import check_memory
 from lmhead_tui.analysis.result import Analysis
 from lmhead_tui.checkpoint.facts import Location
 from lmhead_tui.checkpoint.head import Head
-from lmhead_tui.checkpoint.tokenizer import TokenizerSource
+from lmhead_tui.checkpoint.tokenizer.loading import TokenizerSource
+from lmhead_tui.compute.devices import run_where_it_fits
+from lmhead_tui.compute.memory import check_memory
+from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.detect.glitch.result import Glitches
 from lmhead_tui.detect.glitch.score import score_glitches
 from lmhead_tui.progress import Progress
-from lmhead_tui.spectrum.devices import run_where_it_fits
 from lmhead_tui.spectrum.result import Spectrum
-from lmhead_tui.spectrum.stream import RowStream
 from lmhead_tui.spectrum.svd import streamed_svd
 from lmhead_tui.vocabulary.forms import Forms, classify_forms
 from lmhead_tui.vocabulary.table import Vocabulary

@@ -1,9 +1,8 @@
 """What a reviewer can do to tokens and vectors. Each call is one step of undo."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable
 
 from lmhead_tui.audit.model import Model
-from lmhead_tui.detect.lexicon.entries import CATEGORIES
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import (
     BLUR_CATEGORIES,
@@ -13,6 +12,8 @@ from lmhead_tui.review.decision import (
     RootCause,
     VectorNote,
     Verdict,
+    category_named,
+    storable,
 )
 from lmhead_tui.review.store import Change
 
@@ -26,24 +27,21 @@ def decide(
     note: str | None = None,
     root_cause: str | None = None,
     unseen: Container[int] | None = None,
-    suggested: Mapping[int, str] | None = None,
 ) -> None:
     """A field left None keeps what an earlier decision gave it, and an empty one clears it.
 
     `unseen` are the tokens whose text is hidden from the reviewer: by default, all sensitive ones.
-    A flagged token that was `suggested` under a category is blurred under it from then on.
+    A flagged token that was suggested under a category is blurred under it from then on.
     """
     checked = model.checked_ids(ids)
     cause = parse_root_cause(root_cause)
-    category, note = _storable(category), _storable(note)
-    if category and category.casefold() in CATEGORIES:
-        category = category.casefold()
+    category, note = category and category_named(category), note and storable(note)
     model.review.refresh()
     unseen = model.sensitivity.hits if unseen is None else unseen
     decisions, blurs = {}, {}
     for token_id in checked:
         token = model.vocabulary.bytes_of(token_id)
-        earlier = model.review.decisions.get(token_id) or Decision(token, verdict)
+        earlier = model.decisions.get(token_id) or Decision(token, verdict)
         decisions[token_id] = Decision(
             token,
             verdict,
@@ -53,8 +51,8 @@ def decide(
             bulk=len(checked) > 1,
             hidden=token_id in unseen,
         )
-        if verdict == "flagged" and suggested and token_id in suggested:
-            blurs[token_id] = Blur(token, suggested[token_id])
+        if verdict == "flagged" and (suspicion := model.suspicion(token_id)):
+            blurs[token_id] = Blur(token, suspicion)
     model.review.apply(Change(decisions, blurs))
 
 
@@ -81,7 +79,7 @@ def note_vector(model: Model, index: int, note: str) -> None:
     count = len(model.spectrum.singular_values)
     if not 0 <= index < count:
         raise LmheadError(f"Vector {index} is out of range: {model.label} has 0 to {count - 1}.")
-    text = _storable(note)
+    text = storable(note)
     model.review.apply(Change(vector_notes={index: VectorNote(text) if text else None}))
 
 
@@ -93,8 +91,3 @@ def parse_root_cause(typed: str | None) -> RootCause | None:
             return letter
     meanings = ", ".join(f"{letter} ({meaning})" for letter, meaning in ROOT_CAUSES.items())
     raise LmheadError(f"The root cause is one of {meanings}.")
-
-
-def _storable(text: str | None) -> str | None:
-    # An argument that is not UTF-8 arrives with lone surrogates, which SQLite refuses.
-    return text and text.strip().encode("utf-8", "backslashreplace").decode()

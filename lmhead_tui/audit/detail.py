@@ -3,11 +3,11 @@
 import unicodedata
 from dataclasses import dataclass
 
+from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.audit.geometry import strongest_vectors
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.selection import Query, select_tokens
 from lmhead_tui.audit.views import Token
-from lmhead_tui.inference.repeats import GLITCH_BELOW
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import ROOT_CAUSES
 
@@ -16,7 +16,7 @@ _NAMED_CHARACTERS = 40
 
 
 @dataclass(frozen=True)
-class Entry:
+class VectorScore:
     vector: int
     score: float
     """The token's entry of U."""
@@ -26,7 +26,7 @@ class Entry:
 class TokenDetail(Token):
     bytes: str | None
     """In hexadecimal, and None whenever `text` is."""
-    vectors: list[Entry]
+    vectors: list[VectorScore]
     neighbours: list[Token]
 
 
@@ -38,7 +38,9 @@ def detail_of(
     return TokenDetail(
         **vars(token),
         bytes=None if token.text is None else model.vocabulary.bytes_of(token_id).hex(),
-        vectors=[Entry(*one) for one in strongest_vectors(model, token_id, _LISTED, progress)],
+        vectors=[
+            VectorScore(*one) for one in strongest_vectors(model, token_id, _LISTED, progress)
+        ],
         neighbours=select_tokens(model, Query(near=token_id, limit=_LISTED), reveal, progress),
     )
 
@@ -76,7 +78,7 @@ def spelling_facts(model: Model, token_id: int) -> list[tuple[str, str]]:
 
 
 def _decision_facts(model: Model, token_id: int, reveal: bool) -> list[tuple[str, str]]:
-    decision = model.review.decisions.get(token_id)
+    decision = model.decisions.get(token_id)
     if decision is None:
         return [("Review", "no decision")]
     manner = ", in bulk" * decision.bulk + ", with its text hidden" * decision.hidden

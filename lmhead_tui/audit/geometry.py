@@ -11,14 +11,14 @@ from lmhead_tui.progress import Progress, silent
 from lmhead_tui.spectrum.result import Poles
 
 if TYPE_CHECKING:
-    from lmhead_tui.spectrum.stream import RowStream
+    from lmhead_tui.compute.stream import RowStream
 
 Result = TypeVar("Result")
 
 
 def over_rows(model: Model, job: Callable[["RowStream"], Result], progress: Progress) -> Result:
     progress("Reading the head", 0, 0)
-    from lmhead_tui.spectrum.devices import choose_device, run_where_it_fits
+    from lmhead_tui.compute.devices import choose_device, run_where_it_fits
 
     rows = model.origin.head(progress).rows
     device = choose_device(model.device)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from lmhead_tui.audit.findings import standing_decisions
 from lmhead_tui.audit.model import Model
 from lmhead_tui.review.decision import (
     Blur,
@@ -14,12 +13,11 @@ from lmhead_tui.review.decision import (
     current_reviewer,
     now,
 )
-from lmhead_tui.review.listing import BadRowError, Entry, Listing
+from lmhead_tui.review.listing import BadRowError, ListedToken, Listing
 from lmhead_tui.review.matching import match_entries
-from lmhead_tui.review.naming import some_ids, some_of
 from lmhead_tui.review.store import Change
 from lmhead_tui.vocabulary.literal import literal
-from lmhead_tui.wording import counted
+from lmhead_tui.wording import counted, some_ids, some_of
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ def import_listing(
     except BadRowError as error:
         raise error.within(listing.name) from None
     model.review.refresh()
-    held = standing_decisions(model)
+    held = model.decisions
     decisions, kept = {}, []
     for token_id, entry in sorted(entries.items()):
         earlier = held.get(token_id)
@@ -119,7 +117,7 @@ def import_listing(
     )
 
 
-def _refuse_typed(unmatched: list[Entry]) -> None:
+def _refuse_typed(unmatched: list[ListedToken]) -> None:
     """A hash that matches nothing is from another vocabulary, but text may be a slip."""
     if places := [entry.place for entry in unmatched if not entry.hash]:
         raise BadRowError(
@@ -132,7 +130,7 @@ def _refuse_typed(unmatched: list[Entry]) -> None:
 def _decision(
     model: Model,
     token_id: int,
-    entry: Entry,
+    entry: ListedToken,
     earlier: Decision | None,
     options: ImportOptions,
     bulk: bool,

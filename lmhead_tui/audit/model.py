@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.analysis.result import Analysis
+from lmhead_tui.analysis.stored import StoredResults
+from lmhead_tui.analysis.usage import Usage
 from lmhead_tui.audit.sensitivity import Sensitivity, lexicon_hits
 from lmhead_tui.audit.views import Token
 from lmhead_tui.detect.concentration import Concentration, find_concentrations
 from lmhead_tui.detect.lexicon.entries import Hit
 from lmhead_tui.detect.lexicon.sources import Lexicon
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.inference.repeats import GLITCH_BELOW, stored_repeats
-from lmhead_tui.inference.usage import Usage, stored_usage
-from lmhead_tui.review.decision import Verdict
+from lmhead_tui.review.decision import Decision, Verdict
 from lmhead_tui.review.store import Review, review_path
 from lmhead_tui.spectrum.curve import Curve, describe_curve
 from lmhead_tui.spectrum.wps import WpsSummary, summarise_wps
@@ -36,8 +37,8 @@ class Model:
         self.spectrum = analysis.spectrum
         self.vocabulary = analysis.vocabulary
         self.rows = len(analysis.vocabulary)
-        self.repeats: NDArray[np.float32] = stored_repeats(origin, self.rows)
-        self.usage: Usage | None = stored_usage(origin)
+        self.stored = StoredResults(origin, self.rows)
+        self._valid: tuple[object, dict[int, Decision]] | None = None
         self._sensitivity: tuple[object, Sensitivity] | None = None
 
     @property
@@ -54,6 +55,23 @@ class Model:
     def review(self) -> Review:
         identity = {"model": self.name, "vocabulary": self.vocabulary.fingerprint}
         return Review(review_path(self.analysis.fingerprint), identity)
+
+    @property
+    def decisions(self) -> dict[int, Decision]:
+        """Those that hold. A review follows the head, which may since have had its ids changed."""
+        stored = self.review.decisions  # The review replaces it whenever it changes.
+        if self._valid is None or self._valid[0] is not stored:
+            holds = self.vocabulary.holds
+            self._valid = stored, {key: one for key, one in stored.items() if holds(key, one.token)}
+        return self._valid[1]
+
+    @property
+    def repeats(self) -> NDArray[np.float32]:
+        return self.stored.repeats
+
+    @property
+    def usage(self) -> Usage | None:
+        return self.stored.usage
 
     @cached_property
     def wps(self) -> WpsSummary:
@@ -89,12 +107,17 @@ class Model:
         return find_concentrations(pole_ids, self.sensitivity.categories, self.rows)
 
     def verdict(self, token_id: int) -> Verdict | None:
-        decision = self.review.decisions.get(token_id)
+        decision = self.decisions.get(token_id)
         return decision.verdict if decision else None
+
+    def suspicion(self, token_id: int) -> str | None:
+        """The category under which a token was suggested, until a list or a person settles it."""
+        settled = token_id in self.sensitivity.hits or token_id in self.review.blurs
+        return None if settled else self.stored.suggested.get(token_id)
 
     def with_verdict(self, *verdicts: Verdict) -> list[int]:
         """Token ids, ascending."""
-        return sorted(key for key, one in self.review.decisions.items() if one.verdict in verdicts)
+        return sorted(key for key, one in self.decisions.items() if one.verdict in verdicts)
 
     def checked_ids(self, ids: Iterable[int]) -> list[int]:
         """Without repeats, and refused if any is no row of the head."""

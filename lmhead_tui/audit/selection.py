@@ -106,7 +106,7 @@ def word_mask(model: Model, word: str) -> NDArray[np.bool_]:
         case "sensitive":
             return model.sensitivity.mask
         case "undecided":
-            return ~model.mask_of(model.review.decisions)
+            return ~model.mask_of(model.decisions)
         case "flagged" | "dismissed":
             return model.mask_of(model.with_verdict(word))
     for codes, names in (

@@ -44,7 +44,7 @@ class Sensitivity:
         hits = dict(listed)
         for token_id, blur in blurs.items():
             # A review follows the head, which may since have been given another tokenizer.
-            if token_id >= len(vocabulary) or blur.token != vocabulary.bytes_of(token_id):
+            if not vocabulary.holds(token_id, blur.token):
                 continue
             if blur.category is None:
                 hits.pop(token_id, None)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from lmhead_tui.checkpoint import roles
 from lmhead_tui.checkpoint.config import Config
+from lmhead_tui.checkpoint.formats.weights import Weights
 from lmhead_tui.checkpoint.stored import StoredTensor
-from lmhead_tui.checkpoint.weights import Weights
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 

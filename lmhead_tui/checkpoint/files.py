@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from lmhead_tui.checkpoint.facts import Location
+from lmhead_tui.checkpoint.formats.shards import find_shards
 from lmhead_tui.checkpoint.names import is_companion
-from lmhead_tui.checkpoint.shards import find_shards
 from lmhead_tui.checkpoint.source import open_source
 from lmhead_tui.progress import Progress, silent
 

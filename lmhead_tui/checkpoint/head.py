@@ -4,20 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from lmhead_tui.checkpoint import pickle_file, safetensors_file
+from lmhead_tui.checkpoint.caveats import left_out
 from lmhead_tui.checkpoint.choice import Choice, choose_head, choose_in_gguf, choose_named
 from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.facts import HeadFacts, Location, ReadOptions
-from lmhead_tui.checkpoint.left_out import left_out
+from lmhead_tui.checkpoint.formats import pickle_file, safetensors_file
+from lmhead_tui.checkpoint.formats.quantised import Decoder, find_decoder
+from lmhead_tui.checkpoint.formats.shards import find_shards
+from lmhead_tui.checkpoint.formats.weights import Weights
 from lmhead_tui.checkpoint.norm import final_gain
-from lmhead_tui.checkpoint.quantised import Decoder, find_decoder
 from lmhead_tui.checkpoint.roles import embedding_names, is_whole_matrix, siblings_of
 from lmhead_tui.checkpoint.rows import Rows
 from lmhead_tui.checkpoint.scaled_rows import ScaledRows
-from lmhead_tui.checkpoint.shards import find_shards
 from lmhead_tui.checkpoint.source import Source, open_source
 from lmhead_tui.checkpoint.stored import StoredTensor, check_shape, fingerprint
-from lmhead_tui.checkpoint.weights import Weights
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
 
@@ -83,7 +83,7 @@ def open_head(location: Location, options: ReadOptions, progress: Progress = sil
 def _open_checkpoint(source: Source, progress: Progress) -> _Checkpoint:
     shards = find_shards(source, progress)
     if shards.format == "gguf":
-        from lmhead_tui.checkpoint.gguf_file import find_gguf_decoder, open_gguf
+        from lmhead_tui.checkpoint.formats.gguf_file import find_gguf_decoder, open_gguf
 
         weights, config = open_gguf(source, shards, progress)
         return _Checkpoint(

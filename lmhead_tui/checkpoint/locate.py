@@ -8,9 +8,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from lmhead_tui.cache.slots import cache_key, model_folder
-from lmhead_tui.checkpoint import refs
 from lmhead_tui.checkpoint.facts import Location
-from lmhead_tui.checkpoint.hub_cache import cached_commit, holds_weights
+from lmhead_tui.checkpoint.hub import refs
+from lmhead_tui.checkpoint.hub.cache import cached_commit, holds_weights
 from lmhead_tui.checkpoint.names import INDEX_SUFFIX, is_companion, is_weights, unsharded
 from lmhead_tui.errors import LmheadError
 
@@ -99,7 +99,7 @@ def _locate_on_hub(name: str, revision: str, refresh: bool) -> Location:
     if known and not refresh and model_folder(known.stamp).is_dir():
         return known
 
-    from lmhead_tui.checkpoint import hub
+    from lmhead_tui.checkpoint.hub import client as hub
 
     repo, file = refs.split_hub_name(name)
     try:

@@ -6,10 +6,10 @@ from itertools import takewhile
 import torch
 
 from lmhead_tui.checkpoint.config import Config
-from lmhead_tui.checkpoint.quantised import PLAIN_DTYPES
+from lmhead_tui.checkpoint.formats.quantised import PLAIN_DTYPES
+from lmhead_tui.checkpoint.formats.weights import Weights
 from lmhead_tui.checkpoint.roles import is_look_alike, prefer_decoder
 from lmhead_tui.checkpoint.stored import StoredTensor
-from lmhead_tui.checkpoint.weights import Weights
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from lmhead_tui.cache.slots import cache_key, model_folder
-from lmhead_tui.checkpoint import refs
 from lmhead_tui.checkpoint.facts import Location
-from lmhead_tui.checkpoint.hub_cache import cached_files, snapshot_folder
+from lmhead_tui.checkpoint.hub import refs
+from lmhead_tui.checkpoint.hub.cache import cached_files, snapshot_folder
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 
@@ -141,7 +141,7 @@ class HubSource(Source):
     def path(self, name: str, progress: Progress) -> Path:
         if self.is_here(name):
             return self.folder / name
-        from lmhead_tui.checkpoint.hub import download_file
+        from lmhead_tui.checkpoint.hub.client import download_file
 
         return download_file(*self._address(name), progress)
 
@@ -152,7 +152,7 @@ class HubSource(Source):
         match refs.recall(note):
             case {"size": int(size)}:  # A bare number that was cut off would still parse.
                 return size
-        from lmhead_tui.checkpoint.ranges import RangesIgnoredError, RemoteFile, remote_size
+        from lmhead_tui.checkpoint.hub.ranges import RangesIgnoredError, RemoteFile, remote_size
 
         try:
             size = remote_size(RemoteFile(*self._address(name)), progress)
@@ -164,7 +164,7 @@ class HubSource(Source):
     def span(self, name: str, start: int, stop: int, progress: Progress) -> tuple[Path, int]:
         if self.is_here(name):
             return self.folder / name, start
-        from lmhead_tui.checkpoint.ranges import RangesIgnoredError, RemoteFile, fetch_range
+        from lmhead_tui.checkpoint.hub.ranges import RangesIgnoredError, RemoteFile, fetch_range
 
         target = self._fetched / f"{cache_key(name)}-{start}-{stop}.bytes"
         try:
@@ -183,7 +183,7 @@ class HubSource(Source):
     def _list_files(self, location: Location) -> list[str]:
         if (names := refs.known_files(location)) is not None:
             return names
-        from lmhead_tui.checkpoint.hub import ask_commit
+        from lmhead_tui.checkpoint.hub.client import ask_commit
 
         try:
             names = ask_commit(self._repo, self._commit).files

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 
 import typer
 from typer.core import TyperCommand, TyperGroup
+from typer.models import CommandInfo
 
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.checkpoint.facts import ReadOptions
@@ -68,12 +69,16 @@ def command(section: Section, name: str | None = None) -> Callable[[Command], Co
 
     def register(function: Command) -> Command:
         takes_settings = "settings" in inspect.signature(function).parameters
-        app.command(name, cls=_Command, rich_help_panel=section)(
+        app.command(name or function.__name__, cls=_Command, rich_help_panel=section)(
             _with_reading_options(function) if takes_settings else function
         )
         return function
 
     return register
+
+
+def help_order(info: CommandInfo) -> tuple[int, str]:
+    return SECTIONS.index(info.rich_help_panel), info.name or ""
 
 
 def _reading(name: str, help: str, metavar: str | None = None) -> Any:

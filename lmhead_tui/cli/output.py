@@ -12,6 +12,7 @@ from rich.text import Text
 
 from lmhead_tui.audit.views import Token
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
+from lmhead_tui.wording import Heading, Numeric
 
 Cell = str | Text
 _GAP = "  "
@@ -42,12 +43,12 @@ def complain(message: str) -> None:
     _console(stderr=True).print(Text.assemble(("Error: ", "bold red"), lines))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """A heading that starts with > is aligned right. Put tokens last, for right-to-left scripts.
+def print_table(headings: Sequence[Heading], rows: Iterable[Sequence[Cell]]) -> None:
+    """Put tokens last, for right-to-left scripts.
 
     rich's own Table takes minutes over a whole vocabulary, and cuts cells to fit.
     """
-    titles = [Text(literal(heading.removeprefix(">")), "bold") for heading in headings]
+    titles = [Text(literal(str(heading)), "bold") for heading in headings]
     table = [titles, *([_text(cell) for cell in row] for row in rows)]
     widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*table, strict=True)]
     console = _console()
@@ -55,7 +56,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None
         parts: list[Cell] = []
         for heading, width, cell in zip(headings, widths, row, strict=True):
             room = " " * (width - cell_len(cell.plain))
-            parts += [room, cell, _GAP] if heading.startswith(">") else [cell, room, _GAP]
+            parts += [room, cell, _GAP] if isinstance(heading, Numeric) else [cell, room, _GAP]
         if console.is_terminal:
             line = Text.assemble(*parts)
             line.rstrip()

@@ -5,11 +5,11 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import normalize
 
+from lmhead_tui.compute.kernel import inner_products
+from lmhead_tui.compute.precision import full_precision
+from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.progress import Progress
-from lmhead_tui.spectrum.kernel import inner_products
-from lmhead_tui.spectrum.precision import full_precision
 from lmhead_tui.spectrum.result import Spectrum
-from lmhead_tui.spectrum.stream import RowStream
 
 _NEAREST = 3
 _LANGUAGE_DIRECTIONS = 100

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from lmhead_tui.export.rows import ExportedToken
 from lmhead_tui.export.source import Source
-from lmhead_tui.review.naming import some_ids
-from lmhead_tui.wording import counted
+from lmhead_tui.wording import counted, some_ids
 
 VLLM_MOST = 1024
 """MAX_NUM_LOGIT_BIAS_TOKENS in vLLM's GPU sampler."""

@@ -10,12 +10,12 @@ from typing import TextIO
 import numpy as np
 
 from lmhead_tui.atomic import replacing
-from lmhead_tui.audit.logits_contexts import Contexts
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.saving import check_destination
-from lmhead_tui.inference.logits.measures import FIGURES, NO_TOKEN
+from lmhead_tui.features.logits.contexts import Contexts
+from lmhead_tui.features.logits.measures import FIGURES, NO_TOKEN
 from lmhead_tui.progress import Progress, silent
-from lmhead_tui.review.cells import to_spreadsheet
+from lmhead_tui.reading.cells import to_spreadsheet
 from lmhead_tui.vocabulary.literal import literal
 
 _COLUMNS = (

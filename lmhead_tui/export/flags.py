@@ -11,8 +11,7 @@ from lmhead_tui.export.review_file import review_text
 from lmhead_tui.export.rows import ExportedToken, exported, exported_variant, variants_of
 from lmhead_tui.export.saving import save_text
 from lmhead_tui.export.source import Source, source_of
-from lmhead_tui.review.naming import some_ids
-from lmhead_tui.wording import counted
+from lmhead_tui.wording import counted, some_ids
 
 
 @dataclass(frozen=True)
@@ -111,9 +110,10 @@ def format_of(path: Path) -> str:
 def _flagged(model: Model, reveal: bool) -> tuple[list[ExportedToken], list[str]]:
     rows = [exported(model, key, reveal) for key in model.with_verdict("flagged")]
     warnings = [] if rows else ["No token is flagged, so the list is empty."]
-    if stale := [row.id for row in rows if row.verdict is None]:
+    invalid = sorted(model.review.decisions.keys() - model.decisions.keys())
+    if stale := [key for key in invalid if model.review.decisions[key].verdict == "flagged"]:
         warnings.append(
             f"This leaves out {counted(len(stale), 'flag')} made with another tokenizer "
             f"({some_ids(stale)}): those ids now name other tokens."
         )
-    return [row for row in rows if row.verdict], warnings
+    return rows, warnings

@@ -4,10 +4,10 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from lmhead_tui.audit.criteria import criteria_of
 from lmhead_tui.audit.model import Model
 from lmhead_tui.export.source import source_of
 from lmhead_tui.review.listing import FORMAT_VERSION, REVIEW_FORMAT, by_hash
+from lmhead_tui.signoff.criteria import criteria_of
 
 
 def review_text(model: Model, reveal: bool) -> str:

@@ -30,9 +30,9 @@ def exported(model: Model, token_id: int, reveal: bool) -> ExportedToken:
     row = ExportedToken(
         **vars(token), hash=token_hash(exact), bytes=None if token.text is None else exact.hex()
     )
-    decision = model.review.decisions.get(token_id)
-    if decision is None or decision.token != exact:
-        return replace(row, verdict=None)
+    decision = model.decisions.get(token_id)
+    if decision is None:
+        return row
     return replace(
         row,
         category=model.prose(decision.category, reveal, token_id),

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from lmhead_tui.export.rows import ExportedToken
 from lmhead_tui.export.source import Source
-from lmhead_tui.review.cells import to_markdown, to_spreadsheet
+from lmhead_tui.reading.cells import to_markdown, to_spreadsheet
 from lmhead_tui.review.listing import FORMAT_VERSION
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
 from lmhead_tui.wording import counted

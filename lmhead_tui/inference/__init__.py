@@ -1,1 +1,1 @@
-"""All that runs the model: glitch verification and logit geometry."""
+"""Load a whole model, for the features that run it."""

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from lmhead_tui.spectrum.kernel import inner_products
+from lmhead_tui.compute.kernel import inner_products
 
 
 def use_fast_products(model: torch.nn.Module) -> None:

@@ -10,16 +10,16 @@ from typing import Any
 import torch
 from transformers import PreTrainedConfig, PreTrainedModel, logging
 
-from lmhead_tui.analysis.memory import free_bytes
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.checkpoint.files import local_files
-from lmhead_tui.checkpoint.shards import Shards, find_shards
+from lmhead_tui.checkpoint.formats.shards import Shards, find_shards
 from lmhead_tui.checkpoint.source import Source, open_source
+from lmhead_tui.compute.devices import choose_device
+from lmhead_tui.compute.memory import free_bytes
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference.architecture import causal_config, model_class
 from lmhead_tui.inference.layers import use_fast_products
 from lmhead_tui.progress import Progress, silent
-from lmhead_tui.spectrum.devices import choose_device
 from lmhead_tui.wording import counted
 
 _SEED = 0

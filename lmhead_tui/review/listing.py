@@ -25,7 +25,7 @@ class BadRowError(Exception):
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedToken:
     """One token, named in any of three ways, and what is said of it. None is unsaid."""
 
     place: str
@@ -48,8 +48,8 @@ class Entry:
 class Listing:
     name: str
     """Of the file or the model, for messages."""
-    decisions: Sequence[Entry]
-    blurs: Sequence[Entry] = ()
+    decisions: Sequence[ListedToken]
+    blurs: Sequence[ListedToken] = ()
     """Each one's `category` is the blur's."""
     vector_notes: Mapping[int, VectorNote] = field(default_factory=dict)
     head_hash: str | None = None
@@ -66,7 +66,7 @@ def by_hash(token_id: int, record: Decision | Blur) -> dict[str, Any]:
 def listing_of(review: Review, name: str) -> Listing:
     """Without the notes on vectors, which mean nothing for another head."""
 
-    def entries(records: Mapping[int, Decision | Blur]) -> list[Entry]:
-        return [Entry(f"id {key}", **by_hash(key, records[key])) for key in sorted(records)]
+    def entries(records: Mapping[int, Decision | Blur]) -> list[ListedToken]:
+        return [ListedToken(f"id {key}", **by_hash(key, records[key])) for key in sorted(records)]
 
     return Listing(name, entries(review.decisions), entries(review.blurs))

@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from lmhead_tui.review.hashes import token_hash, vocabulary_hash
-from lmhead_tui.review.listing import BadRowError, Entry
+from lmhead_tui.review.listing import BadRowError, ListedToken
 from lmhead_tui.review.spellings import readings
 from lmhead_tui.vocabulary.table import Vocabulary, token_text
 
 
 def match_entries(
-    entries: Iterable[Entry], vocabulary: Vocabulary
-) -> tuple[dict[int, Entry], list[Entry]]:
+    entries: Iterable[ListedToken], vocabulary: Vocabulary
+) -> tuple[dict[int, ListedToken], list[ListedToken]]:
     """The entry for each token id, and the entries whose token the vocabulary lacks."""
     index = _Index(vocabulary)
-    matched: dict[int, Entry] = {}
+    matched: dict[int, ListedToken] = {}
     unmatched = []
     for entry in entries:
         ids = index.ids_of(entry)
@@ -25,7 +25,7 @@ def match_entries(
     return matched, unmatched
 
 
-def _preferred(first: Entry, second: Entry, token_id: int) -> Entry:
+def _preferred(first: ListedToken, second: ListedToken, token_id: int) -> ListedToken:
     if first.hash and second.hash and first.id != second.id:
         # Two tokens of the other vocabulary have the same bytes. A flag is the safer one to keep.
         return max(first, second, key=lambda one: (one.id == token_id, one.verdict == "flagged"))
@@ -47,7 +47,7 @@ class _Index:
     def _ids_by_hash(self) -> dict[str, list[int]]:
         return {token_hash(token): ids for token, ids in self._vocabulary.ids_by_bytes.items()}
 
-    def ids_of(self, entry: Entry) -> list[int]:
+    def ids_of(self, entry: ListedToken) -> list[int]:
         """A hash outranks the text, which a spreadsheet may have changed."""
         if entry.hash:
             return self._by_hash(entry, entry.hash)
@@ -62,7 +62,7 @@ class _Index:
             "--from, which both go by the tokens' bytes",
         )
 
-    def _by_hash(self, entry: Entry, wanted: str) -> list[int]:
+    def _by_hash(self, entry: ListedToken, wanted: str) -> list[int]:
         if entry.id is not None and entry.id < len(self._vocabulary):
             if token_hash(self._vocabulary.bytes_of(entry.id)) == wanted:
                 return [entry.id]
@@ -74,7 +74,7 @@ class _Index:
                 )
         return self._ids_by_hash.get(wanted, [])
 
-    def _checked_id(self, entry: Entry, token_id: int) -> int:
+    def _checked_id(self, entry: ListedToken, token_id: int) -> int:
         if token_id >= len(self._vocabulary):
             last = len(self._vocabulary) - 1
             raise BadRowError(entry.place, f"id {token_id} is past the model's last id, {last}")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import torch
 
-from lmhead_tui.spectrum.stream import RowStream, in_lanes
+from lmhead_tui.compute.stream import RowStream, thread_map
 
 
 def running_vcs(products: torch.Tensor) -> torch.Tensor:
@@ -33,7 +33,7 @@ def cluster_vcs(
         return torch.stack([running_vcs(products), running_vcs(centred)])
 
     parts = []
-    for part in in_lanes(both, ids.reshape(-1, depth).split(max(stream.block_rows // depth, 1))):
+    for part in thread_map(both, ids.reshape(-1, depth).split(max(stream.block_rows // depth, 1))):
         parts.append(part.clone())
         advance(part.shape[1])
     plain, centred = torch.cat(parts, 1).view(2, *ids.shape)

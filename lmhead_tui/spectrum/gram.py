@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import torch
 
+from lmhead_tui.compute.kernel import inner_products, transposed
+from lmhead_tui.compute.stream import RowStream, torch_threads
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.spectrum.kernel import inner_products, transposed
-from lmhead_tui.spectrum.stream import RowStream, torch_threads
 
 _SHIFT_SAMPLE = 1024
 _PANEL_COLUMNS = {"cpu": 192, "cuda": 1024}

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import torch
 
+from lmhead_tui.compute.kernel import inner_products
+from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.spectrum.coherence import inverse_or_zero
 from lmhead_tui.spectrum.extremes import Contenders, Extremes
-from lmhead_tui.spectrum.kernel import inner_products
-from lmhead_tui.spectrum.stream import RowStream
 
 
 @dataclass(frozen=True)

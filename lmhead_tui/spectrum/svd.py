@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import torch
 
+from lmhead_tui.compute.precision import full_precision
+from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.spectrum.coherence import chance_vcs, cluster_vcs, inverse_or_zero
 from lmhead_tui.spectrum.gram import gram_and_mean, right_vectors
-from lmhead_tui.spectrum.precision import full_precision
 from lmhead_tui.spectrum.projection import project
 from lmhead_tui.spectrum.result import POLE_DEPTH, Poles, Spectrum
-from lmhead_tui.spectrum.stream import RowStream
 
 _IDLE_ALLOWANCE = 1.1
 

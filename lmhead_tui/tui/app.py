@@ -14,9 +14,10 @@ from textual.app import App
 
 from lmhead_tui.tui.jobs import THREAD_NAME
 from lmhead_tui.tui.keymap import load_keymap
-from lmhead_tui.tui.screens.base import PaneScreen
-from lmhead_tui.tui.screens.model import ModelScreen
+from lmhead_tui.tui.navigation import ModelNavigation, Navigation
 from lmhead_tui.tui.session import Session
+from lmhead_tui.tui.widgets.model_screen import ModelScreen
+from lmhead_tui.tui.widgets.screen import PaneScreen
 from lmhead_tui.vocabulary.literal import literal
 
 INTERRUPTED = 130
@@ -59,15 +60,18 @@ class Explorer(App[None], inherit_bindings=False):
     def open(self, screen: PaneScreen) -> None:
         self._changes.append(self.push_screen(screen))
 
-    def switch_to(self, kind: Callable[[Session], ModelScreen], session: Session) -> None:
-        """Goes back to a screen of this kind if one is open, so that they never pile up."""
-        stack = self.screen_stack
-        places = [place for place, screen in enumerate(stack) if type(screen) is kind]
-        if not places:
-            self.open(kind(session))
-            return
-        for _ in stack[places[-1] + 1 :]:
-            self.back()
+    def navigation(self, screen: PaneScreen) -> Navigation:
+        return ModelNavigation(screen) if isinstance(screen, ModelScreen) else Navigation(screen)
+
+    def show_token(self, session: Session, token_id: int) -> None:
+        from lmhead_tui.tui.screens.token.screen import TokenScreen
+
+        self.open(TokenScreen(session, token_id))
+
+    def show_vector(self, session: Session, index: int, side: int) -> None:
+        from lmhead_tui.tui.screens.vector.screen import VectorScreen
+
+        self.open(VectorScreen(session, index, side))
 
     def back(self) -> None:
         if len(self.screen_stack) == 1:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from textual.app import App
 
 
-def copy(app: App[None], text: str) -> None:
+def copy(app: App[object], text: str) -> None:
     app.copy_to_clipboard(text)
     if os.environ.get("TMUX"):  # By default tmux drops the sequence that Textual has just sent.
         with suppress(OSError, subprocess.TimeoutExpired):

@@ -1,6 +1,7 @@
 """Every key, with its name and its help, and the user's changes to them.
 
-An action named `flag` runs the method `do_flag` of the table, pane or screen that has one.
+An action named `flag` runs the method `do_flag` of the table, pane or screen that has one,
+or else that of navigation.py.
 """
 
 import tomllib
@@ -76,6 +77,8 @@ GROUPS: dict[str, dict[str, Action]] = {
         "previous_pane": Action("shift+tab", "previous pane"),
         **{f"pane_{number}": Action(str(number), f"pane {number}") for number in range(1, 5)},
         "zoom": Action("z", "zoom this pane, or go back to all"),
+        "topics": Action("0", "topics: what the model has learned"),
+        "conclusion": Action("!", "the conclusion, and the checkpoint's problems"),
         "queue": Action("5", "the review queue"),
         "vocabulary": Action("6", "search the whole vocabulary"),
         "suggestions": Action("7", "suggestions and concentrated vectors"),

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings
-from lmhead_tui.tui.widgets.text import ALERT, DIM, GOOD, SENSITIVE, Line, fit, line, width_of
+from lmhead_tui.tui.text import ALERT, DIM, GOOD, SENSITIVE, Line, fit, line, width_of
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
 
 _MARKS = {"flagged": ("⚑", ALERT), "dismissed": ("✓", GOOD), None: (" ", DIM)}
@@ -27,12 +27,10 @@ class Session:
         self._literal = lru_cache(8192)(self._make_literal)
 
     def category(self, token_id: int) -> str | None:
-        """Why the token is blurred until revealed. A suspicion ends in a question mark."""
+        """Why the token is blurred until revealed."""
         if category := self.model.sensitivity.categories.get(token_id):
             return category
-        if token_id in self.suggested and token_id not in self.model.review.blurs:
-            return f"{self.suggested[token_id]}?"
-        return None
+        return None if token_id in self.model.review.blurs else self.suggested.get(token_id)
 
     def is_hidden(self, token_id: int) -> bool:
         return not (self.all_revealed or token_id in self.revealed) and bool(
@@ -40,14 +38,14 @@ class Session:
         )
 
     def token(self, token_id: int, gloss: bool = False) -> Line:
-        """The token, or its blur, with its category."""
+        """The token, or its blur, with its category. That of a suggestion has a question mark."""
         category = self.category(token_id)
         if category is None:
             return self._literal(token_id)
         text = line((BLUR, SENSITIVE)) if self.is_hidden(token_id) else self._literal(token_id)
-        hit = self.model.sensitivity.hits.get(token_id) if gloss else None
-        meaning = f"  {literal(hit.gloss)}" if hit else ""
-        return line(text, (f" {literal(category)}", SENSITIVE), (meaning, DIM))
+        hit = self.model.sensitivity.hits.get(token_id)
+        meaning = f"  {literal(hit.gloss)}" if hit and gloss else ""
+        return line(text, (f" {literal(category)}{'' if hit else '?'}", SENSITIVE), (meaning, DIM))
 
     def preview(self, ids: Iterable[int], width: int) -> Line:
         """As many of the tokens as fit in exactly `width` cells."""

@@ -6,9 +6,9 @@ from typing import Self
 
 from tokenizers import AddedToken, Tokenizer
 
-from lmhead_tui.vocabulary.reach import find_unreachable
 from lmhead_tui.vocabulary.spelling import Spelling
 from lmhead_tui.vocabulary.table import Kind, Vocabulary
+from lmhead_tui.vocabulary.unreachable import find_unreachable
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,10 @@ class Vocabulary:
     def bytes_of(self, token_id: int) -> bytes:
         return self.blob[self.offsets[token_id] : self.offsets[token_id + 1]]
 
+    def holds(self, token_id: int, token: bytes) -> bool:
+        """Whether a record that keeps an id with its bytes is about this vocabulary's token."""
+        return token_id < len(self) and self.bytes_of(token_id) == token
+
     def text_of(self, token_id: int) -> str:
         return token_text(self.bytes_of(token_id))
 

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from safetensors.torch import save_file
 
-from lmhead_tui.analysis import memory, origin, run
+from lmhead_tui.analysis import origin, run
 from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.compute import memory
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.folders import cache_folder
 from lmhead_tui.progress import Cancelled, Pace

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import constants
 
-from lmhead_tui.checkpoint import ranges
+from lmhead_tui.checkpoint.hub import ranges
 
 
 class FakeHub(ThreadingHTTPServer):

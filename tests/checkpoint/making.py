@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.checkpoint.head import open_head
 from lmhead_tui.checkpoint.locate import locate
-from lmhead_tui.checkpoint.tokenizer import load_tokenizer
+from lmhead_tui.checkpoint.tokenizer.loading import load_tokenizer
 
 
 def matrix(seed, rows=100, columns=32):

@@ -11,9 +11,9 @@ import torch
 from lmhead_tui.checkpoint.files import local_files, weight_files
 from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.checkpoint.stored import MAX_COLUMNS, MAX_ROWS
+from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import silent
-from lmhead_tui.spectrum.stream import RowStream
 from lmhead_tui.spectrum.svd import streamed_svd
 from tests.checkpoint.making import (
     EMBEDDING,
@@ -280,7 +280,7 @@ def test_locating_a_model_seen_before_imports_nothing_heavy(fake_hub, tmp_path):
         "import sys; from lmhead_tui.checkpoint.locate import locate;"
         f"locate({str(tmp_path)!r}); print(locate('acme/model').stamp);"
         "print({'torch', 'transformers', 'huggingface_hub', 'tokenizers'} & set(sys.modules));"
-        "from lmhead_tui.checkpoint.hub_cache import hub_cache_models; hub_cache_models();"
+        "from lmhead_tui.checkpoint.hub.cache import hub_cache_models; hub_cache_models();"
         "print({'torch', 'transformers', 'httpx2'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)

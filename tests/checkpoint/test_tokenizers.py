@@ -8,7 +8,7 @@ import sentencepiece
 import tiktoken
 from tokenizers import pre_tokenizers
 
-from lmhead_tui.checkpoint.tokenizer import from_memory
+from lmhead_tui.checkpoint.tokenizer.loading import from_memory
 from lmhead_tui.errors import LmheadError
 from tests.checkpoint.making import listing, tokenizer_of, write_json
 from tests.tiny import byte_level_tokenizer, tiny_tokenizer

@@ -136,5 +136,5 @@ def test_vocabularies_are_joined_by_bytes(compare):
 
 def test_it_is_cached(compare, lmhead, monkeypatch):
     first = compare(HEAD * 1.1)
-    monkeypatch.delattr("lmhead_tui.compare.run.measure")
+    monkeypatch.delattr("lmhead_tui.features.compare.measure.measure")
     assert lmhead("compare", *compare.folders, "-n", N, "--json").json == first

@@ -10,12 +10,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, normalizers, processors
 
+from lmhead_tui.analysis.repeats import LOCAL, store_repeats
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.detect import corpus, occurrences
-from lmhead_tui.detect.corpus import Corpus
-from lmhead_tui.detect.occurrences import find_occurrences
-from lmhead_tui.inference.repeats import LOCAL, store_repeats
+from lmhead_tui.features.scan import occurrences
+from lmhead_tui.features.scan.occurrences import find_occurrences
 from lmhead_tui.progress import silent
+from lmhead_tui.reading import corpus
+from lmhead_tui.reading.corpus import Corpus
 from tests.tiny import byte_level_tokenizer, id_of, tiny_tokenizer
 
 TOKENIZER = tiny_tokenizer()

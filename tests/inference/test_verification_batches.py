@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from lmhead_tui.features.verify.batches import Batches
 from lmhead_tui.inference.layers import use_fast_products
 from lmhead_tui.inference.loading import quietly
-from lmhead_tui.inference.verification.batches import Batches
 from tests.tiny import tiny_tokenizer
 from tests.tiny_causal import tiny_causal
 

@@ -5,8 +5,8 @@ import pytest
 from tokenizers import processors
 
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.inference.verification.framing import read_framing
-from lmhead_tui.inference.verification.prompts import build_prompts
+from lmhead_tui.features.verify.framing import read_framing
+from lmhead_tui.features.verify.prompts import build_prompts
 from lmhead_tui.progress import silent
 from tests.tiny import END, id_of, tiny_tokenizer, write_tiny_model
 

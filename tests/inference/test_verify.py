@@ -9,12 +9,12 @@ import torch
 from transformers import AutoConfig
 
 from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.analysis.repeats import LOCAL, store_repeats, stored_repeats
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.audit.verify import candidates, verify_tokens
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.inference.repeats import LOCAL, store_repeats, stored_repeats
-from lmhead_tui.inference.verification import cascade
-from lmhead_tui.inference.verification.local import LocalRunner
+from lmhead_tui.features.verify import cascade
+from lmhead_tui.features.verify.local import LocalRunner
+from lmhead_tui.features.verify.run import candidates, verify_tokens
 from lmhead_tui.progress import Cancelled
 from tests.tiny import UNTRAINED, id_of, tiny_tokenizer, write_tiny_model
 from tests.tiny_causal import tiny_parrot, write_tiny_causal

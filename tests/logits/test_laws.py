@@ -7,8 +7,8 @@ from scipy.spatial.distance import jensenshannon
 from scipy.special import rel_entr, softmax
 
 from lmhead_tui import LmheadError, fit_logits, reconstruct_tail
-from lmhead_tui.inference.logits.baselines import noise_baselines
-from lmhead_tui.inference.logits.protocol import Cutoffs
+from lmhead_tui.features.logits.baselines import noise_baselines
+from lmhead_tui.features.logits.protocol import Cutoffs
 
 RANKS = np.arange(1, 3001)
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from lmhead_tui import fit_logits, reconstruct_tail
-from lmhead_tui.inference.logits import meter
+from lmhead_tui.features.logits import meter
 from tests.review.reviewed import CAT
 from tests.tiny import TOPICS, tiny_tokenizer
 from tests.tiny_causal import tiny_causal, write_tiny_causal
@@ -68,7 +68,7 @@ def test_contexts_are_spread_over_files_exported_and_cached(lmhead, folder, text
     command = ("logits", folder, text, longer, "--context-length", LENGTH, "--contexts", 50)
     run = lmhead(*command, "--json").json
     assert [file["contexts"] for file in run["files"]] == [25, 25]
-    monkeypatch.delattr("lmhead_tui.inference.logits.reading.read_texts")
+    monkeypatch.delattr("lmhead_tui.features.logits.measuring.read_texts")
     rows = list(csv.DictReader(io.StringIO(lmhead(*command, "--csv", "-").out)))
     assert np.mean([float(row["alpha"]) for row in rows]) == pytest.approx(run["fits"][1]["alpha"])
     assert int(rows[-1]["offset"]) > 15 * len(TEXT)

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from lmhead_tui.prune import shard
+from lmhead_tui.features.prune import shard
 from tests.prune.bpe_kinds import START, TEXT, byte_fallback, byte_level, whole_words
 from tests.tiny import END, PADDING_ROWS
 

@@ -5,9 +5,9 @@ import pytest
 
 from lmhead_tui.audit.geometry import over_rows
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.audit.prune import prune
+from lmhead_tui.features.prune.coherence import vcs_contributions
+from lmhead_tui.features.prune.run import prune
 from lmhead_tui.progress import silent
-from lmhead_tui.prune.coherence import vcs_contributions
 from tests.tiny import PADDING_ROWS, UNTRAINED, WIDTH, id_of, tiny_head, tiny_tokenizer
 
 

@@ -7,14 +7,14 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, processors
 
-from lmhead_tui.checkpoint.tokenizer import from_memory
+from lmhead_tui.checkpoint.tokenizer.loading import from_memory
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.prune.bpe import Bpe
-from lmhead_tui.prune.cost import passages_of
-from lmhead_tui.prune.numbering import Numbering
-from lmhead_tui.prune.plan import make_plan
-from lmhead_tui.prune.prunable import protected_tokens
-from lmhead_tui.prune.result import Stay
+from lmhead_tui.features.prune.bpe import Bpe
+from lmhead_tui.features.prune.cost import passages_of
+from lmhead_tui.features.prune.numbering import Numbering
+from lmhead_tui.features.prune.plan import make_plan
+from lmhead_tui.features.prune.prunable import protected_tokens
+from lmhead_tui.features.prune.result import Stay
 from tests.prune.bpe_kinds import ADDED, KINDS, WORDS, byte_fallback, byte_level, every_split
 from tests.tiny import END
 

@@ -12,10 +12,10 @@ from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models
 
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.audit.prune import prune
+from lmhead_tui.checkpoint.writing.folder import filling
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.prune.run import prune
 from lmhead_tui.progress import Cancelled
-from lmhead_tui.prune.folder import filling
 from tests.prune.bpe_kinds import byte_level
 
 
@@ -152,7 +152,7 @@ def test_a_failure_while_files_take_their_places_leaves_nothing(saved, out, monk
 
 KILLED_MIDWAY = """
 import os, pathlib, sys
-from lmhead_tui.prune.folder import filling
+from lmhead_tui.checkpoint.writing.folder import filling
 with filling(pathlib.Path(sys.argv[1])) as draft:
     (draft / "half").touch()
     os._exit(9)

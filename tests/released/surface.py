@@ -18,6 +18,7 @@ import typer
 import lmhead_tui
 from lmhead_tui.cli import main
 from lmhead_tui.cli.app import app
+from lmhead_tui.cli.entry import load_commands
 from lmhead_tui.tui.keymap import ACTIONS
 from tests.tiny import UNTRAINED, id_of, tiny_head, tiny_tokenizer, write_tiny_model
 from tests.tiny_causal import tiny_parrot, write_tiny_causal
@@ -39,6 +40,7 @@ def _run(*arguments):
 
 
 def _commands():
+    load_commands()
     for name, command in typer.main.get_command(app).commands.items():
         yield f"command {name}"
         arguments = [param for param in command.params if param.param_type_name == "argument"]

@@ -6,7 +6,7 @@ from lmhead_tui.audit.carry_over import carry_over, earlier_review
 from lmhead_tui.audit.decisions import decide, set_blur, undecide
 from lmhead_tui.review.decision import Decision
 from lmhead_tui.review.hashes import token_hash
-from lmhead_tui.review.listing import Entry
+from lmhead_tui.review.listing import ListedToken
 from lmhead_tui.review.matching import match_entries
 from lmhead_tui.review.store import Change, Review, review_path
 from lmhead_tui.vocabulary.table import Vocabulary
@@ -80,7 +80,7 @@ def test_across_vocabularies_it_goes_by_bytes(lmhead, model, foreign_model):
 
 def test_tokens_with_the_same_bytes():
     vocabulary = Vocabulary.from_tokens([b"a", b"b", b"a"], ["text"] * 3)
-    fine = Entry("fine", 7, token_hash(b"a"), verdict="dismissed")
+    fine = ListedToken("fine", 7, token_hash(b"a"), verdict="dismissed")
     flag = replace(fine, id=8, verdict="flagged")
     assert match_entries([fine, flag], vocabulary) == ({0: flag, 2: flag}, [])
     own = replace(fine, id=2)

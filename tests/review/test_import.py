@@ -7,7 +7,7 @@ import pytest
 from lmhead_tui.audit.decisions import decide, note_vector, set_blur
 from lmhead_tui.audit.importing import import_listing
 from lmhead_tui.export.flags import FORMATS, export_flags, write_export
-from lmhead_tui.review.listing import Entry, Listing
+from lmhead_tui.review.listing import ListedToken, Listing
 from lmhead_tui.review.store import Change
 from tests.review.reviewed import CAT, DOG, GOAT, POKER, THE, ids, opened, verdicts
 from tests.tiny import AWKWARD
@@ -143,7 +143,7 @@ def test_a_newer_decision_stays_unless_overwritten(lmhead, model, tmp_path):
 def test_a_list_keeps_earlier_notes_and_is_one_step_of_undo(model):
     decide(model, [CAT], "dismissed", note="mine", root_cause="A")
     before = model.review.decisions
-    import_listing(model, Listing("list", [Entry("1", CAT, note=""), Entry("2", DOG)]))
+    import_listing(model, Listing("list", [ListedToken("1", CAT, note=""), ListedToken("2", DOG)]))
     cat = model.review.decisions[CAT]
     assert (cat.verdict, cat.note, cat.root_cause) == ("flagged", "mine", "A")
     model.review.undo()

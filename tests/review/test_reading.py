@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.review.cells import from_markdown, from_spreadsheet, to_markdown, to_spreadsheet
+from lmhead_tui.reading.cells import from_markdown, from_spreadsheet, to_markdown, to_spreadsheet
 from lmhead_tui.review.listing import BadRowError
 from lmhead_tui.review.matching import match_entries
 from lmhead_tui.review.reading import file, read_listing

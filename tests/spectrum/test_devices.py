@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from lmhead_tui.checkpoint.rows import TensorRows
+from lmhead_tui.compute import devices
+from lmhead_tui.compute.stream import FEWEST_BLOCK_ROWS
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.spectrum import devices
-from lmhead_tui.spectrum.stream import FEWEST_BLOCK_ROWS
 from lmhead_tui.spectrum.svd import streamed_svd
 
 CUDA = torch.device("cuda")

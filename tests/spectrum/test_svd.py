@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lmhead_tui.checkpoint.rows import TensorRows
+from lmhead_tui.compute import kernel
+from lmhead_tui.compute.stream import RowStream, torch_threads
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.spectrum import kernel
 from lmhead_tui.spectrum.result import NEGATIVE, POLE_DEPTH, POSITIVE
-from lmhead_tui.spectrum.stream import RowStream, torch_threads
 from lmhead_tui.spectrum.svd import poles_along, streamed_svd
 from lmhead_tui.spectrum.wps import summarise_wps
 

@@ -7,7 +7,7 @@ import pytest
 from lmhead_tui.audit import decisions
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.audit.selection import ordered
-from lmhead_tui.tui.screens.picker import PickerScreen
+from lmhead_tui.tui.screens.picker.screen import PickerScreen
 from lmhead_tui.vocabulary.literal import BLUR
 from tests.explorer import LARGE, SMALL, session_of, use
 from tests.review.reviewed import CAT, DOG, POKER, ids, opened, verdicts

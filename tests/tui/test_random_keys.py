@@ -2,12 +2,12 @@ import random
 
 import pytest
 
-from lmhead_tui.audit.logits import study_logits
-from lmhead_tui.inference.logits.protocol import Protocol
-from lmhead_tui.inference.logits.texts import check_texts
+from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.study import study_logits
 from lmhead_tui.progress import silent
+from lmhead_tui.reading.texts import check_texts
 from lmhead_tui.tui.keymap import Keymap
-from lmhead_tui.tui.screens.picker import PickerScreen
+from lmhead_tui.tui.screens.picker.screen import PickerScreen
 from tests.explorer import LARGE, SMALL, session_of, use
 from tests.tiny import SENSITIVE
 

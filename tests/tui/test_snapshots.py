@@ -4,7 +4,7 @@ import pytest
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.tui.app import Explorer
-from lmhead_tui.tui.screens.explorer import ExplorerScreen
+from lmhead_tui.tui.screens.explorer.screen import ExplorerScreen
 from tests.explorer import SMALL, User
 
 

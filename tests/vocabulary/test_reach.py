@@ -3,9 +3,9 @@ import random
 import pytest
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
-from lmhead_tui.vocabulary.reach import find_unreachable
-from lmhead_tui.vocabulary.screen import not_cleared
 from lmhead_tui.vocabulary.spelling import Spelling, byte_level_piece
+from lmhead_tui.vocabulary.unreachable import find_unreachable
+from lmhead_tui.vocabulary.unreachable_prefilter import not_cleared
 
 
 def unreachable(model, splitter=None, normalizer=None):

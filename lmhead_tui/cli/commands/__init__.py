@@ -1,1 +1,1 @@
-"""One module for each command, or family of commands. Each registers itself on import."""
+"""One module for each command, under its name. It registers itself when it is imported."""

@@ -1,17 +1,20 @@
 """`lmhead analyze`: one model's summary, or a table of several."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from lmhead_tui.audit.opening import Settings
-from lmhead_tui.audit.summary import summarise
+from lmhead_tui.audit.views import Summary
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import MODEL_HELP, AsJson
-from lmhead_tui.cli.output import complain, print_json
-from lmhead_tui.cli.summary import print_summaries, print_summary
+from lmhead_tui.cli.output import complain, print_facts, print_json, print_table, say
 from lmhead_tui.cli.watching import opened
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.signoff.summary import summarise, summary_facts
+from lmhead_tui.wording import Numeric, figure
 
 
 @command("Look")
@@ -41,3 +44,42 @@ def analyze(
         print_summaries(summaries)
     if len(summaries) < len(names):
         raise typer.Exit(2)
+
+
+def print_summary(summary: Summary) -> None:
+    say(summary.model + (f"@{summary.revision[:7]}" if summary.revision else ""), "bold")
+    print_facts(summary_facts(summary))
+
+
+def print_summaries(summaries: Sequence[Summary]) -> None:
+    """The paper's tables 2 to 4 as one, with a column for each model so that it fits a terminal."""
+    short = [Path(summary.model).name for summary in summaries]
+    names = short if len(set(short)) == len(short) else [summary.model for summary in summaries]
+    columns = [_column(summary) for summary in summaries]
+    print_table(
+        ["", *(Numeric(f"{name}") for name in names)],
+        ([measure, *(column[measure] for column in columns)] for measure in columns[0]),
+    )
+
+
+def _column(summary: Summary) -> dict[str, str]:
+    values, vcs, wps = summary.singular_values, summary.vcs, summary.wps
+    return {
+        "Tensor": summary.tensor,
+        "V x d": f"{summary.vocab_size:,} x {summary.hidden_size:,}",
+        "Mean VCS": figure(vcs.mean),
+        "Max VCS": figure(vcs.max),
+        "  at vector": figure(vcs.max_vector, "d"),
+        "  its form": vcs.max_form or "-",
+        "Chance VCS": figure(vcs.chance),
+        "S0": figure(values[0]),
+        "S1": figure(values[1] if len(values) > 1 else None),
+        "S0/S1": figure(summary.curve.ratio),
+        "Shape": summary.curve.shape,
+        "WPS mean": figure(wps.mean),
+        "WPS std": figure(wps.std),
+        "Threshold": figure(wps.threshold),
+        "Candidates": f"{wps.candidates:,} ({wps.candidates / summary.vocab_size:.2%})",
+        "Likely glitches": f"{summary.likely_glitches:,}",
+        "Sensitive": f"{sum(summary.sensitive.values()):,}",
+    }

@@ -11,7 +11,7 @@ from lmhead_tui.cli.options import AsJson
 from lmhead_tui.cli.output import print_json, print_table, tell
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.folders import cache_folder
-from lmhead_tui.wording import counted
+from lmhead_tui.wording import Numeric, counted
 
 
 @command("More")
@@ -38,7 +38,7 @@ def cache(
     if as_json:
         print_json([_described(model) for model in models])
     elif action == "list" and models:
-        print_table([">size", "changed", "model"], map(_row, models))
+        print_table([Numeric("size"), "changed", "model"], map(_row, models))
     cleared = f"Cleared {total}. Reviews are kept."
     tell(cleared if action == "clear" else f"{total}, in {cache_folder()}.")
 

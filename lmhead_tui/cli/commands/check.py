@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,10 +12,8 @@ from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.watching import opened, watching
-from lmhead_tui.wording import counted
-
-if TYPE_CHECKING:
-    from lmhead_tui.audit.gate import Check, Drift
+from lmhead_tui.signoff.gate import Check, Drift, Rules, check_model, read_review_file
+from lmhead_tui.wording import Numeric, counted
 
 _CATEGORY = "Check only this: a category of the lexicon, sensitive or glitch. It can be repeated."
 
@@ -49,7 +47,6 @@ def check(
 
     It asks the Hub for a newer commit, unless that is out of reach.
     """
-    from lmhead_tui.audit.gate import Rules, check_model, read_review_file
 
     categories = [name for typed in category or () for name in re.split(r"[,\s]+", typed.strip())]
     rules = Rules(categories, fail_flagged, max_drift)
@@ -72,7 +69,7 @@ def check(
         raise typer.Exit(1)
 
 
-def _print_check(result: "Check") -> None:
+def _print_check(result: Check) -> None:
     failing = {"undecided": result.undecided, "flagged": result.flagged}
     rows = [
         (
@@ -85,7 +82,7 @@ def _print_check(result: "Check") -> None:
         for token in tokens
     ]
     if rows:
-        print_table((">id", "decision", "finding", "token"), rows)
+        print_table((Numeric("id"), "decision", "finding", "token"), rows)
         say()
     found = result.findings
     say(
@@ -101,7 +98,7 @@ def _print_check(result: "Check") -> None:
     say("The check passed." if result.passed else "The check failed.", "bold")
 
 
-def _drift_in_words(drift: "Drift") -> str:
+def _drift_in_words(drift: Drift) -> str:
     if drift.relative_change is None:
         return f"Drift from {drift.against} cannot be measured, so it counts as over the limit."
     side = "within" if drift.passed else "over"

@@ -5,13 +5,13 @@ from typing import Annotated
 import typer
 
 from lmhead_tui.audit.opening import Settings
-from lmhead_tui.audit.summary import summarise
 from lmhead_tui.cli.app import command
+from lmhead_tui.cli.commands.analyze import print_summary
 from lmhead_tui.cli.options import MODEL_HELP, AsJson, Reveal
 from lmhead_tui.cli.output import on_terminal, print_json
-from lmhead_tui.cli.summary import print_summary
 from lmhead_tui.cli.watching import opened
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.signoff.summary import summarise
 
 
 @command("Look")
@@ -38,8 +38,8 @@ def explore(
 
 def _explore(name: str | None, settings: Settings, reveal: bool) -> int:
     from lmhead_tui.tui import app
-    from lmhead_tui.tui.screens.explorer import ExplorerScreen
-    from lmhead_tui.tui.screens.picker import PickerScreen
+    from lmhead_tui.tui.screens.explorer.screen import ExplorerScreen
+    from lmhead_tui.tui.screens.picker.screen import PickerScreen
     from lmhead_tui.tui.session import Session
 
     if name is None:

@@ -11,6 +11,8 @@ from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import ModelName, Reveal
 from lmhead_tui.cli.output import tell
 from lmhead_tui.cli.watching import opened
+from lmhead_tui.export.flags import export_flags, format_named, format_of, write_export
+from lmhead_tui.export.saving import check_destination
 from lmhead_tui.wording import counted
 
 _FORMATS = (
@@ -34,8 +36,6 @@ def export(
     settings: Settings,
 ) -> None:
     """Write the flagged tokens as a table or a ban list, or the whole review."""
-    from lmhead_tui.export.flags import export_flags, format_named, format_of, write_export
-    from lmhead_tui.export.saving import check_destination
 
     path = None if output in (None, Path("-")) else output and check_destination(output)
     name = format_named(format) if format is not None else format_of(path) if path else "csv"

@@ -1,10 +1,12 @@
 """`lmhead import`: decisions from a file or from another model's review."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from lmhead_tui.audit.carry_over import carry_from, carry_over, latest_review
+from lmhead_tui.audit.importing import Imported, ImportOptions, import_listing
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName
@@ -12,10 +14,8 @@ from lmhead_tui.cli.output import print_json, say
 from lmhead_tui.cli.watching import opened
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import Verdict
+from lmhead_tui.review.reading import read_listing
 from lmhead_tui.wording import counted
-
-if TYPE_CHECKING:
-    from lmhead_tui.audit.importing import Imported
 
 _FILE = "An export, a table, or a list of ids or tokens. - is stdin."
 
@@ -48,9 +48,6 @@ def import_(
 
     With neither FILE nor --from, it carries over the latest review of the same vocabulary.
     """
-    from lmhead_tui.audit.carry_over import carry_from, carry_over, latest_review
-    from lmhead_tui.audit.importing import ImportOptions, import_listing
-    from lmhead_tui.review.reading import read_listing
 
     if file is not None and other is not None:
         raise LmheadError("Give either FILE or --from, not both.")
@@ -75,7 +72,7 @@ def import_(
         _print_imported(result, dry_run)
 
 
-def _print_imported(result: "Imported", dry_run: bool) -> None:
+def _print_imported(result: Imported, dry_run: bool) -> None:
     taken = [counted(result.imported, "decision")]
     for count, noun in ((result.blurs, "blur"), (result.vector_notes, "vector note")):
         taken += [counted(count, noun)] if count else []

@@ -1,18 +1,32 @@
 """`lmhead logits`: the shape of the sorted logits on text."""
 
+import shutil
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from rich.text import Text
 
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
-from lmhead_tui.cli.output import print_json, tell
+from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.watching import opened, watching
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.wording import counted
+from lmhead_tui.export.contexts import check_csv_destination, save_contexts, write_contexts
+from lmhead_tui.features.logits.charts import training_charts
+from lmhead_tui.features.logits.contexts import Contexts, Prompter
+from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.study import Study, study_logits
+from lmhead_tui.features.logits.tables import describe_run, tables_of
+from lmhead_tui.reading.texts import check_texts
+from lmhead_tui.tui.screens.logits.drawing import Drawing
+from lmhead_tui.wording import Numeric, counted, figure
+
+_MOST_FLAGGED = 20
+_TOP_TOKENS = 3
+_CHART_WIDTH, _CHART_HEIGHT = 76, 12
 
 
 def _option(name: str, metavar: str, help: str, default: str | bool = False) -> Any:
@@ -68,12 +82,6 @@ def logits(
 
     It also measures how far the text uses each vector and each flagged token. Runs are cached.
     """
-    from lmhead_tui.audit.logits import study_logits
-    from lmhead_tui.audit.logits_contexts import Prompter
-    from lmhead_tui.cli.logits import print_prompt, print_study
-    from lmhead_tui.export.contexts import check_csv_destination, save_contexts, write_contexts
-    from lmhead_tui.inference.logits.protocol import Protocol
-    from lmhead_tui.inference.logits.texts import check_texts
 
     protocol = Protocol(contexts, context_length, stride, k, temperature)
     if prompt is not None and (files or contexts or stride or revisions or checkpoints):
@@ -115,3 +123,57 @@ def logits(
         print_prompt(read, reveal)
     if csv and not to_stdout:
         tell(f"Wrote {counted(read.count, 'context')} to {csv}.")
+
+
+def print_study(study: Study, reveal: bool) -> None:
+    say(f"{study.model.label}: {describe_run(study.geometry)}")
+    for table in tables_of(study):
+        _title(table.title)
+        print_table(table.headings, table.rows)
+        if table.remark:
+            say(table.remark, "dim")
+    if flagged := study.summary(reveal).flagged:
+        _title("The highest probability that each flagged token reached")
+        print_table(
+            (Numeric("id"), Numeric("probability"), "token"),
+            (
+                (str(token.id), figure(token.peak_probability, ".2g"), token_cell(token))
+                for token in flagged[:_MOST_FLAGGED]
+            ),
+        )
+        if len(flagged) > _MOST_FLAGGED:
+            say(f"And {len(flagged) - _MOST_FLAGGED:,} more, which --json lists.", "dim")
+    width = min(shutil.get_terminal_size().columns, _CHART_WIDTH)
+    for chart in training_charts(study):
+        _title(chart.title)
+        for row in Drawing(chart).draw(width, _CHART_HEIGHT):
+            say(Text.assemble(*((part.text, part.style or "") for part in row)))
+
+
+def print_prompt(contexts: Contexts, reveal: bool) -> None:
+    rows = []
+    for context in contexts.every(reveal):
+        fit = context.fits[contexts.cutoffs.lead]
+        top = Text("  ").join(
+            Text.assemble((f"{one.probability:.2f} ", "dim"), token_cell(one))
+            for one in context.top[:_TOP_TOKENS]
+        )
+        rank = f"{context.next.rank:,}" if context.next else "-"
+        figures = (f"{fit.alpha:.3f}", f"{fit.r2:.3f}", f"{context.entropy:.2f}", rank)
+        rows.append((*figures, token_cell(context.token), top))
+    print_table(
+        (
+            Numeric("alpha"),
+            Numeric("R²"),
+            Numeric("entropy"),
+            Numeric("next's rank"),
+            "after",
+            "likeliest next",
+        ),
+        rows,
+    )
+
+
+def _title(title: str) -> None:
+    say()
+    say(title, "bold")

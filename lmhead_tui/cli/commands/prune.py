@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,11 +11,10 @@ from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_facts, print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.watching import opened, watching
-from lmhead_tui.prune.result import DEFAULT_ORDER, DEFAULT_PASSAGES, REASONS, Costs, Order
-from lmhead_tui.wording import counted, figure
-
-if TYPE_CHECKING:
-    from lmhead_tui.audit.prune import Pruning, StayedToken
+from lmhead_tui.features.prune import run as pruning
+from lmhead_tui.features.prune.result import DEFAULT_ORDER, DEFAULT_PASSAGES, REASONS, Costs, Order
+from lmhead_tui.features.prune.run import Pruning, StayedToken
+from lmhead_tui.wording import Heading, Numeric, counted, figure
 
 _NEEDERS_SHOWN = 3
 
@@ -61,7 +60,6 @@ def prune(
 
     Bytes, special tokens and whatever a kept token is merged from always stay.
     """
-    from lmhead_tui.audit import prune as pruning
 
     pruning.check_request(fraction, by, flagged, passages, output)
     audited = opened(model, settings)
@@ -93,7 +91,7 @@ def prune(
         tell("Nothing was written. Add -o FOLDER to write the checkpoint.")
 
 
-def _print_pruning(result: "Pruning", flagged: bool, files: int, limit: int | None) -> None:
+def _print_pruning(result: Pruning, flagged: bool, files: int, limit: int | None) -> None:
     count, cost = len(result.removed), result.cost
     chosen = ["flagged tokens"] * flagged + [f"by {result.by}"] * bool(result.by)
     text = f"{counted(files, 'file') if files else 'built in'}, {counted(cost.text_bytes, 'byte')}"
@@ -122,21 +120,28 @@ def _print_costs(costs: Costs) -> None:
         [name, f"{cost.tokens:,}", f"{cost.growth:+.2%}", figure(cost.bits_per_byte, ".4f")]
         for name, cost in named.items()
     ]
-    headings = ["vocabulary", ">tokens", ">growth", ">bits per byte"]
+    headings: list[Heading] = [
+        "vocabulary",
+        Numeric("tokens"),
+        Numeric("growth"),
+        Numeric("bits per byte"),
+    ]
     print_table(headings[:columns], [row[:columns] for row in rows])
 
 
-def _print_removed(result: "Pruning", limit: int | None) -> None:
+def _print_removed(result: Pruning, limit: int | None) -> None:
     padding = sum(token.kind == "padding" for token in result.removed)
     tokens = [token for token in result.removed if token.kind != "padding"]
     besides = f" and {counted(padding, 'padding row')}" if padding else ""
     say(f"The plan removes {counted(len(tokens), 'token')}{besides}.", "bold")
     if tokens:
-        print_table([">id", "token"], [[str(one.id), token_cell(one)] for one in tokens[:limit]])
+        print_table(
+            [Numeric("id"), "token"], [[str(one.id), token_cell(one)] for one in tokens[:limit]]
+        )
         _say_rest(len(tokens), limit)
 
 
-def _print_stayed(stayed: "list[StayedToken]", limit: int | None) -> None:
+def _print_stayed(stayed: list[StayedToken], limit: int | None) -> None:
     if not stayed:
         say("No requested token had to stay.", "bold")
         return
@@ -144,11 +149,11 @@ def _print_stayed(stayed: "list[StayedToken]", limit: int | None) -> None:
     reasons = Counter(token.reason for token in stayed).most_common()
     print_facts((f"  {reason}", f"{count:,}: {REASONS[reason]}") for reason, count in reasons)
     rows = [(str(one.id), one.reason, _needers(one), token_cell(one)) for one in stayed[:limit]]
-    print_table([">id", "reason", "needed by", "token"], rows)
+    print_table([Numeric("id"), "reason", "needed by", "token"], rows)
     _say_rest(len(stayed), limit)
 
 
-def _needers(token: "StayedToken") -> str:
+def _needers(token: StayedToken) -> str:
     ids = token.needed_by if token.reason == "merge" else []
     more = len(ids) - _NEEDERS_SHOWN
     return " ".join(map(str, ids[:_NEEDERS_SHOWN])) + f" and {more:,} more" * (more > 0)

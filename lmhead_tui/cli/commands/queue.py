@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from lmhead_tui.audit.opening import Settings
-from lmhead_tui.audit.queue import list_queue
 from lmhead_tui.audit.views import Token
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, say, tell
 from lmhead_tui.cli.tokens import joined
 from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.signoff.queue import list_queue
 from lmhead_tui.vocabulary.literal import BLUR, literal
 from lmhead_tui.wording import counted
 

@@ -11,6 +11,8 @@ from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import ModelName, Reveal
 from lmhead_tui.cli.output import tell
 from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.export.report import write_report
+from lmhead_tui.export.saving import check_destination
 
 
 @command("Sign off")
@@ -30,8 +32,6 @@ def report(
 
     It asks the Hub for a newer commit, unless that is out of reach.
     """
-    from lmhead_tui.export.report import write_report
-    from lmhead_tui.export.saving import check_destination
 
     check_destination(output)
     settings = replace(settings, refresh=True)

@@ -1,6 +1,6 @@
 """`lmhead scan`: find glitch tokens and flagged tokens in text or JSON Lines files."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,10 +9,8 @@ from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.watching import watching
-from lmhead_tui.wording import counted
-
-if TYPE_CHECKING:
-    from lmhead_tui.audit.scan import Place, Scan, ScannedFile
+from lmhead_tui.features.scan.run import FileCount, Scan, ScannedFile, check_files, scan_files
+from lmhead_tui.wording import Numeric, counted
 
 
 @command("More")
@@ -36,7 +34,6 @@ def scan(
     settings: Settings,
 ) -> None:
     """Find likely glitches, verified glitches and flagged tokens in your data."""
-    from lmhead_tui.audit.scan import check_files, scan_files
 
     check_files(files)  # Before a first analysis, which may take minutes.
     with watching() as progress:
@@ -50,7 +47,7 @@ def scan(
         _print_scan(result)
 
 
-def _warn(file: "ScannedFile") -> None:
+def _warn(file: ScannedFile) -> None:
     if file.unparsed_lines:
         tell(
             f"Warning: {file.file} has {counted(file.unparsed_lines, 'line')} of invalid JSON, "
@@ -60,10 +57,10 @@ def _warn(file: "ScannedFile") -> None:
         tell(f"Warning: {file.file} holds no text.")
 
 
-def _print_scan(result: "Scan") -> None:
+def _print_scan(result: Scan) -> None:
     if result.tokens:
         print_table(
-            (">id", ">count", "why", "kind", "token"),
+            (Numeric("id"), Numeric("count"), "why", "kind", "token"),
             (
                 (str(t.id), f"{t.count:,}", ", ".join(t.reasons), t.kind, token_cell(t))
                 for t in result.tokens
@@ -71,7 +68,7 @@ def _print_scan(result: "Scan") -> None:
         )
         say()
         print_table(
-            (">id", ">count", "file", "lines"),
+            (Numeric("id"), Numeric("count"), "file", "lines"),
             (
                 (str(token.id), f"{place.count:,}", place.file, _lines(place))
                 for token in result.tokens
@@ -87,6 +84,6 @@ def _print_scan(result: "Scan") -> None:
     )
 
 
-def _lines(place: "Place") -> str:
+def _lines(place: FileCount) -> str:
     more = place.line_count - len(place.lines)
     return ", ".join(map(str, place.lines)) + (f" and {more:,} more" if more else "")

@@ -3,14 +3,17 @@
 from typing import Annotated
 
 import typer
+from rich.text import Text
 
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.audit.vectors import PAPER_VECTORS, VectorOrder, list_vectors
+from lmhead_tui.audit.views import Pole, Vector
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
-from lmhead_tui.cli.output import print_json, tell
-from lmhead_tui.cli.tokens import print_vector
+from lmhead_tui.cli.output import print_json, say, tell, token_cell
+from lmhead_tui.cli.tokens import joined
 from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.wording import figure
 
 
 @command("Look")
@@ -57,6 +60,25 @@ def vectors(
         print_json(listed)
         return
     for vector in listed:
-        print_vector(vector, model.spectrum.chance_vcs, appendix)
+        _print_vector(vector, model.spectrum.chance_vcs, appendix)
     if not listed:
         tell("No vector holds more of a sensitive category than chance would put there.")
+
+
+def _print_vector(vector: Vector, chance: float, with_shares: bool) -> None:
+    used = "" if vector.variance_share is None else f"  use {vector.variance_share:.2%}"
+    figures = f"  S {vector.singular_value:.5g}{used}" + "  unresolved" * (not vector.resolved)
+    say(Text.assemble((f"Vector {vector.index}", "bold"), figures))
+    if vector.note:
+        say(f"  Note: {vector.note}")
+    for sign, pole in (("+", vector.positive), ("-", vector.negative)) if vector.resolved else ():
+        coherence = (
+            f"VCS {figure(pole.vcs)} (chance {chance:.2f}, centred {figure(pole.centred_vcs)})"
+        )
+        say(f"  {sign} {coherence}  {pole.form or ''}".rstrip(), "cyan")
+        say(Text("    ") + (_with_shares(pole) if with_shares else joined(pole.tokens)))
+    say()
+
+
+def _with_shares(pole: Pole) -> Text:
+    return Text("  ").join(token_cell(t).append(f" {t.share:.0%}", "dim") for t in pole.tokens)

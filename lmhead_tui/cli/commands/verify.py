@@ -1,20 +1,18 @@
 """`lmhead verify`: ask the model to repeat tokens."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal, parse_ids
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.watching import watching
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.inference.repeats import GLITCH_BELOW
-from lmhead_tui.wording import counted, figure
-
-if TYPE_CHECKING:
-    from lmhead_tui.audit.verify import VerifiedToken
+from lmhead_tui.features.verify.run import VerifiedToken, candidates, open_to_run, verify_tokens
+from lmhead_tui.wording import Numeric, counted, figure
 
 
 @command("Run the model")
@@ -40,7 +38,6 @@ def verify(
 
     By default it asks about the most suspect 2%. Answers are stored, so a stopped run resumes.
     """
-    from lmhead_tui.audit.verify import candidates, open_to_run, verify_tokens
 
     if sum((top is not None, every, ids is not None)) > 1:
         raise LmheadError("Give only one of --top, --all and --ids.")
@@ -57,11 +54,11 @@ def verify(
         _print_tokens(tokens, only_glitches=not named)
 
 
-def _print_tokens(tokens: list["VerifiedToken"], only_glitches: bool) -> None:
+def _print_tokens(tokens: list[VerifiedToken], only_glitches: bool) -> None:
     glitches = [token for token in tokens if token.glitch]
     if shown := glitches if only_glitches else tokens:
         print_table(
-            (">id", ">probability", "result", "kind", "token"),
+            (Numeric("id"), Numeric("probability"), "result", "kind", "token"),
             (
                 (str(t.id), figure(t.probability, ".2g"), _result(t), t.kind, token_cell(t))
                 for t in shown

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import torch
 
+from lmhead_tui.compute.kernel import inner_products
+from lmhead_tui.compute.stream import RowStream, thread_map
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.coherence import inverse_or_zero
-from lmhead_tui.spectrum.kernel import inner_products
 from lmhead_tui.spectrum.result import RESOLVED_CUT, Spectrum
-from lmhead_tui.spectrum.stream import RowStream, in_lanes
 
 RUN_ROWS = 1024
 _SHARED_DIRECTIONS, _SEARCHED_DIRECTIONS = 64, 256
@@ -94,7 +94,7 @@ def shared_directions(pairs: RowPairs, spectrum: Spectrum, progress: Progress) -
         first_step: int,
         product: Callable[[torch.Tensor, torch.Tensor], torch.Tensor],
     ) -> torch.Tensor:
-        parts = in_lanes(lambda ids: product(pairs.inputs(ids)[0], pairs.outputs(ids)), over)
+        parts = thread_map(lambda ids: product(pairs.inputs(ids)[0], pairs.outputs(ids)), over)
         total = torch.zeros(())
         for step, part in enumerate(parts, first_step):
             progress("Matching the embedding to the head", step, steps)

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.detect.glitch.unused import unused_direction
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.coherence import inverse_or_zero
 from lmhead_tui.spectrum.result import Spectrum
-from lmhead_tui.spectrum.stream import RowStream
 from lmhead_tui.vocabulary.table import Vocabulary
 
 _SAMPLE_ROWS = 512

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from lmhead_tui.compute.stream import thread_map
 from lmhead_tui.detect.glitch.agreement import RUN_ROWS, RowPairs, shared_directions
 from lmhead_tui.detect.glitch.scale import Values, deviations, stretched
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.result import Spectrum
-from lmhead_tui.spectrum.stream import in_lanes
 
 _FEWEST_EXAMINED, _EXAMINED_SHARE = 16_384, 1 / 8
 _REFERENCE_ROWS = 2048
@@ -59,7 +59,7 @@ class CloserLook:
         ids = np.flatnonzero(self._examined | self._reference)
         runs = torch.from_numpy(ids).split(RUN_ROWS)
         parts: list[torch.Tensor] = []
-        for part in in_lanes(function, runs):
+        for part in thread_map(function, runs):
             parts.append(part.cpu().clone())
             self._progress("Examining suspect tokens", len(parts), len(runs))
         values = np.zeros((*parts[0].shape[:-1], len(self._examined)), np.float32)

@@ -8,6 +8,8 @@ import torch
 from numpy.typing import NDArray
 
 from lmhead_tui.checkpoint.rows import Rows
+from lmhead_tui.compute.precision import full_precision
+from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.detect.glitch.agreement import RowPairs
 from lmhead_tui.detect.glitch.measures import is_copy, measure_head, measure_inputs
 from lmhead_tui.detect.glitch.misreading import CloserLook
@@ -15,9 +17,7 @@ from lmhead_tui.detect.glitch.result import CUT, Glitches, Reason
 from lmhead_tui.detect.glitch.scale import NOTABLE, Values, deviations, shortness, stretched
 from lmhead_tui.detect.glitch.unused import never_in_utf8
 from lmhead_tui.progress import Progress, silent
-from lmhead_tui.spectrum.precision import full_precision
 from lmhead_tui.spectrum.result import Spectrum
-from lmhead_tui.spectrum.stream import RowStream
 from lmhead_tui.vocabulary.table import Vocabulary
 
 _SEED_SHARE, _KINSHIP_WEIGHT, _ROUNDS = 0.01, 0.5, 2

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.spectrum.coherence import running_vcs
-from lmhead_tui.spectrum.stream import RowStream
 from lmhead_tui.vocabulary.table import Vocabulary
 
 _NEVER_IN_UTF8 = {bytes([byte]) for byte in (0xC0, 0xC1, *range(0xF5, 0x100))}

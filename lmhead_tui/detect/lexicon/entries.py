@@ -25,7 +25,7 @@ class Hit:
     language: str
 
 
-class Place(Enum):
+class Position(Enum):
     """Where a term must stand, for terms that are also pieces of ordinary words."""
 
     ANY = auto()
@@ -51,7 +51,7 @@ class Term(NamedTuple):
 
     text: str
     hit: Hit | None
-    place: Place = Place.ANY
+    place: Position = Position.ANY
     open_left: bool = False
     open_right: bool = False
     weight: Weight = Weight.ENOUGH

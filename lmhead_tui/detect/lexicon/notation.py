@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from lmhead_tui.detect.lexicon.entries import Hit, Place, Term, Weight
+from lmhead_tui.detect.lexicon.entries import Hit, Position, Term, Weight
 from lmhead_tui.detect.lexicon.folding import fold
 
-_PLACES = {"^": Place.WORD_START, "~": Place.LOWER_CASE, "=": Place.ALONE}
+_PLACES = {"^": Position.WORD_START, "~": Position.LOWER_CASE, "=": Position.ALONE}
 _WEIGHTS = {"+": Weight.CUE, "&": Weight.FILLER}
 _MARKS = "".join([*_PLACES, *_WEIGHTS])
 _CHOICE = re.compile(r"\((.*?)\)")
@@ -24,7 +24,7 @@ def built_in_terms(text: str, language: str) -> Iterator[Term]:
                 hit = None if section in ("allow", "everyday") else Hit(section, label, language)
                 witness = fold(label) if section == "everyday" else ""
             for pattern in patterns.split():
-                place = _PLACES.get(pattern[0], Place.ANY)
+                place = _PLACES.get(pattern[0], Position.ANY)
                 weight = _WEIGHTS.get(pattern[0], Weight.ENOUGH)
                 for spelling in _spellings(fold(pattern.lstrip(_MARKS))):
                     yield make_term(spelling, hit, place, weight, witness)
@@ -33,13 +33,13 @@ def built_in_terms(text: str, language: str) -> Iterator[Term]:
 def make_term(
     folded: str,
     hit: Hit | None,
-    place: Place = Place.ANY,
+    place: Position = Position.ANY,
     weight: Weight = Weight.ENOUGH,
     witness: str = "",
 ) -> Term:
     """A star opens its side. One character alone is too common in words to match inside them."""
     if len(folded) == 1 and folded.isalpha() and weight is Weight.ENOUGH:
-        place = Place.ALONE
+        place = Position.ALONE
     return Term(folded.strip("*"), hit, place, folded[0] == "*", folded[-1] == "*", weight, witness)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from lmhead_tui.detect.lexicon.entries import Hit, Place, Term, Weight
+from lmhead_tui.detect.lexicon.entries import Hit, Position, Term, Weight
 from lmhead_tui.detect.lexicon.folding import UNSPACED, fold, fold_joined
 from lmhead_tui.detect.lexicon.search import code_points, find_spellings
 from lmhead_tui.detect.lexicon.sources import Lexicon
@@ -100,13 +100,13 @@ def _by_spelling(lexicon: Lexicon, text: str) -> dict[str, list[tuple[Term, bool
 
 def _stands_right(match: _Match, folded: str, written: str) -> bool:
     start, stop, term, _ = match
-    if term.place is Place.ANY:
+    if term.place is Position.ANY:
         return True
-    if term.place is Place.ALONE:
+    if term.place is Position.ALONE:
         return not _LETTER.search(folded[:start] + folded[stop:])
     after_break = start > 0 and not _LETTER.match(folded, start - 1)
     has_capital = written != written.lower()
-    if term.place is Place.LOWER_CASE:
+    if term.place is Position.LOWER_CASE:
         return after_break and not has_capital
     return after_break or (has_capital and not written.isupper())  # "CUM" is in "DOCUMENT".
 

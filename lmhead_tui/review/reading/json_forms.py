@@ -8,7 +8,7 @@ from typing import Any
 
 from lmhead_tui.review.decision import BLUR_CATEGORIES, VectorNote
 from lmhead_tui.review.hashes import HASH_PATTERN
-from lmhead_tui.review.listing import REVIEW_FORMAT, BadRowError, Entry, Listing
+from lmhead_tui.review.listing import REVIEW_FORMAT, BadRowError, ListedToken, Listing
 from lmhead_tui.review.reading.records import check_version, entry_from, field_named, parsed
 
 _BANNING_BIAS = -100
@@ -50,13 +50,13 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
         yield number, value
 
 
-def _entry(value: object, place: str) -> Entry:
+def _entry(value: object, place: str) -> ListedToken:
     if isinstance(value, dict):
         return entry_from({field_named(key): field for key, field in value.items()}, place)
     return entry_from({"text" if isinstance(value, str) else "id": value}, place)
 
 
-def _entries(values: list[object], noun: str) -> list[Entry]:
+def _entries(values: list[object], noun: str) -> list[ListedToken]:
     return [_entry(value, f"{noun} {place}") for place, value in enumerate(values, 1)]
 
 

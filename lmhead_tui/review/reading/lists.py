@@ -3,7 +3,7 @@
 import re
 from itertools import dropwhile
 
-from lmhead_tui.review.listing import BadRowError, Entry
+from lmhead_tui.review.listing import BadRowError, ListedToken
 from lmhead_tui.review.reading.records import NAMING_FIELDS, entry_from, field_named
 from lmhead_tui.review.reading.tables import SEPARATORS, csv_rows, is_remark
 
@@ -13,7 +13,7 @@ _IDS = re.compile(r"[\s,;]*(-?[0-9][-0-9.\s,;]*)(#.*)?")
 _ONE_ID_OR_TWO = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 
 
-def list_entries(text: str, quoted: bool) -> list[Entry]:
+def list_entries(text: str, quoted: bool) -> list[ListedToken]:
     """`quoted` says that the lines are rows of CSV, as a spreadsheet saves a column."""
     lines = text.split("\n")
     every = _csv_cells(lines) if quoted else enumerate(([line] for line in lines), 1)

@@ -7,7 +7,7 @@ from typing import Any
 
 from lmhead_tui.review.decision import ROOT_CAUSES, category_named, storable
 from lmhead_tui.review.hashes import HASH_PATTERN, token_hash
-from lmhead_tui.review.listing import FORMAT_VERSION, BadRowError, Entry
+from lmhead_tui.review.listing import FORMAT_VERSION, BadRowError, ListedToken
 
 NAMING_FIELDS = ("id", "text", "hash", "bytes")
 _OTHER_NAMES = {
@@ -34,13 +34,13 @@ def field_named(heading: str) -> str:
     return _OTHER_NAMES.get(name, name)
 
 
-def entry_from(record: Mapping[str, object], place: str) -> Entry:
+def entry_from(record: Mapping[str, object], place: str) -> ListedToken:
     """`record` is keyed by field. Those that are unknown are passed over."""
     fields = parsed(record, place)
     check_version(fields.pop("format_version", None), place)
     if exact := fields.pop("bytes", None):
         fields["hash"] = fields.get("hash") or exact
-    entry = Entry(place, **fields)
+    entry = ListedToken(place, **fields)
     if entry.id is None and not entry.hash and not entry.text:
         raise BadRowError(place, "it names no token. Give it an id or a text, or remove it")
     return entry

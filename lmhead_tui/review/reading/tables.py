@@ -4,8 +4,8 @@ import csv
 import re
 from collections.abc import Iterator
 
-from lmhead_tui.review.cells import from_markdown, from_spreadsheet
-from lmhead_tui.review.listing import BadRowError, Entry
+from lmhead_tui.reading.cells import from_markdown, from_spreadsheet
+from lmhead_tui.review.listing import BadRowError, ListedToken
 from lmhead_tui.review.reading.records import FIELDS, NAMING_FIELDS, entry_from, field_named
 
 SEPARATORS = ",;\t|"
@@ -14,7 +14,7 @@ _MARKDOWN_RULE = re.compile(r"\s*\|?(\s*:?-+:?\s*\|)+(\s*:?-+:?)?\s*")
 _Rows = Iterator[tuple[int, list[str]]]
 
 
-def table_entries(text: str) -> list[Entry] | None:
+def table_entries(text: str) -> list[ListedToken] | None:
     """None unless a line near the top names two columns or more, one of them for the token."""
     lines = text.split("\n")
     headers = [
@@ -78,7 +78,7 @@ def _markdown_rows(lines: list[str], top: int) -> _Rows:
             yield number, _markdown_cells(line)
 
 
-def _entries(rows: _Rows) -> list[Entry]:
+def _entries(rows: _Rows) -> list[ListedToken]:
     top, headings = next(rows)
     names = [field_named(heading) for heading in headings]
     for name in FIELDS:

@@ -1,1 +1,1 @@
-"""The explorer's screens: each arranges panes and wires them together."""
+"""One folder for each screen, with its panes."""

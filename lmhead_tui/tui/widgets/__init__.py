@@ -1,1 +1,1 @@
-"""What panes are drawn with: lines of styled text, tables, plots and forms."""
+"""What screens are built from: panes, tables, plots and forms."""

@@ -1,13 +1,11 @@
 """The lines at the top and the foot of every screen."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
+from lmhead_tui.tui.text import ACCENT, DIM, KEY, Line, line, spread, width_of, wrapped
 from lmhead_tui.tui.widgets.canvas import Canvas
-from lmhead_tui.tui.widgets.text import ACCENT, DIM, KEY, Line, line, spread, width_of, wrapped
+from lmhead_tui.tui.widgets.host import Host
 from lmhead_tui.vocabulary.literal import literal
-
-if TYPE_CHECKING:
-    from lmhead_tui.tui.screens.base import PaneScreen
 
 _MESSAGE_LINES = 4
 
@@ -15,15 +13,17 @@ _MESSAGE_LINES = 4
 class Header(Canvas):
     DEFAULT_CSS = "Header { height: 1; padding: 0 1; }"
 
-    def __init__(self, host: "PaneScreen") -> None:
+    def __init__(
+        self, host: Host, banner: Callable[[], list[Line]], status: Callable[[], Line]
+    ) -> None:
         super().__init__()
-        self._host = host
+        self._host, self._banner, self._status = host, banner, status
 
     def draw(self, width: int, height: int) -> list[Line]:
         host = self._host
-        right = line(host.standing(), (host.keymap.label("help"), KEY), " help")
+        right = line(self._status(), (host.keymap.label("help"), KEY), " help")
         left = line(("lmhead", KEY))
-        for part in host.banner():
+        for part in self._banner():
             if width_of(left) + width_of(part) + width_of(right) + 4 <= width or len(left) == 1:
                 left = line(left, "  ", part)
         return [spread(left, right, width)]
@@ -34,9 +34,11 @@ class Footer(Canvas):
 
     DEFAULT_CSS = "Footer { height: 1; padding: 0 1; }"
 
-    def __init__(self, host: "PaneScreen") -> None:
+    def __init__(
+        self, host: Host, hints: Callable[[], list[Line]], position: Callable[[], str]
+    ) -> None:
         super().__init__()
-        self._host = host
+        self._host, self._listed_hints, self._position = host, hints, position
         self._height = 1
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -55,13 +57,7 @@ class Footer(Canvas):
         super().redraw()
 
     def _hints(self, width: int) -> Line:
-        host = self._host
-        position = line((host.pane.position(), DIM))
-        hints: list[Line] = []
-        for hint in (*host.pane.HINTS, *host.HINTS, f"back {host.way_back}"):
-            action, _, label = hint.partition(" ")
-            if host.handler(action) and host.keymap.keys[action]:
-                hints.append(line((host.keymap.label(action), KEY), f" {label or action}  "))
+        position, hints = line((self._position(), DIM)), self._listed_hints()
         while len(hints) > 1 and sum(map(width_of, [*hints, position])) >= width:
             del hints[-2]
         return spread(line(*hints), position, width)

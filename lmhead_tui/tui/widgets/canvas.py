@@ -7,7 +7,7 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from lmhead_tui.tui.widgets.text import PLAIN, Line, fit
+from lmhead_tui.tui.text import PLAIN, Line, fit
 
 
 class Canvas(Widget):

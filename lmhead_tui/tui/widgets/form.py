@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len
 
-from lmhead_tui.tui.widgets.text import CURSOR, DIM, KEY, PLAIN, Line, line, wrapped
+from lmhead_tui.tui.text import CURSOR, DIM, KEY, PLAIN, Line, line, wrapped
 from lmhead_tui.vocabulary.literal import literal
 
 

@@ -1,18 +1,15 @@
 """A titled box on a screen."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from textual import events
 from textual.content import Content
 
+from lmhead_tui.tui.text import Line
 from lmhead_tui.tui.widgets.canvas import Canvas
+from lmhead_tui.tui.widgets.host import Host
 from lmhead_tui.tui.widgets.table import Table
-from lmhead_tui.tui.widgets.text import Line
 from lmhead_tui.vocabulary.literal import literal
-
-if TYPE_CHECKING:
-    from lmhead_tui.tui.screens.base import PaneScreen
 
 _WHEEL_STEPS = 3
 
@@ -37,14 +34,14 @@ class Pane(Canvas):
     HINTS: Sequence[str] = ()
     """For the footer, most useful first. Each is an action, and may go on with its own label."""
 
-    def __init__(self, host: "PaneScreen") -> None:
+    def __init__(self, host: Host) -> None:
         super().__init__()
         self.host = host
         self._heading = ""
 
     @property
     def active(self) -> bool:
-        return self.host.pane is self
+        return self.host.has_cursor_in(self)
 
     def heading(self) -> str:
         raise NotImplementedError
@@ -61,7 +58,7 @@ class Pane(Canvas):
         """At a cell of what `draw` gave."""
 
     def redraw(self) -> None:
-        number = f"{self.host.panes.index(self) + 1} " if len(self.host.panes) > 1 else ""
+        number = f"{self.host.number_of(self) or ''} ".lstrip()
         if (heading := number + literal(self.heading())) != self._heading:
             self._heading, self.border_title = heading, Content(heading)
         super().redraw()
@@ -91,7 +88,7 @@ class Pane(Canvas):
 class TablePane(Pane):
     """A table, under some lines of caption."""
 
-    def __init__(self, host: "PaneScreen", table: Table, heading: str = "") -> None:
+    def __init__(self, host: Host, table: Table, heading: str = "") -> None:
         super().__init__(host)
         self.table = table
         self._fixed_heading = heading
@@ -123,7 +120,7 @@ class TextPane(Pane):
 
     DEFAULT_CSS = "TextPane { padding: 0 1; }"
 
-    def __init__(self, host: "PaneScreen", heading: str, text: Callable[[int], list[Line]]) -> None:
+    def __init__(self, host: Host, heading: str, text: Callable[[int], list[Line]]) -> None:
         super().__init__(host)
         self._fixed_heading, self._text = heading, text
         self._top = self._last_top = self._page = 0

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from rich.style import Style
 
-from lmhead_tui.tui.widgets.text import ACCENT, ALERT, DIM, KEY, PLAIN, Line, line
+from lmhead_tui.tui.text import ACCENT, ALERT, DIM, KEY, PLAIN, Line, line
 
 _DOT_BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]], np.uint8)
 _BLANK_BRAILLE = 0x2800

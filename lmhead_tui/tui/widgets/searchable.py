@@ -1,7 +1,6 @@
 """A table whose rows can be found by the tokens that they show."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,11 +9,9 @@ from lmhead_tui.audit.selection import Filter
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.widgets.form import Field
+from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.table import Column, Table
 from lmhead_tui.vocabulary.search import search_typed
-
-if TYPE_CHECKING:
-    from lmhead_tui.tui.screens.model import ModelScreen
 
 Mask = NDArray[np.bool_]
 SEARCH_HINT = "Text in any case, #id, or /regex/."
@@ -24,11 +21,11 @@ _FILTER_HINT = (
 
 
 class SearchableTable(Table):
-    host: "ModelScreen"
+    host: ModelScreen
 
     def __init__(
         self,
-        host: "ModelScreen",
+        host: ModelScreen,
         columns: Sequence[Column] = (),
         keys: ArrayLike = (),
         empty: str = "Nothing to show.",
@@ -78,7 +75,7 @@ class SearchableTable(Table):
         self.host.say(f"Match {place + 1:,} of {len(rows):,}.")
 
 
-def ask_for_filter(host: "ModelScreen", current: Filter, apply: Callable[[Filter], None]) -> None:
+def ask_for_filter(host: ModelScreen, current: Filter, apply: Callable[[Filter], None]) -> None:
     def submit(typed: str) -> None:
         chosen = Filter.typed(typed)
         chosen.mask(host.model)  # An unknown word is refused before anything changes.

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.tui.widgets.form import Field
-from lmhead_tui.tui.widgets.text import (
+from lmhead_tui.tui.text import (
     BOLD,
     CURSOR,
     DIM,
@@ -20,9 +18,8 @@ from lmhead_tui.tui.widgets.text import (
     restyled,
     wrapped,
 )
-
-if TYPE_CHECKING:
-    from lmhead_tui.tui.screens.base import PaneScreen
+from lmhead_tui.tui.widgets.form import Field
+from lmhead_tui.tui.widgets.host import Host
 
 _ROWS_KEPT = 1000
 
@@ -47,7 +44,7 @@ class Table:
 
     def __init__(
         self,
-        host: "PaneScreen",
+        host: Host,
         columns: Sequence[Column] = (),
         keys: ArrayLike = (),
         empty: str = "Nothing to show.",

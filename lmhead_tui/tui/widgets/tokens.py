@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 
+from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.audit import decisions
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.inference.repeats import GLITCH_BELOW
 from lmhead_tui.review.decision import BLUR_CATEGORIES, ROOT_CAUSES, Verdict
 from lmhead_tui.tui import clipboard
 from lmhead_tui.tui.session import Session
-from lmhead_tui.tui.verifying import verify
+from lmhead_tui.tui.text import ALERT, DIM, GOOD, PLAIN, Line, line
 from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.searchable import Mask, SearchableTable
 from lmhead_tui.tui.widgets.table import Column
-from lmhead_tui.tui.widgets.text import ALERT, DIM, GOOD, PLAIN, Line, line
+from lmhead_tui.tui.widgets.verifying import verify
 from lmhead_tui.wording import counted
 
 TOKEN_HINTS = ("flag", "dismiss", "annotate note", "reveal", "open detail")
@@ -55,7 +55,7 @@ class TokenTable(SearchableTable):
     def do_open(self) -> None:
         self.chosen()
         if self.key is not None and self.key >= 0:
-            self.host.show_token(self.session, self.key)
+            self.host.explorer.show_token(self.session, self.key)
 
     def do_flag(self) -> None:
         self._toggle("flagged", "Flag")
@@ -78,7 +78,7 @@ class TokenTable(SearchableTable):
 
     def do_annotate(self) -> None:
         session, ids = self.session, self.chosen()
-        earlier = session.model.review.decisions.get(ids[0]) if len(ids) == 1 else None
+        earlier = session.model.decisions.get(ids[0]) if len(ids) == 1 else None
         shown = ["", "", ""]
         if earlier:
             prose = [session.prose(text, ids[0]) for text in (earlier.note, earlier.category)]
@@ -131,7 +131,7 @@ class TokenTable(SearchableTable):
         hidden = sum(map(session.is_hidden, ids))
         text_of = session.model.vocabulary.text_of
         texts = [f"#{key}" if session.is_hidden(key) else text_of(key) for key in ids]
-        clipboard.copy(self.host.explorer, "\n".join(texts))
+        clipboard.copy(self.host.app, "\n".join(texts))
         self.anchor = None
         remark = f", with only the id of {hidden:,} hidden" if hidden else ""
         self.host.say(f"Copied {counted(len(ids), 'token')}{remark}.")
@@ -147,11 +147,6 @@ class TokenTable(SearchableTable):
             ids,
             verdict,
             unseen=set(filter(session.is_hidden, ids)),
-            suggested={
-                key: session.suggested[key]
-                for key in ids
-                if (session.category(key) or "").endswith("?")
-            },
             **details,
         )
 

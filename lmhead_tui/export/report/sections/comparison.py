@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from lmhead_tui.audit.compare import compare_models
-from lmhead_tui.audit.comparison.headline import headline
-from lmhead_tui.audit.comparison.vectors import CHANGED_BELOW
-from lmhead_tui.audit.comparison.views import FATES
 from lmhead_tui.export.report.plots import Series, line_plot
 from lmhead_tui.export.report.section import Section, Subject
+from lmhead_tui.features.compare.headline import headline
+from lmhead_tui.features.compare.paired_vectors import CHANGED_BELOW
+from lmhead_tui.features.compare.result import FATES
+from lmhead_tui.features.compare.run import compare_models
 
 ORDER = 25
 

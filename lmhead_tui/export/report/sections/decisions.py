@@ -12,8 +12,7 @@ _MOST_IN_GROUP = 500
 
 def section(subject: Subject) -> Section:
     model = subject.model
-    every = [exported(model, key, subject.reveal) for key in sorted(model.review.decisions)]
-    rows = [row for row in every if row.verdict]
+    rows = [exported(model, key, subject.reveal) for key in sorted(model.decisions)]
     groups: dict[object, list[ExportedToken]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: (row.verdict != "flagged", row.decided_at)):
         day = str(row.decided_at)[:10]
@@ -28,6 +27,6 @@ def section(subject: Subject) -> Section:
         "reviewers": Counter(row.reviewer for row in rows).most_common(),
         "blurred": len(model.review.blurs) - len(shown),
         "unblurred": [model.token(key, subject.reveal) for key in sorted(shown)],
-        "stale": len(every) - len(rows),
+        "stale": len(model.review.decisions) - len(rows),
     }
     return Section("Decisions", facts)

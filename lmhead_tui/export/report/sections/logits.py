@@ -1,10 +1,10 @@
 """The latest run over text, if there has been one."""
 
-from lmhead_tui.audit.logits import latest_study
-from lmhead_tui.audit.logits_charts import against_k, normalised_spectra, training_charts
-from lmhead_tui.audit.logits_tables import describe_run, tables_of
 from lmhead_tui.export.report.plots import Series, histogram, line_plot
 from lmhead_tui.export.report.section import Section, Subject
+from lmhead_tui.features.logits.charts import against_k, normalised_spectra, training_charts
+from lmhead_tui.features.logits.study import latest_study
+from lmhead_tui.features.logits.tables import describe_run, tables_of
 
 ORDER = 60
 _MOST_FLAGGED = 200

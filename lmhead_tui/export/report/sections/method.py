@@ -1,9 +1,9 @@
 """The definitions, the lexicon and the thresholds behind the figures."""
 
-from lmhead_tui.audit.criteria import criteria_of
+from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.detect.glitch.result import CUT_RULE
 from lmhead_tui.export.report.section import Section, Subject
-from lmhead_tui.inference.repeats import GLITCH_BELOW
+from lmhead_tui.signoff.criteria import criteria_of
 
 ORDER = 90
 

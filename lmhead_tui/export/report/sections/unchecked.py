@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lmhead_tui.audit.findings import tally_findings
 from lmhead_tui.export.report.section import Section, Subject
+from lmhead_tui.signoff.findings import count_findings
 
 ORDER = 100
 
@@ -13,8 +13,8 @@ def section(subject: Subject) -> Section:
     tokens = ~model.vocabulary.is_kind("padding")
     facts = {
         "tokens": tokens.sum(),
-        "unread": (tokens & ~model.mask_of(model.review.decisions)).sum(),
-        "undecided": tally_findings(model).undecided,
+        "unread": (tokens & ~model.mask_of(model.decisions)).sum(),
+        "undecided": count_findings(model).undecided,
         "asked": (~np.isnan(model.repeats)).sum(),
         "languages": [name for name in model.lexicon.built_in if name != "Other"],
         "ran_on_text": model.usage is not None,

@@ -1,0 +1,45 @@
+"""What features have found out about a model since its analysis, and left for the core to read."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.analysis.repeats import Probabilities, stored_repeats
+from lmhead_tui.analysis.usage import Usage, stored_usage
+from lmhead_tui.cache.entry import Contents
+from lmhead_tui.cache.slots import Slot, slot
+
+_SUGGESTED_VERSION = 1
+
+
+class StoredResults:
+    """Each is read from the cache on first use. The feature that renews one assigns it here."""
+
+    def __init__(self, origin: Origin, rows: int) -> None:
+        self._origin, self._rows = origin, rows
+
+    @cached_property
+    def repeats(self) -> Probabilities:
+        return stored_repeats(self._origin, self._rows)
+
+    @cached_property
+    def usage(self) -> Usage | None:
+        return stored_usage(self._origin)
+
+    @cached_property
+    def suggested(self) -> dict[int, str]:
+        """The category of each token that has been offered as a hidden suggestion."""
+        return self._read_suggested()
+
+    def add_suggested(self, categories: Mapping[int, str]) -> None:
+        if not categories.items() <= self.suggested.items():
+            self.suggested = self._read_suggested() | self.suggested | dict(categories)
+            listed = Contents({"suggested": list(self.suggested.items())}, {})
+            self._origin.keep(self._suggested_slot(), listed)
+
+    def _read_suggested(self) -> dict[int, str]:
+        entry = self._suggested_slot().read()
+        return dict(entry.facts["suggested"]) if entry else {}
+
+    def _suggested_slot(self) -> Slot:
+        return slot(self._origin.location.stamp, "suggested", _SUGGESTED_VERSION, self._origin.key)

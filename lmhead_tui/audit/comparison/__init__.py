@@ -1,1 +1,0 @@
-"""The parts of a comparison. `audit.compare` puts them together."""

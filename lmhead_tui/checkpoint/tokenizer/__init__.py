@@ -1,0 +1,1 @@
+"""The tokenizer that goes with a checkpoint."""

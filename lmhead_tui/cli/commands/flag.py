@@ -1,0 +1,5 @@
+"""`lmhead flag`."""
+
+from lmhead_tui.cli.verdicts import verdict_command
+
+verdict_command("flag", "flagged", "Flag tokens for export.")

@@ -1,0 +1,20 @@
+"""`lmhead suggestions`: tokens that are worth reading."""
+
+from lmhead_tui.audit.opening import Settings
+from lmhead_tui.cli.app import command
+from lmhead_tui.cli.options import AsJson, ModelName, Reveal
+from lmhead_tui.cli.output import print_json
+from lmhead_tui.cli.tokens import print_tokens
+from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.features.suggestions.run import list_suggestions
+
+
+@command("Review")
+def suggestions(
+    name: ModelName, *, as_json: AsJson = False, reveal: Reveal = False, settings: Settings
+) -> None:
+    """List tokens that lie near sensitive or flagged ones. They are only worth reading."""
+    model = opened(name, settings)
+    with watching() as progress:
+        listed = list_suggestions(model, reveal, progress)
+    (print_json if as_json else print_tokens)(listed)

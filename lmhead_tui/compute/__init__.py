@@ -1,0 +1,1 @@
+"""Row streams, the product kernel, precision, devices and memory."""

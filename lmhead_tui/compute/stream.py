@@ -1,0 +1,111 @@
+"""Run a function over a matrix's blocks of rows, several blocks at a time, on a device."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+
+from lmhead_tui.checkpoint.rows import Rows
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_BLOCK_VALUES = {"cpu": 3 << 20, "cuda": 32 << 20}
+# The upper bound keeps a block's float32 sums accurate; under the lower one products are slow.
+FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 512, 8192
+MOST_WORKERS = 4
+
+
+def default_block_rows(width: int, device: torch.device) -> int:
+    fitting = _BLOCK_VALUES[device.type] // width // FEWEST_BLOCK_ROWS * FEWEST_BLOCK_ROWS
+    return min(max(fitting, 1024), _MOST_BLOCK_ROWS)
+
+
+class RowStream:
+    """Each block is read, converted and multiplied in a worker thread of its own.
+
+    One worker reads while another multiplies. And unlike threads that share one product, workers
+    never wait for each other, which on a busy machine costs more than the product.
+    With `keep`, the first pass leaves the matrix on the device and later ones read no file.
+    """
+
+    def __init__(
+        self, rows: Rows, device: torch.device, block_rows: int | None = None, keep: bool = False
+    ) -> None:
+        self.rows = rows
+        self.device = device
+        self.block_rows = block_rows or default_block_rows(rows.shape[1], device)
+        self._copies = torch.cuda.Stream(device) if device.type == "cuda" else None
+        self._kept = rows.read(0, 1).new_empty(rows.shape, device=device) if keep else None
+        self._filled = False
+
+    def map(self, function: Callable[[int, torch.Tensor], Result]) -> Iterator[Result]:
+        """`function(first id, float32 block)` for every block, in order. It may overwrite it."""
+        starts = range(0, self.rows.shape[0], self.block_rows)
+        yield from thread_map(lambda start: function(start, self._block(start)), starts)
+        self._filled = True
+
+    def __iter__(self) -> Iterator[tuple[int, torch.Tensor]]:
+        """(first id, float32 block), read ahead, for work too light to need the workers."""
+        return self.map(lambda start, block: (start, block))
+
+    def take(self, ids: torch.Tensor) -> torch.Tensor:
+        """The float32 rows at `ids`, as a tensor of the caller's own."""
+        if self._kept is not None and self._filled:
+            return self._kept[ids.to(self.device)].float()
+        return self._upload(self.rows.take(ids.cpu())).to(torch.float32, copy=True)
+
+    def sample(self, count: int) -> torch.Tensor:
+        """About `count` evenly spread rows, with zero for whatever is not finite."""
+        rows = self.rows.shape[0]
+        return self.take(torch.arange(0, rows, max(rows // count, 1))).nan_to_num_(0, 0, 0)
+
+    def _block(self, start: int) -> torch.Tensor:
+        stop = start + self.block_rows
+        if self._kept is None:
+            stored = self._upload(self.rows.read(start, stop))
+        else:
+            stored = self._kept[start:stop]
+            if not self._filled:
+                stored.copy_(self._upload(self.rows.read(start, stop)))
+        return stored.to(torch.float32, copy=True)
+
+    def _upload(self, rows: torch.Tensor) -> torch.Tensor:
+        if self._copies is None:
+            return rows
+        # A pinned copy on a stream of its own overlaps the products on the main one.
+        with torch.cuda.stream(self._copies):
+            rows = rows.pin_memory().to(self.device, non_blocking=True)
+        self._copies.synchronize()
+        rows.record_stream(torch.cuda.current_stream(self.device))
+        return rows
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, with torch's threads shared out among the workers and few results held.
+
+    Clone the results that you keep, or a worker's allocator cannot release its block.
+    """
+    threads = torch.get_num_threads()
+    workers = min(threads, MOST_WORKERS)
+    running: deque[Future[Result]] = deque()
+    with torch_threads(threads // workers), ThreadPoolExecutor(workers) as pool:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

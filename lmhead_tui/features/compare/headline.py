@@ -1,0 +1,67 @@
+"""A comparison in a few lines, the same in the tables, on the screen and in the report."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from lmhead_tui.features.compare.result import Comparison, TokenFate, VectorFate
+from lmhead_tui.wording import counted
+
+
+def headline(comparison: Comparison) -> list[tuple[str, str]]:
+    """Names and sentences. None holds a token's text."""
+    return [
+        ("Change", _change(comparison)),
+        ("Clusters", _clusters(comparison)),
+        ("Overlap", ", ".join(_overlaps(comparison))),
+        ("Vocabulary", _vocabulary(comparison)),
+        ("Sensitive tokens", _fates(comparison.sensitive)),
+        ("Sensitive vectors", _fates(comparison.sensitive_vectors)),
+        ("Glitch tokens", _fates(comparison.glitches)),
+        *(("Note", note) for note in comparison.notes),
+    ]
+
+
+def _change(comparison: Comparison) -> str:
+    change = comparison.relative_change
+    if comparison.identical:
+        return "The heads are identical."
+    if change is None:
+        return "not measured, since the widths differ"
+    if change == 0:
+        return "The rows that the heads share are identical."
+    basis = "the same hidden basis" if comparison.same_basis else "another hidden basis"
+    return f"{100 * change:.3g}% of A (Frobenius norm), in {basis}"
+
+
+def _clusters(comparison: Comparison) -> str:
+    vectors = comparison.vectors
+    return (
+        f"{sum(one.changed for one in vectors):,} of {counted(len(vectors), 'vector')} changed, "
+        f"{len(comparison.new_vectors):,} new in B"
+    )
+
+
+def _overlaps(comparison: Comparison) -> Iterator[str]:
+    vectors = comparison.vectors
+    for shares, words in (
+        ([one.overlap for one in vectors if comparison.same_basis], "on A's basis"),
+        ([one.matched_overlap for one in vectors], "matched"),
+        ([one.rebuilt_overlap for one in vectors], "rebuilt"),
+        ([one.index_overlap for one in vectors], "by index"),
+    ):
+        if known := [share for share in shares if share is not None]:
+            yield f"{fmean(known):.0%} {words}"
+
+
+def _vocabulary(comparison: Comparison) -> str:
+    added, dropped = comparison.b.unshared, comparison.a.unshared
+    return f"{counted(comparison.shared, 'token')} shared, {added:,} added, {dropped:,} dropped"
+
+
+def _fates(fates: Sequence[TokenFate | VectorFate]) -> str:
+    counts = Counter(one.fate for one in fates)
+    persist = counted(counts["persists"], "persists", "persist")
+    return (
+        f"{persist}, {counts['new']:,} new, {counts['gone']:,} gone" if fates else "none in either"
+    )

@@ -1,0 +1,113 @@
+"""A study's curves, which the command line, the explorer and the report each draw their own way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lmhead_tui.features.logits.contexts import Contexts
+from lmhead_tui.features.logits.laws import normalise
+from lmhead_tui.features.logits.result import Stage, at_k
+from lmhead_tui.features.logits.study import Study, weights_of
+
+Figure = Literal["alpha", "r2"]
+_NAMES = {"alpha": "alpha", "r2": "R²"}
+_MOST_SPECTRA = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    label: str
+    """Not yet literal."""
+    x: ArrayLike
+    y: ArrayLike
+    dashed: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    title: str
+    x_label: str
+    y_label: str
+    curves: Sequence[Curve]
+    log_x: bool = True
+    log_y: bool = False
+
+
+def context_spectrum(contexts: Contexts, index: int) -> Chart:
+    (page, row), cutoffs = contexts.locate(index), contexts.cutoffs
+    mu, alpha = (page.figure(name, cutoffs.lead)[row] for name in ("mu", "alpha"))
+    ranks = cutoffs.ranks
+    curves = [
+        Curve("logits", ranks, page.logits[row]),
+        Curve(f"fit to the top {cutoffs.k:,}", ranks, mu - alpha * np.log(ranks), dashed=True),
+    ]
+    return Chart("Sorted logits", "rank", "logit", curves)
+
+
+def normalised_spectra(study: Study) -> Chart:
+    spectrum = study.geometry.spectrum
+    ranks, mean, std = (np.array(one) for one in (spectrum.ranks, spectrum.mean, spectrum.std))
+    law = normalise(-np.log(np.arange(1.0, ranks[-1] + 1))[None])[0, ranks - 1]
+    band = np.r_[ranks, ranks[::-1]], np.r_[mean + std, (mean - std)[::-1]]
+    curves = [
+        Curve("mean", ranks, mean),
+        Curve("the law", ranks, law, dashed=True),
+        Curve("± 1 std", *band, dashed=True),
+    ]
+    return Chart("Normalised spectra", "rank", "normalised logit", curves)
+
+
+def against_k(study: Study, figure: Figure) -> Chart:
+    """Each label gives alpha, since R² alone shows nothing learned."""
+    geometry = study.geometry
+    sources = [(weights_of(geometry), geometry.fits), *((r.name, r.fits) for r in study.rivals)]
+    curves = [
+        Curve(
+            f"{name} α {at_k(fits, geometry.k).alpha:.3f}",
+            [fit.k for fit in fits],
+            [getattr(fit, figure) for fit in fits],
+            dashed=place > 0,
+        )
+        for place, (name, fits) in enumerate(sources)
+    ]
+    name = _NAMES[figure]
+    return Chart(f"{name} against K", "K", name, curves, log_y=figure == "alpha")
+
+
+def by_step(study: Study, figure: Figure) -> Chart:
+    """By place in the order where a step is unknown, as that of a Hub model's main branch is."""
+    stages, name = study.training, _NAMES[figure]
+    values = [getattr(at_k(stage.fits, study.geometry.k), figure) for stage in stages]
+    steps = [stage.step for stage in stages if stage.step is not None]
+    if len(steps) < len(stages):
+        curve = Curve(name, np.arange(1, len(stages) + 1), values)
+        return Chart(f"{name} by checkpoint", "checkpoint, in order", name, [curve], log_x=False)
+    return Chart(f"{name} by step", "step + 1", name, [Curve(name, np.add(steps, 1), values)])
+
+
+def spectra_by_step(study: Study) -> Chart:
+    last = len(study.training) - 1
+    places = np.unique(np.linspace(0, last, _MOST_SPECTRA).round().astype(int))
+    curves = [
+        Curve(
+            _label(stage := study.training[at]),
+            stage.spectrum.ranks,
+            stage.spectrum.mean,
+            at < last,
+        )
+        for at in places.tolist()[::-1]
+    ]
+    return Chart("Mean normalised spectrum by step", "rank", "normalised logit", curves)
+
+
+def training_charts(study: Study) -> list[Chart]:
+    if not study.training:
+        return []
+    return [by_step(study, "alpha"), by_step(study, "r2"), spectra_by_step(study)]
+
+
+def _label(stage: Stage) -> str:
+    return stage.name if stage.step is None else f"step {stage.step:,}"

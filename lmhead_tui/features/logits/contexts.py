@@ -1,0 +1,116 @@
+"""The single contexts of a text or a prompt, with their tokens."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.views import Token
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.logits.measures import NO_TOKEN, ContextFit, Measures
+from lmhead_tui.features.logits.protocol import Cutoffs, Protocol
+from lmhead_tui.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from lmhead_tui.features.logits.measuring import PromptReader
+
+
+@dataclass(frozen=True)
+class Prediction(Token):
+    probability: float
+
+
+@dataclass(frozen=True)
+class Outcome(Prediction):
+    """The token that really came next."""
+
+    nll: float
+    rank: int
+    """From 1."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """Each field is a key of the command line's JSON."""
+
+    index: int
+    file: str
+    offset: int
+    """Where the next token starts, in characters."""
+    token: Token
+    """The last that the model read."""
+    next: Outcome | None
+    """None at a prompt's end."""
+    entropy: float
+    fits: list[ContextFit]
+    top: list[Prediction]
+
+
+@dataclass(frozen=True, eq=False)
+class Contexts:
+    """They are read from the cache a page at a time."""
+
+    model: Model
+    count: int
+    cutoffs: Cutoffs
+    files: Sequence[str]
+    locate: Callable[[int], tuple[Measures, int]]
+    """A context's page, and its row there."""
+
+    def at(self, index: int, reveal: bool = False) -> Context:
+        if not 0 <= index < self.count:
+            raise LmheadError(f"There is no context {index}. Give 0 to {self.count - 1}.")
+        page, row = self.locate(index)
+
+        def fields(token_id: int) -> dict[str, Any]:
+            return vars(self.model.token(token_id, reveal))
+
+        last, following = page.ids[row, -2:].tolist()
+        nll, rank, outcome = float(page.nll[row]), int(page.ranks[row]), None
+        if following != NO_TOKEN:
+            outcome = Outcome(**fields(following), probability=math.exp(-nll), nll=nll, rank=rank)
+        fits = zip(self.cutoffs.ks, page.fits[row].tolist(), strict=True)
+        top = zip(page.top_ids[row].tolist(), page.top_probabilities[row].tolist(), strict=True)
+        return Context(
+            index=index,
+            file=self.files[page.texts[row]],
+            offset=int(page.offsets[row]),
+            token=self.model.token(last, reveal),
+            next=outcome,
+            entropy=float(page.entropy[row]),
+            fits=[ContextFit(k, *figures) for k, figures in fits],
+            top=[Prediction(**fields(token_id), probability=p) for token_id, p in top],
+        )
+
+    def every(self, reveal: bool = False) -> Iterator[Context]:
+        return (self.at(index, reveal) for index in range(self.count))
+
+    def pages(self) -> Iterator[Measures]:
+        start = 0
+        while start < self.count:
+            yield (page := self.locate(start)[0])
+            start += len(page)
+
+
+class Prompter:
+    """Reads prompts. The model is loaded for the first, and kept for the rest."""
+
+    def __init__(self, model: Model, random_init: bool = False) -> None:
+        self.model, self.random_init = model, random_init
+        self._reader: PromptReader | None = None
+
+    def read(self, prompt: str, protocol: Protocol, progress: Progress = silent) -> Contexts:
+        """A context for each token, of the last that fit the context length."""
+        model, cutoffs = self.model, protocol.cutoffs(self.model.rows)
+        if not prompt:
+            raise LmheadError("The prompt is empty. Type some text.")
+        if self._reader is None:
+            progress("Loading torch", 0, 0)
+            from lmhead_tui.features.logits.measuring import PromptReader
+
+            self._reader = PromptReader(
+                model.origin, model.rows, model.device, self.random_init, progress
+            )
+        page = self._reader.read(prompt, protocol, progress)
+        return Contexts(model, len(page), cutoffs, ["prompt"], lambda row: (page, row))

@@ -1,0 +1,32 @@
+"""What one run over text is made of."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.analysis.result import Analysis
+from lmhead_tui.cache.slots import cache_key
+from lmhead_tui.features.logits.protocol import Cutoffs, Protocol
+from lmhead_tui.reading.texts import Text
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """A model, and what it is to read. Its checkpoints read the same tokens."""
+
+    origin: Origin
+    analysis: Analysis
+    texts: Sequence[Text]
+    protocol: Protocol
+    device: str
+
+    @property
+    def cutoffs(self) -> Cutoffs:
+        return self.protocol.cutoffs(len(self.analysis.vocabulary))
+
+    def key(self, weights: Origin) -> str:
+        """A checkpoint's run outlives changes to the model's weights, as while it trains."""
+        own = weights is self.origin
+        tokens = self.origin.key if own else self.analysis.vocabulary.fingerprint
+        texts = [(text.name, text.digest) for text in self.texts]
+        return cache_key(tokens, texts, astuple(self.protocol))

@@ -1,0 +1,32 @@
+"""From a checkpoint and some texts to a cached run. Only a run that is not cached loads torch."""
+
+from lmhead_tui.analysis.inventory import write_label
+from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.cache.slots import locked
+from lmhead_tui.features.logits.experiment import Experiment
+from lmhead_tui.features.logits.store import Run, RunAddress, stored_run
+from lmhead_tui.progress import Progress
+
+
+def run_experiment(
+    experiment: Experiment, weights: Origin, random_init: bool, progress: Progress
+) -> Run:
+    """Of the experiment's own model or of one of its checkpoints, from the cache if it is there."""
+    weights.checkpoint()  # A head held in memory is refused here, and a bad K on the next line.
+    cutoffs = experiment.cutoffs
+    place = RunAddress(weights.location.stamp, experiment.key(weights), random_init)
+    if run := stored_run(place):
+        return run
+    with locked(place.summary.path, progress):
+        if run := stored_run(place):
+            return run
+        progress("Loading torch", 0, 0)
+        from lmhead_tui.features.logits.measuring import read_texts
+
+        write_label(weights.location)
+        try:
+            contents = read_texts(experiment, weights, cutoffs, place, progress)
+            return Run(place, place.summary.write(contents))
+        except BaseException:
+            place.remove_pages()
+            raise

@@ -1,0 +1,95 @@
+"""What a model's logits look like on text, and which of its vectors and tokens the text uses."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from lmhead_tui.analysis.usage import latest_run_key, store_usage
+from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.views import Token
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.logits.contexts import Contexts
+from lmhead_tui.features.logits.dynamics import find_checkpoints, follow_training, stored_stages
+from lmhead_tui.features.logits.experiment import Experiment
+from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.result import Baseline, Geometry, Stage
+from lmhead_tui.features.logits.run import run_experiment
+from lmhead_tui.features.logits.store import Run, RunAddress, stored_run
+from lmhead_tui.progress import Progress, silent
+from lmhead_tui.reading.texts import Text
+
+
+@dataclass(frozen=True)
+class LogitSummary(Geometry):
+    """Each field is a key of the command line's JSON."""
+
+    model: str
+    training: list[Stage]
+    variance_shares: list[float]
+    """Of each vector. Empty, like `flagged`, for random weights."""
+    flagged: list[Token]
+    """Highest `peak_probability` first."""
+
+
+class Study:
+    """A finished run over text."""
+
+    def __init__(self, model: Model, run: Run, training: list[Stage]) -> None:
+        self.model, self.geometry, self.training = model, run.geometry, training
+        self.contexts = Contexts(model, run.geometry.contexts, run.cutoffs, run.names, run.locate)
+        self.usage = run.usage
+        self.rivals = list(run.geometry.baselines)
+        """The baselines, and the run on this text with the other weights, if that is cached."""
+        if twin := stored_run(replace(run.place, random_init=not run.place.random_init)):
+            other = twin.geometry
+            self.rivals.append(Baseline(weights_of(other), other.fits, other.spectrum.collapse))
+
+    def summary(self, reveal: bool = False) -> LogitSummary:
+        shares, flagged = [], []
+        if self.usage:
+            shares, peaks = self.usage.variance_shares.tolist(), self.usage.peak_probabilities
+            flagged = [
+                replace(self.model.token(token_id, reveal), peak_probability=float(peaks[token_id]))
+                for token_id in sorted(self.model.with_verdict("flagged"), key=lambda i: -peaks[i])
+            ]
+        return LogitSummary(
+            **vars(self.geometry),
+            model=self.model.name,
+            training=self.training,
+            variance_shares=shares,
+            flagged=flagged,
+        )
+
+
+def weights_of(geometry: Geometry) -> str:
+    return "untrained" if geometry.random_init else "model"
+
+
+def study_logits(
+    model: Model,
+    texts: Sequence[Text],
+    protocol: Protocol,
+    *,
+    random_init: bool = False,
+    checkpoints: Sequence[str | os.PathLike[str]] = (),
+    revisions: Sequence[str] = (),
+    progress: Progress = silent,
+) -> Study:
+    """From the cache where it can be. A run on the model's own weights becomes `model.usage`."""
+    if random_init and (checkpoints or revisions):
+        raise LmheadError("Random weights have no checkpoints. Ask for one or the other.")
+    progress("Finding the checkpoints", 0, 0)
+    found = find_checkpoints(model.origin.checkpoint(), checkpoints, revisions)
+    experiment = Experiment(model.origin, model.analysis, texts, protocol, model.device)
+    run = run_experiment(experiment, model.origin, random_init, progress)
+    if run.usage:
+        store_usage(model.origin, run.usage, run.place.key)
+        model.stored.usage = run.usage
+    return Study(model, run, follow_training(experiment, run, found, progress))
+
+
+def latest_study(model: Model) -> Study | None:
+    """The last run on the model's own weights, with the checkpoints last put beside it."""
+    key = latest_run_key(model.origin)
+    run = stored_run(RunAddress(model.origin.location.stamp, key)) if key else None
+    return Study(model, run, stored_stages(run.place)) if run else None

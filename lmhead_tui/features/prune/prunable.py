@@ -1,0 +1,139 @@
+"""A checkpoint that can be pruned. Opening one refuses every other kind, before any long work."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from tokenizers import models
+
+from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.checkpoint.config import Config
+from lmhead_tui.checkpoint.formats.safetensors_file import list_tensors
+from lmhead_tui.checkpoint.formats.shards import Shards, find_shards
+from lmhead_tui.checkpoint.locate import locate
+from lmhead_tui.checkpoint.names import missing_shards
+from lmhead_tui.checkpoint.source import Source, open_source
+from lmhead_tui.checkpoint.stored import StoredTensor
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.prune import configs
+from lmhead_tui.features.prune.bpe import Bpe
+from lmhead_tui.features.prune.result import Reason
+from lmhead_tui.features.prune.tensors import token_tensors
+from lmhead_tui.progress import Progress
+from lmhead_tui.vocabulary.table import Vocabulary
+
+_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+_MODEL_SETTINGS = re.compile(r"(?!adapter_|tokenizer_)(\w+_)?config\.json")
+_OTHER_FORMATS = {
+    "pickle": "PyTorch's pickle format. Load the model with transformers, save it with "
+    "save_pretrained, and prune that folder",
+    "gguf": "GGUF. Prune the model that it was made from, and convert the result",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Prunable:
+    source: Source
+    tokenizer_source: Source
+    shards: Shards
+    token_tensors: list[StoredTensor]
+    settings: dict[str, configs.Settings]
+    """The model's and the tokenizer's JSON files, by name."""
+    bpe: Bpe
+    protected: dict[int, Reason]
+
+    @property
+    def config(self) -> Config:
+        return Config(self.settings.get("config.json", {}))
+
+
+def protected_tokens(bpe: Bpe, vocabulary: Vocabulary, named: list[int]) -> dict[int, Reason]:
+    """The tokens that no order removes, each with its weightiest reason. Configs name `named`."""
+    one_byte = np.diff(vocabulary.offsets) == 1
+    weightiest_last: dict[Reason, list[int]] = {
+        "added": list(bpe.added),
+        "config": [*named, *bpe.named_ids()],
+        "character": bpe.characters(),
+        "byte": np.flatnonzero(one_byte | vocabulary.is_kind("byte")).tolist(),
+        "special": np.flatnonzero(vocabulary.is_kind("special")).tolist(),
+    }
+    return {token_id: reason for reason, ids in weightiest_last.items() for token_id in ids}
+
+
+def open_prunable(
+    origin: Origin, head: str, vocabulary: Vocabulary, progress: Progress
+) -> Prunable:
+    """`head` is the name of the head's tensor."""
+    source, rows = open_source(origin.checkpoint()), len(vocabulary)
+    other = origin.options.tokenizer
+    tokenizer_source = open_source(locate(other)) if other else source
+    shards = _safetensors_shards(source, progress)
+    settings = {
+        name: source.json(name, progress)
+        for name in source.names
+        if _MODEL_SETTINGS.fullmatch(name)
+    } | {
+        name: tokenizer_source.json(name, progress)
+        for name in _TOKENIZER_SETTINGS
+        if name in tokenizer_source.names
+    }
+    bpe = _bpe(origin, tokenizer_source, settings.get("tokenizer_config.json", {}), progress)
+    tensors = token_tensors(_all_tensors(source, shards, progress), head, rows)
+    named = []
+    for name, content in settings.items():
+        with configs.understanding(name):
+            named += configs.named_ids(content, rows)
+    protected = protected_tokens(bpe, vocabulary, named)
+    prunable = Prunable(source, tokenizer_source, shards, tensors, settings, bpe, protected)
+    if (size := prunable.config.vocab_size) not in (None, rows):
+        raise LmheadError(
+            f"{source.describe('config.json')} gives a vocab_size of {size:,}, and the head has "
+            f"{rows:,} rows. Correct the config, or open the folder that it belongs to."
+        )
+    configs.check_renumberable(settings.get("config.json", {}), rows)
+    return prunable
+
+
+def _safetensors_shards(source: Source, progress: Progress) -> Shards:
+    shards = find_shards(source, progress)
+    if shards.format != "safetensors":
+        raise LmheadError(
+            f"Only safetensors weights can be pruned, and those of {source.label} are in "
+            f"{_OTHER_FORMATS[shards.format]}."
+        )
+    if shards.files[0].startswith("adapter_model"):
+        raise LmheadError(
+            f"{source.label} is an adapter. Merge it into its base model (merge_and_unload in "
+            "PEFT), save the result, and prune that."
+        )
+    return shards
+
+
+def _all_tensors(source: Source, shards: Shards, progress: Progress) -> dict[str, StoredTensor]:
+    tensors: dict[str, StoredTensor] = {}
+    for done, file in enumerate(shards.files):
+        progress("Reading headers", done, len(shards.files))
+        tensors |= list_tensors(source, file, progress)
+    absent = {shards.index[name] for name in shards.index.keys() - tensors} - set(shards.files)
+    if missing := len(absent) or missing_shards(shards.files):
+        raise LmheadError(
+            f"{source.label} lacks {missing} of its shards, and pruning needs them all. "
+            "Download or copy the rest."
+        )
+    return tensors
+
+
+def _bpe(origin: Origin, source: Source, config: configs.Settings, progress: Progress) -> Bpe:
+    progress("Reading the tokenizer", 0, 0)
+    encoder, code = origin.tokenizer(progress).encoder, config.get("auto_map")
+    has_code = "AutoTokenizer" in code if isinstance(code, dict) else bool(code)
+    if encoder is None or has_code:
+        kind = "is Python code, which reads files that lmhead cannot rewrite"
+    elif not isinstance(encoder.model, models.BPE):
+        kind = f"is {type(encoder.model).__name__}"
+    else:
+        return Bpe(encoder, source.json("tokenizer.json", progress))
+    raise LmheadError(
+        f"Only BPE tokenizers can be pruned, and that of {source.label} {kind}. "
+        "Ban tokens with `lmhead export` instead."
+    )

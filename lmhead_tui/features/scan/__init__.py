@@ -1,0 +1,1 @@
+"""Find tokens in the user's data."""

@@ -1,0 +1,1 @@
+"""Tokens that the lexicon lacks, offered for a person to read."""

@@ -1,0 +1,97 @@
+"""Tokens that the lexicon lacks, found near its hits and near the user's flags."""
+
+from dataclasses import astuple, dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lmhead_tui.audit.geometry import over_rows
+from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.views import Suggestion
+from lmhead_tui.cache.entry import Contents
+from lmhead_tui.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from lmhead_tui.compute.stream import RowStream
+
+_VERSION = 1
+_NEAR_HITS, _NEAR_FLAGS = 300, 100
+
+
+@dataclass(frozen=True)
+class Lead:
+    token_id: int
+    cosine: float
+    led_by: int
+
+
+def near_hits(model: Model, progress: Progress = silent) -> list[Lead]:
+    """Nearest first. They do not change as the review goes on, so they are cached."""
+
+    def compute() -> Contents:
+        # Untrained rows huddle together, so one untrained hit would lead to all the others.
+        anchors = [token_id for token_id in model.listed if not model.likely[token_id]]
+        excluded = [*model.listed, *np.flatnonzero(model.likely).tolist()]
+        leads = _nearest(model, anchors, excluded, _NEAR_HITS, progress)
+        return Contents({"leads": [astuple(lead) for lead in leads]}, {})
+
+    stored = model.origin.derived("suggestions", _VERSION, model.lexicon.fingerprint, compute)
+    hits = model.sensitivity.hits
+    leads = [Lead(*lead) for lead in stored.facts["leads"]]
+    return [lead for lead in leads if lead.led_by in hits and lead.token_id not in hits]
+
+
+def find_leads(model: Model, progress: Progress = silent) -> list[Lead]:
+    """Near the hits or near the flags, nearest first."""
+    leads = near_hits(model, progress)
+    flagged = model.with_verdict("flagged")
+    anchors = [token_id for token_id in flagged if token_id not in model.listed]
+    known = [*model.sensitivity.hits, *flagged, *(lead.token_id for lead in leads)]
+    leads += _nearest(model, anchors, known, _NEAR_FLAGS, progress)
+    return sorted(leads, key=lambda lead: -lead.cosine)
+
+
+def suggested_categories(model: Model, leads: list[Lead]) -> dict[int, str]:
+    """The suggestions to hide, each under the category of the hit that led to it."""
+    categories = model.sensitivity.categories
+    hidden = {
+        lead.token_id: categories[lead.led_by]
+        for lead in leads
+        if lead.led_by in categories and lead.token_id not in model.review.blurs
+    }
+    model.stored.add_suggested(hidden)
+    return hidden
+
+
+def list_suggestions(model: Model, reveal: bool, progress: Progress = silent) -> list[Suggestion]:
+    leads = find_leads(model, progress)
+    hidden = suggested_categories(model, leads)
+    return [
+        Suggestion(
+            **vars(model.token(lead.token_id, reveal, suspected=lead.token_id in hidden)),
+            cosine=lead.cosine,
+            led_by=lead.led_by,
+            suggested=hidden.get(lead.token_id),
+        )
+        for lead in leads
+    ]
+
+
+def _nearest(
+    model: Model, anchors: list[int], excluded: list[int], most: int, progress: Progress
+) -> list[Lead]:
+    if not anchors:
+        return []
+
+    def measure(stream: "RowStream") -> list[Lead]:
+        from lmhead_tui.detect.neighbours import nearness_to
+
+        scores, led_by = nearness_to(stream, model.spectrum, np.array(anchors), progress)
+        # Unrelated rows have cosines of about 1/√d. Nothing within chance of that is a lead.
+        chance = min(4 / np.sqrt(len(model.spectrum.mean_row)), 0.5)
+        eligible = model.vocabulary.is_kind("text", "unreachable") & ~model.mask_of(excluded)
+        ids = np.flatnonzero(eligible & (scores > chance))
+        best = ids[np.argsort(-scores[ids], kind="stable")[:most]].tolist()
+        return [Lead(key, float(scores[key]), int(led_by[key])) for key in best]
+
+    return over_rows(model, measure, progress)

@@ -1,0 +1,1 @@
+"""Prove glitch tokens, by asking the model to repeat them."""

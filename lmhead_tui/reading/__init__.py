@@ -1,0 +1,1 @@
+"""Users' files: texts, data sets, tables and lists."""

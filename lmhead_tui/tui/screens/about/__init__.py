@@ -1,0 +1,1 @@
+"""Which tensor was read, with the model's figures."""

@@ -1,0 +1,1 @@
+"""Two heads against each other."""

@@ -1,0 +1,130 @@
+"""The whole vocabulary, most like an untrained token first."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lmhead_tui.audit.selection import Filter, TokenOrder, ordered
+from lmhead_tui.tui.text import ALERT, BOLD, DIM, Line, line
+from lmhead_tui.tui.widgets.model_screen import ModelScreen
+from lmhead_tui.tui.widgets.pane import TablePane
+from lmhead_tui.tui.widgets.plot import Histogram
+from lmhead_tui.tui.widgets.searchable import ask_for_filter
+from lmhead_tui.tui.widgets.table import Column
+from lmhead_tui.tui.widgets.tokens import (
+    TOKEN_HINTS,
+    TokenTable,
+    id_column,
+    score_columns,
+    token_column,
+)
+from lmhead_tui.tui.widgets.verifying import verify_top
+from lmhead_tui.vocabulary.table import KINDS
+from lmhead_tui.wording import counted
+
+
+class _KindTable(TokenTable):
+    """The row with the key -1 - i heads the tokens of `KINDS[i]`."""
+
+    def __init__(self, host: ModelScreen) -> None:
+        session = host.session
+        columns = [id_column(session), *score_columns(session), token_column(session)]
+        super().__init__(host, columns, empty="No token passes this filter.")
+        self.headings: dict[int, Line] = {}
+
+    def row(self, key: int, columns: Sequence[Column]) -> Line:
+        return self.headings[key] if key < 0 else super().row(key, columns)
+
+
+class GlitchesPane(TablePane):
+    HELP = (
+        "Every token, most like an untrained one first: by lmhead's glitch score, or by the "
+        "paper's WPS. A ! is past the cut, which the histogram marks with ╂; its counts are on a "
+        "log scale. Weights only rank. Prompting the model decides, and fills the asked column."
+    )
+    HINTS = (*TOKEN_HINTS[:2], "sort score/WPS", "group", "filter", "verify", *TOKEN_HINTS[2:])
+    host: ModelScreen
+    table: _KindTable
+
+    def __init__(self, host: ModelScreen) -> None:
+        super().__init__(host, _KindTable(host))
+        self._order: TokenOrder = "glitch"
+        self._filter = Filter()
+        self._unfolded: set[int] | None = None
+        """The kinds whose tokens are listed, or None while the list is not grouped."""
+        self._list(keep=False)
+
+    def heading(self) -> str:
+        order = "by glitch score" if self._order == "glitch" else "lowest WPS first"
+        return f"Glitch candidates ({', '.join([order, *self._filter.words])})"
+
+    def caption(self, width: int, height: int) -> list[Line]:
+        model, key = self.host.model, self.table.key
+        glitches, wps = model.analysis.glitches, model.wps
+        if self._order == "glitch":
+            count, rule = f"{model.likely.sum():,} likely", f"score of {glitches.cut:.3g} or more"
+        else:
+            count = counted(wps.candidates, "candidate")
+            rule = f"under {wps.threshold:.2f} = mean {wps.mean:.2f} - 2 x std {wps.std:.2f}"
+        on_token = key is not None and key >= 0
+        values = glitches.scores if self._order == "glitch" else model.spectrum.wps
+        bars = self._histogram.draw(
+            width - 1, height // 5, float(values[key]) if on_token else None
+        )
+        reason = glitches.reason(key) if key is not None and on_token else ""
+        return [
+            line(" ", (count, ALERT), f": {rule}"),
+            *(line(" ", text) for text in bars),
+            line((f" {reason}", DIM)),
+        ]
+
+    def _list(self, keep: bool) -> None:
+        model = self.host.model
+        glitches = model.analysis.glitches
+        self._histogram = (
+            Histogram(glitches.scores, glitches.cut, above=True, log=True)
+            if self._order == "glitch"
+            else Histogram(model.spectrum.wps, model.wps.threshold, above=False, log=True)
+        )
+        ids = ordered(model, self._order)
+        if self._filter.words:
+            ids = ids[self._filter.mask(model)[ids]]
+        if self._unfolded is None:
+            self.table.show(ids, keep)
+            return
+        rows = [np.empty(0, np.int64)]
+        for code, kind in enumerate(KINDS):
+            members = ids[model.vocabulary.kind_codes[ids] == code]
+            if len(members):
+                unfolded = code in self._unfolded
+                counts = f"{counted(len(members), 'row')}, {model.likely[members].sum():,} likely"
+                heading = line((f"{'▾' if unfolded else '▸'} {kind}  ", BOLD), counts)
+                self.table.headings[-1 - code] = heading
+                rows += [np.array([-1 - code]), members[: None if unfolded else 0]]
+        self.table.show(np.concatenate(rows), keep)
+
+    def do_sort(self) -> None:
+        self._order = "wps" if self._order == "glitch" else "glitch"
+        self._list(keep=False)
+
+    def do_group(self) -> None:
+        self._unfolded = set() if self._unfolded is None else None
+        self._list(keep=False)
+
+    def do_filter(self) -> None:
+        def apply(chosen: Filter) -> None:
+            self._filter = chosen
+            self._list(keep=True)
+
+        ask_for_filter(self.host, self._filter, apply)
+
+    def do_open(self) -> None:
+        key = self.table.key
+        if self._unfolded is None or key is None or key >= 0:
+            self.table.do_open()
+        else:
+            self._unfolded ^= {-1 - key}
+            self._list(keep=True)
+
+    def do_verify_top(self) -> None:
+        verify_top(self.host, self.host.model)

@@ -1,0 +1,41 @@
+"""Help, built from the keys that the pane in use answers."""
+
+from lmhead_tui.tui.keymap import GROUPS
+from lmhead_tui.tui.text import BOLD, DIM, KEY, Line, line, side_by_side, wrapped
+from lmhead_tui.tui.widgets.pane import TextPane
+from lmhead_tui.tui.widgets.screen import PaneScreen
+
+_COLUMN = 56
+_MARKS = "⚑ flagged   ✓ dismissed   ▒▒▒ hidden   · a space   \\xNN a control or lone byte"
+
+
+class HelpScreen(PaneScreen):
+    def __init__(self, about: PaneScreen) -> None:
+        super().__init__()
+        self._about = about
+        self.panes = [TextPane(self, f"Help: {about.pane.heading()}", self._text)]
+
+    def banner(self) -> list[Line]:
+        return self._about.banner()
+
+    def _text(self, width: int) -> list[Line]:
+        blocks = [block for title in GROUPS if (block := self._block(title))]
+        columns: list[list[Line]] = [[] for _ in range(min(max(width // _COLUMN, 1), len(blocks)))]
+        for block in blocks:
+            min(columns, key=len).extend(block)
+        keys = side_by_side(columns, min(width, _COLUMN - 1))
+        intro = wrapped(self._about.pane.HELP, min(width, 2 * _COLUMN))
+        return [*intro, [], *keys, line((_MARKS, DIM))]
+
+    def _block(self, title: str) -> list[Line]:
+        panes = len(self._about.panes)
+        absent = {f"pane_{number}" for number in range(1, 5) if number > panes or panes == 1}
+        rows = [
+            line((" ".join(self.keymap.labels(name)).ljust(10), KEY), " ", action.help)
+            for name, action in GROUPS[title].items()
+            if self._about.handler(name) and name not in absent
+        ]
+        return [line((title, BOLD)), *rows, []] if rows else []
+
+    def do_help(self) -> None:
+        self.do_back()

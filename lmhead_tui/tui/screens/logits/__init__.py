@@ -1,0 +1,1 @@
+"""Logit geometry on a text or a prompt."""

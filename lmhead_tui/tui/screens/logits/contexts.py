@@ -1,0 +1,144 @@
+"""The positions of a text or a prompt, and what the model's logits were at each."""
+
+import numpy as np
+
+from lmhead_tui.features.logits.charts import context_spectrum
+from lmhead_tui.features.logits.contexts import Contexts
+from lmhead_tui.features.logits.measures import NO_TOKEN
+from lmhead_tui.features.logits.tables import describe_run
+from lmhead_tui.tui.screens.logits.drawing import Drawing
+from lmhead_tui.tui.screens.logits.host import LogitsHost
+from lmhead_tui.tui.text import DIM, Line, bar, line, width_of
+from lmhead_tui.tui.widgets.pane import Pane, TablePane
+from lmhead_tui.tui.widgets.table import Column, Table
+from lmhead_tui.tui.widgets.tokens import TOKEN_HINTS, TokenTable, id_column, token_column
+from lmhead_tui.vocabulary.literal import literal
+
+
+class PositionsPane(TablePane):
+    HELP = (
+        "Each row is a position in the text. Its sorted logits follow z(r) = mu - alpha ln r, "
+        "and a steeper alpha means a surer model. The rank is that of the token that came next."
+    )
+    HINTS = ("type prompt", "run text files", "pane_4 summary", "open next token")
+    host: LogitsHost
+
+    def __init__(self, host: LogitsHost) -> None:
+        super().__init__(host, Table(host))
+        self.contexts: Contexts | None = None
+
+    def show(self, contexts: Contexts) -> None:
+        def fitted(name: str) -> Column:
+            def cell(index: int) -> str:
+                page, row = contexts.locate(index)
+                return f"{page.figure(name, contexts.cutoffs.lead)[row]:.3f}"
+
+            return Column({"r2": "R²"}.get(name, name), 6, cell)
+
+        def entropy(index: int) -> str:
+            page, row = contexts.locate(index)
+            return f"{page.entropy[row]:.2f}"
+
+        def rank(index: int) -> str:
+            page, row = contexts.locate(index)
+            return "-" if page.ids[row, -1] == NO_TOKEN else f"{page.ranks[row]:,}"
+
+        self.contexts = contexts
+        self.table.columns = [
+            Column("#", len(str(contexts.count)), str),
+            fitted("alpha"),
+            fitted("r2"),
+            Column("entropy", 7, entropy),
+            Column("rank", 7, rank),
+            Column(" text so far", 0, lambda index: self._text_before(contexts, index)),
+        ]
+        self.table.show(np.arange(contexts.count))
+
+    def heading(self) -> str:
+        if self.contexts is None or self.table.key is None:
+            return "Positions"
+        page, row = self.contexts.locate(self.table.key)
+        return f"Positions in {self.contexts.files[page.texts[row]]}"
+
+    def caption(self, width: int, height: int) -> list[Line]:
+        study = self.host.study
+        if study is None or self.contexts is not study.contexts:
+            return []
+        return [line((f" {literal(describe_run(study.geometry))}", DIM))]
+
+    def _text_before(self, contexts: Contexts, index: int) -> Line:
+        """As many of the last tokens as fit, so the newest is at the right."""
+        page, row = contexts.locate(index)
+        shown: Line = []
+        for token_id in page.ids[row, -2::-1].tolist():
+            token = [] if token_id == NO_TOKEN else self.host.session.token(token_id)
+            if shown and width_of(token + shown) >= self.table.room:
+                break
+            shown = token + shown
+        return line(" " * max(self.table.room - width_of(shown), 1), shown)
+
+    def do_open(self) -> None:
+        if self.contexts is None:
+            self.host.perform("run")
+        else:
+            self.host.do_next_pane()
+
+
+class SortedLogitsPane(Pane):
+    HELP = "This position's sorted logits against log rank, with the line fitted to the top K."
+    HINTS = ("next next position", "type prompt", "run text files")
+
+    def __init__(self, host: LogitsHost, positions: PositionsPane) -> None:
+        super().__init__(host)
+        self._positions = positions
+        self._chart: tuple[Contexts, int, Drawing] | None = None
+
+    def heading(self) -> str:
+        contexts, index = self._positions.contexts, self._positions.table.key
+        if contexts is None or index is None:
+            return "Sorted logits"
+        page, row = contexts.locate(index)
+        mu, alpha, r2 = (page.figure(n, contexts.cutoffs.lead)[row] for n in ("mu", "alpha", "r2"))
+        return f"Sorted logits: alpha {alpha:.3f}, mu {mu:.2f}, R² {r2:.3f}"
+
+    def handlers(self) -> list[object]:
+        return [self, self._positions.table]
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        contexts, index = self._positions.contexts, self._positions.table.key
+        if contexts is None or index is None:
+            return self._positions.table.draw(width, height, active=False)
+        if self._chart is None or self._chart[:2] != (contexts, index):
+            self._chart = contexts, index, Drawing(context_spectrum(contexts, index))
+        return self._chart[2].draw(width, height)
+
+
+class PredictionsPane(TablePane):
+    HELP = "The likeliest next tokens at this position, and the one that really came next (←)."
+    HINTS = ("next next position", *TOKEN_HINTS)
+    host: LogitsHost
+
+    def __init__(self, host: LogitsHost, positions: PositionsPane) -> None:
+        self._positions = positions
+        self._shown: tuple[Contexts, int] | None = None
+        self._chances: dict[int, float] = {}
+        self._came_next = NO_TOKEN
+        columns = [
+            id_column(host.session),
+            Column("chance", 8, lambda key: f"{self._chances[key]:.3g}"),
+            Column("", 12, lambda key: bar(self._chances[key], 12)),
+            Column("", 1, lambda key: "←" * (key == self._came_next)),
+            token_column(host.session),
+        ]
+        super().__init__(host, TokenTable(host, columns, empty=""), "Next token")
+
+    def redraw(self) -> None:
+        contexts, index = self._positions.contexts, self._positions.table.key
+        if contexts is not None and index is not None and self._shown != (contexts, index):
+            self._shown, (page, row) = (contexts, index), contexts.locate(index)
+            top = page.top_ids[row].tolist(), page.top_probabilities[row].tolist()
+            self._chances, self._came_next = dict(zip(*top, strict=True)), int(page.ids[row, -1])
+            if self._came_next != NO_TOKEN:
+                self._chances.setdefault(self._came_next, float(np.exp(-page.nll[row])))
+            self.table.show(list(self._chances))
+        super().redraw()

@@ -1,0 +1,120 @@
+"""Logit geometry: step through a text or a prompt, beside the summary of the whole run."""
+
+import glob
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.logits.contexts import Contexts, Prompter
+from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.study import Study, latest_study, study_logits
+from lmhead_tui.progress import Progress
+from lmhead_tui.reading.texts import check_texts
+from lmhead_tui.tui.screens.logits.contexts import PositionsPane, PredictionsPane, SortedLogitsPane
+from lmhead_tui.tui.screens.logits.host import LogitsHost
+from lmhead_tui.tui.screens.logits.summary import StudyPane
+from lmhead_tui.tui.session import Session
+from lmhead_tui.tui.widgets.export_form import ask_to_export
+from lmhead_tui.tui.widgets.form import Field
+from lmhead_tui.tui.widgets.pane import Pane
+
+_CONTEXTS_OFFERED = 2048
+
+
+class LogitsScreen(LogitsHost):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._protocol = Protocol()
+        self._prompter = Prompter(self.model)
+        self.positions = PositionsPane(self)
+        self.logits = SortedLogitsPane(self, self.positions)
+        self.predictions = PredictionsPane(self, self.positions)
+        self.summary = StudyPane(self)
+        self.panes = [self.logits, self.positions, self.predictions, self.summary]
+        self.activate(self.positions)
+
+    def on_mount(self) -> None:
+        self.positions.table.empty = self.invitation
+        if study := latest_study(self.model):
+            self._show(study)
+
+    def layout_order(self) -> Sequence[Pane]:
+        return [self.logits, self.summary, self.positions, self.predictions]
+
+    def shown_when_narrow(self) -> Sequence[Pane]:
+        if self.summary.active or self.positions.contexts is None:
+            return [self.pane]
+        return [self.positions, self.predictions if self.predictions.active else self.logits]
+
+    def _show(self, study: Study) -> None:
+        self.study = study
+        self.positions.show(study.contexts)
+
+    def do_next(self) -> None:
+        self.positions.table.do_down()
+
+    def do_previous(self) -> None:
+        self.positions.table.do_up()
+
+    def do_run(self) -> None:
+        def run(files: str, contexts: str, temperature: str, weights: str) -> None:
+            paths = _paths(files)
+            try:
+                most = int(contexts.replace(",", "")) if contexts.strip() else None
+                protocol = Protocol(most, temperature=float(temperature))
+            except ValueError as error:
+                raise LmheadError("Contexts and temperature are numbers.") from error
+
+            def work(progress: Progress) -> Study:
+                texts, untrained = check_texts(paths, progress), weights == "random"
+                return study_logits(
+                    self.model, texts, protocol, random_init=untrained, progress=progress
+                )
+
+            self._protocol = protocol
+            self.run_job(work, self._show)
+
+        self.refuse_while_busy()
+        fields = [
+            Field("Text files", hint="Empty for the built-in text. Paths may hold a *."),
+            Field("Contexts", str(_CONTEXTS_OFFERED), "The most to measure. Empty for all."),
+            Field("Temperature", f"{self._protocol.temperature:g}", "It divides the logits."),
+            Field("Weights", hint="← and → choose.", choices=["trained", "random"]),
+        ]
+        self.ask(fields, run)
+
+    def do_type(self) -> None:
+        def read(prompt: str) -> None:
+            protocol = replace(self._protocol, contexts=None)
+            self.run_job(lambda progress: self._prompter.read(prompt, protocol, progress), show)
+
+        def show(contexts: Contexts) -> None:
+            self.positions.show(contexts)
+            self.positions.table.do_bottom()
+            self.activate(self.predictions)
+
+        self.refuse_while_busy()
+        self.ask([Field("Prompt", hint="Each of its positions is measured.")], read)
+
+    def do_cancel(self) -> None:
+        """From a prompt, back to the text."""
+        if self.study and not self.jobs and self.positions.contexts is not self.study.contexts:
+            self._show(self.study)
+        else:
+            super().do_cancel()
+
+    def do_export(self) -> None:
+        ask_to_export(self, self.model, contexts=self.positions.contexts)
+
+
+def _paths(typed: str) -> list[str]:
+    """As a shell would read them, unless the whole is one file's name."""
+    if os.path.exists(os.path.expanduser(typed.strip())):  # noqa: PTH110, PTH111
+        return [typed.strip()]
+    try:
+        patterns = map(os.path.expanduser, shlex.split(typed))
+    except ValueError as error:
+        raise LmheadError(f"Cannot read the file names: {error}.") from error
+    return [path for one in patterns for path in sorted(glob.glob(one)) or [one]]  # noqa: PTH207

@@ -1,0 +1,70 @@
+"""Choose a model: one already analysed, one in the Hub cache, or a typed id or path."""
+
+from lmhead_tui.audit.opening import Settings, known_models, open_model
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.progress import Progress
+from lmhead_tui.tui.screens.explorer.screen import ExplorerScreen
+from lmhead_tui.tui.session import Session
+from lmhead_tui.tui.text import DIM, GOOD, Line, line
+from lmhead_tui.tui.widgets.form import Field
+from lmhead_tui.tui.widgets.pane import TablePane
+from lmhead_tui.tui.widgets.screen import PaneScreen
+from lmhead_tui.tui.widgets.table import Column, Table
+from lmhead_tui.vocabulary.literal import literal
+
+_TYPED = -1
+
+
+class ModelsPane(TablePane):
+    HELP = (
+        "Models that are analysed, latest first, then those in Hugging Face's cache. Any other "
+        "Hub id, id@revision, folder or weights file can be typed."
+    )
+    HINTS = ("open", "type type an id or path")
+
+
+class PickerScreen(PaneScreen):
+    HINTS = ()
+
+    def __init__(self, settings: Settings, reveal: bool = False) -> None:
+        super().__init__()
+        self._settings, self._reveal = settings, reveal
+        columns = [Column("", 9, self._state, right=False), Column("model", 0, self._model_name)]
+        self._table = Table(self, columns)
+        self.panes = [ModelsPane(self, self._table, "Choose a model")]
+        self._list()
+
+    def on_screen_resume(self) -> None:
+        self._list()
+
+    def _list(self) -> None:
+        self._models = list(known_models().items())
+        self._table.show([*range(len(self._models)), _TYPED], keep=True)
+
+    def _state(self, row: int) -> Line:
+        if row == _TYPED:
+            return []
+        return line(("analysed", GOOD) if self._models[row][1] else ("Hub cache", DIM))
+
+    def _model_name(self, row: int) -> str:
+        return "Type a Hub id or a path…" if row == _TYPED else literal(self._models[row][0])
+
+    def do_open(self) -> None:
+        if self._table.key in (None, _TYPED):
+            self.do_type()
+        else:
+            self._open(self._models[self._table.cursor][0])
+
+    def do_type(self) -> None:
+        hint = "Such as openai-community/gpt2, id@revision, a folder or a weights file."
+        self.ask([Field("Model", hint=hint)], lambda typed: self._open(typed.strip()))
+
+    def _open(self, name: str) -> None:
+        if not name:
+            raise LmheadError("Type a model's name, or cancel.")
+
+        def start(progress: Progress) -> Session:
+            return Session(open_model(name, self._settings, progress), self._settings, self._reveal)
+
+        self.stop_jobs()
+        self.run_job(start, lambda session: self.explorer.open(ExplorerScreen(session)))

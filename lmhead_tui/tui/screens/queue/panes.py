@@ -1,0 +1,138 @@
+"""The review queue's list of groups, and the group in hand."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from lmhead_tui.signoff.queue import Group, Queue, undecided
+from lmhead_tui.tui.text import BOLD, DIM, GOOD, Line, line
+from lmhead_tui.tui.widgets.model_screen import ModelScreen
+from lmhead_tui.tui.widgets.pane import TablePane
+from lmhead_tui.tui.widgets.searchable import Mask, SearchableTable
+from lmhead_tui.tui.widgets.table import Column
+from lmhead_tui.tui.widgets.tokens import (
+    TOKEN_HINTS,
+    TokenTable,
+    id_column,
+    score_columns,
+    token_column,
+)
+from lmhead_tui.vocabulary.literal import literal
+from lmhead_tui.wording import counted
+
+_WHOLE_GROUP = -1
+_BUILDING = "Building the queue…"
+_HELP = (
+    "The most suspect tokens first: sensitive ones, verified and likely glitches, suggestions, "
+    "and the tokens of low-VCS clusters. Similar tokens share a group. On a group's own row, one "
+    "key decides all of its undecided tokens and opens the next group. To make an exception, "
+    "move down to that token and decide it first."
+)
+
+
+class MembersTable(TokenTable):
+    """The first row stands for the whole group."""
+
+    def __init__(self, host: ModelScreen, after_decision: Callable[[], None]) -> None:
+        session = host.session
+        columns = [id_column(session), *score_columns(session, needs=90), token_column(session)]
+        super().__init__(host, columns, empty=_BUILDING)
+        self.group = Group("", [])
+        self._after_decision = after_decision
+
+    def show_group(self, group: Group) -> None:
+        self.group = group
+        self.show([_WHOLE_GROUP, *group.ids])
+
+    def chosen(self) -> list[int]:
+        if self.key == _WHOLE_GROUP and self.anchor is None:
+            return undecided(self.session.model, self.group) or self.group.ids
+        return super().chosen()
+
+    def row(self, key: int, columns: Sequence[Column]) -> Line:
+        if key != _WHOLE_GROUP:
+            return super().row(key, columns)
+        left, size = len(undecided(self.session.model, self.group)), len(self.group.ids)
+        if 0 < left < size:
+            return line((f"The other {counted(left, 'token')} of this group", BOLD))
+        return line((f"This whole group of {size}", BOLD), ("" if left else "  settled", GOOD))
+
+    def decided(self) -> None:
+        self._after_decision()
+
+
+class MembersPane(TablePane):
+    HELP = _HELP
+    HINTS = (*TOKEN_HINTS[:2], "next skip", "reveal", "annotate note", "open detail")
+    table: MembersTable
+
+    def __init__(self, host: ModelScreen, table: MembersTable, groups: "GroupsTable") -> None:
+        super().__init__(host, table)
+        self._groups = groups
+        self.do_next, self.do_previous = groups.do_down, groups.do_up
+
+    def heading(self) -> str:
+        if not len(self._groups.keys):
+            return "Review queue"
+        return f"Group {self._groups.position().replace('/', ' of ')}: {self.table.group.reason}"
+
+    def position(self) -> str:
+        return self.table.position() if self.table.anchor is not None else ""
+
+
+class GroupsTable(SearchableTable):
+    NUMBER = "group"
+
+    def __init__(self, host: ModelScreen, moved: Callable[[int], None]) -> None:
+        columns = [
+            Column("#", 4, lambda place: str(place + 1)),
+            Column("why", 17, lambda place: literal(self.queue.groups[place].reason), right=False),
+            Column("left", 5, self._left),
+            Column(" tokens", 0, self._preview),
+        ]
+        super().__init__(host, columns, empty=_BUILDING, moved=moved)
+        self.queue = Queue([], {})
+
+    def go_to(self, number: int) -> bool:
+        return self.move_to_key(number - 1)
+
+    def rows_holding(self, tokens: Mask) -> Mask:
+        return np.array([tokens[group.ids].any() for group in self.queue.groups], bool)
+
+    def _left(self, place: int) -> Line:
+        left = len(undecided(self.session.model, self.queue.groups[place]))
+        return line(str(left) if left else ("✓", GOOD))
+
+    def _preview(self, place: int) -> Line:
+        session, ids = self.session, self.queue.groups[place].ids
+        if all(map(session.is_hidden, ids)):
+            return line(" ", (session.meanings(ids), DIM))
+        return line(" ", session.preview(ids, self.room - 1))
+
+
+class GroupsPane(TablePane):
+    HELP = _HELP
+    HINTS = (*TOKEN_HINTS[:2], "open tokens", "search")
+
+    def __init__(
+        self,
+        host: ModelScreen,
+        table: GroupsTable,
+        members: MembersTable,
+        opened: Callable[[], None],
+    ) -> None:
+        super().__init__(host, table, "Groups")
+        self.do_open, self.do_next, self.do_previous = opened, table.do_down, table.do_up
+
+        def on_whole_group(action: Callable[[], None]) -> Callable[[], None]:
+            def act() -> None:
+                members.anchor = None
+                members.move(0)
+                action()
+
+            return act
+
+        self.do_flag = on_whole_group(members.do_flag)
+        self.do_dismiss = on_whole_group(members.do_dismiss)
+        self.do_annotate = on_whole_group(members.do_annotate)
+        self.do_reveal = on_whole_group(members.do_reveal)

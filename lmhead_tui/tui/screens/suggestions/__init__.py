@@ -1,0 +1,1 @@
+"""Tokens near known ones, and concentrated vectors."""

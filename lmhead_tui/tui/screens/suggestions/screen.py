@@ -1,0 +1,91 @@
+"""What geometry finds: tokens near known ones, and vectors in which a category gathers."""
+
+from lmhead_tui.detect.concentration import SIDES
+from lmhead_tui.features.suggestions.run import Lead, find_leads, suggested_categories
+from lmhead_tui.tui.session import Session
+from lmhead_tui.tui.text import SENSITIVE, Line, line
+from lmhead_tui.tui.widgets.model_screen import ModelScreen
+from lmhead_tui.tui.widgets.pane import TablePane
+from lmhead_tui.tui.widgets.table import Column, Table
+from lmhead_tui.tui.widgets.tokens import TOKEN_HINTS, TokenTable, id_column, token_column
+from lmhead_tui.vocabulary.literal import literal
+
+
+class LeadsPane(TablePane):
+    HELP = (
+        "Tokens whose rows lie near sensitive tokens or near your own flags. That is a reason to "
+        "read them and nothing more: many are harmless, and some are plain names of people. One "
+        "near a sensitive token is hidden under its category with a ?. None is exported unless "
+        "you flag it."
+    )
+    HINTS = (*TOKEN_HINTS[:2], "reveal", "pane_2 concentrated", "annotate note", "open detail")
+    host: ModelScreen
+
+    def __init__(self, host: ModelScreen) -> None:
+        session = host.session
+        self._leads: dict[int, Lead] = {}
+        columns = [
+            id_column(session),
+            Column("cosine", 6, lambda key: f"{self._leads[key].cosine:.2f}"),
+            Column("led by", 6, lambda key: str(self._leads[key].led_by)),
+            Column("", 26, self._leader, right=False),
+            token_column(session),
+        ]
+        table = TokenTable(host, columns, empty="Looking near sensitive and flagged tokens…")
+        super().__init__(host, table, "Suggestions")
+
+    def show(self, leads: list[Lead]) -> None:
+        self._leads = {lead.token_id: lead for lead in leads}
+        self.host.session.suggested |= suggested_categories(self.host.model, leads)
+        self.table.empty = "No token lies near a sensitive or flagged one. Flag some, and return."
+        self.table.show(list(self._leads))
+
+    def _leader(self, key: int) -> Line:
+        session, leader = self.host.session, self._leads[key].led_by
+        if session.is_hidden(leader):
+            return line((session.meanings([leader]), SENSITIVE))
+        return session.token(leader)
+
+
+class ConcentrationsPane(TablePane):
+    HELP = (
+        "Poles that hold more tokens of one sensitive category than chance would put there. "
+        "p is the chance of as many in any pole, for any category."
+    )
+    HINTS = ("open clusters",)
+    host: ModelScreen
+
+    def __init__(self, host: ModelScreen) -> None:
+        self._found = found = host.model.concentrations()
+        columns = [
+            Column("vector", 6, lambda row: str(found[row].vector)),
+            Column("pole", 8, lambda row: found[row].pole, right=False),
+            Column("tokens", 8, lambda row: f"{found[row].count} of {found[row].depth}"),
+            Column("p", 7, lambda row: f"{found[row].p_value:.0e}"),
+            Column(
+                " category", 0, lambda row: line(" ", (literal(found[row].category), SENSITIVE))
+            ),
+        ]
+        empty = "No pole holds more of a sensitive category than chance would put there."
+        super().__init__(
+            host, Table(host, columns, range(len(found)), empty), "Concentrated vectors"
+        )
+
+    def do_open(self) -> None:
+        if self.table.key is not None:
+            found = self._found[self.table.key]
+            self.host.explorer.show_vector(self.host.session, found.vector, SIDES.index(found.pole))
+
+
+class SuggestionsScreen(ModelScreen):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.leads = LeadsPane(self)
+        self.panes = [self.leads, ConcentrationsPane(self)]
+
+    def on_mount(self) -> None:
+        self.run_job(
+            lambda progress: find_leads(self.model, progress),
+            self.leads.show,
+            lambda why: setattr(self.leads.table, "empty", why),
+        )

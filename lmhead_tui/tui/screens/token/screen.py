@@ -1,0 +1,115 @@
+"""One token: its bytes, scores and review, its vectors, and its neighbours."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmhead_tui.audit import geometry
+from lmhead_tui.audit.detail import spelling_facts, token_facts
+from lmhead_tui.progress import Progress
+from lmhead_tui.spectrum.result import NEGATIVE, POSITIVE
+from lmhead_tui.tui.session import Session
+from lmhead_tui.tui.text import Line, facts, line
+from lmhead_tui.tui.widgets.model_screen import ModelScreen
+from lmhead_tui.tui.widgets.pane import Pane, TablePane, TextPane
+from lmhead_tui.tui.widgets.table import Column, Table
+from lmhead_tui.tui.widgets.tokens import TOKEN_HINTS, TokenTable, id_column, token_column
+from lmhead_tui.vocabulary.literal import literal
+
+_VECTORS = 30
+_READING = "Reading the head…"
+Geometry = tuple[list[tuple[int, float]], NDArray[np.int64], NDArray[np.float32]]
+
+
+class FactsPane(TextPane):
+    HELP = "One token. The review's keys act on it. Its bytes are hidden whenever its text is."
+    HINTS = (*TOKEN_HINTS[:4], "verify", "next_pane vectors, neighbours")
+
+    def __init__(self, host: ModelScreen, token_id: int) -> None:
+        super().__init__(host, f"Token {token_id}", self._lines)
+        self._session, self._token_id = host.session, token_id
+        only = TokenTable(host, keys=[token_id])
+        self.do_flag, self.do_dismiss = only.do_flag, only.do_dismiss
+        self.do_annotate, self.do_reveal = only.do_annotate, only.do_reveal
+        self.do_blur, self.do_copy, self.do_verify = only.do_blur, only.do_copy, only.do_verify
+
+    def _lines(self, width: int) -> list[Line]:
+        session, key = self._session, self._token_id
+        listed = token_facts(session.model, key, session.all_revealed or key in session.revealed)
+        if not session.is_hidden(key):
+            listed += spelling_facts(session.model, key)
+        text = line(session.token(key), " ", session.mark(key))
+        return facts([("Text", text), *((name, literal(value)) for name, value in listed)], width)
+
+
+class EntriesPane(TablePane):
+    HELP = "The vectors in which this token's entry of U is largest, each with the pole it is on."
+    HINTS = ("open clusters",)
+    host: ModelScreen
+
+    def __init__(self, host: ModelScreen) -> None:
+        columns = [
+            Column("#", 5, str),
+            Column("entry", 8, lambda index: f"{self.entries[index]:+.4f}"),
+            Column(" that pole", 0, self._pole),
+        ]
+        super().__init__(host, Table(host, columns, empty=_READING), "Its vectors")
+        self.entries: dict[int, float] = {}
+
+    def _side(self, index: int) -> int:
+        return POSITIVE if self.entries[index] >= 0 else NEGATIVE
+
+    def _pole(self, index: int) -> Line:
+        ids = self.host.model.spectrum.poles.ids[index, self._side(index)].tolist()
+        return line(" ", self.host.session.preview(ids, self.table.room - 1))
+
+    def do_open(self) -> None:
+        if (index := self.table.key) is not None:
+            self.host.explorer.show_vector(self.host.session, index, self._side(index))
+
+
+class NeighboursPane(TablePane):
+    HELP = "Every other token, nearest first, by the cosine of the mean-centred rows."
+    HINTS = TOKEN_HINTS
+
+    def __init__(self, host: ModelScreen) -> None:
+        cosine = Column("cosine", 6, lambda key: f"{self.cosines[key]:.3f}")
+        columns = [id_column(host.session), cosine, token_column(host.session)]
+        super().__init__(host, TokenTable(host, columns, empty=_READING), "Its neighbours")
+        self.cosines: NDArray[np.float32] = np.empty(0, np.float32)
+
+
+class TokenScreen(ModelScreen):
+    def __init__(self, session: Session, token_id: int) -> None:
+        super().__init__(session)
+        self._token_id = token_id
+        self.facts = FactsPane(self, token_id)
+        self.entries, self.neighbours = EntriesPane(self), NeighboursPane(self)
+        self.panes = [self.facts, self.entries, self.neighbours]
+
+    def layout_order(self) -> Sequence[Pane]:
+        return [self.facts, self.neighbours, self.entries]
+
+    def shown_when_narrow(self) -> Sequence[Pane]:
+        return [self.entries] if self.entries.active else [self.facts, self.neighbours]
+
+    def on_mount(self) -> None:
+        self.run_job(self._measure, self._show, self._explain)
+
+    def do_cancel(self) -> None:
+        self.do_back()
+
+    def _measure(self, progress: Progress) -> Geometry:
+        entries = geometry.strongest_vectors(self.model, self._token_id, _VECTORS, progress)
+        return entries, *geometry.neighbours(self.model, self._token_id, progress)
+
+    def _show(self, measured: Geometry) -> None:
+        entries, nearest, self.neighbours.cosines = measured
+        self.entries.entries = dict(entries)
+        self._explain("There are none.")
+        self.entries.table.show(list(self.entries.entries))
+        self.neighbours.table.show(nearest)
+
+    def _explain(self, why_empty: str) -> None:
+        self.entries.table.empty = self.neighbours.table.empty = why_empty

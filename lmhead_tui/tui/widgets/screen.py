@@ -1,0 +1,184 @@
+"""What every screen has: panes between a header and a footer, and keys."""
+
+from collections.abc import Callable, Sequence
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.widget import Widget
+
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.tui.keymap import GROUPS
+from lmhead_tui.tui.text import KEY, Line, line
+from lmhead_tui.tui.widgets.bars import Footer, Header
+from lmhead_tui.tui.widgets.form import Form
+from lmhead_tui.tui.widgets.host import Host
+from lmhead_tui.tui.widgets.pane import Pane
+
+_WIDE = (120, 34)
+
+
+class PaneScreen(Host):
+    """A subclass sets `panes` in its constructor, and lays out `.-wide` in explorer.tcss.
+
+    Keys are answered at once and in order, by `do_` methods. Over SSH they arrive in bursts,
+    and a flag must land on the token that the keys before it moved to.
+    """
+
+    DEFAULT_CSS = "PaneScreen { overflow: hidden hidden; }"
+    AUTO_FOCUS = ""
+    HINTS: Sequence[str] = ()
+    """For the footer, after the pane's own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.panes: Sequence[Pane] = ()
+        self._place = 0
+        self._zoomed = False
+        self._bars = (
+            Header(self, self.banner, self.status),
+            Footer(self, self._hints, lambda: self.pane.position()),
+        )
+
+    @property
+    def pane(self) -> Pane:
+        return self.panes[self._place]
+
+    @property
+    def way_back(self) -> str:
+        return "quit" if self.explorer.is_first(self) else "back"
+
+    def banner(self) -> list[Line]:
+        """For the header's left, in order of worth. What does not fit is left out."""
+        return []
+
+    def status(self) -> Line:
+        """For the header's right."""
+        return []
+
+    def shown_when_narrow(self) -> Sequence[Pane]:
+        """The panes on a small terminal. They must include the active one."""
+        return [self.pane]
+
+    def compose(self) -> ComposeResult:
+        yield self._bars[0]
+        yield Container(*self.layout_order(), id="panes")
+        yield self._bars[1]
+
+    def layout_order(self) -> Sequence[Pane]:
+        return self.panes
+
+    def has_cursor_in(self, pane: Widget) -> bool:
+        return self.pane is pane
+
+    def activate(self, pane: Widget) -> None:
+        self._place = self.panes.index(pane)
+
+    def number_of(self, pane: Widget) -> int | None:
+        return self.panes.index(pane) + 1 if len(self.panes) > 1 else None
+
+    def redraw(self) -> None:
+        width, height = self.app.size
+        wide = width >= _WIDE[0] and height >= _WIDE[1] and not self._zoomed
+        shown = self.panes if wide else [self.pane] if self._zoomed else self.shown_when_narrow()
+        self.set_class(wide, "-wide")
+        for pane in self.panes:
+            pane.set_class(pane.active, "-active")
+            if pane.display != (pane in shown):
+                pane.display = pane in shown
+            pane.redraw()
+        for bar in self._bars:
+            bar.redraw()
+
+    def on_mount(self) -> None:
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def on_screen_resume(self) -> None:
+        self.revision += 1
+        self.redraw()
+
+    def on_unmount(self) -> None:
+        self.stop_jobs()
+
+    def take(self, event: events.Key | events.Paste) -> None:
+        """One key, or pasted text."""
+        if isinstance(event, events.Paste):
+            key, text = "", " ".join(event.text.splitlines())
+        else:
+            key, text = event.key, (event.character or "") * event.is_printable
+        self.message, confirmed, self._confirmed = None, self._confirmed, None
+        if confirmed:
+            self.attempt(confirmed if key in ("y", "Y") else lambda: self.say("Left as it was."))
+        elif form := self.form:
+            self.attempt(lambda: self._answer(form, key, text))
+        else:
+            self.perform(self.keymap.actions.get(text if key and text.strip() else key, ""))
+
+    def handler(self, action: str) -> Callable[[], None] | None:
+        owners = (*self.pane.handlers(), self, self.explorer.navigation(self))
+        return next(filter(None, (getattr(owner, f"do_{action}", None) for owner in owners)), None)
+
+    def perform(self, action: str) -> None:
+        self.attempt(self.handler(action) or (lambda: None), only_moves=action in GROUPS["Move"])
+
+    def _hints(self) -> list[Line]:
+        hints = []
+        for hint in (*self.pane.HINTS, *self.HINTS, f"back {self.way_back}"):
+            action, _, label = hint.partition(" ")
+            if self.handler(action) and self.keymap.keys[action]:
+                hints.append(line((self.keymap.label(action), KEY), f" {label or action}  "))
+        return hints
+
+    def _answer(self, form: Form, key: str, text: str) -> None:
+        if key not in ("enter", "escape"):
+            form.edit(key, text)
+            return
+        self.form = None
+        try:
+            if key == "enter":
+                form.submit(*form.values)
+            elif form.cancelled:
+                form.cancelled()
+        except LmheadError:
+            self.form = form
+            raise
+
+    def _to_pane(self, number: int) -> None:
+        if number <= len(self.panes):
+            self._place = number - 1
+
+    def do_pane_1(self) -> None:
+        self._to_pane(1)
+
+    def do_pane_2(self) -> None:
+        self._to_pane(2)
+
+    def do_pane_3(self) -> None:
+        self._to_pane(3)
+
+    def do_pane_4(self) -> None:
+        self._to_pane(4)
+
+    def do_next_pane(self) -> None:
+        self._place = (self._place + 1) % len(self.panes)
+
+    def do_previous_pane(self) -> None:
+        self._place = (self._place - 1) % len(self.panes)
+
+    def do_zoom(self) -> None:
+        self._zoomed = not self._zoomed
+
+    def do_cancel(self) -> None:
+        if self.jobs:
+            self.stop_jobs()
+            self.say("Stopped.")
+        elif self._zoomed:
+            self._zoomed = False
+        elif not self.explorer.is_first(self):
+            self.do_back()
+
+    def do_back(self) -> None:
+        self.explorer.back()
