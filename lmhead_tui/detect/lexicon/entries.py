@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 CATEGORIES: tuple[str, ...] = (
     "sexual",
@@ -15,6 +15,13 @@ CATEGORIES: tuple[str, ...] = (
     "profanity",
 )
 
+Tier = Literal["ordinary", "explicit", "advert"]
+"""A word that any dictionary has; an obscenity or a slur; a spam phrase, site name or bait."""
+TIERS: tuple[Tier, ...] = get_args(Tier)
+DEFAULT_TIER: Tier = "explicit"
+"""For a user's term or blur that names none. Ordinary words are dismissed in bulk and adverts are
+flagged in bulk, so this is the one tier in which a person still reads the token."""
+
 
 @dataclass(frozen=True)
 class Hit:
@@ -23,6 +30,7 @@ class Hit:
     category: str
     gloss: str
     language: str
+    tier: Tier = DEFAULT_TIER
 
 
 class Position(Enum):
@@ -56,3 +64,7 @@ class Term(NamedTuple):
     open_right: bool = False
     weight: Weight = Weight.ENOUGH
     witness: str = ""  # If given, the term counts only in a vocabulary that has this word.
+
+    @property
+    def tier(self) -> Tier | None:
+        return self.hit.tier if self.hit else None
