@@ -1,4 +1,4 @@
-"""The review file, JSON and JSON Lines exports, ban lists, and arrays of ids or tokens."""
+"""JSON and JSON Lines exports, ban lists, and arrays of ids or tokens."""
 
 import json
 import re
@@ -6,10 +6,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from lmhead_tui.review.decision import BLUR_CATEGORIES, VectorNote
 from lmhead_tui.review.hashes import HASH_PATTERN
-from lmhead_tui.review.listing import REVIEW_FORMAT, BadRowError, ListedToken, Listing
-from lmhead_tui.review.reading.records import check_version, entry_from, field_named, parsed
+from lmhead_tui.review.listing import REVIEW_FORMAT, BadRowError, Listing
+from lmhead_tui.review.reading.records import (
+    check_version,
+    json_array,
+    json_entries,
+    json_entry,
+    parsed,
+)
+from lmhead_tui.review.reading.review_file import review_listing
 
 _BANNING_BIAS = -100
 _SPACE = re.compile(r"\s*")
@@ -20,19 +26,19 @@ def json_listing(text: str, name: str) -> Listing:
     values = list(_values(text))
     whole = values[0][1] if len(values) == 1 else None
     if isinstance(whole, list):
-        return Listing(name, _entries(whole, "item"))
+        return Listing(name, json_entries(whole, "item"))
     if isinstance(whole, dict):
         about = parsed(
             {key: whole.get(key) for key in ("format_version", "vocabulary_hash")}, "top"
         )
         check_version(about["format_version"], "top")
         if whole.get("format") == REVIEW_FORMAT:
-            return _review(whole, name)
+            return review_listing(whole, name)
         if (listed := _listed(whole)) is not None:
             origin = about["vocabulary_hash"] or _vocabulary_of_ban_list(whole)
-            entries = _entries(listed, "token")
+            entries = json_entries(listed, "token")
             return Listing(name, [replace(entry, vocabulary_hash=origin) for entry in entries])
-    return Listing(name, [_entry(value, f"line {number}") for number, value in values])
+    return Listing(name, [json_entry(value, f"line {number}") for number, value in values])
 
 
 def _values(text: str) -> Iterator[tuple[int, Any]]:
@@ -50,31 +56,17 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
         yield number, value
 
 
-def _entry(value: object, place: str) -> ListedToken:
-    if isinstance(value, dict):
-        return entry_from({field_named(key): field for key, field in value.items()}, place)
-    return entry_from({"text" if isinstance(value, str) else "id": value}, place)
-
-
-def _entries(values: list[object], noun: str) -> list[ListedToken]:
-    return [_entry(value, f"{noun} {place}") for place, value in enumerate(values, 1)]
-
-
-def _array(whole: _Object, key: str) -> list[Any]:
-    if not isinstance(values := whole.get(key), list):
-        raise BadRowError(f"key {key}", "it is not a list. Export the file again")
-    return values
-
-
 def _listed(whole: _Object) -> list[object] | None:
     for key in ("tokens", "ids", "suppress_tokens"):
         if key in whole:
-            return _array(whole, key)
+            return json_array(whole, key)
     if "logit_bias" not in whole:
         return None
     biases = whole["logit_bias"]
     pairs = (
-        [*map(list, biases.items())] if isinstance(biases, dict) else _array(whole, "logit_bias")
+        [*map(list, biases.items())]
+        if isinstance(biases, dict)
+        else json_array(whole, "logit_bias")
     )
     return [{"id": _banned(pair, f"token {place}")} for place, pair in enumerate(pairs, 1)]
 
@@ -90,34 +82,3 @@ def _vocabulary_of_ban_list(whole: _Object) -> str | None:
     label = whole.get("lmhead") or whole.get("transformers_version")
     found = re.search(f"vocabulary ({HASH_PATTERN})", str(label))
     return found[1] if found else None
-
-
-def _review(whole: _Object, name: str) -> Listing:
-    decisions, blurs = (_entries(_array(whole, f"{noun}s"), noun) for noun in ("decision", "blur"))
-    for entry in decisions:
-        # The gate trusts this file, so nothing in it may come from a default.
-        if not entry.verdict or not entry.hash:
-            raise BadRowError(entry.place, "it lacks its verdict or its hash")
-    for entry in blurs:
-        if entry.category not in (*BLUR_CATEGORIES, ""):
-            raise BadRowError(entry.place, f"its category is none of {', '.join(BLUR_CATEGORIES)}")
-    notes = enumerate(_array(whole, "vector_notes"), 1)
-    criteria = whole.get("criteria")
-    return Listing(
-        name,
-        decisions,
-        blurs,
-        vector_notes=dict(_vector_note(note, f"vector note {place}") for place, note in notes),
-        head_hash=str(whole.get("head_hash")),
-        criteria=criteria if isinstance(criteria, dict) else {},
-    )
-
-
-def _vector_note(record: object, place: str) -> tuple[int, VectorNote]:
-    match record:
-        case {"vector": index, "note": note, "reviewer": reviewer, "noted_at": time}:
-            given = {"id": index, "note": note, "reviewer": reviewer, "decided_at": time}
-            index, *fields = parsed(given, place).values()
-            if index is not None and all(fields):
-                return index, VectorNote(*fields)
-    raise BadRowError(place, "it lacks its vector, note, reviewer or noted_at")

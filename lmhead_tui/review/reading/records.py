@@ -46,6 +46,22 @@ def entry_from(record: Mapping[str, object], place: str) -> ListedToken:
     return entry
 
 
+def json_entry(value: object, place: str) -> ListedToken:
+    if isinstance(value, dict):
+        return entry_from({field_named(key): field for key, field in value.items()}, place)
+    return entry_from({"text" if isinstance(value, str) else "id": value}, place)
+
+
+def json_entries(values: list[object], noun: str) -> list[ListedToken]:
+    return [json_entry(value, f"{noun} {place}") for place, value in enumerate(values, 1)]
+
+
+def json_array(whole: Mapping[str, Any], key: str) -> list[Any]:
+    if not isinstance(values := whole.get(key), list):
+        raise BadRowError(f"key {key}", "it is not a list. Export the file again")
+    return values
+
+
 def parsed(record: Mapping[str, object], place: str) -> dict[str, Any]:
     fields = {}
     for name, value in record.items():
