@@ -55,6 +55,10 @@ class Listing:
     head_hash: str | None = None
     criteria: Mapping[str, object] | None = None
     """Only a review file has them."""
+    how_read: Sequence[str] = ()
+    """Sentences on how the file was read and what was ignored. They never quote a token."""
+    suppress_label: str | None = None
+    """Set if the ids are a `suppress_tokens` list: the label that an export gave it, or ""."""
 
 
 def by_hash(token_id: int, record: Decision | Blur) -> dict[str, Any]:
