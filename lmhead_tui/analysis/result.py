@@ -10,45 +10,81 @@ from numpy.typing import NDArray
 from lmhead_tui.cache.entry import Contents, Entry
 from lmhead_tui.checkpoint.facts import HeadFacts, Location
 from lmhead_tui.detect.glitch.result import Glitches
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.spectrum.result import Poles, Spectrum
 from lmhead_tui.vocabulary.forms import Forms
 from lmhead_tui.vocabulary.table import Vocabulary
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+"""Arrays are stored under their class's and field's names, so raise it when one is renamed."""
+
+
+@dataclass(frozen=True, eq=False)
+class HeadAnalysis:
+    """The part of an analysis that comes from the weights."""
+
+    facts: HeadFacts
+    device: str
+    spectrum: Spectrum
+    glitches: Glitches
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
     location: Location
-    head: HeadFacts
     fingerprint: str
-    """Of the head's bytes as stored. Reviews are keyed by it."""
-    device: str
+    """Of the head's bytes as stored, or else of the vocabulary. Reviews are keyed by it."""
     notes: tuple[str, ...]
     """What to bear in mind, about the head, the tokenizer and the run."""
-    spectrum: Spectrum
-    glitches: Glitches
     vocabulary: Vocabulary
     forms: Forms
+    weights: HeadAnalysis | None
+    """None for a tokenizer alone. The properties below then raise an error that says so."""
+
+    @property
+    def head(self) -> HeadFacts:
+        return self._needed_weights().facts
+
+    @property
+    def device(self) -> str:
+        return self._needed_weights().device
+
+    @property
+    def spectrum(self) -> Spectrum:
+        return self._needed_weights().spectrum
+
+    @property
+    def glitches(self) -> Glitches:
+        return self._needed_weights().glitches
+
+    def _needed_weights(self) -> HeadAnalysis:
+        if self.weights is None:
+            raise LmheadError(
+                "This needs the model's weights, and only a tokenizer was given. "
+                "Open the model's folder or its Hub id."
+            )
+        return self.weights
 
 
 def to_contents(analysis: Analysis) -> Contents:
-    spectrum, vocabulary = analysis.spectrum, analysis.vocabulary
-    facts = {
+    facts: dict[str, Any] = {
         "location": asdict(analysis.location),
-        "head": asdict(analysis.head),
         "fingerprint": analysis.fingerprint,
-        "device": analysis.device,
         "notes": analysis.notes,
-        "shape": [len(spectrum.wps), len(spectrum.mean_row)],
-        "chance_vcs": spectrum.chance_vcs,
-        "glitches": _plain_fields(analysis.glitches),
     }
     arrays: dict[str, NDArray[Any]] = {
-        "right_vectors": spectrum.load_right_vectors(),
-        "vocabulary.blob": np.frombuffer(vocabulary.blob, np.uint8),
+        "vocabulary.blob": np.frombuffer(analysis.vocabulary.blob, np.uint8)
     }
-    parts = [spectrum, spectrum.poles, analysis.glitches, vocabulary, analysis.forms]
+    parts: list[object] = [analysis.vocabulary, analysis.forms]
+    if weights := analysis.weights:
+        facts |= {
+            "head": asdict(weights.facts),
+            "device": weights.device,
+            "chance_vcs": weights.spectrum.chance_vcs,
+            "glitches": _plain_fields(weights.glitches),
+        }
+        arrays["right_vectors"] = weights.spectrum.load_right_vectors()
+        parts += [weights.spectrum, weights.spectrum.poles, weights.glitches]
     for part in parts:
         arrays |= {name: getattr(part, field) for field, name in _array_names(type(part)).items()}
     return Contents(facts, arrays)
@@ -58,22 +94,26 @@ def from_entry(entry: Entry) -> Analysis:
     def arrays_of(part: type) -> dict[str, Any]:
         return {field: entry.array(name) for field, name in _array_names(part).items()}
 
-    facts = entry.facts
+    facts, weights = entry.facts, None
+    if "head" in facts:
+        weights = HeadAnalysis(
+            facts=HeadFacts(**facts["head"] | {"notes": tuple(facts["head"]["notes"])}),
+            device=facts["device"],
+            spectrum=Spectrum(
+                poles=Poles(**arrays_of(Poles)),
+                chance_vcs=facts["chance_vcs"],
+                load_right_vectors=partial(entry.array, "right_vectors"),
+                **arrays_of(Spectrum),
+            ),
+            glitches=Glitches(**facts["glitches"], **arrays_of(Glitches)),
+        )
     return Analysis(
         location=Location(**facts["location"]),
-        head=HeadFacts(**facts["head"] | {"notes": tuple(facts["head"]["notes"])}),
         fingerprint=facts["fingerprint"],
-        device=facts["device"],
         notes=tuple(facts["notes"]),
-        spectrum=Spectrum(
-            poles=Poles(**arrays_of(Poles)),
-            chance_vcs=facts["chance_vcs"],
-            load_right_vectors=partial(entry.array, "right_vectors"),
-            **arrays_of(Spectrum),
-        ),
-        glitches=Glitches(**facts["glitches"], **arrays_of(Glitches)),
         vocabulary=Vocabulary(entry.array("vocabulary.blob").tobytes(), **arrays_of(Vocabulary)),
         forms=Forms(**arrays_of(Forms)),
+        weights=weights,
     )
 
 

@@ -8,7 +8,7 @@ from functools import cache, partial
 
 import torch
 
-from lmhead_tui.analysis.result import Analysis
+from lmhead_tui.analysis.result import Analysis, HeadAnalysis
 from lmhead_tui.checkpoint.facts import Location
 from lmhead_tui.checkpoint.head import Head
 from lmhead_tui.checkpoint.tokenizer.loading import TokenizerSource
@@ -56,12 +56,9 @@ def analyse(
     vocabulary, forms, token_notes = tokens.result()
     return Analysis(
         location=location,
-        head=head.facts,
         fingerprint=fingerprint.result(),
-        device=used,
         notes=(*head.facts.notes, *token_notes, *run_notes),
-        spectrum=spectrum,
-        glitches=glitches,
+        weights=HeadAnalysis(head.facts, used, spectrum, glitches),
         vocabulary=vocabulary,
         forms=forms,
     )

@@ -22,6 +22,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import Decision, Verdict
 from lmhead_tui.review.store import Review, review_path
 from lmhead_tui.spectrum.curve import Curve, describe_curve
+from lmhead_tui.spectrum.result import Spectrum
 from lmhead_tui.spectrum.wps import WpsSummary, summarise_wps
 
 
@@ -34,7 +35,8 @@ class Model:
         self.lexicon = lexicon
         self.device = device
         """As the user asked for it, for whatever is computed later."""
-        self.spectrum = analysis.spectrum
+        self.has_weights = analysis.weights is not None
+        """False for a tokenizer alone. Whatever needs weights then raises an error that says so."""
         self.vocabulary = analysis.vocabulary
         self.rows = len(analysis.vocabulary)
         self.stored = StoredResults(origin, self.rows)
@@ -50,6 +52,10 @@ class Model:
         """Short, as in gpt2@607a30d."""
         revision = self.origin.location.revision
         return Path(self.name).name + (f"@{revision[:7]}" if revision else "")
+
+    @property
+    def spectrum(self) -> Spectrum:
+        return self.analysis.spectrum
 
     @cached_property
     def review(self) -> Review:
@@ -85,6 +91,16 @@ class Model:
     def likely(self) -> NDArray[np.bool_]:
         return self.analysis.glitches.likely
 
+    @cached_property
+    def candidates(self) -> NDArray[np.bool_]:
+        """A mask of the tokens under the paper's WPS threshold."""
+        return self.spectrum.wps.astype(np.float64) < self.wps.threshold
+
+    @property
+    def proven_fine(self) -> NDArray[np.bool_]:
+        """A mask of the tokens that the model was asked to repeat, and could."""
+        return self.repeats >= GLITCH_BELOW
+
     @property
     def verified(self) -> NDArray[np.bool_]:
         """A mask of the tokens that the model was asked to repeat, and could not."""
@@ -103,6 +119,8 @@ class Model:
         return self._sensitivity[1]
 
     def concentrations(self) -> list[Concentration]:
+        if not self.has_weights:
+            return []
         pole_ids = self.spectrum.poles.ids[: self.spectrum.resolved]
         return find_concentrations(pole_ids, self.sensitivity.categories, self.rows)
 
@@ -138,20 +156,23 @@ class Model:
     def token(self, token_id: int, reveal: bool = False, suspected: bool = False) -> Token:
         """A `suspected` token, such as a hit's neighbour, is hidden like a sensitive one."""
         token_id = int(token_id)
-        hit, glitches = self.sensitivity.hits.get(token_id), self.analysis.glitches
-        wps, repeat = float(self.spectrum.wps[token_id]), float(self.repeats[token_id])
+        hit, weights = self.sensitivity.hits.get(token_id), self.analysis.weights
+        repeat = float(self.repeats[token_id])
         return Token(
             id=token_id,
             text=None if (hit or suspected) and not reveal else self.vocabulary.text_of(token_id),
             kind=self.vocabulary.kind_of(token_id),
-            wps=wps,
-            glitch_candidate=wps < self.wps.threshold,
+            wps=float(weights.spectrum.wps[token_id]) if weights else None,
+            glitch_candidate=bool(weights and self.candidates[token_id]),
             sensitive=hit.category if hit else None,
+            tier=hit.tier if hit else None,
             gloss=hit.gloss if hit else None,
             script=self.analysis.forms.script_of(token_id),
-            glitch_score=float(glitches.scores[token_id]),
-            glitch_likely=bool(self.likely[token_id]),
-            glitch_reason=glitches.reason(token_id),
+            glitch_score=float(weights.glitches.scores[token_id]) if weights else None,
+            glitch_likely=bool(weights and self.likely[token_id]),
+            glitch_reason=weights.glitches.reason(token_id)
+            if weights
+            else "It has no weights to judge by.",
             repeat_probability=repeat if repeat == repeat else None,
             peak_probability=float(self.usage.peak_probabilities[token_id]) if self.usage else None,
             verdict=self.verdict(token_id),

@@ -1,54 +1,24 @@
 """Choose and order a model's tokens."""
 
-from dataclasses import dataclass
-from typing import Literal, Self, get_args
+from dataclasses import dataclass, field
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lmhead_tui.audit.filters import Filter as Filter
+from lmhead_tui.audit.filters import word_mask as word_mask
 from lmhead_tui.audit.geometry import neighbours
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.views import Neighbour, Token
-from lmhead_tui.detect.lexicon.entries import CATEGORIES
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
-from lmhead_tui.review.decision import VERDICTS
-from lmhead_tui.vocabulary.scripts import SCRIPTS
 from lmhead_tui.vocabulary.search import search_pattern
-from lmhead_tui.vocabulary.table import KINDS
 
 TokenOrder = Literal["id", "wps", "glitch", "length"]
 TOKEN_ORDERS: tuple[TokenOrder, ...] = get_args(TokenOrder)
 Ids = NDArray[np.int64]
 DEFAULT_LIMIT = 50
-
-
-@dataclass(frozen=True)
-class Filter:
-    """Words that narrow a list. Those of one facet are alternatives; facets must all hold."""
-
-    words: tuple[str, ...] = ()
-
-    @classmethod
-    def typed(cls, text: str, sensitive: bool = False) -> Self:
-        """From words with spaces or commas between. A category is narrower than `sensitive`."""
-        words = text.replace(",", " ").split()
-        if sensitive and not {*CATEGORIES, "other"} & {word.casefold() for word in words}:
-            words.append("sensitive")
-        return cls(tuple(words))
-
-    def mask(self, model: Model) -> NDArray[np.bool_]:
-        facet_of = {
-            word.casefold(): facet for facet, all_ in facets(model).items() for word in all_
-        }
-        chosen: dict[str, NDArray[np.bool_]] = {}
-        for word in map(str.casefold, self.words):
-            if word not in facet_of:
-                choices = "; ".join(f"{name}: {', '.join(w)}" for name, w in facets(model).items())
-                raise LmheadError(f"There is no filter {word!r}. The filters are, by {choices}.")
-            facet = facet_of[word]
-            chosen[facet] = chosen.get(facet, False) | word_mask(model, word)
-        return np.all([np.ones(model.rows, bool), *chosen.values()], axis=0)
 
 
 @dataclass(frozen=True)
@@ -59,7 +29,7 @@ class Query:
     """0 is all."""
     search: str | None = None
     near: int | None = None
-    filter: Filter = Filter()
+    filter: Filter = field(default_factory=Filter)
 
 
 def select_tokens(
@@ -71,7 +41,7 @@ def select_tokens(
     wanted = query.filter.mask(model)
     if query.search is not None:
         wanted &= search_pattern(model.vocabulary, query.search)
-    ids = ordered(model, query.order or "glitch")
+    ids = ordered(model, query.order or ("glitch" if model.has_weights else "id"))
     if query.near is None:
         return [model.token(key, reveal) for key in ids[wanted[ids]][: query.limit or None]]
     nearest, cosines = neighbours(model, query.near, progress)
@@ -80,43 +50,6 @@ def select_tokens(
         Neighbour(**vars(model.token(key, reveal)), cosine=float(cosines[key]))
         for key in (ids[np.isin(ids, nearest)] if query.order else nearest)
     ]
-
-
-def facets(model: Model) -> dict[str, tuple[str, ...]]:
-    own = sorted(set(model.sensitivity.categories.values()) - set(CATEGORIES))
-    return {
-        "kind": KINDS,
-        "glitch": ("likely", "candidate", "verified"),
-        "category": ("sensitive", *CATEGORIES, *own),
-        "review": (*VERDICTS, "undecided"),
-        "script": SCRIPTS,
-    }
-
-
-def word_mask(model: Model, word: str) -> NDArray[np.bool_]:
-    """The tokens that one word of `facets` names."""
-    word = word.casefold()
-    match word:
-        case "likely":
-            return model.likely
-        case "candidate":
-            return model.spectrum.wps.astype(np.float64) < model.wps.threshold
-        case "verified":
-            return model.verified
-        case "sensitive":
-            return model.sensitivity.mask
-        case "undecided":
-            return ~model.mask_of(model.decisions)
-        case "flagged" | "dismissed":
-            return model.mask_of(model.with_verdict(word))
-    for codes, names in (
-        (model.vocabulary.kind_codes, KINDS),
-        (model.analysis.forms.script_codes, [script.casefold() for script in SCRIPTS]),
-    ):
-        if word in names:
-            return np.equal(codes, names.index(word))
-    categories = model.sensitivity.categories
-    return model.mask_of([key for key, name in categories.items() if name.casefold() == word])
 
 
 def ordered(model: Model, order: TokenOrder) -> Ids:

@@ -16,7 +16,7 @@ from lmhead_tui.review.decision import Blur
 from lmhead_tui.vocabulary.literal import BLUR
 from lmhead_tui.vocabulary.table import Vocabulary
 
-_VERSION = 1
+_VERSION = 2
 _BY_USER = "blurred in review"
 _SPACED = r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Devanagari}]"
 

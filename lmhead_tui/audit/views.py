@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lmhead_tui.detect.concentration import Concentration
+from lmhead_tui.detect.lexicon.entries import Tier
 from lmhead_tui.review.decision import Verdict
 from lmhead_tui.spectrum.curve import Curve
 from lmhead_tui.spectrum.wps import WpsSummary
@@ -15,15 +16,18 @@ class Token:
     text: str | None
     """None while the token is sensitive and not revealed."""
     kind: Kind
-    wps: float
+    wps: float | None
+    """None for a tokenizer that is audited alone, as is `glitch_score`."""
     glitch_candidate: bool
     """Under the paper's WPS threshold."""
     sensitive: str | None
     """The category."""
+    tier: Tier | None
+    """Whether a sensitive token is an ordinary word, an explicit one or an advert."""
     gloss: str | None
     """What a sensitive token means, in words that do not spell it."""
     script: str
-    glitch_score: float
+    glitch_score: float | None
     glitch_likely: bool
     glitch_reason: str
     repeat_probability: float | None

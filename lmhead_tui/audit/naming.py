@@ -1,0 +1,74 @@
+"""Tokens that are named by their text, wherever an id is taken."""
+
+import difflib
+import operator
+from collections.abc import Iterable
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.vocabulary.literal import BLUR, literal_token
+
+TokenName = int | str
+_NEAREST, _PIECES = 5, 12
+MOST_CHARACTERS = 10_000
+
+
+def ids_named(
+    model: Model, names: TokenName | Iterable[TokenName], reveal: bool = False
+) -> list[int]:
+    """From one id or text, or from several."""
+    single = isinstance(names, str | bytes) or not isinstance(names, Iterable)
+    listed: Iterable[object] = [names] if single or getattr(names, "ndim", 1) == 0 else names  # type: ignore[assignment]
+    return model.checked_ids([id_named(model, name, reveal) for name in listed])
+
+
+def id_named(model: Model, name: object, reveal: bool = False) -> int:
+    if isinstance(name, str):
+        return id_of_text(model, name, reveal)
+    try:
+        if not isinstance(name, bool):
+            return operator.index(getattr(name, "id", name))  # type: ignore[arg-type]
+    except TypeError:
+        pass
+    raise LmheadError(f"A token is named by its id or its text, not by a {type(name).__name__}.")
+
+
+def id_of_text(model: Model, text: str, reveal: bool = False) -> int:
+    """The text must be exactly one token. If it is not, the error offers what is nearest."""
+    if not 0 < len(text) <= MOST_CHARACTERS:
+        raise LmheadError(f"A token's text has from 1 to {MOST_CHARACTERS:,} characters.")
+    vocabulary = model.vocabulary
+    if ids := vocabulary.ids_by_bytes.get(text.encode("utf-8", "surrogateescape")):
+        # Of several ids with the same text, the one that the tokenizer really produces.
+        return min(ids, key=lambda one: vocabulary.kind_of(one) == "unreachable")
+
+    def listed(ids: list[int]) -> str:
+        tokens = [model.token(token_id, reveal) for token_id in ids]
+        return ", ".join(
+            f"{BLUR if one.text is None else literal_token(one.text)} ({one.id})" for one in tokens
+        )
+
+    sentences = [f"That text is not one token of {model.label}."]
+    if pieces := _pieces(model, text):
+        more = " and more" if len(pieces) > _PIECES else ""
+        sentences.append(f"Its pieces are {listed(pieces[:_PIECES])}{more}.")
+    if nearest := _nearest_spellings(model, text):
+        sentences.append(f"The nearest spellings are {listed(nearest)}.")
+    raise LmheadError(" ".join([*sentences, "Case and a leading space (·) count."]))
+
+
+def _pieces(model: Model, text: str) -> list[int]:
+    encoder = model.origin.tokenizer().encoder
+    whole = text.encode("utf-8", "replace").decode()
+    ids = encoder.encode(whole, add_special_tokens=False).ids if encoder else []
+    return [token_id for token_id in ids if token_id < model.rows]
+
+
+def _nearest_spellings(model: Model, text: str) -> list[int]:
+    wanted = text.strip().casefold()
+    ids: dict[str, list[int]] = {}
+    for token_id, folded in enumerate(model.vocabulary.folded_texts):
+        if abs(len(word := folded.strip()) - len(wanted)) <= 2 and word:
+            ids.setdefault(word, []).append(token_id)
+    words = difflib.get_close_matches(wanted, ids, _NEAREST, cutoff=0.7)
+    return [token_id for word in words for token_id in ids[word]][:_NEAREST]
