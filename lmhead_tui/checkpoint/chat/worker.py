@@ -1,0 +1,79 @@
+"""The process in which chat templates run. It is started as a script, and imports no lmhead.
+
+Jinja's sandbox keeps a template from Python's internals, but not from looping for ever or
+filling the memory. Only a process of its own can be held to limits on both.
+Each line of stdin is a JSON request, and each line of stdout the reply.
+"""
+
+import json
+import resource
+import signal
+import sys
+from contextlib import suppress
+from datetime import datetime
+from functools import cache
+from typing import Any, NoReturn
+
+from jinja2 import Template, TemplateError, TemplateSyntaxError, nodes
+from jinja2.ext import Extension, loopcontrols
+from jinja2.parser import Parser
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+
+class _GenerationTag(Extension):
+    """transformers marks the assistant's words with {% generation %}, which prints its body."""
+
+    tags = {"generation"}  # noqa: RUF012
+
+    def parse(self, parser: Parser) -> nodes.Node:
+        next(parser.stream)
+        return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True))
+
+
+def _raise_exception(message: str) -> NoReturn:
+    raise TemplateError(message)
+
+
+def _to_json(value: object, ensure_ascii: bool = False, indent: Any = None, **more: Any) -> str:
+    return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, **more)
+
+
+@cache
+def _compile(source: str) -> Template:
+    """With the options, filters and functions that transformers gives a template."""
+    jinja = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols]
+    )
+    jinja.filters["tojson"] = _to_json
+    jinja.globals["raise_exception"] = _raise_exception
+    jinja.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
+    return jinja.from_string(source)
+
+
+def _reply(source: str, variables: dict[str, Any], most_characters: int) -> dict[str, str]:
+    try:
+        text = _compile(source).render(variables)
+        text.encode()  # Half a surrogate pair is no text.
+    except MemoryError:
+        return {"fault": "it needs too much memory"}
+    except TemplateSyntaxError as error:
+        return {"fault": f"line {error.lineno} is not valid Jinja: {error.message}"}
+    except Exception as error:  # noqa: BLE001  A template can raise anything.
+        return {"fault": str(error) or type(error).__name__}
+    if len(text) > most_characters:
+        return {"fault": f"it writes more than {most_characters:,} characters"}
+    return {"text": text}
+
+
+def _serve(seconds: int, memory: int, most_characters: int) -> None:
+    with suppress(ValueError):  # The limit is lower already, or the system has none (macOS).
+        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+    for line in sys.stdin:
+        # The timer counts CPU time, so a busy machine does not trip it. It ends the process.
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        source, variables = json.loads(line)
+        print(json.dumps(_reply(source, variables, most_characters)), flush=True)
+
+
+if __name__ == "__main__":
+    _serve(*map(int, sys.argv[1:]))

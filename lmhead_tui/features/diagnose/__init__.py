@@ -1,0 +1,1 @@
+"""Say what is wrong with a checkpoint, from its head, embedding, tokenizer and configs."""
