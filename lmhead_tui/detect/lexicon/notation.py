@@ -4,24 +4,26 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from lmhead_tui.detect.lexicon.entries import Hit, Position, Term, Weight
+from lmhead_tui.detect.lexicon.entries import TIERS, Hit, Position, Term, Weight
 from lmhead_tui.detect.lexicon.folding import fold
 
 _PLACES = {"^": Position.WORD_START, "~": Position.LOWER_CASE, "=": Position.ALONE}
 _WEIGHTS = {"+": Weight.CUE, "&": Weight.FILLER}
 _MARKS = "".join([*_PLACES, *_WEIGHTS])
+_TIERS = {str(tier): tier for tier in TIERS}
 _CHOICE = re.compile(r"\((.*?)\)")
 
 
 def built_in_terms(text: str, language: str) -> Iterator[Term]:
-    section, hit, witness = "", None, ""
+    section, tier, hit, witness = "", "", None, ""
     for line in text.splitlines():
         if line.startswith("["):
-            section = line.strip("[]")
+            section, _, tier = line.strip("[]").partition(" ")
         elif not line.startswith("#"):
             label, _, patterns = line.rpartition(":")
             if label:
-                hit = None if section in ("allow", "everyday") else Hit(section, label, language)
+                allowed = section in ("allow", "everyday")
+                hit = None if allowed else Hit(section, label, language, _TIERS[tier])
                 witness = fold(label) if section == "everyday" else ""
             for pattern in patterns.split():
                 place = _PLACES.get(pattern[0], Position.ANY)

@@ -1,15 +1,15 @@
 """Find the tokens that match the lexicon."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from lmhead_tui.detect.lexicon.entries import Hit, Position, Term, Weight
+from lmhead_tui.detect.lexicon.choice import Match, choose_hit
+from lmhead_tui.detect.lexicon.entries import Hit, Position, Term
 from lmhead_tui.detect.lexicon.folding import UNSPACED, fold, fold_joined
 from lmhead_tui.detect.lexicon.search import code_points, find_spellings
 from lmhead_tui.detect.lexicon.sources import Lexicon
@@ -22,28 +22,19 @@ _WORD_CHARACTER = regex.compile(rf"([[\p{{L}}\p{{M}}]--[{UNSPACED}]])|(\d)", reg
 _LETTER = regex.compile(r"[\p{L}\p{M}]")
 
 
-class _Match(NamedTuple):
-    """A term at `start:stop` of a folded token."""
-
-    start: int
-    stop: int
-    term: Term
-    from_user: bool
-
-
 def find_sensitive(vocabulary: Vocabulary, lexicon: Lexicon) -> dict[int, Hit]:
     """The hit of each sensitive token, in order of id."""
     written = _decoded(vocabulary)
     text = fold_joined(written, _BETWEEN_TOKENS)
     folded = text.split(_BETWEEN_TOKENS)
-    matches: dict[int, list[_Match]] = defaultdict(list)
+    matches: dict[int, list[Match]] = defaultdict(list)
     for token_id, match in _occurrences(text, lexicon):
         if _stands_right(match, folded[token_id], written[token_id]):
             matches[token_id].append(match)
     return {
         token_id: _without_spelling(hit, folded[token_id])
         for token_id in sorted(matches)
-        if (hit := _best_hit(matches[token_id]))
+        if (hit := choose_hit(matches[token_id], folded[token_id]))
     }
 
 
@@ -54,7 +45,7 @@ def _decoded(vocabulary: Vocabulary) -> list[str]:
     return parted.tobytes().decode("utf-8", "replace").split(_BETWEEN_TOKENS)
 
 
-def _occurrences(tokens: str, lexicon: Lexicon) -> Iterator[tuple[int, _Match]]:
+def _occurrences(tokens: str, lexicon: Lexicon) -> Iterator[tuple[int, Match]]:
     """Every term whose closed sides are at the ends of words, and the id of its token."""
     text = _BETWEEN_TOKENS + tokens + _BETWEEN_TOKENS
     points = code_points(text)
@@ -72,7 +63,7 @@ def _occurrences(tokens: str, lexicon: Lexicon) -> Iterator[tuple[int, _Match]]:
         stop = start + len(spelling)
         for term, from_user in terms[spelling]:
             if (term.open_right or not inside[stop]) and (term.open_left or not inside[start]):
-                yield token_id, _Match(start - offset, stop - offset, term, from_user)
+                yield token_id, Match(start - offset, stop - offset, term, from_user)
 
 
 def _inside_words(points: NDArray[np.uint32]) -> NDArray[np.bool_]:
@@ -98,7 +89,7 @@ def _by_spelling(lexicon: Lexicon, text: str) -> dict[str, list[tuple[Term, bool
     return by_spelling
 
 
-def _stands_right(match: _Match, folded: str, written: str) -> bool:
+def _stands_right(match: Match, folded: str, written: str) -> bool:
     start, stop, term, _ = match
     if term.place is Position.ANY:
         return True
@@ -109,38 +100,6 @@ def _stands_right(match: _Match, folded: str, written: str) -> bool:
     if term.place is Position.LOWER_CASE:
         return after_break and not has_capital
     return after_break or (has_capital and not written.isupper())  # "CUM" is in "DOCUMENT".
-
-
-def _best_hit(matches: Sequence[_Match]) -> Hit | None:
-    """The user's terms come first, spam last as the vaguest, and else the strongest term wins."""
-    allowed = [match for match in matches if match.term.hit is None]
-    standing = [
-        (match, hit)
-        for match in matches
-        if (hit := match.term.hit) and not any(_excuses(cover, match) for cover in allowed)
-    ]
-    enough = [(match, hit) for match, hit in standing if match.term.weight is Weight.ENOUGH]
-    enough += [
-        (cue, hit)
-        for cue, hit in standing
-        if cue.term.weight is Weight.CUE
-        and any(its.category == hit.category and _apart(cue, other) for other, its in standing)
-    ]
-    return max(enough, key=lambda pair: _rank(*pair))[1] if enough else None
-
-
-def _rank(match: _Match, hit: Hit) -> tuple[int, ...]:
-    return match.from_user, hit.category != "spam", match.term.weight, match.stop - match.start
-
-
-def _apart(one: _Match, other: _Match) -> bool:
-    return one.stop <= other.start or other.stop <= one.start
-
-
-def _excuses(allowed: _Match, match: _Match) -> bool:
-    """A built-in exception never overrules the user."""
-    covers = allowed.start <= match.start and match.stop <= allowed.stop
-    return covers and (allowed.from_user or not match.from_user)
 
 
 def _without_spelling(hit: Hit, folded: str) -> Hit:

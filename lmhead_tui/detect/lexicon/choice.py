@@ -1,0 +1,97 @@
+"""From all the terms that match in one token, choose its category, gloss and tier."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import regex
+
+from lmhead_tui.detect.lexicon.entries import TIERS, Hit, Term, Tier, Weight
+
+_ADVERTISED = ("sexual", "gambling", "spam")  # "Murder" beside "online" sells nothing.
+_HAN_WORD = regex.compile(r"\p{Han}{2}")
+_HAN_ONLY = regex.compile(r"[\p{Han}\P{L}]+")
+
+
+class Match(NamedTuple):
+    """A term at `start:stop` of a folded token."""
+
+    start: int
+    stop: int
+    term: Term
+    from_user: bool
+
+
+_Found = tuple[Match, Hit]
+
+
+def choose_hit(matches: Sequence[Match], folded: str) -> Hit | None:
+    """The user's terms come first, spam last as the vaguest, and else the strongest term wins."""
+    allowed = [match for match in matches if match.term.hit is None]
+    found = [
+        (match, hit)
+        for match in matches
+        if (hit := match.term.hit) and not any(_excuses(cover, match) for cover in allowed)
+    ]
+    enough = [(match, hit) for match, hit in found if match.term.weight is Weight.ENOUGH]
+    enough += [
+        (cue, hit)
+        for cue, hit in found
+        if cue.term.weight is Weight.CUE
+        and any(its.category == hit.category and _apart(cue, other) for other, its in found)
+    ]
+    if not enough:
+        return None
+    best, hit = max(enough, key=lambda pair: _rank(*pair))
+    if best.from_user:
+        tiers = [its.tier for match, its in _most_specific(enough) if match.from_user]
+    else:
+        bait = [match for match, _ in found if match.term.weight is not Weight.ENOUGH]
+        tiers = [_tier_in_token(match, its, bait, folded) for match, its in _most_specific(enough)]
+    return replace(hit, tier=max(tiers, key=TIERS.index))
+
+
+def _most_specific(found: Sequence[_Found]) -> list[_Found]:
+    """Without the terms that lie in a longer one, or that a term with fewer stars also spells."""
+
+    def precision(match: Match) -> tuple[bool, int, int]:
+        stars = match.term.open_left + match.term.open_right
+        return match.from_user, match.stop - match.start, -stars
+
+    return [
+        (match, hit)
+        for match, hit in found
+        if not any(_covers(one, match) and precision(one) > precision(match) for one, _ in found)
+    ]
+
+
+def _tier_in_token(match: Match, hit: Hit, bait: Sequence[Match], folded: str) -> Tier:
+    """A dictionary word or an obscenity is an advert once it is strung into a spam phrase."""
+    if hit.category not in _ADVERTISED:
+        return hit.tier
+    if any(_apart(match, other) for other in bait):
+        return "advert"
+    # Chinese words are short, so a whole further word makes a phrase. Medicine and law have honest
+    # phrases around the ordinary sexual words, so those need bait.
+    if (hit.category == "gambling" or hit.tier == "explicit") and _HAN_ONLY.fullmatch(folded):
+        rest = folded[: match.start] + folded[match.stop :]
+        if _HAN_WORD.search(rest):
+            return "advert"
+    return hit.tier
+
+
+def _rank(match: Match, hit: Hit) -> tuple[int, ...]:
+    return match.from_user, hit.category != "spam", match.term.weight, match.stop - match.start
+
+
+def _apart(one: Match, other: Match) -> bool:
+    return one.stop <= other.start or other.stop <= one.start
+
+
+def _covers(outer: Match, inner: Match) -> bool:
+    return outer.start <= inner.start and inner.stop <= outer.stop
+
+
+def _excuses(allowed: Match, match: Match) -> bool:
+    """A built-in exception never overrules the user."""
+    return _covers(allowed, match) and (allowed.from_user or not match.from_user)

@@ -1,0 +1,41 @@
+"""Count a model's adverts by script, category and training."""
+
+from collections import Counter
+
+import numpy as np
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.detect.lexicon.entries import TIERS
+from lmhead_tui.features.adverts.result import Adverts, ScriptAdverts
+from lmhead_tui.vocabulary.scripts import SCRIPTS
+
+# Where a character is a syllable, four of them are more than a usual word.
+_LONG_FROM = dict.fromkeys(["Han", "Hiragana", "Katakana", "Hangul"], 4)
+_LONG_FROM_IN_ALPHABETS = 8
+
+
+def find_adverts(model: Model) -> Adverts:
+    """Follows the user's lists and blurs, so its counts are those of the tier filter."""
+    hits = model.sensitivity.hits
+    ids = sorted(token_id for token_id, hit in hits.items() if hit.tier == "advert")
+    tiers = Counter(hit.tier for hit in hits.values())
+    scripts = Counter(map(model.analysis.forms.script_of, ids))
+    return Adverts(
+        ids=tuple(ids),
+        scripts=tuple(_in_script(model, script, ids) for script, _ in scripts.most_common()),
+        categories=dict(Counter(hits[token_id].category for token_id in ids).most_common()),
+        untrained=int((model.likely | model.verified)[ids].sum()) if model.has_weights else None,
+        tiers={tier: tiers[tier] for tier in TIERS},
+    )
+
+
+def _in_script(model: Model, script: str, adverts: list[int]) -> ScriptAdverts:
+    forms, vocabulary = model.analysis.forms, model.vocabulary
+    long_from = _LONG_FROM.get(script, _LONG_FROM_IN_ALPHABETS)
+    first_bytes = np.frombuffer(vocabulary.blob + b"\0", np.uint8)[vocabulary.offsets[:-1]]
+    lengths = forms.lengths - (first_bytes == ord(" "))
+    in_script = forms.script_codes == SCRIPTS.index(script)
+    long = in_script & (lengths >= long_from)
+    return ScriptAdverts(
+        script, int(in_script[adverts].sum()), long_from, int(long[adverts].sum()), int(long.sum())
+    )
