@@ -1,19 +1,55 @@
 """The `lmhead` process."""
 
 import gc
+import io
+import os
+import signal
 import sys
+import traceback
+from typing import Any
+
+from lmhead_tui.errors import LmheadError
+
+
+class _Output(io.FileIO):
+    """Left alone, typer and rich turn a failed write into exit code 1, which means "failed"."""
+
+    failed = False
+
+    def write(self, data: Any) -> int:
+        try:
+            return len(data) if self.failed else super().write(data)
+        except BrokenPipeError:
+            # The signal stays ignored until now, or a dropped download would end the process.
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGPIPE)
+            raise
+        except OSError as error:
+            self.failed = True
+            raise LmheadError(f"Cannot write the output: {error.strerror}.") from error
+
+
+def _utf8_stream(descriptor: int) -> io.TextIOWrapper:
+    """In UTF-8 whatever the locale, which SSH often gets wrong."""
+    buffer = io.BufferedWriter(_Output(descriptor, "w", closefd=False))
+    by_line = descriptor == 2 or os.isatty(descriptor)
+    return io.TextIOWrapper(buffer, "utf-8", "backslashreplace", line_buffering=by_line)
 
 
 def run() -> None:
-    # Imports make many objects that never die. Looking through them again and again slows
-    # the start, a key now and then, and the exit.
+    # Imports make many objects that never die. Collecting less often speeds up the start,
+    # the keys and the exit.
     gc.set_threshold(100_000)
-    for stream in (sys.stdout, sys.stderr):  # Whatever the locale, which SSH often gets wrong.
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    sys.stdout, sys.stderr = _utf8_stream(1), _utf8_stream(2)
+    if sys.__stderr__:  # Textual draws through this one.
+        sys.__stderr__.reconfigure(encoding="utf-8", errors="backslashreplace")
     from lmhead_tui.cli import main
 
     try:
         main()
+    except Exception:  # noqa: BLE001 - Python's own exit code, 1, would read as a failed check.
+        traceback.print_exc()
+        sys.exit(os.EX_SOFTWARE)
     finally:
         gc.freeze()
 

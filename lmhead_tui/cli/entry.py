@@ -26,7 +26,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         # A command starts sooner without the others, which only help and completion need.
         lists_all = typed[0] in ("-h", "--help") or "_LMHEAD_COMPLETE" in os.environ
         load_commands(COMMANDS if lists_all else COMMANDS.keys() & typed[:1])
-        app(typed, "lmhead")
+        try:
+            app(typed, "lmhead")
+        finally:
+            sys.stdout.flush()
     except LmheadError as error:
         complain(str(error))
         sys.exit(2)

@@ -1,6 +1,7 @@
 """Data to stdout and messages to stderr, with untrusted text kept as text."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import is_dataclass
@@ -20,7 +21,7 @@ _GAP = "  "
 
 def on_terminal() -> bool:
     """Whether a screen can be opened."""
-    return sys.stdin.isatty() and sys.stdout.isatty()
+    return sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def print_json(data: object) -> None:

@@ -1,5 +1,6 @@
 """Show a long job's progress on stderr."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ _LOG_SECONDS = 10
 @contextmanager
 def watching() -> Iterator[Progress]:
     """One line that is redrawn and then cleared on a terminal, and a line now and then in a log."""
-    on_terminal = sys.stderr.isatty()
+    on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
     pace = Pace()
     due = time.monotonic() + (0 if on_terminal else _LOG_SECONDS)
     drawn = ""

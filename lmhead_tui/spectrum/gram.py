@@ -9,6 +9,8 @@ from lmhead_tui.compute.stream import RowStream, torch_threads
 from lmhead_tui.errors import LmheadError
 
 _SHIFT_SAMPLE = 1024
+_SMALLEST_MEAN_SQUARE = 1e-28
+"""Below this, the squares along the weaker vectors fall out of float32's range."""
 _PANEL_COLUMNS = {"cpu": 192, "cuda": 1024}
 _COLUMNS_PER_EIGH_THREAD = 512
 
@@ -43,6 +45,11 @@ def gram_and_mean(
         advance(done)
     shift = shift.double()
     gram.addr_(shift, total).addr_(total + count * shift, shift)
+    if gram.trace() < _SMALLEST_MEAN_SQUARE * count * width and stream.sample(_SHIFT_SAMPLE).any():
+        raise LmheadError(
+            "The head's values are too small to square in float32, so it cannot be a working "
+            "model's. It may be stored with a scale that lmhead does not know, or be damaged."
+        )
     if gram.trace() <= 0:
         raise LmheadError(
             "The head is all zeros, so it was never trained or never saved. "

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import os
+import signal
 import sys
 import threading
 import traceback
@@ -22,6 +23,7 @@ from lmhead_tui.vocabulary.literal import literal
 
 INTERRUPTED = 130
 _GRACE_SECONDS = 1
+_SUSPEND = "ctrl+z"
 
 
 class Explorer(App[None], inherit_bindings=False):
@@ -49,10 +51,17 @@ class Explorer(App[None], inherit_bindings=False):
             await super().on_event(event)
         elif isinstance(event, events.Key) and event.key == "ctrl+c":
             self.exit(return_code=INTERRUPTED)
+        elif isinstance(event, events.Key) and event.key == _SUSPEND not in self.keymap.actions:
+            self.action_suspend_process()
         elif isinstance(self.screen, PaneScreen) and self.return_code is None:
             self.screen.take(event)
             while self._changes:
                 await self._changes.pop(0)
+
+    def on_mount(self) -> None:
+        if not self.is_headless:  # Without this, the terminal would be left in raw mode.
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, self.exit, None, 128 + number)
 
     def is_first(self, screen: PaneScreen) -> bool:
         return self.screen_stack[:1] == [screen]
@@ -88,7 +97,8 @@ def explore(first: Callable[[], PaneScreen]) -> int:
     """Runs the explorer, and gives its exit code."""
     app = Explorer(first)
     app.run()
-    code = app.return_code or 0
+    # Textual gives 1 for a crash, which to a script means a failed check.
+    code = os.EX_SOFTWARE if app.return_code == 1 else app.return_code or 0
     for thread in threading.enumerate():
         if thread.name == THREAD_NAME:
             thread.join(_GRACE_SECONDS)

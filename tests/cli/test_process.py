@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -72,6 +73,18 @@ def test_a_closed_pipe_is_no_error_to_report(lmhead, tiny_model):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+    assert process.returncode == -signal.SIGPIPE
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+@pytest.mark.parametrize("command", [["export"], ["tokens"], ["check"], ["analyze", "--json"]])
+def test_a_full_disk_is_a_message_and_exit_2(lmhead, tiny_model, command):
+    lmhead("analyze", tiny_model)
+    with Path("/dev/full").open("w") as full:
+        run = subprocess.run([*LMHEAD, *command, tiny_model], stdout=full, stderr=subprocess.PIPE)
+    assert run.returncode == 2
+    assert b"No space left" in run.stderr
+    assert b"Traceback" not in run.stderr
 
 
 def test_ctrl_c_stops_an_analysis_cleanly(lmhead, tiny_model):

@@ -100,3 +100,25 @@ def test_inside_tmux(session, tiny_model, tmp_path):
         wait_for("1 Spectrum")
     finally:
         tmux("kill-server")
+
+
+def test_the_terminal_is_restored_when_the_explorer_is_terminated(terminal):
+    user = terminal()
+    user.process.terminate()
+    user.type("", until="\x1b[?1049l")
+    assert user.process.wait(PATIENCE) == 128 + signal.SIGTERM
+
+
+def test_ctrl_z_suspends_it_and_it_comes_back(terminal):
+    user = terminal()
+    user.type("\x1a", until="\x1b[?1049l")
+    assert os.WIFSTOPPED(os.waitpid(user.process.pid, os.WUNTRACED)[1])
+    user.process.send_signal(signal.SIGCONT)
+    user.type("", until="VCS")
+    user.type("4m", until="Flagged")
+
+
+def test_a_dumb_terminal_gets_the_summary(terminal):
+    user = terminal(TERM="dumb")
+    assert user.process.wait(PATIENCE) == 0
+    assert b"\x1b" not in user.sent
