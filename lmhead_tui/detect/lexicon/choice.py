@@ -71,13 +71,16 @@ def _tier_in_token(match: Match, hit: Hit, bait: Sequence[Match], folded: str) -
         return hit.tier
     if any(_apart(match, other) for other in bait):
         return "advert"
-    # Chinese words are short, so a whole further word makes a phrase. Medicine and law have honest
-    # phrases around the ordinary sexual words, so those need bait.
-    if (hit.category == "gambling" or hit.tier == "explicit") and _HAN_ONLY.fullmatch(folded):
-        rest = folded[: match.start] + folded[match.stop :]
-        if _HAN_WORD.search(rest):
-            return "advert"
-    return hit.tier
+    # Medicine and law have honest phrases around the ordinary sexual words, so those need bait.
+    suspect = hit.category == "gambling" or hit.tier == "explicit"
+    return "advert" if suspect and _in_chinese_phrase(match, folded) else hit.tier
+
+
+def _in_chinese_phrase(match: Match, folded: str) -> bool:
+    """Whether the term is a word, and the token has another word before or after it."""
+    before, after = folded[: match.start], folded[match.stop :]
+    words = _HAN_WORD.search(match.term.text) and _HAN_WORD.search(f"{before} {after}")
+    return bool(words and _HAN_ONLY.fullmatch(folded))
 
 
 def _rank(match: Match, hit: Hit) -> tuple[int, ...]:
