@@ -1,7 +1,7 @@
-"""Poles that hold more tokens of one sensitive category than chance would put there."""
+"""Lists of tokens that hold more of one sensitive category than chance would put there."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,27 +25,57 @@ class Concentration:
     """The chance of as many in any pole, for any category (Bonferroni)."""
 
 
+@dataclass(frozen=True)
+class Gathering:
+    place: int
+    """Which of the lists."""
+    category: str
+    count: int
+    p_value: float
+
+
 def find_concentrations(
     pole_ids: NDArray[np.int32], categories: Mapping[int, str], rows: int
 ) -> list[Concentration]:
     """From poles (n, 2, k) and each sensitive token's category. Least likely by chance first."""
     depth = pole_ids.shape[2]
+    depths = np.full(2 * len(pole_ids), depth)
+    found = gatherings(lambda mask: mask[pole_ids].sum(2).ravel(), depths, categories, rows)
+    return [
+        Concentration(g.place // 2, SIDES[g.place % 2], g.category, g.count, depth, g.p_value)
+        for g in found
+    ]
+
+
+def gatherings(
+    count_in: Callable[[NDArray[np.bool_]], NDArray[np.int64]],
+    depths: NDArray[np.int64],
+    categories: Mapping[int, str],
+    rows: int,
+) -> list[Gathering]:
+    """Over lists of `depths` tokens, least likely by chance first.
+
+    `count_in` takes a mask over all ids, and says how many of each list's tokens are in it.
+    """
     names = sorted(set(categories.values()))
-    tests = 2 * len(pole_ids) * len(names)
+    tests = len(depths) * len(names)
     found = []
     for name in names:
         members = np.zeros(rows, bool)
         members[[token_id for token_id, category in categories.items() if category == name]] = True
-        counts = members[pole_ids].sum(2)
-        chances = tests * _tails(rows, int(members.sum()), depth)[counts]
-        for vector, side in np.argwhere((counts >= _FEWEST) & (chances < SIGNIFICANCE)).tolist():
-            count, chance = int(counts[vector, side]), float(chances[vector, side])
-            found.append(Concentration(vector, SIDES[side], name, count, depth, chance))
-    return sorted(found, key=lambda one: (one.p_value, one.vector))
+        counts, total = count_in(members), int(members.sum())
+        for place in np.flatnonzero(counts >= _FEWEST).tolist():
+            count = int(counts[place])
+            chance = tests * _chance_of_at_least(count, int(depths[place]), total, rows)
+            if chance < SIGNIFICANCE:
+                found.append(Gathering(place, name, count, chance))
+    return sorted(found, key=lambda one: (one.p_value, one.place))
 
 
-def _tails(rows: int, members: int, depth: int) -> NDArray[np.float64]:
-    """The chance that `depth` random rows hold at least 0, 1, ... `depth` members."""
-    ways = [math.comb(members, n) * math.comb(rows - members, depth - n) for n in range(depth + 1)]
-    total = math.comb(rows, depth)
-    return np.cumsum([count / total for count in reversed(ways)])[::-1]
+def _chance_of_at_least(count: int, depth: int, members: int, rows: int) -> float:
+    """That `depth` random rows hold `count` of the members or more: the hypergeometric tail."""
+    ways = sum(
+        math.comb(members, held) * math.comb(rows - members, depth - held)
+        for held in range(count, min(depth, members) + 1)
+    )
+    return ways / math.comb(rows, depth)

@@ -1,0 +1,58 @@
+"""Put related topics side by side, in the list and on the map."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
+
+# Added to the cosine of two topics of one group, so that each group keeps to a region of the map.
+_SAME_GROUP = 0.25
+_NEIGHBOURS, _STRANGERS = 8, 12
+_STEPS = 200
+_REPULSION = 1.5
+
+
+def likeness(axes: NDArray[np.float32], scales: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(n, n) cosines of the topics among the head's own rows, where related ones lie closest."""
+    directions = axes * scales
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    return directions @ directions.T
+
+
+def list_order(cosines: NDArray[np.float32], groups: NDArray[np.uint8]) -> NDArray[np.int64]:
+    """By group, and within a group by the leaves of a tree that joins the most alike first."""
+    order = np.argsort(groups, kind="stable")
+    for group in np.unique(groups):
+        topics = np.flatnonzero(groups == group)
+        if len(topics) > 2:
+            distances = squareform(1 - cosines[np.ix_(topics, topics)], checks=False).clip(0)
+            tree = linkage(distances, "average", optimal_ordering=True)
+            order[groups[order] == group] = topics[leaves_list(tree)]
+    return order
+
+
+def map_positions(cosines: NDArray[np.float32], groups: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """(n, 2) from 0 to 1, for topics in the order of the list.
+
+    They start around a circle. Then, much as in UMAP (McInnes and others, arXiv:1802.03426),
+    each is drawn to the topics most like it and pushed away from others drawn at random.
+    """
+    count = len(groups)
+    if count < 2:
+        return np.full((count, 2), 0.5, np.float32)
+    ties = cosines + np.float32(_SAME_GROUP) * (groups[:, None] == groups)
+    np.fill_diagonal(ties, -np.inf)
+    most = min(_NEIGHBOURS, count - 1)
+    neighbours = np.argpartition(-ties, most - 1, axis=1)[:, :most]
+    random = np.random.default_rng(0)
+    # A place is a complex number.
+    places = 5 * np.sqrt(random.uniform(0.2, 1, count)) * np.exp(2j * np.pi * np.r_[:count] / count)
+    for rate in np.linspace(0.3, 0.005, _STEPS):
+        near = places[neighbours] - places[:, None]
+        far = places[random.integers(count, size=(count, _STRANGERS))] - places[:, None]
+        pull = near / (1 + np.abs(near) ** 2)
+        push = far / ((0.05 + np.abs(far) ** 2) * (1 + np.abs(far) ** 2))
+        places += rate * (pull.sum(1) - _REPULSION * push.sum(1))
+    flat = np.stack([places.real, places.imag], 1)
+    flat -= flat.min(0)
+    return np.asarray(flat / flat.max(0).clip(1e-9), np.float32)

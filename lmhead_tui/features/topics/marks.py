@@ -1,0 +1,52 @@
+"""Topics that need a look: those where a sensitive category or untrained tokens gather."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.detect.concentration import gatherings
+from lmhead_tui.features.topics.result import Topics
+
+SENSITIVE_DEPTH = 100
+GLITCH_HEAVY_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class SensitiveTopic:
+    """A topic that holds more tokens of one category than chance would put there."""
+
+    index: int
+    category: str
+    count: int
+    depth: int
+    """How many of its strongest members were looked at."""
+    p_value: float
+    """The chance of as many in any topic, for any category (Bonferroni)."""
+
+
+def sensitive_topics(model: Model, topics: Topics) -> list[SensitiveTopic]:
+    """Least likely by chance first, each under its least likely category.
+
+    They follow the lexicon and the user's blurs, so they are worked out afresh, in milliseconds.
+    """
+    members = topics.members
+    depths = np.minimum(members.sizes, SENSITIVE_DEPTH)
+    found: dict[int, SensitiveTopic] = {}
+    for one in gatherings(
+        lambda mask: members.count(mask, SENSITIVE_DEPTH),
+        depths,
+        model.sensitivity.categories,
+        model.rows,
+    ):
+        depth = int(depths[one.place])
+        found.setdefault(
+            one.place, SensitiveTopic(one.place, one.category, one.count, depth, one.p_value)
+        )
+    return list(found.values())
+
+
+def glitch_heavy(model: Model, topics: Topics) -> NDArray[np.bool_]:
+    """(n,) whether a quarter of a topic's leading members are likely or verified glitches."""
+    return topics.members.share(model.likely | model.verified) >= GLITCH_HEAVY_SHARE

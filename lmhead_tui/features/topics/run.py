@@ -1,0 +1,82 @@
+"""A model's topics, computed on first need and then cached."""
+
+from threading import Lock
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from lmhead_tui.audit.geometry import over_rows
+from lmhead_tui.audit.model import Model
+from lmhead_tui.cache.entry import Contents
+from lmhead_tui.cache.slots import Slot, slot
+from lmhead_tui.features.topics.grouping import group_codes
+from lmhead_tui.features.topics.result import Members, Topics
+from lmhead_tui.features.topics.whitening import Whitening
+from lmhead_tui.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from lmhead_tui.compute.stream import RowStream
+    from lmhead_tui.features.topics.search import Found
+
+_VERSION = 1
+_MEMBER_ARRAYS = ("offsets", "ids", "scores")
+_TOPIC_ARRAYS = ("axes", "centred_vcs", "group_codes", "positions")
+_loaded: WeakKeyDictionary[Model, Topics] = WeakKeyDictionary()
+# Two screens may ask at once. The second waits for the first one's result.
+_computing = Lock()
+
+
+def cached_topics(model: Model) -> Topics | None:
+    """None unless they have been computed. It loads neither torch nor the head."""
+    if model not in _loaded and (entry := _slot(model).read()):
+        members = Members(*map(entry.array, _MEMBER_ARRAYS))
+        _loaded[model] = Topics(members, entry.facts["cut"], *map(entry.array, _TOPIC_ARRAYS))
+    return _loaded.get(model)
+
+
+def find_topics(model: Model, progress: Progress = silent) -> Topics:
+    """From the cache, or computed and put there."""
+    if (topics := cached_topics(model)) is not None:
+        return topics
+    while not _computing.acquire(timeout=0.2):
+        progress("Finding topics", 0, 0)
+    try:
+        if (topics := cached_topics(model)) is None:
+            topics = _loaded[model] = compute_topics(model, progress=progress)
+            arrays = {name: getattr(topics.members, name) for name in _MEMBER_ARRAYS}
+            arrays |= {name: getattr(topics, name) for name in _TOPIC_ARRAYS}
+            model.origin.keep(_slot(model), Contents({"cut": topics.cut}, arrays))
+        return topics
+    finally:
+        _computing.release()
+
+
+def compute_topics(model: Model, seed: int = 0, progress: Progress = silent) -> Topics:
+    """Afresh. The product always uses seed 0, and others show how stable the topics are."""
+    whitening = Whitening.of(model.spectrum)
+    # Rows with no token, or with nothing in them, are alike without being a topic.
+    usable = ~model.vocabulary.is_kind("padding") & (model.spectrum.row_lengths > 0)
+
+    def search(stream: "RowStream") -> "Found":
+        from lmhead_tui.features.topics.search import search_topics
+
+        return search_topics(stream, whitening, usable, seed, progress)
+
+    found = over_rows(model, search, progress)
+    progress("Drawing the map of topics", 0, 0)
+    from lmhead_tui.features.topics.layout import likeness, list_order, map_positions
+
+    groups = group_codes(found.members, model.vocabulary, model.analysis.forms)
+    cosines = likeness(found.axes, whitening.scales)
+    order = list_order(cosines, groups)
+    return Topics(
+        members=found.members.select(order),
+        cut=found.cut,
+        axes=found.axes[order],
+        centred_vcs=found.centred_vcs[order],
+        group_codes=groups[order],
+        positions=map_positions(cosines[order][:, order], groups[order]),
+    )
+
+
+def _slot(model: Model) -> Slot:
+    return slot(model.origin.location.stamp, "topics", _VERSION, model.origin.key)
