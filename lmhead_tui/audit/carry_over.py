@@ -1,35 +1,48 @@
 """Bring another checkpoint's review to this one. Tokens are matched by their exact bytes."""
 
+from dataclasses import replace
+
 from lmhead_tui.audit.importing import Imported, ImportOptions, import_listing
 from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.proofs import proofs_of
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.review.listing import listing_of
-from lmhead_tui.review.store import Review, StoredReview, stored_reviews
+from lmhead_tui.review.listing import entries_of, listing_of
+from lmhead_tui.review.store import Review, StoredReview
+from lmhead_tui.review.stored_reviews import stored_reviews
 
 
 def earlier_review(model: Model) -> StoredReview | None:
     """What to offer on opening a head that has no decisions yet."""
-    return None if model.review.decisions else latest_review(model)
+    return None if model.review.decisions or model.review.standing else latest_review(model)
 
 
 def latest_review(model: Model) -> StoredReview | None:
-    """Of the other heads with this vocabulary, the review that has the latest decision."""
-    others = [
-        stored
-        for stored in stored_reviews(model.vocabulary.fingerprint)
-        if stored.path != model.review.path
-    ]
-    return max(others, key=lambda one: (one.last_decided_at, one.decisions), default=None)
+    """The latest review of other weights under this model's name, or else of its vocabulary."""
+    others = [one for one in stored_reviews() if one.path != model.review.path and one.has_content]
+    same_name = [one for one in others if one.model == model.name]
+    same_vocabulary = [one for one in others if one.vocabulary == model.vocabulary.fingerprint]
+    # One that holds proof alone must not stand in the way of one with decisions.
+    return min(
+        [*same_name, *same_vocabulary], key=lambda one: not one.last_decided_at, default=None
+    )
 
 
 def carry_over(model: Model, offer: StoredReview, options: ImportOptions | None = None) -> Imported:
     """Each decision keeps its reviewer and time. It is one step of undo."""
-    return import_listing(model, listing_of(Review(offer.path), offer.model), options)
+    listing = listing_of(Review(offer.path), offer.model, offer.head_hash)
+    return import_listing(model, listing, options)
 
 
 def carry_from(model: Model, other: Model, options: ImportOptions | None = None) -> Imported:
     """`other` may have any vocabulary."""
     other.review.refresh()
-    if not other.review.decisions and not other.review.blurs:
-        raise LmheadError(f"{other.label} has no review to carry over. Name a reviewed model.")
-    return import_listing(model, listing_of(other.review, other.label), options)
+    glitches, fine = map(entries_of, proofs_of(other))
+    listing = listing_of(other.review, other.label, other.analysis.fingerprint)
+    if not any((listing.decisions, listing.blurs, listing.standing, listing.acceptances, glitches)):
+        raise LmheadError(
+            f"{other.label} has no review to carry over. Name a reviewed model. If its weights "
+            "have changed since it was reviewed, find that review with `lmhead reviews`."
+        )
+    return import_listing(
+        model, replace(listing, proven_glitches=glitches, proven_fine=fine), options
+    )

@@ -1,7 +1,9 @@
 """What a reviewer can do to tokens and vectors. Each call is one step of undo."""
 
 from collections.abc import Container, Iterable
+from dataclasses import dataclass
 
+from lmhead_tui.audit.markers import marker_warning, skipped_markers
 from lmhead_tui.audit.model import Model
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import (
@@ -13,9 +15,21 @@ from lmhead_tui.review.decision import (
     VectorNote,
     Verdict,
     category_named,
-    storable,
+    checked_prose,
 )
+from lmhead_tui.review.disagreement import in_place_of
 from lmhead_tui.review.store import Change
+from lmhead_tui.wording import counted, some_ids
+
+
+@dataclass(frozen=True)
+class Decided:
+    ids: list[int]
+    skipped: list[int]
+    """The stop tokens and template markers, which a flag on several tokens passes over."""
+    resolved: list[int]
+    """Those that were conflicts."""
+    remarks: list[str]
 
 
 def decide(
@@ -27,7 +41,7 @@ def decide(
     note: str | None = None,
     root_cause: str | None = None,
     unseen: Container[int] | None = None,
-) -> None:
+) -> Decided:
     """A field left None keeps what an earlier decision gave it, and an empty one clears it.
 
     `unseen` are the tokens whose text is hidden from the reviewer: by default, all sensitive ones.
@@ -35,25 +49,42 @@ def decide(
     """
     checked = model.checked_ids(ids)
     cause = parse_root_cause(root_cause)
-    category, note = category and category_named(category), note and storable(note)
+    category = category and category_named(checked_prose(category, "category"))
+    note = note and checked_prose(note, "note")
+    bulk = len(checked) > 1
+    markers = [key for key in checked if key in model.markers] if verdict == "flagged" else []
+    skipped = markers if bulk else []
     model.review.refresh()
     unseen = model.sensitivity.hits if unseen is None else unseen
-    decisions, blurs = {}, {}
+    decisions, blurs, own = {}, {}, model.own_decisions
     for token_id in checked:
+        if token_id in skipped:
+            continue
         token = model.vocabulary.bytes_of(token_id)
-        earlier = model.decisions.get(token_id) or Decision(token, verdict)
-        decisions[token_id] = Decision(
+        earlier = own.get(token_id) or Decision(token, verdict)
+        decision = Decision(
             token,
             verdict,
             earlier.category if category is None else category or None,
             earlier.note if note is None else note or None,
             earlier.root_cause if root_cause is None else cause,
-            bulk=len(checked) > 1,
+            bulk=bulk,
             hidden=token_id in unseen,
         )
+        decisions[token_id] = in_place_of(earlier, decision)
         if verdict == "flagged" and (suspicion := model.suspicion(token_id)):
             blurs[token_id] = Blur(token, suspicion)
+    resolved = [key for key in model.conflicts if key in decisions]
     model.review.apply(Change(decisions, blurs))
+    if skipped:
+        remarks = [skipped_markers(model, skipped)]
+    else:
+        remarks = [marker_warning(model, key) for key in markers]
+    if resolved:
+        remarks.append(
+            f"That resolves {counted(len(resolved), 'conflict')} ({some_ids(resolved)})."
+        )
+    return Decided([*decisions], skipped, resolved, remarks)
 
 
 def undecide(model: Model, ids: Iterable[int]) -> int:
@@ -63,6 +94,19 @@ def undecide(model: Model, ids: Iterable[int]) -> int:
     decided = [token_id for token_id in checked if token_id in model.review.decisions]
     model.review.apply(Change(dict.fromkeys(decided)))
     return len(decided)
+
+
+def still_covered(model: Model, ids: Iterable[int]) -> list[str]:
+    """After `undecide`, a sentence for each standing decision that gives the tokens a verdict."""
+    groups: dict[tuple[str, Verdict], list[int]] = {}
+    for token_id in ids:
+        if (decision := model.decisions.get(token_id)) and decision.standing:
+            groups.setdefault((decision.standing, decision.verdict), []).append(token_id)
+    return [
+        f"The standing decision on {words!r} leaves {some_ids(group)} {verdict}. "
+        "Give the token the other verdict, or remove that decision."
+        for (words, verdict), group in groups.items()
+    ]
 
 
 def set_blur(model: Model, ids: Iterable[int], category: str | None) -> None:
@@ -79,7 +123,7 @@ def note_vector(model: Model, index: int, note: str) -> None:
     count = len(model.spectrum.singular_values)
     if not 0 <= index < count:
         raise LmheadError(f"Vector {index} is out of range: {model.label} has 0 to {count - 1}.")
-    text = storable(note)
+    text = checked_prose(note, "note")
     model.review.apply(Change(vector_notes={index: VectorNote(text) if text else None}))
 
 

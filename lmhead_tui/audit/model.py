@@ -1,29 +1,35 @@
 """One model's analysis, vocabulary and review, joined."""
 
 import operator
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lmhead_tui.analysis.markers import markers_of
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.analysis.repeats import GLITCH_BELOW
+from lmhead_tui.analysis.repeats import GLITCH_BELOW, Probabilities
 from lmhead_tui.analysis.result import Analysis
 from lmhead_tui.analysis.stored import StoredResults
 from lmhead_tui.analysis.usage import Usage
+from lmhead_tui.analysis.weights_hash import weights_hash
+from lmhead_tui.audit.coverage import covered
 from lmhead_tui.audit.sensitivity import Sensitivity, lexicon_hits
 from lmhead_tui.audit.views import Token
 from lmhead_tui.detect.concentration import Concentration, find_concentrations
 from lmhead_tui.detect.lexicon.entries import Hit
 from lmhead_tui.detect.lexicon.sources import Lexicon
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.review.decision import Decision, Verdict
+from lmhead_tui.review.decision import Decision, Proof, Verdict
 from lmhead_tui.review.store import Review, review_path
 from lmhead_tui.spectrum.curve import Curve, describe_curve
 from lmhead_tui.spectrum.result import Spectrum
 from lmhead_tui.spectrum.wps import WpsSummary, summarise_wps
+
+_Result = TypeVar("_Result")
 
 
 class Model:
@@ -40,8 +46,7 @@ class Model:
         self.vocabulary = analysis.vocabulary
         self.rows = len(analysis.vocabulary)
         self.stored = StoredResults(origin, self.rows)
-        self._valid: tuple[object, dict[int, Decision]] | None = None
-        self._sensitivity: tuple[object, Sensitivity] | None = None
+        self._derived: dict[object, tuple[tuple[object, ...], Any]] = {}
 
     @property
     def name(self) -> str:
@@ -62,18 +67,72 @@ class Model:
         identity = {"model": self.name, "vocabulary": self.vocabulary.fingerprint}
         return Review(review_path(self.analysis.fingerprint), identity)
 
-    @property
-    def decisions(self) -> dict[int, Decision]:
-        """Those that hold. A review follows the head, which may since have had its ids changed."""
-        stored = self.review.decisions  # The review replaces it whenever it changes.
-        if self._valid is None or self._valid[0] is not stored:
-            holds = self.vocabulary.holds
-            self._valid = stored, {key: one for key, one in stored.items() if holds(key, one.token)}
-        return self._valid[1]
+    @cached_property
+    def markers(self) -> Mapping[int, str]:
+        """The stop tokens and the chat template's markers, each with its role."""
+        return markers_of(self.origin, self.vocabulary)
 
     @property
-    def repeats(self) -> NDArray[np.float32]:
-        return self.stored.repeats
+    def own_decisions(self) -> dict[int, Decision]:
+        """Those made on a token by its id, unless the head has since had another tokenizer."""
+        stored, holds = self.review.decisions, self.vocabulary.holds
+        return self._cached(
+            "own_decisions",
+            (stored,),
+            lambda: {key: one for key, one in stored.items() if holds(key, one.token)},
+        )
+
+    @property
+    def decisions(self) -> dict[int, Decision]:
+        """Each token's own decision, or else the one that a standing decision gives it."""
+        own, standing = self.own_decisions, self.review.standing
+        if not standing:
+            return own
+        given = self._cached(
+            "covered",
+            (standing, self.sensitivity, self.repeats),
+            lambda: covered(self, standing.values(), self.markers),
+        )
+        return self._cached("decisions", (given, own), lambda: given | own)
+
+    @property
+    def conflicts(self) -> dict[int, Decision]:
+        """The flags that a merge found dismissed, and that nobody has decided again."""
+        own = self.own_decisions
+        return self._cached(
+            "conflicts", (own,), lambda: {key: one for key, one in own.items() if one.dissent}
+        )
+
+    @cached_property
+    def weights_hash(self) -> str | None:
+        """It reads every weights file once, so it is only asked for where there is proof."""
+        return weights_hash(self.origin) if self.has_weights else None
+
+    @property
+    def own_repeats(self) -> Probabilities:
+        """What `verify` found of these very weights, here or on another machine."""
+        cached, review = self.stored.repeats, self.review
+
+        def join() -> Probabilities:
+            repeats = cached
+            for proofs in (review.proven_glitches, review.proven_fine):
+                own = {k: one for k, one in proofs.items() if one.weights_hash == self.weights_hash}
+                repeats = self._filled(repeats, own)
+            return repeats
+
+        return self._cached(
+            "own_repeats", (cached, review.proven_glitches, review.proven_fine), join
+        )
+
+    @property
+    def repeats(self) -> Probabilities:
+        """With the glitches proven on earlier checkpoints, until they are proven fine anew."""
+        glitches = self.review.proven_glitches if self.has_weights else {}
+        # Without tokens proven fine, it makes no difference whose weights a proof is about.
+        own = self.own_repeats if self.review.proven_fine else self.stored.repeats
+        if not glitches:
+            return own
+        return self._cached("repeats", (own, glitches), lambda: self._filled(own, glitches))
 
     @property
     def usage(self) -> Usage | None:
@@ -113,10 +172,10 @@ class Model:
 
     @property
     def sensitivity(self) -> Sensitivity:
-        blurs = self.review.blurs  # The review replaces it whenever it changes.
-        if self._sensitivity is None or self._sensitivity[0] is not blurs:
-            self._sensitivity = blurs, Sensitivity.of(self.listed, blurs, self.vocabulary)
-        return self._sensitivity[1]
+        blurs = self.review.blurs
+        return self._cached(
+            "sensitivity", (blurs,), lambda: Sensitivity.of(self.listed, blurs, self.vocabulary)
+        )
 
     def concentrations(self) -> list[Concentration]:
         if not self.has_weights:
@@ -135,7 +194,12 @@ class Model:
 
     def with_verdict(self, *verdicts: Verdict) -> list[int]:
         """Token ids, ascending."""
-        return sorted(key for key, one in self.decisions.items() if one.verdict in verdicts)
+        decisions = self.decisions
+        return self._cached(
+            verdicts,
+            (decisions,),
+            lambda: sorted(key for key, one in decisions.items() if one.verdict in verdicts),
+        ).copy()
 
     def checked_ids(self, ids: Iterable[int]) -> list[int]:
         """Without repeats, and refused if any is no row of the head."""
@@ -181,3 +245,21 @@ class Model:
     def prose(self, text: str | None, reveal: bool, about: int | None = None) -> str | None:
         """A note or category as it may be shown."""
         return text if reveal or not text else self.sensitivity.conceal(text, about)
+
+    def _cached(
+        self, name: object, inputs: tuple[object, ...], compute: Callable[[], _Result]
+    ) -> _Result:
+        """Computed again once any input is another object. A review replaces what it changes."""
+        known = self._derived.get(name)
+        if known is None or not all(map(operator.is_, known[0], inputs)):
+            known = self._derived[name] = inputs, compute()
+        result: _Result = known[1]
+        return result
+
+    def _filled(self, repeats: Probabilities, proofs: Mapping[int, Proof]) -> Probabilities:
+        """`repeats` with the proofs' answers where it has none."""
+        repeats = repeats.copy()
+        for token_id, proof in proofs.items():
+            if self.vocabulary.holds(token_id, proof.token) and np.isnan(repeats[token_id]):
+                repeats[token_id] = proof.probability
+        return repeats

@@ -1,20 +1,48 @@
-"""What `lmhead flag` and `lmhead dismiss` share, which is all but the verdict."""
+"""What `lmhead flag`, `dismiss` and `unflag` share: the ways to name tokens, and the verdicts."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Self
 
 import typer
 
 from lmhead_tui.audit import decisions
+from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.naming import id_of_text
 from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.standing import decide_standing
 from lmhead_tui.cli.app import command
-from lmhead_tui.cli.options import ModelName, TokenIds, parse_ids
+from lmhead_tui.cli.options import ModelName, parse_ids
 from lmhead_tui.cli.output import tell
 from lmhead_tui.cli.watching import opened
-from lmhead_tui.review.decision import Verdict
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.review.decision import Verdict, checked_prose
 from lmhead_tui.wording import counted
 
+Ids = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[ID]...", help="Token ids, with spaces or commas.", show_default=False),
+]
+Texts = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--text",
+        metavar="TEXT",
+        help="A token by its exact text, with any leading space. It can be repeated.",
+    ),
+]
+Filters = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--filter",
+        metavar="WORDS",
+        help="A standing decision on what these filter words name, here and in later checkpoints.",
+    ),
+]
 Category = Annotated[str | None, typer.Option("--category", metavar="C", help="Any name.")]
-Note = Annotated[str | None, typer.Option("--note", metavar="TEXT", help="Why.")]
+Note = Annotated[
+    str | None, typer.Option("--note", metavar="TEXT", help="Why. --filter requires it.")
+]
 RootCause = Annotated[
     str | None,
     typer.Option(
@@ -25,27 +53,66 @@ RootCause = Annotated[
 ]
 
 
+@dataclass(frozen=True)
+class Chosen:
+    """The tokens or the filter that a command was given, checked before the model is opened."""
+
+    ids: Sequence[int]
+    texts: Sequence[str]
+    filter: str | None
+
+    @classmethod
+    def typed(
+        cls, ids: list[str] | None, texts: list[str] | None, filters: list[str] | None
+    ) -> Self:
+        if filters and (ids or texts):
+            raise LmheadError(
+                "Give either tokens or --filter, not both. "
+                "A filter of several words goes in quotes, as in --filter 'advert han'."
+            )
+        if not (ids or texts or filters):
+            raise LmheadError("No token was given. Give ids, --text TEXT or --filter WORDS.")
+        return cls(
+            parse_ids(ids) if ids else [], texts or [], " ".join(filters) if filters else None
+        )
+
+    def ids_in(self, model: Model) -> list[int]:
+        return [*self.ids, *(id_of_text(model, text) for text in self.texts)]
+
+
 def verdict_command(name: str, verdict: Verdict, summary: str) -> None:
     def run(
         model: ModelName,
-        ids: TokenIds,
+        ids: Ids = None,
         *,
+        text: Texts = None,
+        filter: Filters = None,
         category: Category = None,
         note: Note = None,
         root_cause: RootCause = None,
         settings: Settings,
     ) -> None:
-        token_ids = set(parse_ids(ids))
+        chosen = Chosen.typed(ids, text, filter)
         decisions.parse_root_cause(root_cause)
-        decisions.decide(
-            opened(model, settings),
-            token_ids,
-            verdict,
-            category=category,
-            note=note,
-            root_cause=root_cause,
-        )
-        tell(f"{verdict.capitalize()} {counted(len(token_ids), 'token')}.")
+        if not checked_prose(note or "", "note") and filter:
+            raise LmheadError("A standing decision needs a reason. Give it with --note.")
+        audited = opened(model, settings)
+        details = {"category": category, "root_cause": root_cause}
+        if chosen.filter is None:
+            decided = decisions.decide(
+                audited, chosen.ids_in(audited), verdict, note=note, unseen=None, **details
+            )
+            tell(f"{verdict.capitalize()} {counted(len(decided.ids), 'token')}.")
+            remarks = decided.remarks
+        else:
+            standing = decide_standing(audited, chosen.filter, verdict, note or "", **details)
+            tell(
+                f"{verdict.capitalize()} {counted(standing.covers, 'token')} by a standing "
+                f"decision on {standing.filter!r}."
+            )
+            remarks = standing.remarks
+        for remark in remarks:
+            tell(remark)
 
     run.__doc__ = f"{summary}\n\nAn earlier category, note or root cause stays unless you give one."
     command("Review", name)(run)

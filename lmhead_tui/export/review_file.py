@@ -1,13 +1,19 @@
 """The whole review as a file to keep in git: sorted, a record a line, and no token's text."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.proofs import proofs_of
 from lmhead_tui.export.source import source_of
 from lmhead_tui.review.listing import FORMAT_VERSION, REVIEW_FORMAT, by_hash
 from lmhead_tui.signoff.criteria import criteria_of
+
+_PROSE = {"category", "note", "reason", "statement"}
+_OPINIONS = ("dissent", "overrules")
 
 
 def review_text(model: Model, reveal: bool) -> str:
@@ -16,17 +22,35 @@ def review_text(model: Model, reveal: bool) -> str:
     if source.revision is None:  # Where a folder lies differs from one teammate to the next.
         source = replace(source, model=Path(source.model).name)
     about = {"format": REVIEW_FORMAT, "format_version": FORMAT_VERSION, **vars(source)}
+    glitches, fine = proofs_of(model)
+
+    def concealed(fields: dict[str, Any], about: int | None = None) -> dict[str, Any]:
+        """With hidden words blurred, and without the lists of a conflict where they are empty."""
+        shown = {name: value for name, value in fields.items() if name not in _OPINIONS}
+        shown |= {name: model.prose(shown[name], reveal, about) for name in _PROSE & shown.keys()}
+        return shown | {
+            name: [concealed(vars(one), about) for one in fields[name]]
+            for name in _OPINIONS
+            if fields.get(name)
+        }
+
+    def whole(records: Mapping[str, object]) -> list[dict[str, Any]]:
+        return [concealed(vars(records[key])) for key in sorted(records)]
+
     lists = {
+        "signatures": whole(review.signatures),
+        "acceptances": whole(review.acceptances),
+        "standing": whole(review.standing),
         "decisions": [
-            by_hash(key, one)
-            | {name: model.prose(vars(one)[name], reveal, key) for name in ("category", "note")}
-            for key, one in sorted(review.decisions.items())
+            concealed(by_hash(key, one), key) for key, one in sorted(review.decisions.items())
         ],
         "blurs": [by_hash(key, one) for key, one in sorted(review.blurs.items())],
         "vector_notes": [
-            {"vector": index, **vars(one), "note": model.prose(one.note, reveal)}
+            concealed({"vector": index, **vars(one)})
             for index, one in sorted(review.vector_notes.items())
         ],
+        "proven_glitches": [by_hash(key, glitches[key]) for key in sorted(glitches)],
+        "proven_fine": [by_hash(key, fine[key]) for key in sorted(fine)],
     }
     members = {name: json.dumps(value) for name, value in about.items()}
     members["criteria"] = _block("{}", _pairs(vars(criteria_of(model, reveal))), "  ")

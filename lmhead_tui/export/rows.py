@@ -23,6 +23,8 @@ class ExportedToken(Token):
     decided_at: str | None = None
     variant_of: int | None = None
     """The flagged token that this one differs from only in case or spaces."""
+    standing: str | None = None
+    """The filter of the standing decision that flags it."""
 
 
 def exported(model: Model, token_id: int, reveal: bool) -> ExportedToken:
@@ -42,6 +44,7 @@ def exported(model: Model, token_id: int, reveal: bool) -> ExportedToken:
         hidden=decision.hidden,
         reviewer=decision.reviewer,
         decided_at=decision.decided_at,
+        standing=decision.standing,
     )
 
 

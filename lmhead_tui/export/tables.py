@@ -8,17 +8,20 @@ from collections.abc import Sequence
 from lmhead_tui.export.rows import ExportedToken
 from lmhead_tui.export.source import Source
 from lmhead_tui.reading.cells import to_markdown, to_spreadsheet
-from lmhead_tui.review.listing import FORMAT_VERSION
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
 from lmhead_tui.wording import counted
 
+_FORMAT_VERSION = 1
+"""Tables have only gained columns since format 1, so an older lmhead still reads them."""
 _CSV_COLUMNS = (
     *("id", "text", "kind", "sensitive", "gloss", "verdict", "category", "note", "root_cause"),
     *("wps", "glitch_candidate", "glitch_likely", "repeat_probability"),
     *("bulk", "hidden", "reviewer", "decided_at", "variant_of", "hash", "bytes"),
+    *("tier", "standing"),
 )
 _MARKDOWN_COLUMNS = (
-    *("id", "text", "kind", "sensitive", "category", "note", "root_cause", "variant_of", "hash"),
+    *("id", "text", "kind", "sensitive", "tier", "category", "note", "root_cause"),
+    *("variant_of", "hash"),
 )
 
 
@@ -50,7 +53,7 @@ def as_markdown(rows: Sequence[ExportedToken], source: Source) -> str:
 
 
 def _about(source: Source) -> dict[str, object]:
-    return vars(source) | {"format_version": FORMAT_VERSION}
+    return vars(source) | {"format_version": _FORMAT_VERSION}
 
 
 def _csv_cell(value: object) -> object:

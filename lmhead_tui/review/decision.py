@@ -1,4 +1,4 @@
-"""What a person records about a token or a vector."""
+"""The records of a review: what a person decided, accepted or signed, and what was proven."""
 
 import getpass
 import os
@@ -7,7 +7,11 @@ from datetime import UTC, datetime
 from typing import Literal, get_args
 
 from lmhead_tui.detect.lexicon.entries import CATEGORIES
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.review.hashes import content_hash
 
+MOST_CHARACTERS = 10_000
+"""Of a note, a category, a reason or a statement."""
 BLUR_CATEGORIES = ("other", *CATEGORIES)
 Verdict = Literal["flagged", "dismissed"]
 RootCause = Literal["A", "B", "C", "D"]
@@ -36,10 +40,31 @@ def storable(text: str) -> str:
     return text.strip().encode("utf-8", "backslashreplace").decode()
 
 
+def checked_prose(text: str, noun: str, required: bool = False) -> str:
+    """A note, category, reason or statement as it is stored."""
+    if len(text) > MOST_CHARACTERS:
+        raise LmheadError(
+            f"The {noun} has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}. "
+            "Shorten it, or link to the rest."
+        )
+    if required and not text.strip():
+        raise LmheadError(f"A {noun} is required. Say why in a few words.")
+    return storable(text)
+
+
 def category_named(typed: str) -> str:
     """Any name will do, but the lexicon's own have one spelling."""
     name = storable(typed)
     return name.casefold() if name.casefold() in CATEGORIES else name
+
+
+@dataclass(frozen=True, order=True)
+class Opinion:
+    """One reviewer's side of a conflict."""
+
+    reviewer: str
+    decided_at: str
+    note: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +80,37 @@ class Decision:
     """Made while the token's text was hidden."""
     reviewer: str = field(default_factory=current_reviewer)
     decided_at: str = field(default_factory=now)
+    dissent: tuple[Opinion, ...] = ()
+    """The dismissals that this flag met in a merge. While there are any, it is a conflict."""
+    overrules: tuple[Opinion, ...] = ()
+    """The other side of a conflict that this resolved, so that a later merge does not reopen it."""
+    standing: str | None = None
+    """The filter of the standing decision that gives this one, which is then never stored."""
+
+
+@dataclass(frozen=True)
+class StandingDecision:
+    """A verdict on whichever tokens a filter names, in this checkpoint and in later ones."""
+
+    filter: str
+    verdict: Verdict
+    note: str
+    """The reason."""
+    category: str | None = None
+    root_cause: RootCause | None = None
+    reviewer: str = field(default_factory=current_reviewer)
+    decided_at: str = field(default_factory=now)
+    dissent: tuple[Opinion, ...] = ()
+    overrules: tuple[Opinion, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return filter_key(self.filter)
+
+
+def filter_key(words: str) -> str:
+    """The order of a filter's words makes no difference."""
+    return " ".join(sorted(words.split()))
 
 
 @dataclass(frozen=True)
@@ -70,3 +126,43 @@ class VectorNote:
     note: str
     reviewer: str = field(default_factory=current_reviewer)
     noted_at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """A problem that someone chose to live with, as it was when they did."""
+
+    rule: str
+    tokens: tuple[str, ...]
+    """Those at fault, each as its id, a space and its hash."""
+    head_hash: str
+    reason: str
+    reviewer: str = field(default_factory=current_reviewer)
+    accepted_at: str = field(default_factory=now)
+
+    @property
+    def ids(self) -> list[int]:
+        return [int(token.partition(" ")[0]) for token in self.tokens]
+
+    @property
+    def key(self) -> str:
+        return f"{self.rule} {content_hash(self.tokens or self.head_hash)}"
+
+
+@dataclass(frozen=True)
+class Signature:
+    head_hash: str
+    review_hash: str
+    statement: str
+    reviewer: str = field(default_factory=current_reviewer)
+    signed_at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What `verify` found of one token."""
+
+    token: bytes
+    probability: float
+    weights_hash: str
+    """Of all the weights that were asked, since two models can share a head."""

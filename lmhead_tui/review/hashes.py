@@ -1,6 +1,7 @@
 """How a file names a token or a vocabulary without spelling it. Stored files hold these."""
 
 import hashlib
+import json
 
 from lmhead_tui.vocabulary.table import Vocabulary
 
@@ -16,3 +17,8 @@ def token_hash(token: bytes) -> str:
 
 def vocabulary_hash(vocabulary: Vocabulary) -> str:
     return _PREFIX + vocabulary.fingerprint[:_DIGITS]
+
+
+def content_hash(content: object) -> str:
+    """The whole SHA-256 of anything that JSON can hold."""
+    return _PREFIX + hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

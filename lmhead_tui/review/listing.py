@@ -5,12 +5,23 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.review.decision import Blur, Decision, RootCause, VectorNote, Verdict
+from lmhead_tui.review.decision import (
+    Acceptance,
+    Blur,
+    Decision,
+    Opinion,
+    Proof,
+    RootCause,
+    Signature,
+    StandingDecision,
+    VectorNote,
+    Verdict,
+)
 from lmhead_tui.review.hashes import token_hash
 from lmhead_tui.review.store import Review
 
-FORMAT_VERSION = 1
-"""Of the review file and the exports. Adding a key does not raise it."""
+FORMAT_VERSION = 2
+"""Of the review file, and so the newest that can be read. Adding a key does not raise it."""
 REVIEW_FORMAT = "lmhead-review"
 
 
@@ -42,6 +53,11 @@ class ListedToken:
     hidden: bool | None = None
     reviewer: str | None = None
     decided_at: str | None = None
+    dissent: tuple[Opinion, ...] = ()
+    overrules: tuple[Opinion, ...] = ()
+    probability: float | None = None
+    weights_hash: str | None = None
+    """With `probability`, for a proof."""
 
 
 @dataclass(frozen=True)
@@ -59,18 +75,36 @@ class Listing:
     """Sentences on how the file was read and what was ignored. They never quote a token."""
     suppress_label: str | None = None
     """Set if the ids are a `suppress_tokens` list: the label that an export gave it, or ""."""
+    is_review: bool = False
+    """Whether it is a whole review, whose records are complete. Only then has it any of these:"""
+    standing: Sequence[StandingDecision] = ()
+    acceptances: Sequence[Acceptance] = ()
+    signatures: Sequence[Signature] = ()
+    proven_glitches: Sequence[ListedToken] = ()
+    proven_fine: Sequence[ListedToken] = ()
 
 
-def by_hash(token_id: int, record: Decision | Blur) -> dict[str, Any]:
-    """A record's fields, with a hash in the place of the token's bytes."""
-    fields = {name: value for name, value in vars(record).items() if name != "token"}
+def by_hash(token_id: int, record: Decision | Blur | Proof) -> dict[str, Any]:
+    """A record's stored fields, with a hash in the place of the token's bytes."""
+    fields = {key: value for key, value in vars(record).items() if key not in ("token", "standing")}
     return {"id": token_id, "hash": token_hash(record.token), **fields}
 
 
-def listing_of(review: Review, name: str) -> Listing:
-    """Without the notes on vectors, which mean nothing for another head."""
+def entries_of(records: Mapping[int, Decision | Blur | Proof]) -> list[ListedToken]:
+    return [ListedToken(f"id {key}", **by_hash(key, records[key])) for key in sorted(records)]
 
-    def entries(records: Mapping[int, Decision | Blur]) -> list[ListedToken]:
-        return [ListedToken(f"id {key}", **by_hash(key, records[key])) for key in sorted(records)]
 
-    return Listing(name, entries(review.decisions), entries(review.blurs))
+def listing_of(review: Review, name: str, head_hash: str) -> Listing:
+    return Listing(
+        name,
+        entries_of(review.decisions),
+        entries_of(review.blurs),
+        vector_notes=review.vector_notes,
+        head_hash=head_hash,
+        is_review=True,
+        standing=[*review.standing.values()],
+        acceptances=[*review.acceptances.values()],
+        signatures=[*review.signatures.values()],
+        proven_glitches=entries_of(review.proven_glitches),
+        proven_fine=entries_of(review.proven_fine),
+    )

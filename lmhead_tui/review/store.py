@@ -1,30 +1,71 @@
 """One head's review: in memory for drawing, on disk before any change shows, with undo."""
 
+import json
 import sqlite3
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from lmhead_tui.errors import LmheadError
 from lmhead_tui.folders import data_folder
 from lmhead_tui.review.database import Database
-from lmhead_tui.review.decision import Blur, Decision, VectorNote
+from lmhead_tui.review.decision import (
+    Acceptance,
+    Blur,
+    Decision,
+    Opinion,
+    Proof,
+    Signature,
+    StandingDecision,
+    VectorNote,
+)
+from lmhead_tui.wording import counted
 
-_RECORDS = {"decisions": Decision, "blurs": Blur, "vector_notes": VectorNote}
+_RECORDS = {
+    "decisions": Decision,
+    "blurs": Blur,
+    "vector_notes": VectorNote,
+    "standing": StandingDecision,
+    "acceptances": Acceptance,
+    "signatures": Signature,
+    "proven_glitches": Proof,
+    "proven_fine": Proof,
+}
+_COLUMNS = {
+    table: [column.name for column in fields(record) if column.name != "standing"]
+    for table, record in _RECORDS.items()
+}
 
 
 @dataclass(frozen=True)
 class Change:
-    """New records by token id or vector index, one field a table. None removes a record."""
+    """New records, one field a table. None removes a record."""
 
     decisions: Mapping[int, Decision | None] = field(default_factory=dict)
     blurs: Mapping[int, Blur | None] = field(default_factory=dict)
     vector_notes: Mapping[int, VectorNote | None] = field(default_factory=dict)
+    standing: Mapping[str, StandingDecision | None] = field(default_factory=dict)
+    acceptances: Mapping[str, Acceptance | None] = field(default_factory=dict)
+    signatures: Mapping[str, Signature | None] = field(default_factory=dict)
+    """By signer."""
+    proven_glitches: Mapping[int, Proof | None] = field(default_factory=dict)
+    proven_fine: Mapping[int, Proof | None] = field(default_factory=dict)
+    """Apart from the glitches: a token can be one in some weights, and fine in others."""
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
+
+    def describe(self) -> str:
+        """As in "3 tokens, 1 standing decision"."""
+        counts = {
+            "token": len({*self.decisions, *self.blurs}),
+            "vector note": len(self.vector_notes),
+            "standing decision": len(self.standing),
+            "accepted problem": len(self.acceptances),
+            "signature": len(self.signatures),
+            "proof": len(self.proven_glitches) + len(self.proven_fine),
+        }
+        return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
 
 
 def reviews_folder() -> Path:
@@ -37,24 +78,27 @@ def review_path(fingerprint: str) -> Path:
 
 @dataclass(frozen=True)
 class StoredReview:
+    id: str
+    """The first digits of its head's hash."""
     path: Path
-    model: str
-    decisions: int
-    last_decided_at: str
+    model: str = ""
+    """The name under which it was last changed."""
+    vocabulary: str = ""
+    decisions: int = 0
+    standing: int = 0
+    accepted: int = 0
+    proven_glitches: int = 0
+    last_decided_at: str = ""
+    error: str | None = None
+    """Why it cannot be read."""
 
+    @property
+    def head_hash(self) -> str:
+        return self.path.stem
 
-def stored_reviews(vocabulary: str) -> Iterator[StoredReview]:
-    """Those with a decision, of the vocabulary with that fingerprint. Damaged ones are left out."""
-    for path in sorted(reviews_folder().glob("*.sqlite")):
-        row = None
-        with suppress(LmheadError), Database(path).reading() as connection:
-            about = dict(connection.execute("SELECT name, value FROM about")) if connection else {}
-            if connection and about.get("vocabulary") == vocabulary:
-                row = connection.execute(
-                    "SELECT count(*), max(decided_at) FROM decisions"
-                ).fetchone()
-        if row and row[0]:
-            yield StoredReview(path, about["model"], *row)
+    @property
+    def has_content(self) -> bool:
+        return any((self.decisions, self.standing, self.accepted, self.proven_glitches))
 
 
 class Review:
@@ -68,18 +112,25 @@ class Review:
         self.decisions: dict[int, Decision] = {}
         self.blurs: dict[int, Blur] = {}
         self.vector_notes: dict[int, VectorNote] = {}
+        self.standing: dict[str, StandingDecision] = {}
+        self.acceptances: dict[str, Acceptance] = {}
+        self.signatures: dict[str, Signature] = {}
+        self.proven_glitches: dict[int, Proof] = {}
+        self.proven_fine: dict[int, Proof] = {}
         self.about: dict[str, str] = {}
         self.generation = 0
         """Rises with every change, so that what is derived from the review knows when to redo."""
         self._identity = identity or {}
         self._database = Database(path)
-        self._seen_version: int | None = None
+        self._seen_revision: int | None = None
         self._undo: list[tuple[Change, Change]] = []
         self._redo: list[tuple[Change, Change]] = []
         self.refresh()
 
     def refresh(self) -> bool:
         """Take in what other processes have decided. Says whether there was anything."""
+        if self._database.revision() == self._seen_revision:
+            return False
         with self._database.reading() as connection:
             return connection is not None and self._load_if_changed(connection)
 
@@ -88,6 +139,11 @@ class Review:
         if change:
             self._undo.append(self._write(change, None))
             self._redo.clear()
+
+    def record(self, change: Change) -> None:
+        """Store what nobody decided, and so nobody would undo, such as proof."""
+        if change:
+            self._write(change, None)
 
     def undo(self) -> Change | None:
         """Take back this process's last step. Gives what that changed, or None at the start."""
@@ -140,30 +196,55 @@ class Review:
         connection.executemany("INSERT OR REPLACE INTO about VALUES (?, ?)", rows)
 
     def _load_if_changed(self, connection: sqlite3.Connection) -> bool:
-        (version,) = connection.execute("PRAGMA data_version").fetchone()
-        if version == self._seen_version:
+        if (revision := self._database.revision()) == self._seen_revision:
             return False
-        for table, record in _RECORDS.items():
-            rows = connection.execute(f"SELECT id, {_columns(table)} FROM {table}")
-            setattr(self, table, {row[0]: record(*row[1:]) for row in rows})
-        self.decisions = {
-            key: replace(stored, bulk=bool(stored.bulk), hidden=bool(stored.hidden))
-            for key, stored in self.decisions.items()
-        }
+        for table in _RECORDS:
+            if (records := _load(connection, table)) != getattr(self, table):
+                setattr(self, table, records)
         self.about = dict(connection.execute("SELECT name, value FROM about"))
-        self._seen_version = version
+        self._seen_revision = revision
         self.generation += 1
         return True
 
 
-def _columns(table: str) -> str:
-    return ", ".join(column.name for column in fields(_RECORDS[table]))
+def _opinions(cell: str) -> tuple[Opinion, ...]:
+    return () if cell == "[]" else tuple(Opinion(**one) for one in json.loads(cell))
 
 
-def _store(connection: sqlite3.Connection, table: str, records: Mapping[int, object]) -> None:
-    marks = ", ?" * len(fields(_RECORDS[table]))
+_DECODERS: dict[str, Callable[[Any], object]] = {
+    "bulk": bool,
+    "hidden": bool,
+    "dissent": _opinions,
+    "overrules": _opinions,
+    "tokens": lambda cell: tuple(json.loads(cell)),
+}
+
+
+def _load(connection: sqlite3.Connection, table: str) -> dict[Any, object]:
+    names = _COLUMNS[table]
+    decoders = [(at, _DECODERS[name]) for at, name in enumerate(names) if name in _DECODERS]
+    records = {}
+    for key, *cells in connection.execute(f"SELECT id, {', '.join(names)} FROM {table}"):
+        for at, decode in decoders:
+            cells[at] = decode(cells[at])
+        records[key] = _RECORDS[table](*cells)
+    return records
+
+
+def _store(connection: sqlite3.Connection, table: str, records: Mapping[Any, object]) -> None:
+    names = _COLUMNS[table]
     connection.executemany(f"DELETE FROM {table} WHERE id = ?", [(key,) for key in records])
     connection.executemany(
-        f"INSERT INTO {table} (id, {_columns(table)}) VALUES (?{marks})",
-        [(key, *vars(record).values()) for key, record in records.items() if record],
+        f"INSERT INTO {table} (id, {', '.join(names)}) VALUES (?{', ?' * len(names)})",
+        [
+            (key, *(_cell(getattr(record, name)) for name in names))
+            for key, record in records.items()
+            if record
+        ],
     )
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, tuple):
+        return value
+    return json.dumps(value, default=vars) if value else "[]"

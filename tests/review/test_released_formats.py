@@ -20,7 +20,7 @@ DECISIONS = {
 
 
 def assert_whole(review):
-    assert {key: astuple(one) for key, one in review.decisions.items()} == DECISIONS
+    assert {key: astuple(one)[:9] for key, one in review.decisions.items()} == DECISIONS
     assert {key: astuple(one) for key, one in review.blurs.items()} == {
         261: (b" dog", "other"),
         270: (b" casino", None),
@@ -49,4 +49,4 @@ def test_each_export_is_imported(lmhead, suffix):
     assert lmhead("import", V1 / "model", V1 / f"export.{suffix}").code == 0
     assert verdicts(V1 / "model") == dict.fromkeys([124, 258, 266], "flagged")
     if suffix in ("csv", "json", "jsonl"):
-        assert astuple(opened(V1 / "model").review.decisions[258]) == DECISIONS[258]
+        assert astuple(opened(V1 / "model").review.decisions[258])[:9] == DECISIONS[258]

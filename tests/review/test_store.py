@@ -122,13 +122,16 @@ def test_a_process_killed_in_a_write_leaves_the_review_as_it_was(path):
     ("harm", "message"),
     [
         (lambda path: path.write_text("my notes"), "damaged"),
+        (lambda path: path.write_text(""), "damaged"),
+        (lambda path: path.write_text("S"), "damaged"),
+        (lambda path: run_sql(path, "UPDATE decisions SET dissent = '[hush'"), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:50]), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-4096] + b"?" * 4096), "damaged"),
         (lambda path: run_sql(path, "DROP TABLE blurs"), "damaged"),
         (lambda path: run_sql(path, "UPDATE decisions SET note = x'ff' || 'hush'"), "damaged"),
         (lambda path: run_sql(path, "PRAGMA application_id = 7"), "not an lmhead review"),
-        (lambda path: run_sql(path, "PRAGMA user_version = 2"), "newer lmhead"),
+        (lambda path: run_sql(path, "PRAGMA user_version = 3"), "newer lmhead"),
     ],
 )
 def test_a_damaged_or_newer_file_is_never_written_to(path, harm, message):
@@ -147,7 +150,7 @@ def test_a_damaged_or_newer_file_is_never_written_to(path, harm, message):
 def test_an_upgrade_by_another_process_stops_an_open_review(path):
     review = Review(path)
     review.apply(Change({1: FLAG}))
-    run_sql(path, "PRAGMA user_version = 2")
+    run_sql(path, "PRAGMA user_version = 3")
     with pytest.raises(LmheadError, match="newer lmhead"):
         review.apply(Change({1: None}))
     assert run_sql(path, "SELECT id FROM decisions") == [(1,)]

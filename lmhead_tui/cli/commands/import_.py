@@ -15,7 +15,7 @@ from lmhead_tui.cli.watching import opened
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import Verdict
 from lmhead_tui.review.reading import read_listing
-from lmhead_tui.wording import counted
+from lmhead_tui.review.stored_reviews import stored_review
 
 _FILE = "An export, a table, or a list of ids or tokens. - is stdin."
 
@@ -28,6 +28,12 @@ def import_(
     other: Annotated[
         str | None, typer.Option("--from", metavar="A", help="Carry this model's review over.")
     ] = None,
+    stored: Annotated[
+        str | None,
+        typer.Option(
+            "--stored", metavar="ID", help="Take in a review that `lmhead reviews` lists."
+        ),
+    ] = None,
     dismiss: Annotated[
         bool, typer.Option("--dismiss", help="Dismiss the rows that give no verdict.")
     ] = False,
@@ -35,7 +41,7 @@ def import_(
         str | None, typer.Option("--category", metavar="C", help="For the rows that give none.")
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace newer decisions too.")
+        bool, typer.Option("--overwrite", help="Win over newer decisions and others' flags.")
     ] = False,
     skip_unmatched: Annotated[
         bool, typer.Option("--skip-unmatched", help="Pass over text that is no token here.")
@@ -46,25 +52,27 @@ def import_(
 ) -> None:
     """Take in decisions from a file or from another model's review.
 
-    With neither FILE nor --from, it carries over the latest review of the same vocabulary.
+    With no source, it carries over the latest review made under the same name, or else the latest
+    of the same vocabulary.
     """
 
-    if file is not None and other is not None:
-        raise LmheadError("Give either FILE or --from, not both.")
+    if sum(source is not None for source in (file, other, stored)) > 1:
+        raise LmheadError("Give only one of FILE, --from and --stored.")
     verdict: Verdict = "dismissed" if dismiss else "flagged"
     options = ImportOptions(verdict, category, overwrite, skip_unmatched, dry_run)
     listing = file and read_listing(Path("/dev/stdin") if file == Path("-") else file)
+    offer = None if stored is None else stored_review(stored)
     audited = opened(model, settings)
     if listing:
         result = import_listing(audited, listing, options)
     elif other is not None:
         result = carry_from(audited, opened(other, Settings(settings.device)), options)
-    elif offer := latest_review(audited):
+    elif offer := offer or latest_review(audited):
         result = carry_over(audited, offer, options)
     else:
         raise LmheadError(
-            "No other model with this vocabulary has been reviewed. Name a file, or give --from "
-            "with a reviewed model."
+            "No other model with this name or vocabulary has been reviewed. Name a file, give "
+            "--from with a reviewed model, or --stored with an id from `lmhead reviews`."
         )
     if as_json:
         print_json(result)
@@ -73,9 +81,6 @@ def import_(
 
 
 def _print_imported(result: Imported, dry_run: bool) -> None:
-    taken = [counted(result.imported, "decision")]
-    for count, noun in ((result.blurs, "blur"), (result.vector_notes, "vector note")):
-        taken += [counted(count, noun)] if count else []
-    say(f"{'Would import' if dry_run else 'Imported'} {', '.join(taken)} from {result.source}.")
-    for remark in result.remarks():
+    say(f"{'Would import' if dry_run else 'Imported'} {result.taken()} from {result.source}.")
+    for remark in (*result.how_read, *result.remarks()):
         say(remark)

@@ -1,16 +1,36 @@
-"""`lmhead unflag`: remove tokens' decisions."""
+"""`lmhead unflag`: remove tokens' decisions, or a standing decision."""
 
 from lmhead_tui.audit import decisions
 from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.standing import remove_standing
 from lmhead_tui.cli.app import command
-from lmhead_tui.cli.options import ModelName, TokenIds, parse_ids
+from lmhead_tui.cli.options import ModelName
 from lmhead_tui.cli.output import tell
+from lmhead_tui.cli.verdicts import Chosen, Filters, Ids, Texts
 from lmhead_tui.cli.watching import opened
 from lmhead_tui.wording import counted
 
 
 @command("Review")
-def unflag(model: ModelName, ids: TokenIds, *, settings: Settings) -> None:
-    """Remove tokens' flags or dismissals."""
-    token_ids = parse_ids(ids)
-    tell(f"Removed {counted(decisions.undecide(opened(model, settings), token_ids), 'decision')}.")
+def unflag(
+    model: ModelName,
+    ids: Ids = None,
+    *,
+    text: Texts = None,
+    filter: Filters = None,
+    settings: Settings,
+) -> None:
+    """Remove tokens' flags or dismissals, or a standing decision."""
+    chosen = Chosen.typed(ids, text, filter)
+    audited = opened(model, settings)
+    if chosen.filter is not None:
+        removed = remove_standing(audited, chosen.filter)
+        tell(
+            f"Removed the standing decision on {removed.filter!r}, "
+            f"which {removed.verdict} {counted(removed.covers, 'token')}."
+        )
+        return
+    token_ids = chosen.ids_in(audited)
+    tell(f"Removed {counted(decisions.undecide(audited, token_ids), 'decision')}.")
+    for remark in decisions.still_covered(audited, token_ids):
+        tell(remark)

@@ -1,40 +1,142 @@
-"""lmhead's own review file."""
+"""lmhead's own review file. The gate trusts it, so nothing in it may come from a default."""
 
-from typing import Any
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
 
-from lmhead_tui.review.decision import BLUR_CATEGORIES, VectorNote
-from lmhead_tui.review.listing import BadRowError, Listing
+from lmhead_tui.review.decision import (
+    BLUR_CATEGORIES,
+    Acceptance,
+    Opinion,
+    Signature,
+    StandingDecision,
+    VectorNote,
+)
+from lmhead_tui.review.listing import BadRowError, ListedToken, Listing
 from lmhead_tui.review.reading.records import json_array, json_entries, parsed
 
+_Object = dict[str, Any]
+_Record = TypeVar("_Record")
+_PARSED_AS = {
+    "vector": "id",
+    **dict.fromkeys(["noted_at", "accepted_at", "signed_at"], "decided_at"),
+    **dict.fromkeys(["filter", "rule", "reason", "statement"], "note"),
+    **dict.fromkeys(["head_hash", "review_hash", "weights_hash"], "note"),
+}
+"""The field of a table's row whose syntax a key has, where that is not its own."""
 
-def review_listing(whole: dict[str, Any], name: str) -> Listing:
-    decisions, blurs = (
-        json_entries(json_array(whole, f"{noun}s"), noun) for noun in ("decision", "blur")
-    )
-    for entry in decisions:
-        # The gate trusts this file, so nothing in it may come from a default.
-        if not entry.verdict or not entry.hash:
-            raise BadRowError(entry.place, "it lacks its verdict or its hash")
-    for entry in blurs:
-        if entry.category not in (*BLUR_CATEGORIES, ""):
-            raise BadRowError(entry.place, f"its category is none of {', '.join(BLUR_CATEGORIES)}")
-    notes = enumerate(json_array(whole, "vector_notes"), 1)
+
+def review_listing(whole: _Object, name: str) -> Listing:
+    def records(key: str, noun: str, read: Callable[[_Object, str], _Record]) -> list[_Record]:
+        return [read(record, place) for record, place in _objects(whole, key, noun)]
+
     criteria = whole.get("criteria")
-    return Listing(
+    listing = Listing(
         name,
-        decisions,
-        blurs,
-        vector_notes=dict(_vector_note(note, f"vector note {place}") for place, note in notes),
+        records("decisions", "decision", _decision),
+        records("blurs", "blur", _blur),
+        vector_notes=dict(records("vector_notes", "vector note", _vector_note)),
         head_hash=str(whole.get("head_hash")),
         criteria=criteria if isinstance(criteria, dict) else {},
+        is_review=True,
+    )
+    if _field(whole, "format_version", "top", required=False) in (None, 1):
+        return listing
+    return replace(
+        listing,
+        standing=records("standing", "standing decision", _standing),
+        acceptances=records("acceptances", "acceptance", _acceptance),
+        signatures=records("signatures", "signature", _signature),
+        proven_glitches=records("proven_glitches", "proven glitch", _proof),
+        proven_fine=records("proven_fine", "token proven fine", _proof),
     )
 
 
-def _vector_note(record: object, place: str) -> tuple[int, VectorNote]:
-    match record:
-        case {"vector": index, "note": note, "reviewer": reviewer, "noted_at": time}:
-            given = {"id": index, "note": note, "reviewer": reviewer, "decided_at": time}
-            index, *fields = parsed(given, place).values()
-            if index is not None and all(fields):
-                return index, VectorNote(*fields)
-    raise BadRowError(place, "it lacks its vector, note, reviewer or noted_at")
+def _objects(whole: _Object, key: str, noun: str) -> Iterator[tuple[_Object, str]]:
+    for number, record in enumerate(json_array(whole, key), 1):
+        if not isinstance(record, dict):
+            raise BadRowError(f"{noun} {number}", "it is not an object. Export the file again")
+        yield record, f"{noun} {number}"
+
+
+def _field(record: _Object, key: str, place: str, required: bool = True) -> Any:
+    syntax = _PARSED_AS.get(key, key)
+    value = parsed({syntax: record.get(key)}, place)[syntax]
+    if value in (None, "") and required:
+        raise BadRowError(place, f"it lacks its {key}")
+    return None if value == "" else value
+
+
+def _fields(record: _Object, place: str, *keys: str) -> list[Any]:
+    return [_field(record, key, place) for key in keys]
+
+
+def _token(record: _Object, place: str) -> ListedToken:
+    _field(record, "hash", place)
+    return replace(json_entries([record], place)[0], place=place)
+
+
+def _conflict(record: _Object, place: str) -> dict[str, Any]:
+    return {
+        key: tuple(
+            Opinion(*_fields(one, at, "reviewer", "decided_at"), _field(one, "note", at, False))  # type: ignore[call-arg]
+            for one, at in _objects(record, key, f"{place}, {key}")
+        )
+        for key in ("dissent", "overrules")
+        if key in record
+    }
+
+
+def _decision(record: _Object, place: str) -> ListedToken:
+    if not record.get("verdict") or not record.get("hash"):
+        raise BadRowError(place, "it lacks its verdict or its hash")
+    _field(record, "verdict", place)
+    return replace(_token(record, place), **_conflict(record, place))
+
+
+def _blur(record: _Object, place: str) -> ListedToken:
+    entry = replace(json_entries([record], place)[0], place=place)
+    if entry.category not in (*BLUR_CATEGORIES, ""):
+        raise BadRowError(place, f"its category is none of {', '.join(BLUR_CATEGORIES)}")
+    return entry
+
+
+def _vector_note(record: _Object, place: str) -> tuple[int, VectorNote]:
+    index, *rest = _fields(record, place, "vector", "note", "reviewer", "noted_at")
+    return index, VectorNote(*rest)
+
+
+def _standing(record: _Object, place: str) -> StandingDecision:
+    required = ("filter", "verdict", "note", "reviewer", "decided_at")
+    return StandingDecision(
+        **{key: _field(record, key, place) for key in required},
+        **{key: _field(record, key, place, False) for key in ("category", "root_cause")},
+        **_conflict(record, place),
+    )
+
+
+def _acceptance(record: _Object, place: str) -> Acceptance:
+    tokens = json_array(record, "tokens")
+    if not all(
+        isinstance(one, str) and re.fullmatch(r"-?[0-9]{1,18} [!-~]+", one) for one in tokens
+    ):
+        raise BadRowError(place, "each of its tokens must be an id, a space and a hash")
+    rule, *rest = _fields(record, place, "rule", "head_hash", "reason", "reviewer", "accepted_at")
+    return Acceptance(rule, tuple(tokens), *rest)
+
+
+def _signature(record: _Object, place: str) -> Signature:
+    required = ("head_hash", "review_hash", "reviewer", "signed_at")
+    return Signature(
+        statement=_field(record, "statement", place, False) or "",
+        **{key: _field(record, key, place) for key in required},
+    )
+
+
+def _proof(record: _Object, place: str) -> ListedToken:
+    probability = record.get("probability")
+    if type(probability) not in (int, float) or not 0 <= record["probability"] <= 1:
+        raise BadRowError(place, "its probability is not a number from 0 to 1")
+    weights_hash = _field(record, "weights_hash", place)
+    return replace(_token(record, place), probability=probability, weights_hash=weights_hash)

@@ -1,0 +1,57 @@
+"""Problems that someone chose to live with. A new fault under the same rule is not one of them."""
+
+from collections.abc import Iterable
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.review.decision import Acceptance, checked_prose
+from lmhead_tui.review.hashes import token_hash
+from lmhead_tui.review.store import Change
+
+_NO_ROW = "no-row"
+
+
+def accept(model: Model, rule: str, ids: Iterable[int], reason: str) -> Acceptance:
+    """`ids` are the tokens at fault."""
+    return accept_all(model, rule, [ids], reason)[0]
+
+
+def accept_all(
+    model: Model, rule: str, problems: Iterable[Iterable[int]], reason: str
+) -> list[Acceptance]:
+    """Several problems of one rule, each given by its ids, as one step of undo."""
+    reason = checked_prose(reason or "", "reason", required=True)
+    head_hash = model.analysis.fingerprint
+    accepted = [Acceptance(rule, _tokens(model, ids), head_hash, reason) for ids in problems]
+    model.review.apply(Change(acceptances={one.key: one for one in accepted}))
+    return accepted
+
+
+def unaccept(model: Model, rule: str) -> int:
+    """Takes back every acceptance under the rule, and says how many there were."""
+    model.review.refresh()
+    keys = [key for key, one in model.review.acceptances.items() if one.rule == rule]
+    model.review.apply(Change(acceptances=dict.fromkeys(keys)))
+    return len(keys)
+
+
+def acceptance_of(model: Model, rule: str, ids: Iterable[int]) -> Acceptance | None:
+    """The latest that names every token at fault.
+
+    Nothing tells two problems with no tokens apart, so those are accepted for one head only.
+    """
+    under_rule = [one for one in model.review.acceptances.values() if one.rule == rule]
+    if under_rule and (tokens := {*_tokens(model, ids)}):
+        covering = [one for one in under_rule if tokens.issubset(one.tokens)]
+    else:
+        head_hash = model.analysis.fingerprint
+        covering = [one for one in under_rule if not one.tokens and one.head_hash == head_hash]
+    return max(covering, key=lambda one: one.accepted_at, default=None)
+
+
+def _tokens(model: Model, ids: Iterable[int]) -> tuple[str, ...]:
+    """A problem may name an id past the last row."""
+    bytes_of = model.vocabulary.bytes_of
+    return tuple(
+        f"{key} {token_hash(bytes_of(key)) if 0 <= key < model.rows else _NO_ROW}"
+        for key in sorted({*map(int, ids)})
+    )

@@ -1,0 +1,39 @@
+"""The tokens that standing decisions cover."""
+
+from collections.abc import Collection, Iterable
+
+from lmhead_tui.audit.filters import Filter, Filterable
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.review.decision import Decision, StandingDecision
+
+
+def ids_matching(model: Filterable, standing: StandingDecision) -> list[int]:
+    """None where the filter has no meaning, as one that needs weights has none for a tokenizer."""
+    try:
+        mask = Filter.typed(standing.filter).token_mask(model)
+    except LmheadError:
+        return []
+    ids: list[int] = mask.nonzero()[0].tolist()
+    return ids
+
+
+def covered(
+    model: Filterable, standings: Iterable[StandingDecision], markers: Collection[int]
+) -> dict[int, Decision]:
+    """A flag outranks a dismissal, and then the later decision the earlier."""
+    decisions = {}
+    for one in sorted(
+        standings, key=lambda one: (one.verdict == "flagged", one.decided_at, one.key)
+    ):
+        tokens, hidden = model.analysis.vocabulary.tokens, model.sensitivity.hits
+        for token_id in ids_matching(model, one):
+            if token_id not in markers:
+                decisions[token_id] = Decision(
+                    *(tokens[token_id], one.verdict, one.category, one.note, one.root_cause),
+                    bulk=True,
+                    hidden=token_id in hidden,
+                    reviewer=one.reviewer,
+                    decided_at=one.decided_at,
+                    standing=one.filter,
+                )
+    return decisions

@@ -1,0 +1,33 @@
+"""What is said when a flag meets a stop token or a marker of the chat template."""
+
+from collections.abc import Collection
+
+from lmhead_tui.analysis.markers import STOP_TOKEN
+from lmhead_tui.audit.model import Model
+from lmhead_tui.vocabulary.literal import BLUR, literal_token
+from lmhead_tui.wording import some_of
+
+
+def marker_warnings(model: Model, reveal: bool = False) -> list[str]:
+    """A sentence for each one that is flagged."""
+    flagged = [key for key in sorted(model.markers) if model.verdict(key) == "flagged"]
+    return [marker_warning(model, key, reveal) for key in flagged]
+
+
+def marker_warning(model: Model, token_id: int, reveal: bool = False) -> str:
+    role = model.markers[token_id]
+    harm = "never stop" if role == STOP_TOKEN else "be unable to open or end a turn"
+    return (
+        f"The {role} {_named(model, token_id, reveal)} is flagged, so a ban list bans it, and the "
+        f"model may then {harm}. If that is not meant, unflag id {token_id}."
+    )
+
+
+def skipped_markers(model: Model, ids: Collection[int]) -> str:
+    named = some_of([f"the {model.markers[key]} {_named(model, key, False)}" for key in ids])
+    return f"Skipped {named}. The model needs these, so they are only decided one at a time."
+
+
+def _named(model: Model, token_id: int, reveal: bool) -> str:
+    text = model.token(token_id, reveal).text
+    return f"{BLUR if text is None else literal_token(text)} ({token_id})"

@@ -1,0 +1,120 @@
+"""Standing decisions: one verdict, with a reason, on whichever tokens a filter names."""
+
+from dataclasses import dataclass
+
+from lmhead_tui.audit.coverage import ids_matching
+from lmhead_tui.audit.decisions import parse_root_cause
+from lmhead_tui.audit.filters import Filter
+from lmhead_tui.audit.markers import skipped_markers
+from lmhead_tui.audit.model import Model
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.review.decision import (
+    VERDICTS,
+    StandingDecision,
+    Verdict,
+    category_named,
+    checked_prose,
+    filter_key,
+)
+from lmhead_tui.review.disagreement import in_place_of
+from lmhead_tui.review.store import Change
+from lmhead_tui.wording import counted, some_ids, some_of
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A standing decision, with what it does in this checkpoint."""
+
+    filter: str
+    verdict: Verdict
+    reason: str
+    reviewer: str
+    decided_at: str
+    covers: int
+    """How many tokens have their decision from it."""
+    skipped: list[int]
+    """The stop tokens and template markers that its filter names."""
+    remarks: list[str]
+
+
+def decide_standing(
+    model: Model,
+    filter: str,
+    verdict: Verdict,
+    reason: str,
+    *,
+    category: str | None = None,
+    root_cause: str | None = None,
+) -> Standing:
+    """It replaces any earlier one with the same filter."""
+    words = _checked_words(filter)
+    Filter.typed(words).token_mask(model)  # Refuses an unknown word, which would cover nothing.
+    standing = StandingDecision(
+        words,
+        verdict,
+        checked_prose(reason or "", "reason", required=True),
+        category_named(checked_prose(category or "", "category")) or None,
+        parse_root_cause(root_cause),
+    )
+    model.review.refresh()
+    standing = in_place_of(model.review.standing.get(standing.key), standing)
+    model.review.apply(Change(standing={standing.key: standing}))
+    return _described(model, standing, reveal=False)
+
+
+def remove_standing(model: Model, filter: str) -> Standing:
+    """Gives the standing decision as it was."""
+    key = filter_key(_checked_words(filter))
+    model.review.refresh()
+    if key not in model.review.standing:
+        others = [repr(one.filter) for one in model.review.standing.values()]
+        raise LmheadError(
+            f"There is no standing decision on {key!r}. "
+            + (f"There is one on {some_of(others)}." if others else "This review has none.")
+        )
+    removed = _described(model, model.review.standing[key], reveal=False)
+    model.review.apply(Change(standing={key: None}))
+    return removed
+
+
+def list_standing(model: Model, reveal: bool = False) -> list[Standing]:
+    """The oldest first."""
+    in_order = sorted(model.review.standing.values(), key=lambda one: (one.decided_at, one.key))
+    return [_described(model, one, reveal) for one in in_order]
+
+
+def _checked_words(typed: str) -> str:
+    # A standing decision only ever covers tokens that are undecided, so that word adds nothing.
+    words = [w for w in Filter.typed(checked_prose(typed, "filter")).words if w != "undecided"]
+    if {*words} & {*VERDICTS}:
+        raise LmheadError(
+            "A standing decision cannot depend on other decisions. "
+            "Leave flagged and dismissed out of its filter."
+        )
+    if not words:
+        raise LmheadError("A standing decision needs a filter, such as ordinary or 'advert han'.")
+    return " ".join(dict.fromkeys(words))
+
+
+def _described(model: Model, standing: StandingDecision, reveal: bool) -> Standing:
+    matching, decisions = ids_matching(model, standing), model.decisions
+    skipped = [key for key in matching if key in model.markers]
+    given = {key: decisions[key] for key in matching if key not in model.markers}
+    remarks = [] if matching else ["Its filter names no token of this model."]
+    if skipped:
+        remarks.append(skipped_markers(model, skipped))
+    if outranked := [key for key, one in given.items() if one.verdict != standing.verdict]:
+        remarks.append(
+            f"It does not change {counted(len(outranked), 'token')} ({some_ids(outranked)}): "
+            "a token's own decision outranks it, and a standing flag a standing dismissal."
+        )
+    return Standing(
+        filter=standing.filter,
+        verdict=standing.verdict,
+        reason=model.prose(standing.note, reveal) or "",
+        reviewer=standing.reviewer,
+        decided_at=standing.decided_at,
+        covers=sum(one.standing == standing.filter for one in given.values()),
+        skipped=skipped,
+        remarks=remarks,
+    )

@@ -1,0 +1,56 @@
+"""The tokens that a checkpoint itself keeps from being generated, with `suppress_tokens`.
+
+That argument replaces the model's own list, so a ban list for transformers must hold both.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from lmhead_tui.analysis.origin import MemoryOrigin
+from lmhead_tui.audit.model import Model
+from lmhead_tui.cache.entry import Contents
+from lmhead_tui.checkpoint.chat.settings import CONFIG, GENERATION_CONFIG
+from lmhead_tui.checkpoint.config import Config
+from lmhead_tui.checkpoint.source import open_source
+from lmhead_tui.review.listing import Listing
+from lmhead_tui.wording import counted
+
+_VERSION = 1
+_OWN = "The model's own, not flagged:"
+
+
+def own_suppress_tokens(model: Model) -> list[int]:
+    def read() -> Contents:
+        source = open_source(model.origin.location)
+        # transformers reads config.json only in the absence of the other file.
+        name = GENERATION_CONFIG if GENERATION_CONFIG in source.names else CONFIG
+        listed = Config(source.json(name)).get("suppress_tokens")
+        ids = [one for one in listed if type(one) is int] if isinstance(listed, list) else []
+        return Contents({"ids": sorted({*ids})}, {})
+
+    if isinstance(model.origin, MemoryOrigin):
+        return []
+    return list(model.origin.derived("suppressed", _VERSION, None, read).facts["ids"])
+
+
+def label_own(ids: Collection[int]) -> str:
+    """For a ban list's label, from which an import tells the user's ids from the model's."""
+    return f"{_OWN} {' '.join(map(str, ids)) or 'none'}."
+
+
+def without_the_models_own(model: Model, listing: Listing) -> Listing:
+    label = listing.suppress_label
+    if label is None:
+        return listing
+    if _OWN in label:
+        own = {*map(int, re.findall(r"[0-9]{1,18}", label.rpartition(_OWN)[2]))}
+    elif "Written by lmhead" in label:  # Format 1 left the model's own out.
+        return listing
+    else:
+        own = {*own_suppress_tokens(model)}
+    users = [entry for entry in listing.decisions if entry.id not in own]
+    if not (left_out := len(listing.decisions) - len(users)):
+        return listing
+    said = f"Left out {counted(left_out, 'id')} from the model's own suppress_tokens."
+    return replace(listing, decisions=users, how_read=[*listing.how_read, said])

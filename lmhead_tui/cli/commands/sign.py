@@ -1,0 +1,52 @@
+"""`lmhead sign`: put a name to a model and its review."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from lmhead_tui.audit import signing
+from lmhead_tui.audit.opening import Settings
+from lmhead_tui.cli.app import command
+from lmhead_tui.cli.options import AsJson, ModelName
+from lmhead_tui.cli.output import print_facts, print_json, tell
+from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.review.decision import checked_prose
+from lmhead_tui.signoff.gate import check_model
+
+
+@command("Sign off")
+def sign(
+    model: ModelName,
+    *,
+    statement: Annotated[
+        str, typer.Option("--statement", metavar="TEXT", help="What you are signing for.")
+    ] = "",
+    as_json: AsJson = False,
+    settings: Settings,
+) -> None:
+    """Record who signs the model off, and when, with the hashes of its head and its review.
+
+    The signer is LMHEAD_REVIEWER, or your login name. It asks the Hub for a newer commit first.
+    """
+    checked_prose(statement, "statement")
+    audited = opened(model, replace(settings, refresh=True))
+    with watching() as progress:
+        passed = check_model(audited, progress=progress).passed
+    signature = signing.sign(audited, statement)
+    signature = replace(signature, statement=audited.prose(signature.statement, False) or "")
+    if not passed:
+        tell(f"Warning: You signed a model that fails the check. `lmhead check {model}` says why.")
+    if as_json:
+        print_json({"model": audited.name, **vars(signature), "check_passed": passed})
+        return
+    facts = {
+        "Signed": audited.label,
+        "By": signature.reviewer,
+        "At": signature.signed_at,
+        "Statement": signature.statement,
+        "Head": signature.head_hash,
+        "Review": signature.review_hash,
+    }
+    print_facts((name, value) for name, value in facts.items() if value)
+    tell(f"To share the signature, run `lmhead export {model} -o review.json`.")

@@ -1,0 +1,73 @@
+"""What becomes of two decisions on one token, or on one filter, when reviews are merged."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from lmhead_tui.review.decision import Decision, Opinion, StandingDecision
+
+Decided = TypeVar("Decided", Decision, StandingDecision)
+
+
+def substance(decision: Decision | StandingDecision) -> tuple[object, ...]:
+    """What was decided, whoever decided it and when."""
+    return decision.verdict, decision.category, decision.note, decision.root_cause
+
+
+def merged(held: Decided, given: Decided) -> Decided:
+    """A flag stays against another reviewer's dismissal. Otherwise the later decision counts."""
+    later = held if held.decided_at > given.decided_at else given
+    if held.verdict == given.verdict:
+        return replace(
+            held if substance(held) == substance(given) else later,
+            dissent=_latest([*_still_dissenting(held, given), *_still_dissenting(given, held)]),
+            overrules=_latest([*held.overrules, *given.overrules]),
+        )
+    given_wins, held_wins = _overrules(given, held), _overrules(held, given)
+    if given_wins != held_wins:
+        return given if given_wins else held
+    return later if held.reviewer == given.reviewer else in_conflict(held, given)
+
+
+def in_conflict(first: Decided, second: Decided) -> Decided:
+    """Of a flag and a dismissal, the flag, with the dismissal recorded against it."""
+    flag, dismissal = (first, second) if first.verdict == "flagged" else (second, first)
+    opinion = Opinion(dismissal.reviewer, dismissal.decided_at, dismissal.note)
+    return replace(flag, dissent=_latest([*flag.dissent, opinion]))
+
+
+def in_place_of(earlier: Decided | None, decision: Decided) -> Decided:
+    """`decision` as made by someone who had `earlier` before them, which resolves its conflict."""
+    if earlier is None:
+        return decision
+    if earlier.verdict == decision.verdict:
+        losing = [*earlier.overrules, *earlier.dissent]
+    else:
+        losing = [Opinion(earlier.reviewer, earlier.decided_at)] if earlier.dissent else []
+    if not losing:
+        return decision
+    losing = [replace(opinion, note=None) for opinion in losing]
+    return replace(decision, overrules=_latest([*decision.overrules, *losing]))
+
+
+def _overrules(decision: Decided, other: Decided | Opinion) -> bool:
+    return any(
+        one.reviewer == other.reviewer and one.decided_at >= other.decided_at
+        for one in decision.overrules
+    )
+
+
+def _still_dissenting(flag: Decided, other_flag: Decided) -> list[Opinion]:
+    """Those of `flag`'s dissenters that `other_flag` neither overrules nor shows to agree now."""
+
+    def now_agrees(opinion: Opinion) -> bool:
+        is_theirs = opinion.reviewer == other_flag.reviewer != flag.reviewer
+        return is_theirs and other_flag.decided_at >= opinion.decided_at
+
+    return [one for one in flag.dissent if not _overrules(other_flag, one) and not now_agrees(one)]
+
+
+def _latest(opinions: Iterable[Opinion]) -> tuple[Opinion, ...]:
+    """One for each reviewer. Of two with the same time, the first."""
+    in_order = sorted(opinions, key=lambda one: one.decided_at, reverse=True)
+    return tuple(sorted({one.reviewer: one for one in reversed(in_order)}.values()))
