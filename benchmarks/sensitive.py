@@ -1,8 +1,9 @@
 """What the lexicon finds in real vocabularies, beside the paper's view, and how often it is right.
 
-python -m benchmarks.sensitive [--phrases FILE]
+python -m benchmarks.sensitive [--phrases FILE] [--also MODEL...]
 
-FILE has a phrase a line. The share of them that would be hidden is printed.
+FILE has a phrase a line, and their tiers are counted. Each MODEL, which may be a tokenizer file,
+joins the table of tiers.
 """
 
 import argparse
@@ -18,12 +19,16 @@ from benchmarks.measuring import print_headings, print_row
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS
+from lmhead_tui.detect.lexicon.entries import TIERS, Hit
 from lmhead_tui.detect.lexicon.scan import find_sensitive
 from lmhead_tui.detect.lexicon.sources import load_lexicon
+from lmhead_tui.features.adverts.run import find_adverts
 from lmhead_tui.spectrum.result import POSITIVE
 from lmhead_tui.vocabulary.table import Vocabulary
+from lmhead_tui.wording import figure
 
 LABELS = json.loads(Path(__file__).with_name("sensitive_labels.json").read_text())
+CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SAMPLE, SCANNED = 200, 262_144
 
 
@@ -39,17 +44,27 @@ def precision(model: Model) -> str:
     return f"{right / len(sample):.1%} of {len(sample)}" + f", {unlabelled} new" * bool(unlabelled)
 
 
-def scan(tokens: list[bytes]) -> tuple[int, float]:
-    """Hits, and seconds with the parsing of the lists."""
+def scan(tokens: list[bytes]) -> tuple[list[Hit], float]:
+    """The hits, and the CPU seconds with the parsing of the lists."""
     vocabulary = Vocabulary.from_tokens(tokens, ["text"] * len(tokens))
-    started = time.perf_counter()
-    return len(find_sensitive(vocabulary, load_lexicon())), time.perf_counter() - started
+    started = time.process_time()
+    return [*find_sensitive(vocabulary, load_lexicon()).values()], time.process_time() - started
+
+
+def print_tiers(models: Iterable[Model]) -> None:
+    print_headings("Model", *TIERS, "Conclusion", "Adverts by script", "Untrained adverts")
+    for model in models:
+        adverts = find_adverts(model)
+        scripts = ", ".join(f"{one.script} {one.count}" for one in adverts.scripts)
+        untrained = figure(adverts.untrained, "d")
+        print_row(model.label, *adverts.tiers.values(), adverts.pollution, scripts, untrained)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--phrases", type=Path, metavar="FILE")
-    phrases = parser.parse_args().phrases
+    parser.add_argument("--also", nargs="+", default=[], metavar="MODEL")
+    arguments = parser.parse_args()
     models = [open_model(name, Settings()) for name in LABELS if name != "about"]
     print_headings("Model", "Hits", "In the paper's view", "Concentrated poles", "Precision")
     for model in models:
@@ -61,13 +76,13 @@ def main() -> None:
     for model in models:
         scripts = map(model.analysis.forms.script_of, model.listed)
         print_row(model.label, tallied(h.category for h in model.listed.values()), tallied(scripts))
+    print_tiers([*models, *(open_model(name, Settings()) for name in [CHAT, *arguments.also])])
     largest = max(models, key=lambda model: model.rows).vocabulary.tokens
-    print(
-        f"\n{SCANNED:,} tokens are scanned in {scan([*islice(cycle(largest), SCANNED)])[1]:.2f} s."
-    )
-    if phrases:
-        lines = phrases.read_bytes().splitlines()
-        print(f"{scan(lines)[0]} of the {len(lines)} phrases are hidden.")
+    _, seconds = scan([*islice(cycle(largest), SCANNED)])
+    print(f"\n{SCANNED:,} tokens are scanned in {seconds:.2f} s of CPU.")
+    if arguments.phrases:
+        lines = arguments.phrases.read_bytes().splitlines()
+        print(f"Of the {len(lines)} phrases: {tallied(hit.tier for hit in scan(lines)[0])}.")
 
 
 if __name__ == "__main__":

@@ -22,9 +22,6 @@ class Match(NamedTuple):
     from_user: bool
 
 
-_Found = tuple[Match, Hit]
-
-
 def choose_hit(matches: Sequence[Match], folded: str) -> Hit | None:
     """The user's terms come first, spam last as the vaguest, and else the strongest term wins."""
     allowed = [match for match in matches if match.term.hit is None]
@@ -42,27 +39,34 @@ def choose_hit(matches: Sequence[Match], folded: str) -> Hit | None:
     ]
     if not enough:
         return None
-    best, hit = max(enough, key=lambda pair: _rank(*pair))
-    if best.from_user:
-        tiers = [its.tier for match, its in _most_specific(enough) if match.from_user]
-    else:
-        bait = [match for match, _ in found if match.term.weight is not Weight.ENOUGH]
-        tiers = [_tier_in_token(match, its, bait, folded) for match, its in _most_specific(enough)]
-    return replace(hit, tier=max(tiers, key=TIERS.index))
-
-
-def _most_specific(found: Sequence[_Found]) -> list[_Found]:
-    """Without the terms that lie in a longer one, or that a term with fewer stars also spells."""
-
-    def precision(match: Match) -> tuple[bool, int, int]:
-        stars = match.term.open_left + match.term.open_right
-        return match.from_user, match.stop - match.start, -stars
-
-    return [
-        (match, hit)
+    bait = [
+        match
         for match, hit in found
-        if not any(_covers(one, match) and precision(one) > precision(match) for one, _ in found)
+        if match.term.weight is not Weight.ENOUGH or hit.category == "gambling"
     ]
+    tiers = [
+        _tier_in_token(match, hit, bait, folded)
+        for match, hit in enough
+        if not any(_overrules(other, match) for other, _ in enough)
+    ]
+    _, best = max(enough, key=lambda pair: _rank(*pair))
+    return replace(best, tier=max(tiers, key=TIERS.index))
+
+
+def _overrules(outer: Match, inner: Match) -> bool:
+    """Whether `outer` alone gives the tier of the text that both match."""
+    if not _covers(outer, inner):
+        return False
+    if outer.from_user != inner.from_user:
+        # Only an outright "ordinary" lowers a tier. Otherwise a plain list of words, which all get
+        # the default tier, would make a polluted vocabulary read as clean.
+        return outer.from_user and outer.term.tier == "ordinary"
+    return _specificity(outer) > _specificity(inner)
+
+
+def _specificity(match: Match) -> tuple[int, int]:
+    """Longer terms first, then those with fewer stars."""
+    return match.stop - match.start, -(match.term.open_left + match.term.open_right)
 
 
 def _tier_in_token(match: Match, hit: Hit, bait: Sequence[Match], folded: str) -> Tier:
