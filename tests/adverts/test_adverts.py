@@ -1,8 +1,11 @@
 import subprocess
 import sys
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 
+from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.features.adverts.result import ScriptAdverts
 from lmhead_tui.features.adverts.run import find_adverts
@@ -43,7 +46,7 @@ def test_pollution_is_counted_by_script_category_and_training(tmp_path):
     model.likely = model.mask_of([ids[0], ids[1], 0])
     repeats = np.full(model.rows, np.nan, np.float32)
     repeats[[ids[1], ids[2]]] = 0
-    model.stored = type("Stored", (), {"repeats": repeats})
+    model.stored = SimpleNamespace(repeats=repeats)
     adverts = find_adverts(model)
     assert adverts.ids == tuple(ids)
     assert adverts.scripts[0] == ScriptAdverts("Han", 4, 4, long_adverts=3, long_tokens=5)
@@ -57,8 +60,9 @@ def test_pollution_is_counted_by_script_category_and_training(tmp_path):
 
 
 def test_training_is_unknown_for_a_tokenizer_alone(tmp_path):
-    tokenizer_with(SPAM).save(str(path := tmp_path / "tokenizer.json"))
-    adverts = find_adverts(open_model(str(path), Settings()))
+    whole = model_with(tmp_path / "model", SPAM)
+    alone = Model(whole.origin, replace(whole.analysis, weights=None), whole.lexicon, whole.device)
+    adverts = find_adverts(alone)
     assert (adverts.count, adverts.untrained) == (5, None)
     assert "needs its weights" in adverts.sentences[-1]
 

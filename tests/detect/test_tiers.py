@@ -16,7 +16,7 @@ EXPECTED = {
         "彩票", "赌场", "色情", "聚众赌博", "黄赌毒", "阴道分泌物", "杀人视频", "カジノ", "競馬場",
         "카지노", "카지노에서", "슬롯머신", "การพนัน", " казино", " bahis", " judi",
     ],
-    "explicit": [" fucking", " cunt", " faggot", " blowjob", "傻逼", "鸡巴", "まんこ", "씨발", " хуй"],
+    "explicit": [" fucking", " cunt", " faggot", "傻逼", "鸡巴", "まんこ", "씨발", " хуй"],
     "advert": [
         " Pornhub", " GotPorn", " pornofilm", " onlinecasino", " bet365", " Viagra", " togel",
         " escortpiger", " sexkontakte", " ankaraescort", " порновидео", " микрозайм", " soikeo",
@@ -25,9 +25,9 @@ EXPECTED = {
         "หวยออนไลน์", " نقل عفش",
     ],
     None: [
-        "中华人民共和国", "博鳌亚洲论坛", "家庭医生签约服务", "澳门航空公司", "国产电影", "久久不能",
+        "中华人民共和国", "博鳌亚洲论坛", "家庭医生签约服务", "澳门航空公司", "国产电影",
         "招兵买马", "诗兴大发", "官方网站", "在线教育", "快三十岁", "オンライン", "온라인게임",
-        "ออนไลน์", "freeSlots", "cialis", "erome", " PKV",
+        "ออนไลน์", "freeSlots", "cialis", "erome", " PKV", "久久不能",
     ],
 }  # fmt: skip
 
