@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from lmhead_tui.compute.stream import RowStream
-from lmhead_tui.detect.glitch.unused import unused_direction
+from lmhead_tui.detect.glitch.unused import unused_row
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.coherence import inverse_or_zero
 from lmhead_tui.spectrum.result import Spectrum
@@ -42,7 +42,9 @@ def measure_head(
     mean_row = torch.tensor(spectrum.mean_row, dtype=torch.float32, device=head.device)
     lengths = torch.tensor(spectrum.row_lengths, device=head.device)
     blank_radius = _BLANK_SHARE * float((head.sample(_SAMPLE_ROWS) - mean_row).norm(dim=1).median())
-    unused = unused_direction(head, vocabulary, spectrum.wps, mean_row, blank_radius)
+    unused = unused_row(head, vocabulary, spectrum.wps, mean_row, blank_radius)
+    if unused is not None:
+        unused = unused / unused.norm()
     along_unused, distances = mean_row.new_zeros(2, len(lengths))
 
     def measure_block(start: int, block: torch.Tensor) -> int:

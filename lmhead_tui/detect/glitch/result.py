@@ -6,12 +6,16 @@ from enum import IntFlag, auto
 import numpy as np
 from numpy.typing import NDArray
 
-SCORE_VERSION = 3
+SCORE_VERSION = 4
 """Part of the cache key. Raise it whenever scores, the cut or the reason codes change."""
 CUT = 6.0
 CUT_RULE = (
     f"A token is a likely glitch when its score is {CUT:g} or more. The score counts robust "
     "standard deviations from the median token."
+)
+NO_UNUSED_ROWS = (
+    "No unused rows were found to measure from, so the count of likely glitches rests on low WPS "
+    "and may miss real ones."
 )
 
 
@@ -49,6 +53,13 @@ class Glitches:
     cut: float
     reason_codes: NDArray[np.uint16]
     """(V,) of `Reason`."""
+    unused_found: bool = True
+    """Whether the head shows rows that training never used, which the score is measured from."""
+
+    @property
+    def caveat(self) -> str | None:
+        """A sentence to show wherever the count of likely glitches is shown."""
+        return None if self.unused_found else NO_UNUSED_ROWS
 
     @property
     def likely(self) -> NDArray[np.bool_]:

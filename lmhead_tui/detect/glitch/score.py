@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from lmhead_tui.checkpoint.rows import Rows
+from lmhead_tui.compute.devices import CPU
 from lmhead_tui.compute.precision import full_precision
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.detect.glitch.agreement import RowPairs
@@ -15,7 +16,7 @@ from lmhead_tui.detect.glitch.measures import is_copy, measure_head, measure_inp
 from lmhead_tui.detect.glitch.misreading import CloserLook
 from lmhead_tui.detect.glitch.result import CUT, Glitches, Reason
 from lmhead_tui.detect.glitch.scale import NOTABLE, Values, deviations, shortness, stretched
-from lmhead_tui.detect.glitch.unused import never_in_utf8
+from lmhead_tui.detect.glitch.unused import never_in_utf8, older_tokens
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.spectrum.result import Spectrum
 from lmhead_tui.vocabulary.table import Vocabulary
@@ -33,20 +34,21 @@ class _Evidence:
 
 
 def score_glitches(
-    head: Rows,
+    head: RowStream | Rows,
     open_embedding: Callable[[], Rows | None],
     spectrum: Spectrum,
     vocabulary: Vocabulary,
-    device: torch.device,
+    device: torch.device | None = None,
     progress: Progress = silent,
 ) -> Glitches:
     """Scores every row of the head. docs/glitch-tokens.md gives the method."""
     padding = vocabulary.is_kind("padding")
-    outputs = RowStream(head, device)
+    outputs = head if isinstance(head, RowStream) else RowStream(head, device or CPU)
+    device = outputs.device
     with full_precision(device):
         measured = measure_head(outputs, spectrum, vocabulary, progress)
-        # Padding and blank rows can be most of a head, and must not define what is usual.
-        usual = ~(padding | measured.blank)
+        # Padding, blank rows and added rows can be many, and must not define what is usual.
+        usual = older_tokens(vocabulary) & ~measured.blank
         usual = usual if usual.any() else ~usual
         if measured.unused_cosines is None:
             reason, scores = Reason.LOW_WPS, -deviations(spectrum.wps, usual)
@@ -57,7 +59,7 @@ def score_glitches(
             )
         evidence = _Evidence(scores, {reason: scores})
         embedding = open_embedding()
-        inputs = RowStream(embedding, device) if embedding else None
+        inputs = RowStream(embedding, device, outputs.block_rows) if embedding else None
         if inputs and not is_copy(inputs, outputs):
             evidence = _with_inputs(evidence, inputs, outputs, spectrum, usual, progress)
 
@@ -70,7 +72,7 @@ def score_glitches(
     codes[suspect & never_in_utf8(vocabulary)] |= Reason.NEVER_IN_UTF8.value
     codes[padding] = Reason.PADDING
     scores = np.where(measured.blank, max(CUT, evidence.scores.max()), evidence.scores)
-    return Glitches(scores.astype(np.float32), CUT, codes)
+    return Glitches(scores.astype(np.float32), CUT, codes, measured.unused_cosines is not None)
 
 
 def _with_inputs(

@@ -9,7 +9,9 @@ ORDER = 40
 _BINS = 60
 
 
-def section(subject: Subject) -> Section:
+def section(subject: Subject) -> Section | None:
+    if not subject.model.has_weights:
+        return None
     model, glitches = subject.model, subject.model.analysis.glitches
     measures = (
         ("WPS", model.spectrum.wps, {"threshold": model.wps.threshold}),
@@ -26,6 +28,5 @@ def section(subject: Subject) -> Section:
         )
         for name, values, marks in measures
     ]
-    return Section(
-        "Glitch scores", {"plots": plots, "wps": model.wps, "likely": model.likely.sum()}
-    )
+    counts = {"wps": model.wps, "likely": model.likely.sum(), "caveat": glitches.caveat}
+    return Section("Glitch scores", {"plots": plots, **counts})
