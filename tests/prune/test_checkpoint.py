@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from lmhead_tui.features.prune import shard
+from lmhead_tui.checkpoint.writing import shard
 from tests.prune.bpe_kinds import START, TEXT, byte_fallback, byte_level, whole_words
 from tests.tiny import END, PADDING_ROWS
 
@@ -200,3 +200,35 @@ def test_a_passage_longer_than_the_context_is_scored_in_windows(lmhead, saved):
     assert 500 <= cost["evaluated_bytes"] < cost["text_bytes"]
     # An untrained model is close to uniform, and few words are one token.
     assert 0.6 < cost["before"]["bits_per_byte"] / math.log2(byte_level().get_vocab_size()) < 1.05
+
+
+def test_a_newline_id_follows_its_token_and_other_ids_stay(lmhead, saved, amend, out):
+    source, old = saved(), byte_level().get_vocab()
+    amend(source / "config.json", newline_id=old[END], target_layer_ids=[1], mtp_id=0)
+    result = lmhead("prune", source, "--fraction", 0.1, "-o", out)
+    config = read(out / "config.json")
+    assert config["newline_id"] == config["eos_token_id"] < old[END]
+    assert (config["target_layer_ids"], config["mtp_id"]) == ([1], 0)
+    assert "get_vocab_base_pre" in result.err
+
+
+def test_named_chat_templates_come_along_and_other_folders_are_named(lmhead, saved, out):
+    source = saved()
+    for name in ("additional_chat_templates/tool_use.jinja", "onnx/model.onnx", ".git/HEAD"):
+        (source / name).parent.mkdir()
+        (source / name).write_text("text")
+    out.mkdir()
+    result = lmhead("prune", source, "--fraction", 0.1, "-o", out, "--json").json
+    assert (out / "additional_chat_templates/tool_use.jinja").read_text() == "text"
+    assert result["left_out"] == ["onnx/model.onnx"]
+
+
+def test_a_flag_does_not_pass_to_the_token_that_takes_its_id(lmhead, saved, out):
+    source, old = saved(), byte_level().get_vocab()
+    lmhead("flag", source, old["Ġdogs"], old["Ġzebra"])
+    settings = read(source / "tokenizer.json")
+    settings["model"]["vocab"] |= {"Ġdogs": old["Ġcats"], "Ġcats": old["Ġdogs"]}
+    (source / "tokenizer.json").write_text(json.dumps(settings))
+    removed = lmhead("prune", source, "--flagged", "-o", out, "--json").json["removed"]
+    assert {" zebra"} <= {token["text"] for token in removed} <= {" zebra", " dogs"}
+    assert Tokenizer.from_file(str(out / "tokenizer.json")).token_to_id("Ġcats") is not None

@@ -88,6 +88,9 @@ def test_tensors_that_cannot_be_cut(refusal, saved, change, message):
     [
         ("config.json", {"vocab_size": 500}, "vocab_size of 500"),
         ("config.json", {"text_config": {"vocab_offset": 9}}, "computes with its token ids"),
+        ("config.json", {"seg_mask_id": 300}, "seg_mask_id in config.json looks like a token id"),
+        ("config.json", {"image_token_offset": 300}, "image_token_offset in config.json looks"),
+        ("generation_config.json", {"marker_ids": [3, 300]}, "marker_ids in generation_config"),
         ("tokenizer_config.json", {"auto_map": {"AutoTokenizer": ["a.B", None]}}, "Python code"),
         ("generation_config.json", {"sequence_bias": [3]}, "in an unknown form"),
         ("generation_config.json", {"forced_decoder_ids": [3]}, "in an unknown form"),

@@ -32,7 +32,7 @@ def filling(folder: Path) -> Iterator[Path]:
     target = folder.resolve()
     with _writing(folder), _drafting(target) as draft:
         yield draft
-        for file in draft.iterdir():
+        for file in filter(Path.is_file, draft.rglob("*")):
             with file.open("rb") as written:
                 os.fsync(written.fileno())
         check_vacant(folder)
@@ -76,8 +76,8 @@ def _move_files(draft: Path, target: Path) -> None:
     with ExitStack() as undo:
         # Nothing loads the folder until it has its config.
         for file in sorted(draft.iterdir(), key=lambda file: file.name == "config.json"):
-            undo.callback((target / file.name).unlink, missing_ok=True)
             file.rename(target / file.name)
+            undo.callback((target / file.name).rename, file)
         undo.pop_all()
 
 

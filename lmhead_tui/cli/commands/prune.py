@@ -87,6 +87,8 @@ def prune(
             f"{counted(held, 'flagged token')} had to stay. One that a merge needs goes once the "
             "tokens that need it are flagged too."
         )
+    for note in result.notes if output else ():
+        tell(note)
     if output is None:
         tell("Nothing was written. Add -o FOLDER to write the checkpoint.")
 

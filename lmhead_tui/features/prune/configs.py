@@ -13,7 +13,13 @@ Settings = dict[str, Any]
 
 _NAMES_IDS = re.compile(
     r"(\w+_)?token_(id|ids|index)|(bos|eos|pad|unk|mask)_(id|index)|(im|image|slice)_\w+_id"
-    r"|force_words_ids|(lang|task)_to_id"
+    r"|force_words_ids|(lang|task)_to_id|(\w+_)?(newline|eoi|boi|eot|eod|eom|sep|cls|blank)_(id|ids)"
+)
+# Any other key of this form may or may not hold a token's id, and a guess could break the model.
+_MAY_NAME_IDS = re.compile(r"\w+_ids?|(\w+_)?(token|vocab)_(offset|idx|start|end)(_\w+)?")
+_OTHER_IDS = re.compile(
+    r"(\w+_)?(layers?|blocks?|experts?|types?|positions?|device|gpu|run|job|model|label|speaker)"
+    r"_(\w+_)?ids?|\w*to_id"
 )
 # Lists that only steer away from or towards tokens, and so lose the entries of removed ones.
 _STEERS = ("suppress_tokens", "begin_suppress_tokens", "bad_words_ids", "sequence_bias")
@@ -37,13 +43,26 @@ def named_ids(settings: Settings, rows: int) -> list[int]:
     return [holder[key] for part in _sections(settings, rows) for holder, key in _places(part)]
 
 
-def check_renumberable(settings: Settings, rows: int) -> None:
-    for key in _COMPUTES_WITH_IDS:
-        if any(section.get(key) for section in _sections(settings, rows)):
+def check_renumberable(file: str, settings: Settings, rows: int) -> None:
+    for section in _sections(settings, rows):
+        for key in filter(section.get, _COMPUTES_WITH_IDS):
             raise LmheadError(
                 f"The model computes with its token ids ({key} in its config), so renumbering "
                 "them would change its output. Ban tokens with `lmhead export` instead."
             )
+        for key in filter(_is_unknown_id, section):
+            # Pruning keeps 0 and a negative id as they are.
+            if any(holder[at] > 0 for holder, at in id_slots(section, key)):
+                raise LmheadError(
+                    f"{key} in {file} looks like a token id, and lmhead does not know how the "
+                    "model uses it, so it cannot be renumbered. If it is no token id, remove it "
+                    "from a copy of the file. Otherwise ban tokens with `lmhead export` instead."
+                )
+
+
+def _is_unknown_id(key: str) -> bool:
+    known = key in _STEERS or key == "forced_decoder_ids" or _NAMES_IDS.fullmatch(key)
+    return bool(_MAY_NAME_IDS.fullmatch(key)) and not known and not _OTHER_IDS.fullmatch(key)
 
 
 def renumbered(settings: Settings, numbering: Numbering) -> Settings:

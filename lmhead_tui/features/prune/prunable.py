@@ -8,34 +8,26 @@ from tokenizers import models
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.checkpoint.config import Config
-from lmhead_tui.checkpoint.formats.safetensors_file import list_tensors
-from lmhead_tui.checkpoint.formats.shards import Shards, find_shards
 from lmhead_tui.checkpoint.locate import locate
-from lmhead_tui.checkpoint.names import missing_shards
 from lmhead_tui.checkpoint.source import Source, open_source
 from lmhead_tui.checkpoint.stored import StoredTensor
+from lmhead_tui.checkpoint.writing.token_tensors import token_tensors
+from lmhead_tui.checkpoint.writing.weights import WritableWeights, open_writable
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.prune import configs
 from lmhead_tui.features.prune.bpe import Bpe
 from lmhead_tui.features.prune.result import Reason
-from lmhead_tui.features.prune.tensors import token_tensors
 from lmhead_tui.progress import Progress
 from lmhead_tui.vocabulary.table import Vocabulary
 
 _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 _MODEL_SETTINGS = re.compile(r"(?!adapter_|tokenizer_)(\w+_)?config\.json")
-_OTHER_FORMATS = {
-    "pickle": "PyTorch's pickle format. Load the model with transformers, save it with "
-    "save_pretrained, and prune that folder",
-    "gguf": "GGUF. Prune the model that it was made from, and convert the result",
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Prunable:
-    source: Source
+    weights: WritableWeights
     tokenizer_source: Source
-    shards: Shards
     token_tensors: list[StoredTensor]
     settings: dict[str, configs.Settings]
     """The model's and the tokenizer's JSON files, by name."""
@@ -67,7 +59,7 @@ def open_prunable(
     source, rows = open_source(origin.checkpoint()), len(vocabulary)
     other = origin.options.tokenizer
     tokenizer_source = open_source(locate(other)) if other else source
-    shards = _safetensors_shards(source, progress)
+    weights = open_writable(source, "prune", progress)
     settings = {
         name: source.json(name, progress)
         for name in source.names
@@ -78,49 +70,21 @@ def open_prunable(
         if name in tokenizer_source.names
     }
     bpe = _bpe(origin, tokenizer_source, settings.get("tokenizer_config.json", {}), progress)
-    tensors = token_tensors(_all_tensors(source, shards, progress), head, rows)
+    tensors = token_tensors(weights.tensors, head, rows, "prune")
     named = []
     for name, content in settings.items():
         with configs.understanding(name):
             named += configs.named_ids(content, rows)
     protected = protected_tokens(bpe, vocabulary, named)
-    prunable = Prunable(source, tokenizer_source, shards, tensors, settings, bpe, protected)
+    prunable = Prunable(weights, tokenizer_source, tensors, settings, bpe, protected)
     if (size := prunable.config.vocab_size) not in (None, rows):
         raise LmheadError(
             f"{source.describe('config.json')} gives a vocab_size of {size:,}, and the head has "
             f"{rows:,} rows. Correct the config, or open the folder that it belongs to."
         )
-    configs.check_renumberable(settings.get("config.json", {}), rows)
+    for name, content in settings.items():
+        configs.check_renumberable(name, content, rows)
     return prunable
-
-
-def _safetensors_shards(source: Source, progress: Progress) -> Shards:
-    shards = find_shards(source, progress)
-    if shards.format != "safetensors":
-        raise LmheadError(
-            f"Only safetensors weights can be pruned, and those of {source.label} are in "
-            f"{_OTHER_FORMATS[shards.format]}."
-        )
-    if shards.files[0].startswith("adapter_model"):
-        raise LmheadError(
-            f"{source.label} is an adapter. Merge it into its base model (merge_and_unload in "
-            "PEFT), save the result, and prune that."
-        )
-    return shards
-
-
-def _all_tensors(source: Source, shards: Shards, progress: Progress) -> dict[str, StoredTensor]:
-    tensors: dict[str, StoredTensor] = {}
-    for done, file in enumerate(shards.files):
-        progress("Reading headers", done, len(shards.files))
-        tensors |= list_tensors(source, file, progress)
-    absent = {shards.index[name] for name in shards.index.keys() - tensors} - set(shards.files)
-    if missing := len(absent) or missing_shards(shards.files):
-        raise LmheadError(
-            f"{source.label} lacks {missing} of its shards, and pruning needs them all. "
-            "Download or copy the rest."
-        )
-    return tensors
 
 
 def _bpe(origin: Origin, source: Source, config: configs.Settings, progress: Progress) -> Bpe:

@@ -12,6 +12,7 @@ from lmhead_tui.audit.geometry import over_rows
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.selection import ordered
 from lmhead_tui.audit.views import Token
+from lmhead_tui.checkpoint.writing.files import CONVERTER_NOTE
 from lmhead_tui.checkpoint.writing.folder import check_vacant
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.prune.numbering import Numbering
@@ -56,6 +57,8 @@ class Pruning:
     """The source's files that the output lacks."""
     removed: list[Token]
     stayed: list[StayedToken]
+    notes: list[str]
+    """What to know before the result is converted or served."""
 
 
 def check_request(
@@ -100,9 +103,9 @@ def prune(
         )
     texts = check_texts(files, progress)
     progress("Loading torch", 0, 0)
+    from lmhead_tui.checkpoint.writing.token_tensors import bytes_per_row, parameters_per_row
     from lmhead_tui.features.prune.cost import CostMeter
     from lmhead_tui.features.prune.prunable import open_prunable
-    from lmhead_tui.features.prune.tensors import bytes_per_row, parameters_per_row
     from lmhead_tui.features.prune.write import write_checkpoint
 
     prunable = open_prunable(model.origin, model.analysis.head.tensor, model.vocabulary, progress)
@@ -138,6 +141,7 @@ def prune(
             StayedToken(**vars(model.token(token_id, reveal)), **vars(stay))
             for token_id, stay in plan.stayed.items()
         ],
+        notes=[CONVERTER_NOTE] if count else [],
     )
 
 

@@ -15,11 +15,13 @@ _BIAS = re.compile(r"(.*\.)?((lm_head|predictions)\.bias|final_logits_bias)")
 _IN_A_LAYER = re.compile(r"(^|\.)(embed_tokens\w*|shared_head\.head|lm_head|tid2eid)(\.|$)")
 
 
-def token_tensors(tensors: Mapping[str, StoredTensor], head: str, rows: int) -> list[StoredTensor]:
-    """The head, the embedding and their bias. Refuses what cutting rows out would break."""
+def token_tensors(
+    tensors: Mapping[str, StoredTensor], head: str, rows: int, verb: str
+) -> list[StoredTensor]:
+    """The head, the embedding and their bias. Refuses what a change of rows would break."""
     matrices = {head, *roles.embedding_names(tensors)}
     for name in sorted(matrices):
-        _check_plain(tensors[name], tensors, rows)
+        _check_plain(tensors[name], tensors, rows, verb)
     own_bias = roles.siblings_of(head, tensors).get("bias")
     found = []
     for name, tensor in tensors.items():
@@ -33,7 +35,7 @@ def token_tensors(tensors: Mapping[str, StoredTensor], head: str, rows: int) -> 
         if not (known or roles.is_embedding(name)) or leading != 1 or tensor.dtype not in DTYPES:
             raise LmheadError(
                 f"{name} has the shape {list(tensor.shape)}, so it may have an entry for each "
-                "token, and lmhead does not know how to prune it. Ban tokens with "
+                f"token, and lmhead does not know how to {verb} it. Ban tokens with "
                 "`lmhead export` instead."
             )
         found.append(tensor)
@@ -50,12 +52,14 @@ def bytes_per_row(tensors: Sequence[StoredTensor], rows: int) -> int:
     return sum(math.prod(one.shape) // rows * DTYPES[one.dtype].itemsize for one in tensors)
 
 
-def _check_plain(matrix: StoredTensor, tensors: Mapping[str, StoredTensor], rows: int) -> None:
+def _check_plain(
+    matrix: StoredTensor, tensors: Mapping[str, StoredTensor], rows: int, verb: str
+) -> None:
     parts = {part for part in roles.siblings_of(matrix.name, tensors) if "." not in part}
     if matrix.dtype not in _PLAIN or any("scale" in part for part in parts):
         raise LmheadError(
-            f"{matrix.name} is quantised ({matrix.dtype}). Prune the unquantised model, and "
-            "quantise the result."
+            f"{matrix.name} is quantised ({matrix.dtype}). Instead, {verb} the unquantised "
+            "model, and quantise the result."
         )
     if matrix.shape[:1] != (rows,):
         raise LmheadError(

@@ -1,0 +1,58 @@
+"""The files that go along with a changed checkpoint's weights."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from lmhead_tui.checkpoint.facts import Location
+from lmhead_tui.checkpoint.locate import locate
+from lmhead_tui.checkpoint.source import LocalSource, Source
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.progress import Progress
+
+CONVERTER_NOTE = (
+    "llama.cpp's convert_hf_to_gguf.py knows a BPE tokenizer by a hash of the ids that it gives a "
+    'test string. If it stops with "BPE pre-tokenizer was not recognized", that hash has changed: '
+    "in its get_vocab_base_pre, map the new hash, which it prints, to the original model's name."
+)
+_TOOL_FOLDERS = ("__pycache__",)
+
+
+def all_files(source: Source) -> list[str]:
+    """Every file by its path from the folder, except in hidden folders such as .git."""
+    below: Iterable[str] = source.names_below()
+    if isinstance(source, LocalSource):
+        folders = [one for one in source.folder.iterdir() if one.is_dir() and _is_kept(one.name)]
+        found = (file for folder in folders for file in folder.rglob("*") if file.is_file())
+        below = (file.relative_to(source.folder).as_posix() for file in found)
+    return sorted(
+        name for name in {*source.names, *below} if all(map(_is_kept, name.split("/")[:-1]))
+    )
+
+
+def copy_files(source: Source, files: Iterable[str], folder: Path, progress: Progress) -> None:
+    for name in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source.path(name, progress), folder / name)
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source.resolve())
+    except OSError:  # It is on another disk, or belongs to another user.
+        shutil.copyfile(source, target)
+
+
+def write_json(path: Path, content: object) -> None:
+    path.write_text(json.dumps(content, indent=2) + "\n")
+
+
+def check_unchanged(location: Location) -> None:
+    """Refuses a copy of local files that changed after they were opened."""
+    if location.revision is None and locate(location.name).stamp != location.stamp:
+        raise LmheadError(f"{location.name} changed while it was being copied. Run this again.")
+
+
+def _is_kept(folder: str) -> bool:
+    return bool(folder) and not folder.startswith(".") and folder not in _TOOL_FOLDERS
