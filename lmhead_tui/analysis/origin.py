@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lmhead_tui.analysis.inventory import ANALYSIS, write_label
@@ -10,6 +11,7 @@ from lmhead_tui.cache.entry import Contents, Entry
 from lmhead_tui.cache.slots import Slot, cache_key, locked, slot
 from lmhead_tui.checkpoint.facts import Location, ReadOptions
 from lmhead_tui.checkpoint.locate import locate
+from lmhead_tui.checkpoint.tokenizer.detection import is_tokenizer_alone
 from lmhead_tui.detect.glitch.result import SCORE_VERSION
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
@@ -32,11 +34,25 @@ class Origin:
         self._head: Head | None = None
         self._tokenizer: TokenizerSource | None = None
 
+    @cached_property
+    def has_weights(self) -> bool:
+        """False when only a tokenizer was given."""
+        return not is_tokenizer_alone(self.location)
+
+    def require_weights(self) -> None:
+        if not self.has_weights:
+            raise LmheadError(
+                f"This needs a model's weights, and {self.location.name} is only a tokenizer. "
+                "Give the model's folder, weights file or Hub id."
+            )
+
     def checkpoint(self) -> Location:
         """The files of the whole model, for work that needs more than its head."""
+        self.require_weights()
         return self.location
 
     def head(self, progress: Progress = silent) -> "Head":
+        self.require_weights()
         from lmhead_tui.checkpoint.head import open_head
 
         if self._head is None:
@@ -81,6 +97,10 @@ class Origin:
             place.write(contents)
 
     def _analyse(self, device: str, progress: Progress) -> Analysis:
+        if not self.has_weights:
+            from lmhead_tui.analysis.vocabulary_only import analyse_vocabulary
+
+            return analyse_vocabulary(self.location, self.tokenizer(progress))
         progress("Loading torch", 0, 0)
         from lmhead_tui.analysis.run import analyse
         from lmhead_tui.compute.devices import choose_device
@@ -101,6 +121,7 @@ class MemoryOrigin(Origin):
     def __init__(self, name: str, head: "Head", tokenizer: "TokenizerSource") -> None:
         super().__init__(Location(name, None, f"memory:{head.fingerprint()}"), ReadOptions())
         self._head, self._tokenizer = head, tokenizer
+        self.has_weights = True
 
     def checkpoint(self) -> Location:
         raise LmheadError(

@@ -14,7 +14,7 @@ _NOT_WEIGHTS = re.compile(
     r"(.*/)?(\.|training_args|optimizer|scheduler|scaler|rng_state|openvino|mmproj|imatrix)"
 )
 _VOCABULARY = re.compile(
-    r"tokenizer\.json|tekken\.json|vocab\.(json|txt)|[^/]*\.(model(\.v\w+)?|tiktoken|spm)"
+    r"tokenizer\.json|tekken[\w.-]*\.json|vocab\.(json|txt)|[^/]*\.(model(\.v\w+)?|tiktoken|spm)"
 )
 _SETTINGS = re.compile(
     r"(\w+_)?config\.json|(params|special_tokens_map|added_tokens)\.json|merges\.txt|bpe\.codes"
@@ -37,11 +37,6 @@ def is_settings(name: str) -> bool:
 def is_companion(name: str) -> bool:
     """Whether a file is a config, an index or part of the tokenizer."""
     return is_vocabulary(name) or is_settings(name) or name.endswith(INDEX_SUFFIX)
-
-
-def is_tokenizer_json(name: str) -> bool:
-    """Whether a file that the user named as the tokenizer is in the tokenizers library's format."""
-    return name == "tokenizer.json" or (suffix_of(name) == ".json" and not is_companion(name))
 
 
 def suffix_of(name: str) -> str:

@@ -12,6 +12,7 @@ from lmhead_tui.cache.slots import cache_key, model_folder
 from lmhead_tui.checkpoint.facts import Location
 from lmhead_tui.checkpoint.hub import refs
 from lmhead_tui.checkpoint.hub.cache import cached_files, snapshot_folder
+from lmhead_tui.checkpoint.limits import MAX_JSON_BYTES
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 
@@ -67,14 +68,26 @@ class Source(ABC):
             self._refuse_pointer(name, file.read(len(_LFS_POINTER)))
         return path
 
+    def content(self, name: str, limit: int, progress: Progress) -> bytes:
+        """All the bytes of a file that may have `limit` of them."""
+        path = self.whole(name, progress)
+        self.check_size(name, limit, progress)
+        with reading(path):
+            return path.read_bytes()
+
+    def check_size(self, name: str, limit: int, progress: Progress) -> None:
+        if (size := self.size(name, progress)) > limit:
+            raise LmheadError(
+                f"{self.describe(name)} has {size >> 20:,} MiB, past the limit of "
+                f"{limit >> 20:,} MiB for such a file. Check that it is the right file."
+            )
+
     def json(self, name: str, progress: Progress) -> dict[str, Any]:
         """A JSON object, which is empty if there is no such file."""
         if name not in self.names:
             return {}
-        path = self.whole(name, progress)
         try:
-            with reading(path):
-                content = json.loads(path.read_bytes())
+            content = json.loads(self.content(name, MAX_JSON_BYTES, progress))
             json.dumps(content, ensure_ascii=False).encode()  # Half a surrogate pair is no text.
         except (ValueError, RecursionError) as error:
             raise self.damaged(name, f"is not valid JSON ({error})") from error

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 
 import torch
 
+from lmhead_tui.checkpoint.limits import MAX_COLUMNS, MAX_ROWS
 from lmhead_tui.checkpoint.rows import Rows
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
-
-MAX_ROWS = 2_097_152
-MAX_COLUMNS = 20_480
 
 _HASHED_AT_ONCE = 1 << 21  # Values.
 

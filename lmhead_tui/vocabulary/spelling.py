@@ -92,8 +92,10 @@ class Spelling:
             return piece.encode()
 
 
-def byte_level_piece(text: str) -> str:
-    return codecs.charmap_decode(text.encode(), "strict", _LETTERS)[0]
+def byte_level_piece(token: str | bytes) -> str:
+    return codecs.charmap_decode(
+        token.encode() if isinstance(token, str) else token, "strict", _LETTERS
+    )[0]
 
 
 def steps_of(part: Any) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Find the tokens whose own text encodes to something else."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -11,6 +12,8 @@ from lmhead_tui.vocabulary.spelling import Spelling, steps_of
 from lmhead_tui.vocabulary.unreachable_prefilter import not_cleared
 
 _BATCH = 4096
+_ANCHORED_BRANCH = r"(?:(?:\\A|\^)[^|]*|[^|]*(?:\\[zZ]|(?<!\\)\$))"
+_ANCHORED = re.compile(rf"{_ANCHORED_BRANCH}(?:\|{_ANCHORED_BRANCH})*")
 
 
 def find_unreachable(encoder: Tokenizer, spelling: Spelling, texts: Mapping[int, str]) -> list[int]:
@@ -55,7 +58,7 @@ def _inside_a_text(encoder: Tokenizer) -> Tokenizer | None:
     splitters = list(steps_of(encoder.pre_tokenizer))
     # Before Metaspace, WhitespaceSplit only drops the spaces that the former puts back.
     redundant = ["WhitespaceSplit"] if any(s["type"] == "Metaspace" for s in splitters) else []
-    kept_normalizers = [step for step in normalizers if step["type"] not in ("Prepend", "Strip")]
+    kept_normalizers = [step for step in normalizers if not _acts_on_edges(step)]
     kept_splitters = [_without_prefix(step) for step in splitters if step["type"] not in redundant]
     if (kept_normalizers, kept_splitters) == (normalizers, splitters):
         return None
@@ -68,6 +71,12 @@ def _inside_a_text(encoder: Tokenizer) -> Tokenizer | None:
     inside.model = encoder.model  # Shared, not copied.
     inside.add_tokens([token for _, token in sorted(encoder.get_added_tokens_decoder().items())])
     return inside
+
+
+def _acts_on_edges(step: dict[str, Any]) -> bool:
+    """Whether a normaliser only changes a text's start or end, as an anchored Replace does."""
+    pattern = step.get("pattern", {}).get("Regex", "")
+    return step["type"] in ("Prepend", "Strip") or bool(_ANCHORED.fullmatch(pattern))
 
 
 def _without_prefix(step: dict[str, Any]) -> dict[str, Any]:

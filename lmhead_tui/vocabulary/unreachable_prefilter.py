@@ -56,22 +56,22 @@ def _after(step: dict[str, Any], words: list[str]) -> list[str]:
     """What a pre-tokenizer makes of each word that it leaves whole. Empty if it is not known."""
     match step:
         case {"type": "ByteLevel", "add_prefix_space": False}:
-            whole = _uncut_by(GPT_2_WORDS, words) if step["use_regex"] else words
+            whole = uncut_by(GPT_2_WORDS, words) if step["use_regex"] else words
             return list(map(byte_level_piece, whole))
         case {"type": "Metaspace", "prepend_scheme": "never", "replacement": mark}:
             marked = (word.replace(" ", mark) for word in words)
             return [_DROPPED if mark in word[1:] else word for word in marked]
         case {"type": "Digits"}:
-            return _uncut_by(r"\p{N}" if step["individual_digits"] else r"\p{N}+", words)
+            return uncut_by(r"\p{N}" if step["individual_digits"] else r"\p{N}+", words)
         case {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated"}:
-            return _uncut_by(pattern, words)
+            return uncut_by(pattern, words)
         case {"type": "Split", "pattern": {"String": cut}, "invert": False}:
             return [_DROPPED if cut in word else word for word in words]
     return []
 
 
-def _uncut_by(pattern: str, words: list[str]) -> list[str]:
-    """The words that are one match, or hold none."""
+def uncut_by(pattern: str, words: list[str]) -> list[str]:
+    """Each word that is one match or holds none, and an empty string for each other."""
     # A decoder runs the encoder's own regex engine on plain strings.
     mark = decoders.Replace(Regex(pattern), _MATCH).decode
     uncut = []

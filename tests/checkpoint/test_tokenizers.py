@@ -157,14 +157,12 @@ def test_tiktoken(tmp_path, file):
     assert rows[261:] == [(b"<|eot|>", "special"), (b"", "padding")]
 
 
-@pytest.mark.parametrize("config", [{}, {"model_type": "mistral"}])
-def test_tekken_puts_its_special_tokens_first(tmp_path, config):
-    special = ["<unk>", "<s>", "</s>", "[INST]"]
-    tekken = {
+def tekken_of(special):
+    return {
         "config": {
             "pattern": r" ?\p{L}+|.|\n",
-            "default_vocab_size": 264,
-            "default_num_special_tokens": 4,
+            "default_vocab_size": len(RANKED) + len(special),
+            "default_num_special_tokens": len(special),
             "version": "v7",
         },
         "vocab": [{"rank": i, "token_bytes": encoded(token)} for i, token in enumerate(RANKED)],
@@ -172,7 +170,12 @@ def test_tekken_puts_its_special_tokens_first(tmp_path, config):
             {"rank": i, "token_str": text, "is_control": True} for i, text in enumerate(special)
         ],
     }
-    write_json(tmp_path / "tekken.json", tekken)
+
+
+@pytest.mark.parametrize("config", [{}, {"model_type": "mistral"}])
+def test_tekken_puts_its_special_tokens_first(tmp_path, config):
+    special = ["<unk>", "<s>", "</s>", "[INST]"]
+    write_json(tmp_path / "tekken.json", tekken_of(special))
     write_json(tmp_path / "config.json", config)
     rows = listing(tokenizer_of(tmp_path), 264)
     assert rows[:4] == [(text.encode(), "special") for text in special]

@@ -4,6 +4,7 @@ It alone knows how each family numbers its pieces: XLM-R's ids are SentencePiece
 """
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from lmhead_tui.checkpoint.limits import MAX_TOKENIZER_BYTES
 from lmhead_tui.checkpoint.names import is_settings, is_vocabulary, is_weights
 from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.errors import LmheadError
@@ -22,37 +24,50 @@ _GUESSED = (
     "are taken to be the usual ones for its format."
 )
 _MAX_VOCABULARY_BYTES = 1 << 26  # Anything larger is another framework's weights.
+_OTHER_SUFFIX = re.compile(r"\.model\.v\w+$")  # Mistral's, which transformers does not know.
 _CLASS_KEYS = (("tokenizer_config.json", "tokenizer_class"), ("config.json", "model_type"))
 
 
 def convert_tokenizer(
-    source: Source, chosen: str | None, trust_remote_code: bool, progress: Progress
+    source: Source, chosen: str | None, alone: bool, trust_remote_code: bool, progress: Progress
 ) -> tuple[Any, tuple[str, ...]]:
-    """A transformers tokenizer, and notes. `chosen` is the one vocabulary file to use."""
-    vocabularies = [chosen] if chosen else list(filter(is_vocabulary, source.names))
-    auto_map = source.json("tokenizer_config.json", progress).get("auto_map")
-    has_code = "AutoTokenizer" in auto_map if isinstance(auto_map, dict) else bool(auto_map)
-    if has_code and not trust_remote_code:
+    """A transformers tokenizer, and notes. `chosen` is the one vocabulary file to use.
+
+    It is `alone` when there is no head whose rows its ids have to match.
+    """
+    vocabularies = list(filter(is_vocabulary, source.names))
+    # A vocab.json is only half of a tokenizer, and may have a SentencePiece file for the other.
+    vocabularies = [chosen] if chosen and chosen != "vocab.json" else vocabularies
+    # The configs beside a file that has been renamed are not about it.
+    renamed = chosen is not None and not is_vocabulary(chosen)
+    own_code = not renamed and has_code(source, progress)
+    if own_code and not trust_remote_code:
         raise LmheadError(
             f"The tokenizer of {source.label} is code that comes with the model. Read that code, "
             "then run it with --trust-remote-code, or name another tokenizer with --tokenizer."
         )
-    if not vocabularies and not has_code:
+    if not vocabularies and not own_code:
         base = source.json("adapter_config.json", progress).get("base_model_name_or_path")
         example = f", such as its base model's: --tokenizer {base}" if base else " with --tokenizer"
         raise LmheadError(f"{source.label} holds no tokenizer. Name one{example}.")
 
-    described = has_code or any(source.json(file, progress).get(key) for file, key in _CLASS_KEYS)
-    wanted = [*vocabularies, *filter(is_settings, source.names)]
-    if has_code:
+    described = not renamed and (
+        own_code or any(source.json(file, progress).get(key) for file, key in _CLASS_KEYS)
+    )
+    wanted = [*vocabularies, *(() if renamed else filter(is_settings, source.names))]
+    if own_code:
         wanted += _files_for_code(source, progress)
     paths = {name: source.whole(name, progress) for name in wanted}
+    for name in paths:
+        source.check_size(name, MAX_TOKENIZER_BYTES, progress)
     progress("Converting the tokenizer", 0, 0)
     # A folder of its own holds only what may be read, under the names that transformers expects.
-    with TemporaryDirectory() as folder, _converting(source):
+    with TemporaryDirectory() as temporary, _converting(source):
+        folder = Path(temporary)
         for name, path in paths.items():
-            shutil.copyfile(path, Path(folder, name if has_code else _usual_name(name)))
-        tokenizer = _load(Path(folder), has_code) if described else _guess(Path(folder), source)
+            usual = renamed or (bool(_OTHER_SUFFIX.search(name)) and not own_code)
+            shutil.copyfile(path, folder / ("tokenizer.model" if usual else name))
+        tokenizer = _load(folder, own_code) if described else _guess(folder, source, alone)
     # Where it finds no file that it knows, transformers builds a tokenizer of special tokens.
     if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
         raise LmheadError(
@@ -62,34 +77,34 @@ def convert_tokenizer(
     return tokenizer, () if described else (_GUESSED,)
 
 
+def has_code(source: Source, progress: Progress) -> bool:
+    """Whether the tokenizer's class is code that comes with the model."""
+    auto_map = source.json("tokenizer_config.json", progress).get("auto_map")
+    return "AutoTokenizer" in auto_map if isinstance(auto_map, dict) else bool(auto_map)
+
+
 def _files_for_code(source: Source, progress: Progress) -> list[str]:
     """A model's own code may read its vocabulary from a file of any name."""
     others = [name for name in source.names if not is_weights(name)]
     return [name for name in others if source.size(name, progress) <= _MAX_VOCABULARY_BYTES]
 
 
-def _usual_name(name: str) -> str:
-    if name.endswith(".tiktoken"):
-        return "tiktoken.model"
-    return "tokenizer.model" if name.startswith("tokenizer.model.") else name
-
-
-def _load(folder: Path, has_code: bool) -> Any:
+def _load(folder: Path, own_code: bool) -> Any:
     from transformers import AutoTokenizer
 
-    return AutoTokenizer.from_pretrained(folder, trust_remote_code=has_code)
+    return AutoTokenizer.from_pretrained(folder, trust_remote_code=own_code)
 
 
-def _guess(folder: Path, source: Source) -> Any:
+def _guess(folder: Path, source: Source, alone: bool) -> Any:
     """With no config to name a class, the files' names have to."""
     from transformers import BertTokenizer, GPT2Tokenizer, TokenizersBackend
 
-    if (folder / "sentencepiece.bpe.model").exists():
+    if (folder / "sentencepiece.bpe.model").exists() and not alone:
         raise LmheadError(
             f"{source.describe('sentencepiece.bpe.model')} comes from fairseq, whose models number "
             f"its pieces in different ways, and no config.json says which this is. {_REMEDY}"
         )
-    if paths := [*folder.glob("tekken.json"), *sorted(folder.glob("*.model"))]:
+    if paths := sorted(folder.glob("*.model")):
         return TokenizersBackend.from_pretrained(folder, vocab_file=str(paths[0]))
     if (folder / "vocab.txt").exists():
         words = (folder / "vocab.txt").read_text("utf-8").split()

@@ -6,10 +6,12 @@ from contextlib import suppress
 from typing import Any
 
 from gguf import TokenType
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
+from tokenizers import AddedToken, Tokenizer, decoders, models, normalizers
 
 from lmhead_tui.checkpoint.formats.gguf_header import read_gguf_header
+from lmhead_tui.checkpoint.limits import MAX_TOKEN_BYTES
 from lmhead_tui.checkpoint.source import Source
+from lmhead_tui.checkpoint.tokenizer import byte_level
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 from lmhead_tui.vocabulary.build import TokenList
@@ -27,26 +29,19 @@ _SPELLINGS = {
 _SPECIAL_TYPES = (TokenType.UNKNOWN, TokenType.CONTROL, TokenType.UNUSED)
 _FILLER = re.compile(rb"\[PAD\d+\]")  # The converter's name for a row with no token.
 
-_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-_LEAD = r"[^\r\n\p{L}\p{N}]?"
-_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_CASED = rf"{_LEAD}(?:{_UPPER}*{_LOWER}+|{_UPPER}+{_LOWER}*)"
-_SIGNS, _SPACES = r" ?[^\s\p{L}\p{N}]+", r"\s*[\r\n]+|\s+(?!\S)|\s+"
-_LLAMA_3 = rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}|{_SIGNS}[\r\n]*|{_SPACES}"
-QWEN_2_WORDS = _LLAMA_3.replace("{1,3}", "")
 # The patterns that the published tokenizers split by, under llama.cpp's names for them.
 _SPLITS = {
     name: patterns
     for names, patterns in {
         "gpt-2 phi-2 mpt olmo jais roberta-bpe exaone4": [GPT_2_WORDS],
         "smollm starcoder refact command-r codeshell exaone": [r"\p{N}", GPT_2_WORDS],
-        "llama3 llama-v3 llama-bpe falcon3 dbrx smaug-bpe glm4 chatglm-bpe": [_LLAMA_3],
-        "qwen2 deepseek-r1-qwen stablelm2 hunyuan": [QWEN_2_WORDS],
-        "qwen35": [
-            QWEN_2_WORDS.replace(r"\p{L}+", r"[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}")
+        "llama3 llama-v3 llama-bpe falcon3 dbrx smaug-bpe glm4 chatglm-bpe": [
+            byte_level.LLAMA_3_WORDS
         ],
-        "tekken": [rf"{_CASED}|\p{{N}}|{_SIGNS}[\r\n/]*|{_SPACES}"],
-        "gpt-4o llama4": [rf"{_CASED}{_CONTRACTION}?|\p{{N}}{{1,3}}|{_SIGNS}[\r\n/]*|{_SPACES}"],
+        "qwen2 deepseek-r1-qwen stablelm2 hunyuan": [byte_level.QWEN_2_WORDS],
+        "qwen35": [byte_level.QWEN_3_5_WORDS],
+        "tekken": [byte_level.TEKKEN_WORDS],
+        "gpt-4o llama4": [byte_level.O200K_WORDS],
     }.items()
     for name in names.split()
 }
@@ -105,8 +100,14 @@ def _build_encoder(settings: dict[str, Any], pieces: dict[int, str], size: int) 
     model, splitter = str(settings.get("model")), str(settings.get("pre"))
     if model == "gpt2" and splitter in _SPLITS:
         merges = list(_stored_merges(_list_of(bytes, settings.get("merges")), vocab))
-        return _byte_level(vocab, merges, splitter) if merges else None
-    if model == "llama" and len(scores) == size:
+        if merges:
+            whole_words = splitter in _WHOLE_WORDS_FIRST
+            return byte_level.byte_level_encoder(vocab, merges, _SPLITS[splitter], whole_words)
+    if (
+        model == "llama"
+        and len(scores) == size
+        and max(map(len, vocab), default=0) <= MAX_TOKEN_BYTES
+    ):
         return _sentencepiece(vocab, scores, settings.get("add_space_prefix") is not False)
     return None
 
@@ -118,23 +119,9 @@ def _stored_merges(merges: list[bytes], vocab: dict[str, int]) -> Iterator[tuple
             yield left, right
 
 
-def _byte_level(vocab: dict[str, int], merges: list[tuple[str, str]], splitter: str) -> Tokenizer:
-    encoder = Tokenizer(models.BPE(vocab, merges, ignore_merges=splitter in _WHOLE_WORDS_FIRST))
-    splits = [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in _SPLITS[splitter]]
-    byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    encoder.pre_tokenizer = pre_tokenizers.Sequence([*splits, byte_level])
-    encoder.decoder = decoders.ByteLevel()
-    return encoder
-
-
 def _sentencepiece(vocab: dict[str, int], scores: list[float], space_first: bool) -> Tokenizer:
     """SentencePiece joins whichever two neighbours make the piece with the best score."""
-    merges = [
-        (piece[:cut], piece[cut:])
-        for piece in sorted(vocab, key=lambda piece: -scores[vocab[piece]])
-        for cut in range(1, len(piece))
-        if piece[:cut] in vocab and piece[cut:] in vocab
-    ]
+    merges = byte_level.implied_merges(sorted(vocab, key=lambda piece: -scores[vocab[piece]]))
     encoder = Tokenizer(models.BPE(vocab, merges, byte_fallback=True))
     prefix = [normalizers.Prepend(METASPACE)] * space_first
     encoder.normalizer = normalizers.Sequence([*prefix, normalizers.Replace(" ", METASPACE)])

@@ -1,7 +1,10 @@
 """Load the tokenizer that goes with a checkpoint."""
 
 import codecs
-from collections.abc import Callable
+import fnmatch
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,10 +14,13 @@ from tokenizers import AddedToken, Tokenizer, models
 from lmhead_tui.checkpoint import names
 from lmhead_tui.checkpoint.facts import Location, ReadOptions
 from lmhead_tui.checkpoint.formats.shards import find_shards
+from lmhead_tui.checkpoint.limits import MAX_ROWS, MAX_TOKENIZER_BYTES
 from lmhead_tui.checkpoint.locate import locate
-from lmhead_tui.checkpoint.source import Source, open_source, reading
-from lmhead_tui.checkpoint.tokenizer.converted import convert_tokenizer
-from lmhead_tui.checkpoint.tokenizer.named_tokens import add_named_tokens
+from lmhead_tui.checkpoint.source import Source, open_source
+from lmhead_tui.checkpoint.tokenizer.converted import convert_tokenizer, has_code
+from lmhead_tui.checkpoint.tokenizer.detection import is_tokenizer_alone, tokenizer_format
+from lmhead_tui.checkpoint.tokenizer.named_tokens import add_named_tokens, numbered_tokens
+from lmhead_tui.checkpoint.tokenizer.ranked import read_tekken, read_tiktoken
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.vocabulary.build import TokenList, build_vocabulary
@@ -26,10 +32,17 @@ class TokenizerSource:
     encoder: Tokenizer | None
     """None where the tokens can be listed, but text cannot be encoded."""
     list_tokens: Callable[[int], TokenList]
+    count_ids: Callable[[], int]
+    """One more than the highest id."""
     notes: tuple[str, ...] = ()
 
-    def vocabulary(self, rows: int) -> tuple[Vocabulary, tuple[str, ...]]:
-        """One token for each of a head's rows, and notes for the user."""
+    def vocabulary(self, rows: int | None) -> tuple[Vocabulary, tuple[str, ...]]:
+        """One token for each of a head's rows or, with no head, for each id. And notes."""
+        if rows is None and not 0 < (rows := self.count_ids()) <= MAX_ROWS:
+            raise LmheadError(
+                f"The tokenizer has {rows:,} ids, and lmhead reads from 1 to {MAX_ROWS:,}. "
+                "Check that it is a language model's tokenizer."
+            )
         vocabulary, notes = build_vocabulary(self.list_tokens(rows), self.encoder, rows)
         return vocabulary, (*self.notes, *notes)
 
@@ -37,20 +50,30 @@ class TokenizerSource:
 def load_tokenizer(
     location: Location, options: ReadOptions, progress: Progress = silent
 ) -> TokenizerSource:
-    source = open_source(locate(options.tokenizer) if options.tokenizer else location)
-    chosen = source.chosen if options.tokenizer else None
-    if chosen and names.is_tokenizer_json(chosen):
-        return _from_json(source, chosen, progress)
-    if not (chosen and names.is_vocabulary(chosen)):
-        chosen = None
-        if file := _gguf_file(source, bool(options.tokenizer), progress):
-            from lmhead_tui.checkpoint.tokenizer.gguf import read_gguf_tokenizer
+    location = locate(options.tokenizer) if options.tokenizer else location
+    source = open_source(location)
+    named = source.chosen if is_tokenizer_alone(location, progress) else None
+    if gguf_file := _gguf_file(source, named, bool(options.tokenizer), progress):
+        from lmhead_tui.checkpoint.tokenizer.gguf import read_gguf_tokenizer
 
-            listed, encoder = read_gguf_tokenizer(source, file, progress)
-            return TokenizerSource(encoder, lambda rows: listed)
-        if "tokenizer.json" in source.names:
-            return _from_json(source, "tokenizer.json", progress)
-    tokenizer, notes = convert_tokenizer(source, chosen, options.trust_remote_code, progress)
+        listed, encoder = read_gguf_tokenizer(source, gguf_file, progress)
+        return TokenizerSource(encoder, lambda rows: listed, lambda: len(listed.tokens))
+    file = named or _own_file(source)
+    found = tokenizer_format(source, file, progress) if file else None
+    if file and (found == "json" or (not found and _is_named_like_json(file))):
+        return _from_json(source, file, progress)
+    if (
+        file
+        and found == "tiktoken"
+        and not (options.trust_remote_code and has_code(source, progress))
+    ):
+        added = numbered_tokens(source.json("tokenizer_config.json", progress))
+        with _parsing(source, file):
+            encoder, note = read_tiktoken(_content(source, file, progress), added)
+        add_named_tokens(encoder, source, progress)
+        return replace(_from_encoder(encoder), notes=(note,))
+    alone = bool(named) and not options.tokenizer
+    tokenizer, notes = convert_tokenizer(source, named, alone, options.trust_remote_code, progress)
     return replace(from_memory(tokenizer), notes=notes)
 
 
@@ -78,13 +101,21 @@ def from_memory(tokenizer: Any) -> TokenizerSource:
             "transformers, tokenizers or tiktoken."
         )
     special_ids = getattr(tokenizer, "all_special_ids", ())
-    return TokenizerSource(None, partial(TokenList.of_pieces, pieces, added, special_ids))
+    return TokenizerSource(
+        None,
+        partial(TokenList.of_pieces, pieces, added, special_ids),
+        lambda: max([*pieces.values(), *added], default=-1) + 1,
+    )
 
 
-def _gguf_file(source: Source, overriding: bool, progress: Progress) -> str | None:
+def _gguf_file(
+    source: Source, named: str | None, overriding: bool, progress: Progress
+) -> str | None:
     """A GGUF model has its own vocabulary, whatever else lies in its folder."""
+    if named:
+        return named if source.read(named, 0, 4, progress) == b"GGUF" else None
     if source.chosen:
-        if names.is_companion(source.chosen):
+        if names.is_settings(source.chosen) or source.chosen.endswith(names.INDEX_SUFFIX):
             return None
     elif ".gguf" not in map(names.suffix_of, source.names) or (
         overriding and any(map(names.is_vocabulary, source.names))
@@ -94,19 +125,42 @@ def _gguf_file(source: Source, overriding: bool, progress: Progress) -> str | No
     return shards.files[0] if shards.format == "gguf" else None
 
 
+def _own_file(source: Source) -> str | None:
+    """The file of a folder's tokenizer, if it is one that may need no conversion."""
+    for pattern in ("tokenizer.json", "tekken*.json", "tokenizer.model*", "*tiktoken*", "*.model"):
+        if found := fnmatch.filter(filter(names.is_vocabulary, source.names), pattern):
+            return found[0]
+    return None
+
+
+def _is_named_like_json(file: str) -> bool:
+    return names.suffix_of(file) == ".json" and file != "vocab.json"
+
+
 def _from_json(source: Source, file: str, progress: Progress) -> TokenizerSource:
-    path = source.whole(file, progress)
-    with reading(path):
-        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    content = _content(source, file, progress).removeprefix(codecs.BOM_UTF8)
+    with _parsing(source, file):
+        tekken = b'"default_num_special_tokens"' in content
+        encoder = read_tekken(json.loads(content)) if tekken else Tokenizer.from_buffer(content)
+    add_named_tokens(encoder, source, progress)
+    return _from_encoder(encoder)
+
+
+def _content(source: Source, file: str, progress: Progress) -> bytes:
+    return source.content(file, MAX_TOKENIZER_BYTES, progress)
+
+
+@contextmanager
+def _parsing(source: Source, file: str) -> Iterator[None]:
     try:
-        encoder = Tokenizer.from_buffer(content)
+        yield
+    except LmheadError:
+        raise
     except BaseException as error:
-        # The library panics on some faults, and its messages may quote a token.
+        # The tokenizers library panics on some faults, and its messages may quote a token.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
         raise source.damaged(file, "is cut off, or is not a valid tokenizer") from error
-    add_named_tokens(encoder, source, progress)
-    return _from_encoder(encoder)
 
 
 def _from_encoder(encoder: Tokenizer) -> TokenizerSource:
@@ -114,4 +168,13 @@ def _from_encoder(encoder: Tokenizer) -> TokenizerSource:
     encoder.no_truncation()
     if isinstance(encoder.model, models.BPE):
         encoder.model.dropout = None
-    return TokenizerSource(encoder, partial(TokenList.of, encoder))
+    return TokenizerSource(encoder, partial(TokenList.of, encoder), partial(_count_ids, encoder))
+
+
+def _count_ids(encoder: Tokenizer) -> int:
+    ids = [
+        *encoder.get_vocab(with_added_tokens=False).values(),
+        *encoder.get_added_tokens_decoder(),
+    ]
+    # A Unigram model may list a piece twice, which its mapping then holds once.
+    return max(max(ids, default=-1) + 1, encoder.get_vocab_size(with_added_tokens=False))

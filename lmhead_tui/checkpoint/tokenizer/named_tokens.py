@@ -1,6 +1,7 @@
 """The added and special tokens that only a tokenizer's configs name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
 
@@ -16,7 +17,7 @@ def add_named_tokens(encoder: Tokenizer, source: Source, progress: Progress) -> 
     known = encoder.get_added_tokens_decoder()
     next_id = max(encoder.get_vocab_size(with_added_tokens=False), max(known, default=-1) + 1)
     additions = {}
-    for token_id, token in sorted(_numbered(config.get("added_tokens_decoder")).items()):
+    for token_id, token in sorted(numbered_tokens(config).items()):
         held_as = encoder.token_to_id(token.content)
         if held_as is None and token_id == next_id:
             additions[token_id], next_id = token, next_id + 1
@@ -37,13 +38,15 @@ def add_named_tokens(encoder: Tokenizer, source: Source, progress: Progress) -> 
     encoder.add_tokens([token for _, token in sorted(additions.items())])
 
 
-def _numbered(entries: object) -> dict[int, AddedToken]:
+def numbered_tokens(config: Mapping[str, Any]) -> dict[int, AddedToken]:
+    """The added tokens that a tokenizer_config.json lists with their ids."""
+    entries = config.get("added_tokens_decoder")
     return {
         int(key): AddedToken(
             content, **{flag: bool(entry[flag]) for flag in _FLAGS if flag in entry}
         )
         for key, entry in (entries.items() if isinstance(entries, dict) else ())
-        if key.isdecimal() and isinstance(entry, dict)
+        if key.isdecimal() and len(key) < 10 and isinstance(entry, dict)
         for content in _contents(entry.get("content"))
     }
 
