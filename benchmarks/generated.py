@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import save_file
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
-from lmhead_tui.checkpoint.tokenizer.gguf import QWEN_2_WORDS
+from lmhead_tui.checkpoint.tokenizer.byte_level import QWEN_2_WORDS
 
 PADDING_ROWS, SPECIAL_TOKENS = 271, 22  # As in Qwen2.5.
 # Each alphabet with its share of the words and their greatest length.

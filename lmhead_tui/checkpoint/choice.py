@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from lmhead_tui.checkpoint import roles
 from lmhead_tui.checkpoint.config import Config
+from lmhead_tui.checkpoint.facts import MissingHeadError
 from lmhead_tui.checkpoint.formats.weights import Weights
 from lmhead_tui.checkpoint.stored import StoredTensor
 from lmhead_tui.errors import LmheadError
@@ -84,7 +85,7 @@ def _choose(weights: Weights, config: Config, base_model: str | None, progress: 
     if not embeddings:
         raise _no_candidate(weights.names)
     if config.ties_head is False:
-        raise LmheadError(
+        raise MissingHeadError(
             "The head is missing: none is stored, and the config says that it is not tied to "
             "the embedding (tie_word_embeddings is false). Use a checkpoint saved with its head, "
             f"or read the embedding with --tensor {embeddings[0]}."

@@ -2,6 +2,12 @@
 
 from dataclasses import dataclass
 
+from lmhead_tui.errors import LmheadError
+
+
+class MissingHeadError(LmheadError):
+    """No head is stored, and the config says that the embedding does not stand in for one."""
+
 
 @dataclass(frozen=True)
 class Location:

@@ -17,7 +17,7 @@ _VOCABULARY = re.compile(
     r"tokenizer\.json|tekken[\w.-]*\.json|vocab\.(json|txt)|[^/]*\.(model(\.v\w+)?|tiktoken|spm)"
 )
 _SETTINGS = re.compile(
-    r"(\w+_)?config\.json|(params|special_tokens_map|added_tokens)\.json|merges\.txt|bpe\.codes"
+    r"(\w+_)?config\.json|(params|special_tokens_map|added_tokens|lmhead_repair)\.json|merges\.txt|bpe\.codes"
     r"|chat_template\.(json|jinja)"
 )
 

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from lmhead_tui.checkpoint.files import local_files, weight_files
+from lmhead_tui.checkpoint.limits import MAX_COLUMNS, MAX_ROWS
 from lmhead_tui.checkpoint.locate import locate
-from lmhead_tui.checkpoint.stored import MAX_COLUMNS, MAX_ROWS
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import silent

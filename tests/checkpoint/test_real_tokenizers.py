@@ -5,6 +5,7 @@ from importlib.resources import files
 
 import pytest
 import sentencepiece
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from tests.checkpoint.making import tokenizer_of
 
@@ -52,14 +53,17 @@ def test_mistrals_sentencepiece(tmp_path, file, saved_as):
     assert encoder.encode("a").ids[0] == maker.bos_id()
     special = [maker.is_control(i) or maker.is_unknown(i) for i in range(len(maker))]
     assert vocabulary.is_kind("special").tolist() == special
-    maker.override_normalizer_spec(add_dummy_prefix=False)
-    assert unreachable(vocabulary) == missed_by(maker.encode, vocabulary)
+    settings = ModelProto.FromString(maker.serialized_model_proto())
+    settings.normalizer_spec.add_dummy_prefix = False
+    inside_a_text = sentencepiece.SentencePieceProcessor(model_proto=settings.SerializeToString())
+    assert unreachable(vocabulary) == missed_by(inside_a_text.encode, vocabulary)
     assert len(unreachable(vocabulary)) < 130
 
     encoder.save(str(tmp_path / "converted.json"))
     assert unreachable(alone(tmp_path / "converted.json")[1]) == unreachable(vocabulary)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_mistrals_tekken():
     from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 

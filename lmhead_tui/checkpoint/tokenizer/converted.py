@@ -97,6 +97,7 @@ def _load(folder: Path, own_code: bool) -> Any:
 
 def _guess(folder: Path, source: Source, alone: bool) -> Any:
     """With no config to name a class, the files' names have to."""
+    from sentencepiece import SentencePieceProcessor
     from transformers import BertTokenizer, GPT2Tokenizer, TokenizersBackend
 
     if (folder / "sentencepiece.bpe.model").exists() and not alone:
@@ -105,7 +106,11 @@ def _guess(folder: Path, source: Source, alone: bool) -> Any:
             f"its pieces in different ways, and no config.json says which this is. {_REMEDY}"
         )
     if paths := sorted(folder.glob("*.model")):
-        return TokenizersBackend.from_pretrained(folder, vocab_file=str(paths[0]))
+        model = SentencePieceProcessor(str(paths[0]))
+        opening: dict[str, Any] = {}
+        if model.bos_id() >= 0:
+            opening = {"bos_token": model.id_to_piece(model.bos_id()), "add_bos_token": True}
+        return TokenizersBackend.from_pretrained(folder, vocab_file=str(paths[0]), **opening)
     if (folder / "vocab.txt").exists():
         words = (folder / "vocab.txt").read_text("utf-8").split()
         cased = any(word[0].isupper() and word.isascii() for word in words)

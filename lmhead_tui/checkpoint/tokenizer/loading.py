@@ -62,11 +62,9 @@ def load_tokenizer(
     found = tokenizer_format(source, file, progress) if file else None
     if file and (found == "json" or (not found and _is_named_like_json(file))):
         return _from_json(source, file, progress)
-    if (
-        file
-        and found == "tiktoken"
-        and not (options.trust_remote_code and has_code(source, progress))
-    ):
+    # A model's own code may number the ranks in its own way, so only a named file overrules it.
+    by_code = (options.trust_remote_code or not named) and has_code(source, progress)
+    if file and found == "tiktoken" and not by_code:
         added = numbered_tokens(source.json("tokenizer_config.json", progress))
         with _parsing(source, file):
             encoder, note = read_tiktoken(_content(source, file, progress), added)
