@@ -4,15 +4,13 @@ import copy
 import json
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 from tokenizers import Tokenizer
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.prune.numbering import JsonSlot, Numbering, id_slots
-
-Pair = tuple[str, str]
+from lmhead_tui.vocabulary.merges import Pair, apply_merges
 
 
 class Bpe:
@@ -95,16 +93,8 @@ class Bpe:
 
     def _last_merge(self, piece: str) -> Pair | None:
         """None if the merges do not lead from the piece's characters to the piece."""
-        symbols, never = list(piece), len(self._ranks)
-        while len(symbols) > 1:
-            ranks = [self._ranks.get(pair, never) for pair in pairwise(symbols)]
-            if (lowest := min(ranks)) == never:
-                break
-            if len(symbols) == 2:
-                return symbols[0], symbols[1]
-            at = ranks.index(lowest)
-            symbols[at : at + 2] = [symbols[at] + symbols[at + 1]]
-        return None
+        symbols, applied = apply_merges(piece, self._ranks)
+        return applied[-1].pair if applied and symbols == [piece] else None
 
     def _joined(self, pair: Pair) -> str:
         return pair[0] + pair[1][len(self._prefix) :]

@@ -1,0 +1,85 @@
+"""What a repair's record says about rows, so that they pass neither for trained nor for faulty."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmhead_tui.checkpoint.facts import Location
+from lmhead_tui.checkpoint.source import open_source
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.progress import silent
+from lmhead_tui.vocabulary.table import Vocabulary
+
+if TYPE_CHECKING:
+    import torch
+
+    from lmhead_tui.checkpoint.rows import Rows
+
+RECORD_FILE = "lmhead_repair.json"
+UNTRAINED_KEY = "untrained_rows"
+"""In the record: from each id, as a string, to the `row_hash` of its new row in the head."""
+SILENCED_KEY = "silenced_rows"
+"""The same, for the rows that were silenced."""
+
+_PLACEHOLDER = re.compile(rb"<\|retired_(\d{1,9})\|>")
+_ROWS_AT_ONCE = 1024
+
+
+def placeholder(token_id: int) -> str:
+    """The name of a retired token."""
+    return f"<|retired_{token_id}|>"
+
+
+def row_hash(row: "torch.Tensor") -> str:
+    """Of a row as it is stored. Rounding to bfloat16 lets it survive a change of precision."""
+    return hashlib.sha256(row.bfloat16().float().numpy().tobytes()).hexdigest()[:16]
+
+
+def read_record(location: Location) -> dict[str, Any]:
+    """Empty if there is none that can be read, and the rows are then judged as any others are."""
+    if location.revision is not None or Path(location.name).is_absolute():
+        with suppress(LmheadError):
+            return open_source(location).json(RECORD_FILE, silent)
+    return {}
+
+
+def untrained_rows(record: Mapping[str, Any]) -> dict[int, str]:
+    return _hashes(record.get(UNTRAINED_KEY))
+
+
+def retired_ids(vocabulary: Vocabulary) -> list[int]:
+    """They are known by their names, which outlast training and conversion."""
+    named = ((int(match[1]), match[0]) for match in _PLACEHOLDER.finditer(vocabulary.blob))
+    return [token_id for token_id, name in named if vocabulary.holds(token_id, name)]
+
+
+def still_silenced(record: Mapping[str, Any], head: "Rows") -> list[int]:
+    """The silenced rows that have not changed since."""
+    import torch
+
+    hashes = _hashes(record.get(SILENCED_KEY))
+    listed = torch.tensor(sorted(one for one in hashes if one < head.shape[0]), dtype=torch.long)
+    return [
+        token_id
+        for ids in listed.split(_ROWS_AT_ONCE)
+        for token_id, row in zip(ids.tolist(), head.take(ids) if len(ids) else (), strict=True)
+        if row_hash(row) == hashes[token_id]
+    ]
+
+
+def silenced_mask(location: Location, head: "Rows", vocabulary: Vocabulary) -> NDArray[np.bool_]:
+    """The rows that a repair took out of use on purpose. They are no findings, and no examples."""
+    mask = np.zeros(len(vocabulary), np.bool_)
+    mask[[*retired_ids(vocabulary), *still_silenced(read_record(location), head)]] = True
+    return mask
+
+
+def _hashes(held: object) -> dict[int, str]:
+    entries = held.items() if isinstance(held, dict) else ()
+    return {int(key): str(digest) for key, digest in entries if key.isdecimal() and len(key) < 10}

@@ -1,0 +1,1 @@
+"""Mend what an audit found, with no training, and prove it."""

@@ -1,0 +1,1 @@
+"""Retire tokens from a tokenizer, and write its files."""
