@@ -23,7 +23,9 @@ class Stay(StrEnum):
     ADDED = "a special or added token may be kept for later training, so it goes only if flagged"
     CHARACTER = "it is a byte or a character that nothing else spells"
     MERGED_FROM = "healthy tokens are merged from it, and merges alone cannot keep them without it"
-    TOKENIZER = "lmhead retires tokens only from byte-level BPE, SentencePiece BPE and Unigram files"
+    TOKENIZER = (
+        "lmhead retires tokens only from byte-level BPE, SentencePiece BPE and Unigram files"
+    )
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from lmhead_tui.checkpoint.repair_record import placeholder
 from lmhead_tui.features.repair.result import Stay
 from lmhead_tui.features.repair.tokenizer.bpe import without, without_orphans
 from lmhead_tui.features.repair.tokenizer.isolation import isolating_pattern
@@ -24,10 +25,6 @@ class Retirement:
     orphans: list[int] = field(default_factory=list)
     """The descendants that only the pre-tokenizer's rule keeps."""
     has_rule: bool = False
-
-
-def placeholder(token_id: int) -> str:
-    return f"<|retired_{token_id}|>"
 
 
 def retire(
@@ -76,7 +73,9 @@ def retire(
         pattern = isolating_pattern(new.descendants, vocab, ranks, whole)
         changed["pre_tokenizer"] = _then_isolate(settings["pre_tokenizer"], pattern)
         changed["model"]["ignore_merges"] = True
-    descendants, orphans = (sorted(map(id_of.__getitem__, one)) for one in (new.descendants, new.orphans))
+    descendants, orphans = (
+        sorted(map(id_of.__getitem__, one)) for one in (new.descendants, new.orphans)
+    )
     return Retirement(changed, going, stayed, descendants, orphans, has_rule)
 
 
@@ -92,7 +91,9 @@ def _renamed(settings: Settings, retired: Mapping[int, str]) -> Settings:
 
     model = dict(settings["model"])
     if model["type"] == "Unigram":
-        model["vocab"] = [[name(i, piece), score] for i, (piece, score) in enumerate(model["vocab"])]
+        model["vocab"] = [
+            [name(i, piece), score] for i, (piece, score) in enumerate(model["vocab"])
+        ]
     else:
         model["vocab"] = {name(i, piece): i for piece, i in model["vocab"].items()}
     added = [one | {"content": name(one["id"], one["content"])} for one in settings["added_tokens"]]
@@ -103,5 +104,10 @@ def _then_isolate(pre_tokenizer: Settings | None, pattern: str) -> Settings:
     steps = [pre_tokenizer] if pre_tokenizer else []
     if pre_tokenizer and pre_tokenizer["type"] == "Sequence":
         steps = pre_tokenizer["pretokenizers"]
-    split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+    split = {
+        "type": "Split",
+        "pattern": {"Regex": pattern},
+        "behavior": "Isolated",
+        "invert": False,
+    }
     return {"type": "Sequence", "pretokenizers": [*steps, split]}
