@@ -34,14 +34,15 @@ def detail_of(
     model: Model, token_id: int, reveal: bool, progress: Progress = silent
 ) -> TokenDetail:
     model.checked_ids([token_id])
-    token = model.token(token_id, reveal)
+    token, vectors, neighbours = model.token(token_id, reveal), [], []
+    if model.has_weights:
+        vectors = strongest_vectors(model, token_id, _LISTED, progress)
+        neighbours = select_tokens(model, Query(near=token_id, limit=_LISTED), reveal, progress)
     return TokenDetail(
         **vars(token),
         bytes=None if token.text is None else model.vocabulary.bytes_of(token_id).hex(),
-        vectors=[
-            VectorScore(*one) for one in strongest_vectors(model, token_id, _LISTED, progress)
-        ],
-        neighbours=select_tokens(model, Query(near=token_id, limit=_LISTED), reveal, progress),
+        vectors=[VectorScore(*one) for one in vectors],
+        neighbours=neighbours,
     )
 
 
@@ -50,12 +51,13 @@ def token_facts(model: Model, token_id: int, reveal: bool) -> list[tuple[str, st
     token = model.token(token_id, reveal)
     facts = [("Kind", token.kind + f", {token.script} script" * (token.script != "Common"))]
     if token.sensitive:
-        facts.append(("Sensitive", f"{token.sensitive}: {token.gloss}"))
-    candidate = "under" if token.glitch_candidate else "above"
-    facts += [
-        ("Glitch score", f"{token.glitch_score:.1f}. {token.glitch_reason}"),
-        ("WPS", f"{token.wps:.5g}, {candidate} the threshold of {model.wps.threshold:.5g}"),
-    ]
+        facts.append(("Sensitive", f"{token.sensitive}: {token.gloss} ({token.tier})"))
+    if model.has_weights:
+        candidate = "under" if token.glitch_candidate else "above"
+        facts += [
+            ("Glitch score", f"{token.glitch_score:.1f}. {token.glitch_reason}"),
+            ("WPS", f"{token.wps:.5g}, {candidate} the threshold of {model.wps.threshold:.5g}"),
+        ]
     if (repeat := token.repeat_probability) is not None:
         verdict = "a glitch" if repeat < GLITCH_BELOW else "fine"
         facts.append(("Prompted", f"{verdict}: repeated with probability {repeat:.2g}"))
