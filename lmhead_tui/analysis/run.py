@@ -30,7 +30,9 @@ def analyse(
     tokenizer: TokenizerSource,
     device: torch.device,
     progress: Progress,
+    known: Spectrum | None = None,
 ) -> Analysis:
+    """`known` is this head's spectrum, when only a config or the tokenizer has changed."""
     check_memory(*head.rows.shape, device)
     open_embedding = cache(partial(head.open_embedding, progress))
     run_notes: list[str] = []
@@ -39,7 +41,7 @@ def analyse(
         fingerprint = beside.submit(head.fingerprint)
 
         def measure(stream: RowStream) -> tuple[Spectrum, Glitches, str]:
-            spectrum = streamed_svd(stream, progress)
+            spectrum = known or streamed_svd(stream, progress)
             vocabulary = tokens.result()[0]
             glitches = score_glitches(
                 head.rows, open_embedding, spectrum, vocabulary, stream.device, progress

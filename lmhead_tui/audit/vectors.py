@@ -15,6 +15,7 @@ from lmhead_tui.audit.views import Pole, PoleToken, Vector
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.spectrum.result import NEGATIVE, POLE_DEPTH, POSITIVE, Poles
+from lmhead_tui.vocabulary.words import vectors_with_words
 
 VectorOrder = Literal["index", "vcs", "centred", "sensitive", "usage"]
 VECTOR_ORDERS: tuple[VectorOrder, ...] = get_args(VectorOrder)
@@ -115,14 +116,21 @@ def list_vectors(
     *,
     appendix: bool = False,
     concentrated: bool = False,
+    search: str | None = None,
     reveal: bool = False,
     progress: Progress = silent,
 ) -> list[Vector]:
     """The first `n` in `order`, or all if `n` is 0."""
     if n < 0:
         raise LmheadError("The number of vectors cannot be negative. Give 0 for all.")
-    k = _checked(model, (APPENDIX_K if appendix else PAPER_K) if k is None else k)
+    # A search looks at all that the cache holds of a pole, so that much is shown.
+    usual_k = APPENDIX_K if appendix else PAPER_K if search is None else POLE_DEPTH
+    k = _checked(model, usual_k if k is None else k)
     indices = vector_order(clusters_of(model, k), order)
+    if search is not None:
+        poles = model.spectrum.poles.ids[: model.spectrum.resolved]
+        found = vectors_with_words(model.vocabulary, search, poles)
+        indices = found if order == "index" else indices[np.isin(indices, found)]
     if concentrated:
         indices = indices[np.isin(indices, [one.vector for one in model.concentrations()])]
     vectors = describe_vectors(model, indices[: n or None].tolist(), k, reveal, progress)

@@ -39,6 +39,10 @@ def vectors(
         bool,
         typer.Option("--concentrated", help="Only vectors in which a sensitive category gathers."),
     ] = False,
+    search: Annotated[
+        str | None,
+        typer.Option("--search", metavar="WORDS", help="Vectors whose poles hold these words."),
+    ] = None,
     as_json: AsJson = False,
     reveal: Reveal = False,
     settings: Settings,
@@ -53,6 +57,7 @@ def vectors(
             sort,
             appendix=appendix,
             concentrated=concentrated,
+            search=search,
             reveal=reveal,
             progress=progress,
         )
@@ -61,7 +66,9 @@ def vectors(
         return
     for vector in listed:
         _print_vector(vector, model.spectrum.chance_vcs, appendix)
-    if not listed:
+    if not listed and search is not None:
+        tell("No pole holds these words. `lmhead topics --search` finds far more themes.")
+    elif not listed:
         tell("No vector holds more of a sensitive category than chance would put there.")
 
 

@@ -41,12 +41,16 @@ class SearchableTable(Table):
         """From a mask over token ids to one over this table's rows."""
         raise NotImplementedError
 
+    def matching(self, query: str) -> Mask:
+        """The tokens that a typed search finds."""
+        return search_typed(self.session.model.vocabulary, query)
+
     def do_search(self) -> None:
         start = self.cursor
 
         def seek(query: str) -> None:
             self.move(start)
-            self._found = search_typed(self.session.model.vocabulary, query) if query else None
+            self._found = self.matching(query) if query else None
             if query:
                 self._seek(start, 1)
 

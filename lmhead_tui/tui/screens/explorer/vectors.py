@@ -13,6 +13,7 @@ from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.pane import TablePane
 from lmhead_tui.tui.widgets.searchable import Mask, SearchableTable, ask_for_filter
 from lmhead_tui.tui.widgets.table import Column
+from lmhead_tui.vocabulary.words import split_words
 from lmhead_tui.wording import figure
 
 _ORDER_WORDS = {"vcs": "VCS", "centred": "centred VCS", "sensitive": "sensitive tokens"}
@@ -25,6 +26,11 @@ class _VectorTable(SearchableTable):
         super().__init__(host, empty="No vector's clusters hold such a token.")
         self._selected = selected
         self.keys, self.moved = np.arange(len(selected.clusters.ids)), selected.select
+
+    def matching(self, query: str) -> Mask:
+        """Any of several words will do, as in "Monday Tuesday"."""
+        each = super().matching
+        return np.any([each(word) for word in split_words(query) or [query]], axis=0)
 
     def rows_holding(self, tokens: Mask) -> Mask:
         return self.vectors_holding(tokens)[self.keys]
