@@ -8,7 +8,8 @@ from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.features.verify.framing import read_framing
 from lmhead_tui.features.verify.prompts import build_prompts
 from lmhead_tui.progress import silent
-from tests.tiny import END, id_of, tiny_tokenizer, write_tiny_model
+from tests.checkpoint.making import save_gguf
+from tests.tiny import END, id_of, tiny_head, tiny_tokenizer, write_tiny_model
 
 TOKENIZER = tiny_tokenizer()
 ZEBRA = id_of(" zebra", TOKENIZER)
@@ -69,3 +70,24 @@ def test_every_prompt_has_the_opening_token_once(tmp_path, start):
     settings = {"chat_template": start + TURNS, "bos_token": END}
     prompts = prompts_of(tmp_path / "model", {"tokenizer_config.json": settings}, opens=True)
     assert [prompt.rfind(END) for prompt in prompts] == [0] * 5
+
+
+@pytest.mark.parametrize(
+    ("settings", "opens"),
+    [
+        ({"pre": "llama-bpe"}, True),
+        ({"pre": "falcon3"}, True),
+        ({"pre": "tekken"}, True),
+        ({"pre": "llama-bpe", "add_bos_token": False}, False),
+        ({"pre": "qwen2"}, False),
+        ({"pre": "qwen2", "add_bos_token": True}, True),
+    ],
+)
+def test_a_gguf_opens_as_llama_cpp_would_open_it(tmp_path, settings, opens):
+    vocab, bos = TOKENIZER.get_vocab(), TOKENIZER.token_to_id(END)
+    settings |= {"model": "gpt2", "tokens": sorted(vocab, key=vocab.get), "bos_token_id": bos}
+    metadata = {f"tokenizer.ggml.{key}": value for key, value in settings.items()}
+    head = tiny_head(TOKENIZER)[: len(vocab)]
+    path = save_gguf(tmp_path / "model.gguf", {"output.weight": head}, settings=metadata)
+    model = open_model(str(path), Settings())
+    assert read_framing(model.origin, model.vocabulary, silent).opening == (bos,) * opens

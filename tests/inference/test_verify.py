@@ -216,3 +216,11 @@ def test_gpt2s_known_glitches(hub, lmhead):
     tokens = lmhead("verify", "distilbert/distilgpt2", "--ids", typed, "--json").json
     assert [token["text"] for token in tokens] == list(ids)
     assert [token["glitch"] for token in tokens] == [True, True, False, False]
+
+
+def test_a_token_is_named_by_its_text(lmhead, parrot):
+    tokens = lmhead("verify", parrot, "--ids", CAT, "--text", " zzqx", "--json").json
+    assert [(token["text"], token["glitch"]) for token in tokens] == [
+        (" cat", False),
+        (" zzqx", True),
+    ]

@@ -100,6 +100,19 @@ def test_prompts_are_token_ids_and_answers_are_stored(verify, server, tiny_model
     assert not server.bodies
 
 
+def test_only_a_server_that_cannot_echo_is_sent_a_bias(verify, server):
+    """vLLM refuses a bias under speculative decoding."""
+    server.complete = lambda body: (400, "no bias") if "logit_bias" in body else echo(body)
+    assert [token["glitch"] for token in verify().json] == [True, False]
+
+    server.complete, server.models = listing(128), ("another",)
+    server.bodies.clear()
+    verify()
+    biases = [body["logit_bias"] for body in server.bodies if not body.get("echo")]
+    assert biases
+    assert all(bias == {str(id_of("a", TOKENIZER)): 100} for bias in biases)
+
+
 def test_one_of_several_models_is_chosen_by_name(verify, server):
     server.models = ("a", "b")
     assert "serves: a, b. Name one" in verify().err

@@ -5,10 +5,12 @@ from typing import Annotated
 import typer
 
 from lmhead_tui.analysis.repeats import GLITCH_BELOW
+from lmhead_tui.audit.naming import ids_named
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal, parse_ids
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
+from lmhead_tui.cli.verdicts import Texts
 from lmhead_tui.cli.watching import watching
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.verify.run import VerifiedToken, candidates, open_to_run, verify_tokens
@@ -26,6 +28,7 @@ def verify(
     ids: Annotated[
         list[str] | None, typer.Option("--ids", metavar="1,2,3", help="These tokens.")
     ] = None,
+    texts: Texts = None,
     endpoint: Annotated[
         str | None,
         typer.Option("--endpoint", metavar="URL", help="Ask an OpenAI-style completions server."),
@@ -39,12 +42,12 @@ def verify(
     By default it asks about the most suspect 2%. Answers are stored, so a stopped run resumes.
     """
 
-    if sum((top is not None, every, ids is not None)) > 1:
-        raise LmheadError("Give only one of --top, --all and --ids.")
-    named = parse_ids(ids) if ids is not None else None
+    if sum((top is not None, every, bool(ids or texts))) > 1:
+        raise LmheadError("Give only one of --top, --all and --ids or --text.")
+    named: list[int | str] = [*(parse_ids(ids) if ids else ()), *(texts or ())]
     with watching() as progress:
         model = (open_to_run if endpoint is None else open_model)(name, settings, progress)
-        chosen = named or candidates(model, model.rows if every else top)
+        chosen = ids_named(model, named, reveal) or candidates(model, model.rows if every else top)
         tokens = verify_tokens(model, chosen, endpoint=endpoint, reveal=reveal, progress=progress)
     if unreadable := sum(token.probability is None for token in tokens):
         tell(f"The model's input embedding lacks {counted(unreadable, 'id')}, left unasked.")

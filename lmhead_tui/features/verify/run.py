@@ -16,6 +16,7 @@ from lmhead_tui.analysis.repeats import (
 )
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, find_origin, model_from
+from lmhead_tui.audit.proofs import keep_proofs
 from lmhead_tui.audit.selection import Ids, ordered
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
@@ -56,7 +57,8 @@ def open_to_run(name: str, settings: Settings, progress: Progress = silent) -> M
 def candidates(model: Model, top: int | None = None) -> list[int]:
     """The `top` most suspect tokens, most suspect first. Padding is no token.
 
-    By default, 2% of the vocabulary, or every likely glitch if there are more of those.
+    By default, 2% of the vocabulary and every likely glitch. Proven glitches are included too,
+    since the proof may be about an earlier checkpoint.
     """
     if top is not None and top < 1:
         raise LmheadError(f"The number of tokens to verify must be 1 or more, not {top}.")
@@ -64,7 +66,8 @@ def candidates(model: Model, top: int | None = None) -> list[int]:
     ids = ids[~model.vocabulary.is_kind("padding")[ids]]
     if top is not None:
         return list(ids[:top].tolist())
-    return list(ids[(np.arange(len(ids)) < _DEFAULT_SHARE * len(ids)) | model.likely[ids]].tolist())
+    leading = np.arange(len(ids)) < _DEFAULT_SHARE * len(ids)
+    return list(ids[leading | (model.likely | model.verified)[ids]].tolist())
 
 
 def verify_tokens(
@@ -94,6 +97,7 @@ def verify_tokens(
             found = _store_as_they_come(model, name, batches, len(missing), progress)
             answers[list(found)] = list(found.values())
     model.stored.repeats = stored_repeats(model.origin, model.rows)
+    keep_proofs(model)
     return [
         VerifiedToken(
             **vars(model.token(token_id, reveal)),

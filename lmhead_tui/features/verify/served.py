@@ -64,7 +64,12 @@ class ServedRunner:
 
     def _listed(self, prompt: list[int], token: int) -> tuple[float, dict[int, str]]:
         """A token that is not listed gets the last listed probability, as an upper bound."""
-        listed = self._complete(prompt, logprobs=_LISTED)["content"][0]["top_logprobs"]
+        # llama.cpp fails, or gives no probabilities, when the token that it picks is part of a
+        # character. So it is made to pick a letter. What it reports comes before the bias.
+        # vLLM needs no bias, and refuses one under speculative decoding.
+        bias = dict.fromkeys(self._vocabulary.ids_by_bytes.get(b"a", [])[-1:], 100)
+        logs = self._complete(prompt, logprobs=_LISTED, logit_bias=bias)
+        listed = logs["content"][0]["top_logprobs"]
         probabilities = {one["id"]: math.exp(one["logprob"]) for one in listed}
         bound = min(probabilities.values())
         if token not in probabilities and bound >= GLITCH_BELOW:
@@ -72,16 +77,7 @@ class ServedRunner:
         return probabilities.get(token, bound), {one["id"]: one["token"] for one in listed}
 
     def _complete(self, prompt: list[int], **options: object) -> Any:
-        # llama.cpp fails, or gives no probabilities, when the token that it picks is part of a
-        # character. So it is made to pick a letter. What it reports comes before the bias.
-        letter = self._vocabulary.ids_by_bytes.get(b"a", [])[-1:]
-        body = {
-            "model": self._model,
-            "prompt": prompt,
-            "max_tokens": 1,
-            "temperature": 0,
-            "logit_bias": dict.fromkeys(letter, 100),
-        }
+        body = {"model": self._model, "prompt": prompt, "max_tokens": 1, "temperature": 0}
         return self._server.request("completions", body | options)["choices"][0]["logprobs"]
 
     def _check_spellings(self, spellings: dict[int, str]) -> None:

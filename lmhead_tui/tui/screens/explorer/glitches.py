@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lmhead_tui.audit.selection import Filter, TokenOrder, ordered
-from lmhead_tui.tui.text import ALERT, BOLD, DIM, Line, line
+from lmhead_tui.analysis.repeats import GLITCH_BELOW
+from lmhead_tui.audit.filters import Filter
+from lmhead_tui.audit.selection import TokenOrder, ordered
+from lmhead_tui.tui.text import ALERT, BOLD, DIM, GOOD, Line, line, wrapped
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.pane import TablePane
 from lmhead_tui.tui.widgets.plot import Histogram
@@ -40,7 +42,8 @@ class GlitchesPane(TablePane):
     HELP = (
         "Every token, most like an untrained one first: by lmhead's glitch score, or by the "
         "paper's WPS. A ! is past the cut, which the histogram marks with ╂; its counts are on a "
-        "log scale. Weights only rank. Prompting the model decides, and fills the asked column."
+        "log scale. Weights only rank. Prompting the model decides, and fills the asked column. "
+        "A ✓ in place of the ! is a token that the model did repeat."
     )
     HINTS = (*TOKEN_HINTS[:2], "sort score/WPS", "group", "filter", "verify", *TOKEN_HINTS[2:])
     host: ModelScreen
@@ -71,12 +74,27 @@ class GlitchesPane(TablePane):
         bars = self._histogram.draw(
             width - 1, height // 5, float(values[key]) if on_token else None
         )
-        reason = glitches.reason(key) if key is not None and on_token else ""
+        counts = line(" ", (count, ALERT), f": {rule}")
+        if self._order == "glitch" and (fine := (model.likely & model.proven_fine).sum()):
+            counts = line(" ", (count, ALERT), ", ", (f"{fine:,} proven fine ✓", GOOD), f": {rule}")
+        caveat = glitches.caveat if self._order == "glitch" else None
         return [
-            line(" ", (count, ALERT), f": {rule}"),
+            counts,
+            *(line(" ", text) for text in (wrapped(caveat, width - 1, ALERT) if caveat else ())),
             *(line(" ", text) for text in bars),
-            line((f" {reason}", DIM)),
+            self._explanation(key) if key is not None and on_token else line(""),
         ]
+
+    def _explanation(self, token_id: int) -> Line:
+        """Proof comes first, since it outranks the score."""
+        model = self.host.model
+        reason = (f" {model.analysis.glitches.reason(token_id)}", DIM)
+        probability = float(model.repeats[token_id])
+        if probability >= GLITCH_BELOW:
+            return line((f" Proven fine: repeated at {probability:.2g}.", GOOD), reason)
+        if probability < GLITCH_BELOW:
+            return line((" Proven a glitch.", ALERT), reason)
+        return line(reason)
 
     def _list(self, keep: bool) -> None:
         model = self.host.model
