@@ -15,6 +15,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.compare.join import ABSENT, Shared, join_vocabularies
 from lmhead_tui.features.compare.measures import FORMAT_VERSION, Measures, from_stored, to_contents
 from lmhead_tui.progress import Progress
+from lmhead_tui.review.decision import Decision
 from lmhead_tui.spectrum.result import POLE_DEPTH
 
 _FEWEST_MEASURED = 100
@@ -44,6 +45,11 @@ class PairedModel(Model):
             }
             self._joint = own, theirs, Sensitivity(hits | own.hits, self.vocabulary)
         return self._joint[2]
+
+    @property
+    def decisions(self) -> dict[int, Decision]:
+        """The model's own, since a standing decision must not cover what only the partner hides."""
+        return self._model.decisions
 
     @cached_property
     def unshared(self) -> NDArray[np.int64]:

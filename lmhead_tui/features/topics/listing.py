@@ -68,6 +68,10 @@ class Catalogue:
     def name(self, index: int) -> str:
         return topic_name(self.model, self.topics, index, self._is_hidden)
 
+    def label(self, index: int) -> str:
+        """One word, for the map."""
+        return topic_name(self.model, self.topics, index, self._is_hidden, short=True)
+
     def describe(self, index: int, k: int = LEADING) -> Topic:
         """With its `k` strongest members, or all of them if `k` is 0."""
         topics, members = self.topics, self.topics.members
@@ -90,7 +94,15 @@ class Catalogue:
             ],
         )
 
-    def ordered(self, order: TopicOrder) -> NDArray[np.int64]:
+    def matching(self, search: str | None, order: TopicOrder) -> NDArray[np.int64]:
+        """Indices in `order`. A search puts the best match first, unless another is asked for."""
+        indices = self._ordered(order)
+        if search is None:
+            return indices
+        found = self.with_words(search)
+        return found if order == "index" else indices[np.isin(indices, found)]
+
+    def _ordered(self, order: TopicOrder) -> NDArray[np.int64]:
         gathered = np.zeros(len(self.topics))
         gathered[list(self.sensitive)] = np.arange(len(self.sensitive), 0, -1)
         keys: dict[TopicOrder, NDArray[np.number]] = {
@@ -135,10 +147,8 @@ def list_topics(
     if search is not None:
         split_words(search)  # Refused before the long work.
     catalogue = Catalogue(model, find_topics(model, progress), reveal)
-    indices = catalogue.ordered("sensitive" if sensitive and order == "index" else order)
-    if search is not None:
-        found = catalogue.with_words(search)
-        indices = found if order == "index" else indices[np.isin(indices, found)]
+    worst_first = sensitive and search is None and order == "index"
+    indices = catalogue.matching(search, "sensitive" if worst_first else order)
     if code is not None:
         indices = indices[catalogue.topics.group_codes[indices] == code]
     if sensitive:

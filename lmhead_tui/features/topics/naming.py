@@ -16,13 +16,15 @@ _SHARED_AFFIX = 0.6
 _MOSTLY_HIDDEN = 0.15
 
 
-def topic_name(model: Model, topics: Topics, index: int, is_hidden: Callable[[int], bool]) -> str:
-    """Already literal, and so safe to print."""
+def topic_name(
+    model: Model, topics: Topics, index: int, is_hidden: Callable[[int], bool], short: bool = False
+) -> str:
+    """Already literal, and so safe to print. A `short` one is a single word."""
     ids = topics.members.ids_of(index, LEADING).tolist()
     hidden = [token_id for token_id in ids if is_hidden(token_id)]
     listed = [token_id for token_id in hidden if token_id in model.sensitivity.hits]
     if len(listed) >= _MOSTLY_HIDDEN * len(ids):
-        return _name_by_meaning(model, listed)
+        return _name_by_meaning(model, listed, short)
     text_of, group = model.vocabulary.text_of, topics.group_of(index)
     secrets = [word for key in hidden if (word := text_of(key).strip().casefold())]
 
@@ -35,14 +37,16 @@ def topic_name(model: Model, topics: Topics, index: int, is_hidden: Callable[[in
         if token_id in hidden or gives_away(word) or any(_same_stem(word, w) for w in words):
             continue
         words.append(word)
-        if len(words) == _WORDS or len(", ".join(words)) >= _ENOUGH_CHARACTERS:
+        if short or len(words) == _WORDS or len(", ".join(words)) >= _ENOUGH_CHARACTERS:
             break
     name = ", ".join(map(_shortened, words)) or "hidden tokens"
     form = _form(model, ids, group)
-    return f"{literal(form)}: {name}" if form and not gives_away(form) else name
+    if not form or gives_away(form):
+        return name
+    return literal(form) if short else f"{literal(form)}: {name}"
 
 
-def _name_by_meaning(model: Model, ids: list[int]) -> str:
+def _name_by_meaning(model: Model, ids: list[int], short: bool) -> str:
     """The hits' commonest category and glosses, leaving out a gloss that uses a hidden word."""
     hits = [model.sensitivity.hits[token_id] for token_id in ids]
     category = Counter(hit.category for hit in hits).most_common(1)[0][0]
@@ -50,7 +54,7 @@ def _name_by_meaning(model: Model, ids: list[int]) -> str:
     conceal = model.sensitivity.conceal
     safe = [gloss for gloss, _ in glosses.most_common() if conceal(gloss) == gloss != category]
     meaning = ", ".join(safe[: 1 if len(", ".join(safe[:2])) > _ENOUGH_CHARACTERS else 2])
-    return literal(f"{conceal(category)}: {meaning or 'hidden words'}")
+    return literal(conceal(category) + ("" if short else f": {meaning or 'hidden words'}"))
 
 
 def _most_telling_first(model: Model, ids: list[int], group: Group) -> list[int]:

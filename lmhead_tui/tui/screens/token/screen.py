@@ -1,4 +1,4 @@
-"""One token: its bytes, scores and review, its vectors, and its neighbours."""
+"""One token: its topics, its bytes, scores and review, its vectors, and its neighbours."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,11 @@ from numpy.typing import NDArray
 
 from lmhead_tui.audit import geometry
 from lmhead_tui.audit.detail import spelling_facts, token_facts
+from lmhead_tui.features.topics.result import NO_TOPICS, Topics
+from lmhead_tui.features.topics.run import cached_topics, find_topics
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.result import NEGATIVE, POSITIVE
+from lmhead_tui.tui.screens.topics.table import TopicTable
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.text import Line, facts, line
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
@@ -24,7 +27,7 @@ Geometry = tuple[list[tuple[int, float]], NDArray[np.int64], NDArray[np.float32]
 
 class FactsPane(TextPane):
     HELP = "One token. The review's keys act on it. Its bytes are hidden whenever its text is."
-    HINTS = (*TOKEN_HINTS[:4], "verify", "next_pane vectors, neighbours")
+    HINTS = (*TOKEN_HINTS[:4], "verify", "next_pane topics, vectors, neighbours")
 
     def __init__(self, host: ModelScreen, token_id: int) -> None:
         super().__init__(host, f"Token {token_id}", self._lines)
@@ -41,6 +44,32 @@ class FactsPane(TextPane):
             listed += spelling_facts(session.model, key)
         text = line(session.token(key), " ", session.mark(key))
         return facts([("Text", text), *((name, literal(value)) for name, value in listed)], width)
+
+
+class ItsTopicsPane(TablePane):
+    HELP = (
+        "The topics that hold this token, strongest first. The score is how far the token lies "
+        "along the topic's axis, in standard deviations."
+    )
+    HINTS = ("open topic",)
+    host: ModelScreen
+    table: TopicTable
+
+    def __init__(self, host: ModelScreen, token_id: int) -> None:
+        super().__init__(host, TopicTable(host), "Its topics")
+        self._token_id = token_id
+
+    def load(self, topics: Topics) -> None:
+        table, scores = self.table, dict(topics.of_token(self._token_id))
+        table.load(topics)
+        score = Column("score", 5, lambda index: f"{scores[index]:.1f}")
+        table.columns = [Column("#", 5, str), score, table.name_column()]
+        table.empty = "No topic holds this token." if len(topics) else NO_TOPICS
+        table.show(list(scores))
+
+    def do_open(self) -> None:
+        if self.table.key is not None:
+            self.host.explorer.show_topic(self.host.session, self.table.key)
 
 
 class EntriesPane(TablePane):
@@ -81,21 +110,32 @@ class NeighboursPane(TablePane):
 
 
 class TokenScreen(ModelScreen):
+    DEFAULT_CSS = """
+    TokenScreen FactsPane { height: 3fr; }
+    TokenScreen ItsTopicsPane, TokenScreen NeighboursPane { height: 2fr; }
+    TokenScreen.-wide #panes Pane { height: 100%; row-span: 1; }
+    """
+
     def __init__(self, session: Session, token_id: int) -> None:
         super().__init__(session)
         self._token_id = token_id
         self.facts = FactsPane(self, token_id)
         self.entries, self.neighbours = EntriesPane(self), NeighboursPane(self)
-        self.panes = [self.facts, self.entries, self.neighbours]
+        self.topics = ItsTopicsPane(self, token_id)
+        self.panes = [self.facts, self.entries, self.neighbours, self.topics]
 
     def layout_order(self) -> Sequence[Pane]:
-        return [self.facts, self.neighbours, self.entries]
+        return [self.topics, self.facts, self.neighbours, self.entries]
 
     def shown_when_narrow(self) -> Sequence[Pane]:
-        return [self.entries] if self.entries.active else [self.facts, self.neighbours]
+        if self.entries.active:
+            return [self.entries]
+        return [self.facts, self.neighbours if self.neighbours.active else self.topics]
 
     def on_mount(self) -> None:
-        self.run_job(self._measure, self._show, self._explain)
+        if (topics := cached_topics(self.model)) is not None:
+            self.topics.load(topics)
+        self.run_job(self._measure, self._show, self._fail)
 
     def do_cancel(self) -> None:
         self.do_back()
@@ -110,6 +150,17 @@ class TokenScreen(ModelScreen):
         self._explain("There are none.")
         self.entries.table.show(list(self.entries.entries))
         self.neighbours.table.show(nearest)
+        if self.topics.table.topics is None:  # After the rest, which takes far less time.
+            self.run_job(
+                lambda progress: find_topics(self.model, progress),
+                self.topics.load,
+                lambda why: setattr(self.topics.table, "empty", why),
+            )
+
+    def _fail(self, why: str) -> None:
+        self._explain(why)
+        if self.topics.table.topics is None:
+            self.topics.table.empty = why
 
     def _explain(self, why_empty: str) -> None:
         self.entries.table.empty = self.neighbours.table.empty = why_empty

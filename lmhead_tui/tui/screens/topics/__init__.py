@@ -1,0 +1,1 @@
+"""The topics screen: their list, their members and their map."""
