@@ -1,62 +1,106 @@
-"""Text files, read a passage at a time so that their length costs no memory. Free of torch."""
+"""A file, a folder or a pattern as one running text, which can be read again and again."""
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.progress import Progress
+from lmhead_tui.progress import Progress, silent
+from lmhead_tui.reading.data import DataFile, NotTextError, in_pieces
+from lmhead_tui.reading.files import STANDARD_INPUT, File, blocks_of, files_named, path_of
+from lmhead_tui.reading.records import Render
 
 _BUILTIN = Path(__file__).with_name("builtin")
-_CHECKED_AT_ONCE = 1 << 18
+_BETWEEN_RECORDS = "\n\n"
 
 
 @dataclass(frozen=True)
+class ModelText:
+    """How a model turns chats and token ids into text."""
+
+    render: Render
+    decode: Callable[[list[int]], str]
+
+
 class Text:
-    name: str
-    path: Path
-    characters: int
-    digest: str
+    """Making one reads it once, to check it and to take its length and its digest."""
+
+    def __init__(self, name: str, typed: File, model: ModelText | None, progress: Progress) -> None:
+        self.name, self._model = name, model
+        self._files = files_named(typed)
+        self._is_one_file = self._files == [os.fspath(typed)]
+        self._copy = None
+        if self._is_one_file and (typed == STANDARD_INPUT or not path_of(typed).is_file()):
+            # A pipe gives its bytes once. The copy is deleted with this object.
+            self._copy = NamedTemporaryFile(prefix="lmhead-")  # noqa: SIM115
+            self._copy.writelines(blocks_of(self._files[0], progress))
+            self._copy.flush()
+        self.warnings: list[str] = []
+        digest, self.characters, blank = hashlib.sha256(), 0, True
+        for piece in self._pieces(progress, self.warnings):
+            digest.update(piece.encode())
+            self.characters += len(piece)
+            blank = blank and not piece.strip()
+        if blank:
+            raise LmheadError(
+                f"{typed} is empty. Give a file with text, or none for the built-in text."
+            )
+        self.digest = digest.hexdigest()
+
+    @property
+    def path(self) -> "Text":
+        return self
+
+    def passages(self, characters: int) -> Iterator[str]:
+        """All of the text, in pieces of that length."""
+        return in_pieces(self._pieces(silent, []), characters)
+
+    def _pieces(self, progress: Progress, warnings: list[str]) -> Iterator[str]:
+        render, started = self._model and self._model.render, False
+        copy = self._copy and Path(self._copy.name)
+        for name in self._files:
+            file = DataFile(name, render, main_text=True, copy=copy)
+            try:
+                for count, (part, line) in enumerate(file.parts(progress)):
+                    if started and (file.format != "text" or not count):
+                        yield _BETWEEN_RECORDS
+                    started = True
+                    yield part if isinstance(part, str) else self._decoded(part, name, line)
+            except NotTextError:
+                if self._is_one_file:
+                    raise
+                warnings.append(skipped(name))
+            else:
+                warnings += file.warnings()
+
+    def _decoded(self, ids: list[int], name: str, line: int) -> str:
+        try:
+            if self._model is None:
+                raise LmheadError("They cannot be read without the model.")
+            return self._model.decode(ids)
+        except LmheadError as error:
+            raise LmheadError(f"Line {line:,} of {name} holds token ids. {error}") from None
 
 
-def check_texts(files: Sequence[str | os.PathLike[str]], progress: Progress) -> list[Text]:
-    """Each file once, or the built-in text where there is none."""
+passages = Text.passages
+
+
+def skipped(name: str) -> str:
+    return f"{name} is not UTF-8 text, Parquet or Arrow, and was skipped."
+
+
+def check_texts(
+    files: Sequence[File], progress: Progress, model: ModelText | None = None
+) -> list[Text]:
+    """Each file, folder or pattern once, or the built-in text where there is none."""
     if not files:
         paths = sorted(_BUILTIN.glob("*.txt"))
-        return [_check(f"built-in {path.stem}", path, progress) for path in paths]
-    paths = list({os.path.realpath(os.path.expanduser(f)): Path(f) for f in files}.values())  # noqa: PTH111
-    distinct = len({path.name for path in paths}) == len(paths)
-    return [_check(path.name if distinct else str(path), path, progress) for path in paths]
-
-
-def passages(path: Path, characters: int) -> Iterator[str]:
-    """Line ends become \\n, so a file gives one result however it was saved."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            while passage := file.read(characters):
-                if "\0" in passage:  # UTF-16 with no byte order mark decodes without an error.
-                    raise UnicodeError
-                yield passage
-    except UnicodeError as error:
-        raise LmheadError(f"{path} is not UTF-8 text. Save it as plain text in UTF-8.") from error
-    except OSError as error:
-        raise LmheadError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-
-
-def _check(name: str, typed: Path, progress: Progress) -> Text:
-    path = Path(os.path.expanduser(typed))  # noqa: PTH111
-    if os.path.isdir(path):  # noqa: PTH112
-        raise LmheadError(f"{path} is a folder. Name the files in it, as in {path / '*.txt'}.")
-    if os.path.exists(path) and not path.is_file():  # noqa: PTH110
-        raise LmheadError(f"{path} is a pipe or a device, and text is read twice. Save it first.")
-    digest, characters, blank = hashlib.sha256(), 0, True
-    for passage in passages(path, _CHECKED_AT_ONCE):
-        progress(f"Reading {name}", 0, 0)
-        digest.update(passage.encode())
-        characters += len(passage)
-        blank = blank and passage.isspace()
-    if blank:
-        raise LmheadError(f"{path} is empty. Give a file with text, or none for the built-in text.")
-    return Text(name, path, characters, digest.hexdigest())
+        return [Text(f"built-in {path.stem}", path, None, progress) for path in paths]
+    distinct = list({os.path.realpath(path_of(one)): os.fspath(one) for one in files}.values())
+    uses = Counter(Path(one).name for one in distinct)
+    short = max(uses.values()) == 1 and "" not in uses
+    return [Text(Path(one).name if short else one, one, model, progress) for one in distinct]

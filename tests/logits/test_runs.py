@@ -107,7 +107,7 @@ def test_alpha_grows_as_a_tiny_model_trains(lmhead, tmp_path, text):
     [
         (b" \n", (), "is empty"),
         (b" cat", (), "too short"),
-        (TEXT.encode("utf-16"), (), "not UTF-8"),
+        (TEXT.encode("utf-16-le"), (), "not UTF-8"),
         ("café ".encode("latin-1") * 99, (), "not UTF-8"),
         (TEXT.encode(), ("-k", 5000), "above the vocabulary's size"),
         (TEXT.encode(), ("--context-length", 5000), "reads 512 tokens"),

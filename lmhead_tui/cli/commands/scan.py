@@ -1,4 +1,4 @@
-"""`lmhead scan`: find glitch tokens and flagged tokens in text or JSON Lines files."""
+"""`lmhead scan`: find glitch tokens and flagged tokens in texts and data sets."""
 
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.watching import watching
-from lmhead_tui.features.scan.run import FileCount, Scan, ScannedFile, check_files, scan_files
+from lmhead_tui.features.scan.run import FileCount, Scan, check_files, scan_files
 from lmhead_tui.wording import Numeric, counted
 
 
@@ -20,7 +20,8 @@ def scan(
         list[str],
         typer.Argument(
             metavar="FILE",
-            help="Text, JSON Lines or JSON, gzipped or not. - is standard input.",
+            help="Text, JSON, JSON Lines, Parquet or Arrow, compressed or not; a folder or a "
+            "pattern. - is standard input.",
             show_default=False,
         ),
     ],
@@ -29,32 +30,25 @@ def scan(
         int,
         typer.Option("--lines", metavar="N", min=0, help="Lines to list for each token. 0 is all."),
     ] = 20,
+    fail: Annotated[bool, typer.Option("--fail", help="Exit 1 if a token is found.")] = False,
     reveal: Reveal = False,
     as_json: AsJson = False,
     settings: Settings,
 ) -> None:
-    """Find likely glitches, verified glitches and flagged tokens in your data."""
+    """Find glitch tokens, flagged tokens and those that `diagnose` names in your data."""
 
     check_files(files)  # Before a first analysis, which may take minutes.
     with watching() as progress:
         model = open_model(name, settings, progress)
         result = scan_files(model, files, lines=lines, reveal=reveal, progress=progress)
-    for file in result.files:
-        _warn(file)
+    for warning in result.warnings:
+        tell(f"Warning: {warning}")
     if as_json:
         print_json(result)
     else:
         _print_scan(result)
-
-
-def _warn(file: ScannedFile) -> None:
-    if file.unparsed_lines:
-        tell(
-            f"Warning: {file.file} has {counted(file.unparsed_lines, 'line')} of invalid JSON, "
-            f"read as plain text. The first is line {file.first_unparsed_line}."
-        )
-    if not file.characters:
-        tell(f"Warning: {file.file} holds no text.")
+    if fail and result.tokens:
+        raise typer.Exit(1)
 
 
 def _print_scan(result: Scan) -> None:
@@ -76,6 +70,9 @@ def _print_scan(result: Scan) -> None:
             ),
         )
         say()
+    for file in result.files:
+        for sentence in file.how_read:
+            say(f"{file.file}: {sentence}")
     occurrences = sum(token.count for token in result.tokens)
     say(
         f"Found {len(result.tokens):,} of {counted(result.sought, 'token')} sought, "

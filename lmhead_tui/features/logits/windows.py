@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise, takewhile
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,8 @@ from tokenizers import Tokenizer
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
-from lmhead_tui.reading.texts import Text, passages
+from lmhead_tui.reading.data import with_margins
+from lmhead_tui.reading.texts import Text
 from lmhead_tui.wording import counted
 
 # A passage is encoded with this much of its neighbours, so its tokens are the whole text's.
@@ -104,16 +105,15 @@ class Windows:
 
     def _tokens(self, text: Text, only: Collection[int] | None = None) -> Iterator[Tokens]:
         """A token belongs to the passage in which it starts."""
-        before, pairs = "", pairwise(chain(passages(text.path, self._passage), [""]))
-        for number, (passage, following) in enumerate(pairs):
+        for number, (around, core) in enumerate(
+            with_margins(text.passages(self._passage), _MARGIN)
+        ):
             if only is None or number in only:
-                around = before + passage + following[:_MARGIN]
                 encoding = self._encoder.encode(around, add_special_tokens=False)
-                starts = np.array([start for start, _ in encoding.offsets], np.int64) - len(before)
-                own = (starts >= 0) & ((starts < len(passage)) | (not following))
+                starts = np.array([start for start, _ in encoding.offsets], np.int64) - core.start
+                own = (starts >= 0) & (starts < len(core))
                 tokens = np.c_[np.array(encoding.ids, np.int64), starts + number * self._passage]
                 yield tokens[own]
-            before = passage[-_MARGIN:]
 
 
 def share_out(total: int, offered: Sequence[int]) -> list[int]:

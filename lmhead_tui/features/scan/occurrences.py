@@ -1,19 +1,28 @@
-"""Where chosen tokens occur in a stream of passages."""
+"""Where chosen tokens occur in a stream of passages and token ids."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.reading.corpus import Passage
+from lmhead_tui.features.scan.prefilter import SEPARATOR, Prefilter
+from lmhead_tui.reading.data import BadLines, Passage, TokenIds
+from lmhead_tui.vocabulary.table import Vocabulary
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 # Enough to keep every core busy, in some tens of megabytes.
-_BATCH_CHARACTERS = 1 << 19
+_BATCH_CHARACTERS = 1 << 18
 _BATCH_PASSAGES = 4096
+_MOST_REMEMBERED = 1 << 16
+_LONGEST_REMEMBERED = 128
+
+_Hits = list[tuple[int, int]]
+"""Each sought token of a span, with the offset in bytes at which it starts."""
 
 
 @dataclass
@@ -25,46 +34,130 @@ class Occurrences:
     last_line: int = 0
 
 
-def find_occurrences(
-    encoder: "Tokenizer", passages: Iterable[Passage], wanted: Set[int], most_lines: int | None
-) -> dict[int, Occurrences]:
-    by_token: dict[int, Occurrences] = defaultdict(Occurrences)
-    for batch in _batches(passages):
-        for token_id, line in _found(encoder, batch, wanted):
+class Finder:
+    """Finds what tokenising everything would find, and tokenises only a few words."""
+
+    def __init__(self, encoder: "Tokenizer", vocabulary: Vocabulary, wanted: Set[int]) -> None:
+        self._encoder, self._wanted, self._rows = encoder, wanted, len(vocabulary)
+        self._prefilter = prefilter = Prefilter(encoder, vocabulary, wanted)
+        self._remembered: dict[bytes, _Hits] = {}
+        self._tokens_before = self._tokens_after = 0
+        if prefilter.has_seams:
+            around = [prefilter.before, prefilter.before + prefilter.after]
+            one, both = map(len, encoder.encode_batch(around, add_special_tokens=False))
+            self._tokens_before, self._tokens_after = one, both - one
+
+    def find(
+        self, items: Iterable[Passage | TokenIds], most_lines: int | None
+    ) -> tuple[dict[int, Occurrences], BadLines]:
+        """Also the lines with ids past the model's last."""
+        by_token: dict[int, Occurrences] = defaultdict(Occurrences)
+        foreign = BadLines()
+        for token_id, line in self._found(items, foreign):
             found = by_token[token_id]
             found.count += 1
             if line != found.last_line:
                 found.line_count, found.last_line = found.line_count + 1, line
                 if most_lines is None or len(found.lines) < most_lines:
                     found.lines.append(line)
-    return dict(by_token)
+        return dict(by_token), foreign
 
-
-def _batches(passages: Iterable[Passage]) -> Iterator[list[Passage]]:
-    batch: list[Passage] = []
-    characters = 0
-    for passage in passages:
-        batch.append(passage)
-        characters += len(passage.text)
-        if characters >= _BATCH_CHARACTERS or len(batch) == _BATCH_PASSAGES:
-            yield batch
+    def _found(
+        self, items: Iterable[Passage | TokenIds], foreign: BadLines
+    ) -> Iterator[tuple[int, int]]:
+        """(id, line) for each occurrence, in order."""
+        batch: list[Passage] = []
+        characters = 0
+        for item in items:
+            if isinstance(item, Passage):
+                batch.append(item)
+                characters += len(item.text)
+                if characters < _BATCH_CHARACTERS and len(batch) < _BATCH_PASSAGES:
+                    continue
+                among_ids = []
+            else:
+                if max(item.ids, default=0) >= self._rows:
+                    foreign.add(item.line)
+                if not (among_ids := [*filter(self._wanted.__contains__, item.ids)]):
+                    continue
+            yield from self._in_passages(batch)
+            yield from ((token_id, item.line) for token_id in among_ids)
             batch, characters = [], 0
-    yield batch
+        yield from self._in_passages(batch)
+
+    def _in_passages(self, batch: list[Passage]) -> Iterator[tuple[int, int]]:
+        if not batch:
+            return
+        texts = [passage.text.encode() for passage in batch]
+        block = SEPARATOR.join([b"", *texts, b""])
+        starts, ends = (one.tolist() for one in self._prefilter.spans(block))
+        # A separator stays on a span that starts or ends its text, where tokens can differ.
+        spans = [
+            block[start - (block[start - 1] == SEPARATOR[0]) : end + (block[end] == SEPARATOR[0])]
+            for start, end in zip(starts, ends, strict=True)
+        ]
+        hits = self._hits_in({*spans}, batch[0].line)
+        found = [
+            (token_id, start + offset)
+            for start, span in zip(starts, spans, strict=True)
+            for token_id, offset in hits[span]
+        ]
+        if not found:
+            return
+        ids, offsets = np.array(found).T
+        text_starts = np.cumsum([1, *(len(text) + 1 for text in texts)])
+        owners = np.searchsorted(text_starts, offsets, "right") - 1
+        touched, owner = np.unique(owners, return_inverse=True)
+        facts = np.array([_in_bytes(batch[index], text_starts[index]) for index in touched])
+        core_start, core_end, line, in_one_line = facts[owner].T
+        breaks = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+        line += (np.searchsorted(breaks, offsets) - np.searchsorted(breaks, core_start)) * (
+            1 - in_one_line
+        )
+        own = (offsets >= core_start) & (offsets < core_end)
+        yield from zip(ids[own].tolist(), line[own].tolist(), strict=True)
+
+    def _hits_in(self, spans: set[bytes], line: int) -> dict[bytes, _Hits]:
+        if len(self._remembered) > _MOST_REMEMBERED:
+            self._remembered.clear()
+        hits = {span: self._remembered[span] for span in spans if span in self._remembered}
+        new = [span for span in spans if span not in hits]
+        framed = [
+            (
+                "" if span.startswith(SEPARATOR) else self._prefilter.before,
+                span.strip(SEPARATOR).decode(),
+                "" if span.endswith(SEPARATOR) else self._prefilter.after,
+            )
+            for span in new
+        ]
+        try:
+            encodings = self._encoder.encode_batch(
+                [*map("".join, framed)], add_special_tokens=False
+            )
+        except Exception as error:  # The library raises nothing narrower.
+            raise LmheadError(
+                f"The tokenizer cannot encode the text in lines {line:,} and on: it lacks a "
+                "character, and has no unknown token. Check that the file is meant for this model."
+            ) from error
+        for span, (before, text, after), encoding in zip(new, framed, encodings, strict=True):
+            ids, hits[span] = encoding.ids, []
+            if not self._wanted.isdisjoint(ids):
+                own = slice(
+                    self._tokens_before if before else 0, -self._tokens_after if after else None
+                )
+                done = size = 0
+                for token_id, (start, _) in zip(ids[own], encoding.offsets[own], strict=True):
+                    if token_id in self._wanted:
+                        start = max(start - len(before), done)
+                        done, size = start, size + len(text[done:start].encode())
+                        hits[span].append((token_id, size))
+            if len(span) <= _LONGEST_REMEMBERED:
+                self._remembered[span] = hits[span]
+        return hits
 
 
-def _found(
-    encoder: "Tokenizer", batch: list[Passage], wanted: Set[int]
-) -> Iterator[tuple[int, int]]:
-    """(id, line) for each occurrence, in order."""
-    try:
-        encodings = encoder.encode_batch([one.text for one in batch], add_special_tokens=False)
-    except Exception as error:  # The library raises nothing narrower.
-        raise LmheadError(
-            f"The tokenizer cannot encode the text in lines {batch[0].line:,} and on: it lacks a "
-            "character, and has no unknown token. Check that the file is meant for this model."
-        ) from error
-    for passage, encoding in zip(batch, encodings, strict=True):
-        if not wanted.isdisjoint(ids := encoding.ids):
-            for token_id, (start, _) in zip(ids, encoding.offsets, strict=True):
-                if token_id in wanted and start in passage.core:
-                    yield token_id, passage.line_of(start)
+def _in_bytes(passage: Passage, start: int) -> tuple[int, int, int, bool]:
+    """Where the core lies in a block in which the passage begins at `start`, and its line."""
+    text, core = passage.text, passage.core
+    first, last = (start + len(text[:edge].encode()) for edge in (core.start, core.stop))
+    return first, last + (core.stop > len(text)), passage.line, passage.in_one_line

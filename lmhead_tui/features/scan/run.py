@@ -1,20 +1,25 @@
-"""Find glitch tokens and flagged tokens in the user's data."""
+"""Find glitch tokens, flagged tokens and those of a checkpoint's problems in the user's data."""
 
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lmhead_tui.audit.filters import word_mask
 from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.selection import word_mask
+from lmhead_tui.audit.model_text import ChatRenderer, encoder_of
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.features.scan.occurrences import find_occurrences
 from lmhead_tui.progress import Progress, silent
-from lmhead_tui.reading.corpus import Corpus, Format
+from lmhead_tui.reading.data import DataFile, Format, NotTextError
+from lmhead_tui.reading.files import File, files_named, path_of
+from lmhead_tui.reading.texts import skipped
+from lmhead_tui.wording import counted
 
-_REASONS = ("likely", "verified", "flagged")
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class FileCount:
 @dataclass(frozen=True)
 class FoundToken(Token):
     reasons: list[str]
-    """Why it was looked for: likely, verified, flagged."""
+    """Why it was looked for: likely, verified, flagged, or the rule of a problem."""
     count: int
     places: list[FileCount]
 
@@ -46,6 +51,12 @@ class ScannedFile:
     unparsed_lines: int
     """Those that should have been JSON, and were read as plain text."""
     first_unparsed_line: int | None
+    undecoded_lines: int
+    """Those with bytes that are not UTF-8, which were read as question marks."""
+    first_undecoded_line: int | None
+    token_ids: int
+    """How many ids were read, in data that is tokenised already."""
+    how_read: list[str]
 
 
 @dataclass(frozen=True)
@@ -56,62 +67,112 @@ class Scan:
     files: list[ScannedFile]
     tokens: list[FoundToken]
     """The most frequent first."""
+    warnings: list[str]
+    """What was skipped or read in part, so that a token may have been missed."""
 
 
-def check_files(files: Iterable[str | os.PathLike[str]]) -> list[Corpus]:
+def check_files(files: Iterable[File]) -> list[str]:
     """Each file once. One that is missing is refused before any is read."""
-    corpora: dict[str, Corpus] = {}
-    for corpus in map(Corpus, files):
-        corpora.setdefault(os.path.realpath(corpus.path), corpus)
-    if not corpora:
+    distinct: dict[str, str] = {}
+    for typed in files:
+        for name in files_named(typed):
+            distinct.setdefault(os.path.realpath(path_of(name)), name)
+    if not distinct:
         raise LmheadError("No file was given to scan.")
-    return list(corpora.values())
+    return list(distinct.values())
 
 
 def scan_files(
     model: Model,
-    files: Iterable[str | os.PathLike[str]],
+    files: Iterable[File],
     *,
     lines: int = 20,
     reveal: bool = False,
     progress: Progress = silent,
 ) -> Scan:
     """`lines` is the most line numbers to keep for a token in a file, and 0 keeps all."""
+    from lmhead_tui.features.scan.occurrences import Finder
+
     if lines < 0:
         raise LmheadError(f"The number of lines to list must be 0 or more, not {lines}.")
-    corpora = check_files(files)
-    if not (encoder := model.origin.tokenizer(progress).encoder):
-        raise LmheadError(
-            f"{model.label} lists its tokens, but not how text is cut into them. Give --tokenizer "
-            "with the id or folder of a model that has the same tokenizer."
-        )
-    masks = {reason: word_mask(model, reason) for reason in _REASONS}
-    wanted = set(np.flatnonzero(np.any(list(masks.values()), axis=0)).tolist())
+    typed = {os.fspath(file): None for file in files}
+    names, encoder = check_files(typed), encoder_of(model, progress)
+    warnings: list[str] = []
+    sought = sought_tokens(model, warnings, progress)
+    finder, render = Finder(encoder, model.vocabulary, {*sought}), ChatRenderer(model)
     scanned: list[ScannedFile] = []
     places: dict[int, list[FileCount]] = {}
-    for corpus in corpora:
-        occurrences = find_occurrences(encoder, corpus.passages(progress), wanted, lines or None)
+    for name in names:
+        file = DataFile(name, render)
+        try:
+            occurrences, foreign = finder.find(file.passages(progress), lines or None)
+        except NotTextError:
+            if name in typed or (name == names[-1] and not scanned):
+                raise
+            warnings.append(skipped(name))
+            continue
         for token_id, seen in occurrences.items():
-            place = FileCount(corpus.name, seen.count, seen.line_count, seen.lines)
+            place = FileCount(name, seen.count, seen.line_count, seen.lines)
             places.setdefault(token_id, []).append(place)
-        scanned.append(
-            ScannedFile(
-                corpus.name,
-                corpus.format,
-                corpus.lines,
-                corpus.characters,
-                corpus.unparsed_lines,
-                corpus.first_unparsed_line,
+        scanned.append(_scanned(file))
+        warnings += file.warnings()
+        if foreign.count:
+            warnings.append(
+                f"{name} has {counted(foreign.count, 'line')} with ids past the model's last, so "
+                f"it may be tokenised for another model. The first is line {foreign.first}."
             )
-        )
     tokens = [
         FoundToken(
-            **vars(model.token(token_id, reveal)),
-            reasons=[reason for reason, mask in masks.items() if mask[token_id]],
+            **vars(_token(model, encoder, token_id, reveal)),
+            reasons=sought[token_id],
             count=sum(place.count for place in found),
             places=found,
         )
         for token_id, found in places.items()
     ]
     tokens.sort(key=lambda token: (-token.count, token.id))
-    return Scan(model.name, len(wanted), scanned, tokens)
+    return Scan(model.name, len(sought), scanned, tokens, warnings)
+
+
+def sought_tokens(model: Model, warnings: list[str], progress: Progress) -> dict[int, list[str]]:
+    """The reasons for seeking each token. What could not be sought is added to `warnings`."""
+    sought: dict[int, list[str]] = {}
+    if not model.has_weights:
+        warnings.append("A tokenizer alone shows no glitch tokens. Give the model to seek those.")
+    for reason in ("likely", "verified", "flagged") if model.has_weights else ("flagged",):
+        for token_id in np.flatnonzero(word_mask(model, reason)).tolist():
+            sought.setdefault(token_id, []).append(reason)
+    return sought
+
+
+def _scanned(file: DataFile) -> ScannedFile:
+    return ScannedFile(
+        file.name,
+        file.format,
+        file.lines,
+        file.characters,
+        file.unparsed.count,
+        file.unparsed.first,
+        file.undecoded.count,
+        file.undecoded.first,
+        file.token_ids,
+        file.how_read(),
+    )
+
+
+def _token(model: Model, encoder: "Tokenizer", token_id: int, reveal: bool) -> Token:
+    if token_id < len(model.vocabulary):
+        return model.token(token_id, reveal)
+    text = encoder.decode([token_id], skip_special_tokens=False)
+    return Token(
+        **dict.fromkeys(Token.__dataclass_fields__)  # type: ignore[arg-type]
+        | {
+            "id": token_id,
+            "text": text if model.prose(text, reveal) == text else None,
+            "kind": "text",
+            "script": "",
+            "glitch_candidate": False,
+            "glitch_likely": False,
+            "glitch_reason": "It has no row.",
+        }
+    )

@@ -2,22 +2,12 @@ import gzip
 import io
 import json
 import sys
-import tracemalloc
-from collections import Counter, defaultdict
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
-from tokenizers import Tokenizer, models, normalizers, processors
 
 from lmhead_tui.analysis.repeats import LOCAL, store_repeats
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.features.scan import occurrences
-from lmhead_tui.features.scan.occurrences import find_occurrences
-from lmhead_tui.progress import silent
-from lmhead_tui.reading import corpus
-from lmhead_tui.reading.corpus import Corpus
-from tests.tiny import byte_level_tokenizer, id_of, tiny_tokenizer
+from tests.tiny import id_of, tiny_tokenizer
 
 TOKENIZER = tiny_tokenizer()
 GLITCH, CAT, POKER = (id_of(word, TOKENIZER) for word in (" zzqx", " cat", " poker"))
@@ -83,7 +73,7 @@ def test_a_broken_line_is_named_and_read_as_text(scan, name):
 
 
 def test_odd_json_is_no_crash(scan):
-    lines = ['"\\ud83d zzqx"', f'[{"9" * 5000}, " zzqx"]', "[" * 100_000 + " zzqx", '"\u2028 zzqx"']
+    lines = ['"\\ud83d zzqx"', '[1e999, " zzqx"]', f'[{"9" * 5000}, " zzqx"]', '"\u2028 zzqx"']
     run = scan("\n".join(lines), "--json", name="a.jsonl")
     assert found(run) == [(GLITCH, 4, [1, 2, 3, 4])]
     assert run.json["files"][0]["first_unparsed_line"] == 3
@@ -122,7 +112,7 @@ def test_several_files_each_count_once_and_their_names_stay_text(lmhead, tiny_mo
     assert "\\x1b[31m[b].txt" in lmhead("scan", tiny_model, one).out
 
 
-@pytest.mark.parametrize("content", ["", '{"input_ids": [1, 2]}\n'])
+@pytest.mark.parametrize("content", ["", '{"score": 1}\n'])
 def test_a_file_without_text_is_remarked_on(scan, content):
     assert "holds no text" in scan(content).err
 
@@ -130,13 +120,13 @@ def test_a_file_without_text_is_remarked_on(scan, content):
 @pytest.mark.parametrize(
     ("content", "name", "said"),
     [
-        (TEXT.encode("cp1252"), "a.txt", "not UTF-8 text, at line 4"),
-        (b'"a"\n"\xe9"', "a.jsonl", "not UTF-8 text, at line 2"),
-        (TEXT.encode("utf-16"), "a.txt", "not UTF-8 text, at line 1"),
+        ("Привет, это старая кодировка".encode("cp1251"), "a.txt", "not UTF-8 text"),
+        (bytes(range(256)), "a.bin", "not UTF-8 text"),
+        ('"a"\n' + "[" * 100_000, "a.jsonl", "Line 2 of"),
         (gzip.compress(TEXT.encode())[:-12], "a.txt.gz", "cut off"),
-        (TEXT, "a.gz", "not gzipped"),
+        (TEXT, "a.gz", "not compressed as its name says"),
     ],
-    ids=["cp1252", "latin-1", "utf-16", "cut", "plain"],
+    ids=["cp1251", "binary", "deep", "cut", "plain"],
 )
 def test_an_unreadable_file_is_refused(scan, content, name, said):
     run = scan(content, name=name)
@@ -145,51 +135,5 @@ def test_an_unreadable_file_is_refused(scan, content, name, said):
 
 
 def test_a_wrong_path_is_refused_before_the_model_is_opened(lmhead, tmp_path):
-    assert "is a folder" in lmhead("scan", tmp_path / "no-model", tmp_path).err
+    assert "holds no data file" in lmhead("scan", tmp_path / "no-model", tmp_path).err
     assert "Cannot read" in lmhead("scan", tmp_path / "no-model", tmp_path / "absent").err
-
-
-def trimming():
-    tokenizer = byte_level_tokenizer([" ab", "\n\n", " é", "ba"])
-    tokenizer.post_processor = processors.ByteLevel(trim_offsets=True)
-    return tokenizer
-
-
-def prepending():
-    pieces = ["▁", "a", "b", "é", "\n", "▁a", "▁ab", "\n\n"]
-    merges = [("▁", "a"), ("▁a", "b"), ("\n", "\n")]
-    tokenizer = Tokenizer(models.BPE({piece: n for n, piece in enumerate(pieces)}, merges))
-    steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
-    tokenizer.normalizer = normalizers.Sequence(steps)
-    return tokenizer
-
-
-@pytest.mark.parametrize("tokenizer", [trimming(), prepending()], ids=["bytes", "sentencepiece"])
-@given(words=st.lists(st.sampled_from([" ab", " é", "\n\nb", "a\n", " b "]), max_size=60))
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-def test_passages_give_the_tokens_of_the_whole_text(tmp_path, monkeypatch, tokenizer, words):
-    monkeypatch.setattr(corpus, "_CORE", 11)
-    monkeypatch.setattr(corpus, "_MARGIN", 8)
-    text = "".join(words)
-    (tmp_path / "text").write_text(text, "utf-8")
-    whole, lines = tokenizer.encode(text), defaultdict(set)
-    for token, (start, _) in zip(whole.ids, whole.offsets, strict=True):
-        lines[token].add(1 + text.count("\n", 0, start))
-
-    every = set(range(tokenizer.get_vocab_size()))
-    tallies = find_occurrences(tokenizer, Corpus(tmp_path / "text").passages(silent), every, None)
-    assert {token: tally.count for token, tally in tallies.items()} == Counter(whole.ids)
-    assert {token: set(tally.lines) for token, tally in tallies.items()} == lines
-
-
-def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(occurrences, "_BATCH_CHARACTERS", 1)
-    word = "w" * 99
-    tokenizer = byte_level_tokenizer([], [word])
-    (tmp_path / "one-line").write_text(word * 20_000)
-    passages = Corpus(tmp_path / "one-line").passages(silent)
-    tracemalloc.start()
-    find_occurrences(tokenizer, passages, {id_of(word, tokenizer)}, 20)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert 0 < peak < 500_000

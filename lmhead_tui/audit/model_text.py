@@ -1,0 +1,77 @@
+"""What the reader of data sets needs from a model: its chat template and its tokenizer."""
+
+import json
+import weakref
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.checkpoint.chat.sandbox import Sandbox, TemplateError, TemplateLimitError
+from lmhead_tui.checkpoint.chat.template import ChatTemplate
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.progress import Progress, silent
+from lmhead_tui.reading.files import File
+from lmhead_tui.reading.records import Message
+from lmhead_tui.reading.texts import ModelText, Text, check_texts
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+
+def texts_for(model: Model, files: Sequence[File], progress: Progress = silent) -> list[Text]:
+    """The user's texts or data sets as this model would read them, or else the built-in text."""
+
+    def decode(ids: list[int]) -> str:
+        if max(ids, default=0) >= len(model.vocabulary):
+            raise LmheadError("Some are past the model's last. Give data tokenised for this model.")
+        known = [token_id for token_id in ids if token_id >= 0]
+        return encoder_of(model, progress).decode(known, skip_special_tokens=False)
+
+    return check_texts(files, progress, ModelText(ChatRenderer(model), decode))
+
+
+def encoder_of(model: Model, progress: Progress) -> "Tokenizer":
+    if not (encoder := model.origin.tokenizer(progress).encoder):
+        raise LmheadError(
+            f"{model.label} lists its tokens, but not how text is cut into them. Give --tokenizer "
+            "with the id or folder of a model that has the same tokenizer."
+        )
+    return encoder
+
+
+class ChatRenderer:
+    """Reads no template and starts no process until a chat is met."""
+
+    def __init__(self, model: Model) -> None:
+        self._origin, self._sandbox = model.origin, Sandbox()
+        self._given_up: str | None = None
+        weakref.finalize(self, self._sandbox.close)
+
+    @cached_property
+    def _template(self) -> ChatTemplate:
+        from lmhead_tui.checkpoint.chat.settings import read_chat_settings
+
+        templates = read_chat_settings(self._origin.checkpoint(), self._origin.options).templates
+        if not templates:
+            raise LmheadError("The model has no chat template.")
+        return templates[0]
+
+    def __call__(self, messages: list[Message], tools: object) -> str:
+        if self._given_up:
+            raise LmheadError(self._given_up)
+        if isinstance(tools, str):  # Arrow has no type for a tool's free-form schema.
+            with suppress(ValueError, RecursionError):
+                tools = json.loads(tools or "null")
+        try:
+            return self._template.render(self._sandbox, messages, tools=tools or None)
+        except TemplateLimitError as error:
+            self._given_up = str(error)
+            raise
+        except TemplateError:
+            # The template's own words may quote the data, which may be sensitive.
+            raise LmheadError("The template refused them. Check their roles and fields.") from None
+        except LmheadError as error:
+            self._given_up = str(error)
+            raise

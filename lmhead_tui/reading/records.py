@@ -1,0 +1,171 @@
+"""What a model would read in one record of a data set: text, a chat, or token ids."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.reading.json_stream import MAX_DEPTH, TOO_DEEP, LimitError
+from lmhead_tui.wording import counted, some_of
+
+Part = str | list[int]
+Message = dict[str, Any]
+Render = Callable[[list[Message], object], str]
+"""Takes the messages and the tools. Its LmheadError says why it cannot render them."""
+
+_ID_FIELD = re.compile(
+    r"(.*_)?(input_?ids|token_?ids|tokens)"
+    r"|(prompt|completion|response|output|target|chosen|rejected|text)_ids",
+    re.IGNORECASE,
+)
+_NOT_TOKENS = re.compile(r".*(mask|masks|labels|position_ids|token_type_ids|lengths?)")
+_TEXT_FIELDS = ("text", "content")
+_ROLES = {"human": "user", "gpt": "assistant", "bot": "assistant", "model": "assistant"}
+_MOST_FIELDS_NAMED = 20
+
+
+class RecordReader:
+    """With `main_text`, a record's text or chat stands alone, without its URL, date and so on."""
+
+    def __init__(self, render: Render | None, main_text: bool) -> None:
+        self._render, self._main_text = render, main_text
+        self._counts: Counter[str] = Counter()
+        self._chat_fault = "No chat template was given."
+        self._unread: set[str] = set()
+
+    def parts(self, record: object) -> list[Part]:
+        parts: list[Part] = []
+        self._add(record, parts, "", 1)
+        return parts
+
+    def how_read(self) -> list[str]:
+        return [
+            f"{counted(count, 'record')} {how}."
+            for kind, how in (
+                ("chats", "went through the model's chat template"),
+                ("ids", "held token ids, which were read in place of any text"),
+            )
+            if (count := self._counts[kind])
+        ]
+
+    def warnings(self) -> list[str]:
+        said = []
+        if count := self._counts["bare chats"]:
+            chats = counted(count, "chat")
+            said.append(f"has {chats} read without a template's markers. {self._chat_fault}")
+        if self._unread:
+            said.append(
+                f"has lists of whole numbers that were not read, in {some_of(sorted(self._unread))}"
+                ". If they are token ids, name the field input_ids."
+            )
+        return said
+
+    def _add(self, value: object, parts: list[Part], key: str, depth: int) -> None:
+        if isinstance(value, str):
+            parts.append(value)
+        elif isinstance(value, bytes):
+            with suppress(UnicodeDecodeError):  # Text is sometimes stored so, as are images.
+                parts.append(value.decode())
+        elif not isinstance(value, dict | list | tuple):
+            return
+        elif depth > MAX_DEPTH:
+            raise LimitError(TOO_DEEP)
+        elif isinstance(value, dict):
+            self._add_fields(value, parts, depth)
+        elif _is_chat(value):
+            self._add_chat(list(value), None, parts, depth)
+        elif not _is_numbers(value):
+            for item in value:
+                self._add(item, parts, key, depth + 1)
+        elif key in ("", "ids") or _is_id_field(key):
+            self._counts["ids"] += 1
+            parts.append([one for one in value if type(one) is int])
+        elif not _NOT_TOKENS.fullmatch(key) and len(self._unread) < _MOST_FIELDS_NAMED:
+            self._unread.add(key)
+
+    def _add_fields(self, record: dict[str, Any], parts: list[Part], depth: int) -> None:
+        lists = {key: value for key, value in record.items() if type(value) is list}
+        chats = {}
+        if lists:
+            if ids := _token_ids(lists):
+                self._counts["ids"] += 1
+                parts += ids
+                return
+            chats = {key: value for key, value in lists.items() if _is_chat(value)}
+        if chats:
+            # In preference data, each answer follows the one prompt.
+            prompt = chats["prompt"] if "prompt" in chats and len(chats) > 1 else []
+            for chat in chats.values():
+                if chat is not prompt:
+                    whole = chat if chat[: len(prompt)] == prompt else prompt + chat
+                    self._add_chat(whole, record.get("tools"), parts, depth)
+        if self._main_text:
+            main = [record[key] for key in _TEXT_FIELDS if isinstance(record.get(key), str)]
+            if chats or main:
+                parts += [] if chats else main[:1]
+                return
+        for key, value in record.items():
+            if type(value) is str:
+                parts.append(value)
+            elif key not in chats and not (chats and key == "tools"):
+                self._add(value, parts, key, depth + 1)
+
+    def _add_chat(self, chat: list[Any], tools: object, parts: list[Part], depth: int) -> None:
+        bare: list[Part] = []
+        for message in chat:
+            said = {key: value for key, value in message.items() if key not in ("role", "from")}
+            self._add(said, bare, "", depth + 2)
+        self._add(tools, bare, "tools", depth + 1)
+        if self._render:
+            try:
+                parts.append(self._render([*map(_message, chat)], tools))
+                self._counts["chats"] += 1
+                return
+            except LmheadError as error:
+                self._chat_fault = str(error)
+        self._counts["bare chats"] += 1
+        parts += bare
+
+
+@lru_cache(1024)
+def _is_id_field(key: str) -> bool:
+    return bool(_ID_FIELD.fullmatch(key))
+
+
+def _is_numbers(values: list[Any] | tuple[Any, ...]) -> bool:
+    return bool(values) and type(values[0]) is int and {*map(type, values)} <= {int, type(None)}
+
+
+def _is_chat(values: list[Any] | tuple[Any, ...]) -> bool:
+    return bool(values) and all(
+        isinstance(one, dict)
+        and (
+            isinstance(one.get("role"), str)
+            or (isinstance(one.get("from"), str) and "value" in one)
+        )
+        for one in values
+    )
+
+
+def _message(turn: Message) -> Message:
+    """ShareGPT's turns get the usual names. Arrow fills absent fields with nulls, which go."""
+    message = {key: value for key, value in turn.items() if value is not None}
+    role = turn.get("role") or turn.get("from")
+    content = next((message[key] for key in ("content", "value", "text") if key in message), "")
+    return {**message, "role": _ROLES.get(str(role), role), "content": content}
+
+
+def _token_ids(lists: dict[str, list[Any]]) -> list[list[int]]:
+    """Without the padding that an attention mask hides. Labels count if they are no mere copy."""
+    found = []
+    for key, ids in lists.items():
+        is_target = key == "labels" and len(ids) != len(lists.get("input_ids", ids))
+        if (is_target or _is_id_field(key)) and _is_numbers(ids):
+            mask = lists.get(key.replace("input_ids", "attention_mask"), [])
+            if mask is not ids and len(mask) == len(ids) and not all(mask):
+                ids = [one for one, kept in zip(ids, mask, strict=True) if kept]
+            found.append([one for one in ids if one is not None] if None in ids else ids)
+    return found
