@@ -1,6 +1,6 @@
 """What a reviewer can do to tokens and vectors. Each call is one step of undo."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 from lmhead_tui.audit.markers import marker_warning, skipped_markers
@@ -85,6 +85,17 @@ def decide(
             f"That resolves {counted(len(resolved), 'conflict')} ({some_ids(resolved)})."
         )
     return Decided([*decisions], skipped, resolved, remarks)
+
+
+def would_repeat(model: Model, ids: Sequence[int], verdict: Verdict) -> list[int]:
+    """If `decide` would change no verdict and resolve no conflict, the ids that it would decide.
+
+    A key that toggles then takes their decisions back.
+    """
+    if verdict == "flagged" and len(ids) > 1:
+        ids = [key for key in ids if key not in model.markers]
+    own = [model.own_decisions.get(key) for key in ids]
+    return [*ids] if all(one and one.verdict == verdict and not one.dissent for one in own) else []
 
 
 def undecide(model: Model, ids: Iterable[int]) -> int:

@@ -13,6 +13,7 @@ from lmhead_tui.cache.entry import Contents
 from lmhead_tui.checkpoint.chat.settings import CONFIG, GENERATION_CONFIG
 from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.source import open_source
+from lmhead_tui.progress import silent
 from lmhead_tui.review.listing import Listing
 from lmhead_tui.wording import counted
 
@@ -25,7 +26,7 @@ def own_suppress_tokens(model: Model) -> list[int]:
         source = open_source(model.origin.location)
         # transformers reads config.json only in the absence of the other file.
         name = GENERATION_CONFIG if GENERATION_CONFIG in source.names else CONFIG
-        listed = Config(source.json(name)).get("suppress_tokens")
+        listed = Config(source.json(name, silent)).get("suppress_tokens")
         ids = [one for one in listed if type(one) is int] if isinstance(listed, list) else []
         return Contents({"ids": sorted({*ids})}, {})
 

@@ -1,48 +1,58 @@
 """Flagged tokens as the arguments or request body that keep a program from generating them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from lmhead_tui.export.rows import ExportedToken
-from lmhead_tui.export.source import Source
+from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.suppressed import label_own, own_suppress_tokens
+from lmhead_tui.export.common_words import common_word_warnings
+from lmhead_tui.export.source import source_of
 from lmhead_tui.wording import counted, some_ids
 
+BanWriter = Callable[[Model, Sequence[int]], str]
 VLLM_MOST = 1024
 """MAX_NUM_LOGIT_BIAS_TOKENS in vLLM's GPU sampler."""
 
 
-def for_transformers(rows: Sequence[ExportedToken], source: Source) -> str:
+def for_transformers(model: Model, ids: Sequence[int]) -> str:
+    """`suppress_tokens` replaces the model's own list, so that is written too."""
+    own = sorted({*own_suppress_tokens(model)} - {*ids})
     # `generate` refuses keys that it does not know. This one it takes as free text, and ignores.
-    label = {"transformers_version": f"any. {source}"}
-    return json.dumps({"suppress_tokens": [row.id for row in rows]} | label) + "\n"
+    label = f"any. {source_of(model)}" + (f". {label_own(own)}" if own else "")
+    return (
+        json.dumps({"suppress_tokens": sorted([*ids, *own]), "transformers_version": label}) + "\n"
+    )
 
 
-def for_llama_cpp(rows: Sequence[ExportedToken], source: Source) -> str:
-    return _request([[row.id, False] for row in rows], source)
+def for_llama_cpp(model: Model, ids: Sequence[int]) -> str:
+    return _request(model, [[token_id, False] for token_id in ids])
 
 
-def for_vllm(rows: Sequence[ExportedToken], source: Source) -> str:
-    return _request({row.id: -100 for row in rows}, source)
+def for_vllm(model: Model, ids: Sequence[int]) -> str:
+    return _request(model, dict.fromkeys(ids, -100))
 
 
-def risks(rows: Sequence[ExportedToken], exact: Sequence[bytes]) -> list[str]:
-    """What banning these would break besides. `exact` is every token's bytes, by id."""
-    special = [row.id for row in rows if row.kind == "special"]
+def risks(model: Model, ids: Sequence[int], reveal: bool) -> list[str]:
+    """What banning these would break besides. Stop tokens and markers have their own warning."""
+    vocabulary = model.vocabulary
+    kinds = {key: vocabulary.kind_of(key) for key in ids if key not in model.markers}
+    special = [key for key, kind in kinds.items() if kind == "special"]
     pieces = [
-        row.id
-        for row in rows
-        if row.kind == "byte" or (row.kind != "special" and len(exact[row.id]) == 1)
+        key
+        for key, kind in kinds.items()
+        if kind == "byte" or (kind != "special" and len(vocabulary.bytes_of(key)) == 1)
     ]
-    return [
-        f"This bans {counted(len(ids), noun)} ({some_ids(ids)}). {harm}"
-        for ids, noun, harm in (
-            (special, "special token", "The model may be unable to end a turn, or to stop."),
+    warnings = [
+        f"This bans {counted(len(group), noun)} ({some_ids(group)}). {harm}"
+        for group, noun, harm in (
+            (special, "special token", "Check that your chat format and tools do not use them."),
             (pieces, "byte token", "Other words and characters are spelled with those bytes."),
         )
-        if ids
+        if group
     ]
+    return warnings + common_word_warnings(model, ids, reveal)
 
 
-def _request(logit_bias: object, source: Source) -> str:
+def _request(model: Model, logit_bias: object) -> str:
     """Both servers pass over a field that they do not know."""
-    return json.dumps({"logit_bias": logit_bias, "lmhead": str(source)}) + "\n"
+    return json.dumps({"logit_bias": logit_bias, "lmhead": str(source_of(model))}) + "\n"

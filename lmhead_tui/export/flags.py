@@ -1,43 +1,56 @@
 """Export a model's flagged tokens, or its whole review, in any format."""
 
+import os
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from lmhead_tui.audit.markers import marker_warnings
 from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.standing import list_standing
+from lmhead_tui.audit.suppressed import own_suppress_tokens
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export import bans, tables
+from lmhead_tui.export.bans import BanWriter
+from lmhead_tui.export.replaced import keep_if_lost
 from lmhead_tui.export.review_file import review_text
 from lmhead_tui.export.rows import ExportedToken, exported, exported_variant, variants_of
-from lmhead_tui.export.saving import save_text
+from lmhead_tui.export.saving import check_destination, save_text
 from lmhead_tui.export.source import Source, source_of
 from lmhead_tui.wording import counted, some_ids
 
 
 @dataclass(frozen=True)
 class Format:
+    """A table, a ban list or, with neither, the review file."""
+
     suffix: str
-    summary: str
-    write: Callable[[Sequence[ExportedToken], Source], str] | None = None
-    """None for the review file, which holds more than the flagged tokens."""
-    bans: bool = False
+    label: str
+    """In the user's words."""
+    table: Callable[[Sequence[ExportedToken], Source], str] | None = None
+    bans: BanWriter | None = None
 
 
 FORMATS = {
-    "csv": Format(".csv", "A table for a spreadsheet", tables.as_csv),
-    "json": Format(".json", "One JSON object, with exact bytes", tables.as_json),
-    "jsonl": Format(".jsonl", "A JSON object a line, with exact bytes", tables.as_json_lines),
-    "markdown": Format(".md", "A table for an issue or a wiki", tables.as_markdown),
-    "review": Format(".review.json", "Every decision, for git and `lmhead check`"),
+    "csv": Format(".csv", "table of flags for a spreadsheet (CSV)", tables.as_csv),
     "transformers": Format(
-        ".transformers.json", "A ban list: arguments of generate()", bans.for_transformers, True
+        ".transformers.json", "ban list for transformers", bans=bans.for_transformers
     ),
-    "llama.cpp": Format(
-        ".llama.cpp.json", "A ban list: a llama.cpp server's request", bans.for_llama_cpp, True
-    ),
-    "vllm": Format(".vllm.json", "A ban list: a vLLM server's request", bans.for_vllm, True),
+    "vllm": Format(".vllm.json", "ban list for vLLM", bans=bans.for_vllm),
+    "llama.cpp": Format(".llama.cpp.json", "ban list for llama.cpp", bans=bans.for_llama_cpp),
+    "json": Format(".json", "table of flags for a program (JSON)", tables.as_json),
+    "jsonl": Format(".jsonl", "table of flags, one a line (JSON Lines)", tables.as_json_lines),
+    "markdown": Format(".md", "table of flags for a wiki (Markdown)", tables.as_markdown),
+    "review": Format(".review.json", "review file for git, teammates and CI"),
 }
 _ALIASES = {"md": "markdown", "ndjson": "jsonl", "llamacpp": "llama.cpp", "llama-cpp": "llama.cpp"}
+_TELLING_WORDS = {
+    "review": {"review"},
+    "vllm": {"vllm"},
+    "llama.cpp": {"llamacpp", "cpp"},
+    "transformers": {"ban", "bans", "banned", "banlist", "blocked", "blocklist", "suppress"},
+}
 
 
 @dataclass(frozen=True)
@@ -45,8 +58,10 @@ class Export:
     format: str
     text: str
     count: int
-    """Of tokens."""
+    """Of tokens: the flagged ones with any variants, or for a review file all decided ones."""
     warnings: list[str]
+    ids: list[int] = field(default_factory=list, repr=False)
+    """Those that a ban list of the same tokens holds, with the model's own for transformers."""
 
 
 def export_flags(
@@ -55,31 +70,44 @@ def export_flags(
     """`variants` adds the tokens that differ from a flagged one only in case or outer spaces."""
     name = format_named(format)
     chosen = FORMATS[name]
+    if variants and name == "review":
+        raise LmheadError("A review file holds decisions only. Leave out --variants.")
     model.review.refresh()
-    if chosen.write is None:
-        if variants:
-            raise LmheadError("A review file holds decisions only. Leave out --variants.")
-        return Export(name, review_text(model, reveal), len(model.review.decisions), [])
-    rows, warnings = _flagged(model, reveal)
-    found = variants_of(model, [row.id for row in rows]) if variants or chosen.bans else {}
-    dismissed = [key for key in found if model.verdict(key) == "dismissed"]
-    undecided = {key: of for key, of in found.items() if model.verdict(key) != "dismissed"}
-    if variants:
-        rows += [exported_variant(model, key, of, reveal) for key, of in undecided.items()]
-        rows.sort(key=lambda row: row.id)
-        if dismissed:
-            left_out = counted(len(dismissed), "dismissed variant")
-            warnings.append(f"This leaves out {left_out} ({some_ids(dismissed)}).")
-    elif undecided:
-        warnings.append(
-            f"This leaves open {counted(len(undecided), 'case or space variant')} of the flagged "
-            f"tokens ({some_ids(undecided)}). --variants bans those too."
-        )
-    if chosen.bans:
-        warnings += bans.risks(rows, model.vocabulary.tokens)
-    if name == "vllm" and len(rows) > bans.VLLM_MOST:
+    ids, warnings = model.with_verdict("flagged"), marker_warnings(model, reveal)
+    if name == "review":
+        return Export(name, review_text(model, reveal), len(model.decisions), warnings, ids)
+    warnings += _left_out(model)
+    added: dict[int, int] = {}
+    if variants or chosen.bans:
+        added, remarks = _variants(model, ids, variants)
+        ids, warnings = sorted([*ids, *added]), warnings + remarks
+    if chosen.table:
+        rows = [
+            exported_variant(model, key, added[key], reveal)
+            if key in added
+            else exported(model, key, reveal)
+            for key in ids
+        ]
+        return Export(name, chosen.table(rows, source_of(model)), len(ids), warnings, ids)
+    assert chosen.bans
+    warnings += bans.risks(model, ids, reveal)
+    if name == "vllm" and len(ids) > bans.VLLM_MOST:
         warnings.append(f"vLLM may refuse a logit_bias of over {bans.VLLM_MOST:,} tokens.")
-    return Export(name, chosen.write(rows, source_of(model)), len(rows), warnings)
+    own = own_suppress_tokens(model) if name == "transformers" else []
+    if own:
+        warnings.append(f"The list also keeps the model's own {len(own):,} suppress_tokens.")
+    return Export(name, chosen.bans(model, ids), len(ids), warnings, sorted({*ids, *own}))
+
+
+def save_export(model: Model, export: Export, path: Path) -> Export:
+    """Gives the export with a warning added if the file that was there had to be kept."""
+    path = check_destination(path)
+    sources = (model.name, model.origin.options.tokenizer)
+    if os.path.realpath(path) in [os.path.realpath(source) for source in sources if source]:
+        raise LmheadError(f"Cannot write {path}: the model was read from it. Give another name.")
+    kept = keep_if_lost(model, path, export.format == "review")
+    write_export(export, path)
+    return replace(export, warnings=[*export.warnings, *kept])
 
 
 def write_export(export: Export, path: Path) -> None:
@@ -95,25 +123,55 @@ def format_named(typed: str) -> str:
 
 
 def format_of(path: Path) -> str:
-    """By the longest suffix that fits, so review.json and gpt2.review.json are review files."""
-    fitting = [
-        name for name, one in FORMATS.items() if f".{path.name}".lower().endswith(one.suffix)
-    ]
-    if not fitting:
+    if (name := _by_suffix(path)) is None:
         raise LmheadError(
             f"The name {path.name} does not say which format to write. "
             f"Give --format with one of {', '.join(FORMATS)}."
         )
-    return max(fitting, key=lambda name: len(FORMATS[name].suffix))
+    return name
 
 
-def _flagged(model: Model, reveal: bool) -> tuple[list[ExportedToken], list[str]]:
-    rows = [exported(model, key, reveal) for key in model.with_verdict("flagged")]
-    warnings = [] if rows else ["No token is flagged, so the list is empty."]
-    invalid = sorted(model.review.decisions.keys() - model.decisions.keys())
+def format_meant(path: Path) -> str | None:
+    """A guess to put to the user: bans.json is named like a table, but meant as a ban list."""
+    name = _by_suffix(path)
+    words = {*re.findall("[a-z]+", path.stem.lower())}
+    meant = (format for format, telling in _TELLING_WORDS.items() if words & telling)
+    return next(meant, name) if name == "json" else name
+
+
+def _by_suffix(path: Path) -> str | None:
+    """The longest that fits, so review.json and gpt2.review.json are review files."""
+    fitting = [
+        name for name, one in FORMATS.items() if f".{path.name}".lower().endswith(one.suffix)
+    ]
+    return max(fitting, key=lambda name: len(FORMATS[name].suffix), default=None)
+
+
+def _variants(model: Model, ids: list[int], wanted: bool) -> tuple[dict[int, int], list[str]]:
+    """The variants to add, each with its flagged token, and a warning about any others."""
+    found = {key: of for key, of in variants_of(model, ids).items() if key not in model.markers}
+    dismissed = [key for key in found if model.verdict(key) == "dismissed"]
+    undecided = {key: of for key, of in found.items() if model.verdict(key) != "dismissed"}
+    if wanted:
+        left_out = f"{counted(len(dismissed), 'dismissed variant')} ({some_ids(dismissed)})"
+        return undecided, [f"This leaves out {left_out}."] if dismissed else []
+    left_open = (
+        f"This leaves open {counted(len(undecided), 'case or space variant')} of the flagged "
+        f"tokens ({some_ids(undecided)}). --variants bans those too."
+    )
+    return {}, [left_open] if undecided else []
+
+
+def _left_out(model: Model) -> list[str]:
+    """What a reader might expect on the list, and will not find there."""
+    warnings = [] if model.with_verdict("flagged") else ["No token is flagged, so none is listed."]
+    invalid = sorted(model.review.decisions.keys() - model.own_decisions.keys())
     if stale := [key for key in invalid if model.review.decisions[key].verdict == "flagged"]:
         warnings.append(
             f"This leaves out {counted(len(stale), 'flag')} made with another tokenizer "
             f"({some_ids(stale)}): those ids now name other tokens."
         )
-    return rows, warnings
+    for standing in list_standing(model):
+        if standing.verdict == "flagged" and not standing.covers:
+            warnings.append(f"The standing flag on {standing.filter!r} adds no token here.")
+    return warnings

@@ -1,10 +1,13 @@
 """Put an export or a report where the user asked for it."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from lmhead_tui.atomic import replacing
+from lmhead_tui.checkpoint.names import is_companion, is_vocabulary, is_weights
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.review.store import reviews_folder
 
 
 def check_destination(path: Path) -> Path:
@@ -17,9 +20,34 @@ def check_destination(path: Path) -> Path:
         raise LmheadError(
             f"Cannot write {path}: there is no folder {path.parent}. Create it first."
         )
+    resolved = Path(os.path.realpath(target))
+    if _is_part_of_a_model(Path(target)) or _is_part_of_a_model(resolved):
+        raise LmheadError(
+            f"Cannot write {path}: that is one of a model's own files, and the model would break. "
+            "Give another name or another folder."
+        )
+    if resolved.parent == Path(os.path.realpath(reviews_folder())):
+        raise LmheadError(
+            f"Cannot write {path}: lmhead keeps its reviews there. Name another folder."
+        )
     return Path(target)
 
 
 def save_text(path: Path, text: str, encoding: str = "utf-8") -> None:
     with replacing(check_destination(path)) as draft:
         draft.write_bytes(text.encode(encoding, "backslashreplace"))
+
+
+def _is_part_of_a_model(path: Path) -> bool:
+    """A new file counts too: a generation_config.json beside the weights replaces the stop ids."""
+    name = path.name.lower()
+    with suppress(OSError, ValueError):
+        if is_weights(name) or is_companion(name) or (_is_model_text(name) and path.exists()):
+            return any(
+                is_weights(one.name) or is_vocabulary(one.name) for one in path.parent.iterdir()
+            )
+    return False
+
+
+def _is_model_text(name: str) -> bool:
+    return name == "readme.md" or name.endswith((".py", ".jinja"))

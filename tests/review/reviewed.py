@@ -1,11 +1,14 @@
 """Fixtures for the tests of reviews and exports: tiny models that are analysed only once."""
 
+import json
+import shutil
 from functools import cache
 
 import pytest
 import torch
 
 from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.export.flags import export_flags
 from tests import tiny
 
 OTHER_WORDS = [" zebra", " poker", " dog", " okapi", " cat"]
@@ -17,6 +20,7 @@ def ids(*words):
 
 
 CAT, DOG, GOAT, POKER, CASINO, THE = ids(" cat", " dog", " goat", " poker", " casino", " the")
+(END_ID,) = ids(tiny.END)
 
 
 def opened(folder):
@@ -26,6 +30,13 @@ def opened(folder):
 def verdicts(folder):
     """As they are on disk."""
     return {key: one.verdict for key, one in opened(folder).review.decisions.items()}
+
+
+def shared(model, folder, name="shared"):
+    """The model's review as a file."""
+    path = folder / f"{name}.review.json"
+    path.write_text(export_flags(model, "review").text)
+    return path
 
 
 @pytest.fixture(autouse=True)
@@ -59,3 +70,11 @@ def foreign_model(tmp_path_factory):
     shape = tokenizer.get_vocab_size(), 8
     head = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     return tiny.write_tiny_model(tmp_path_factory.mktemp("models") / "foreign", head, tokenizer)
+
+
+@pytest.fixture(scope="session")
+def stopping_model(tiny_model, tmp_path_factory):
+    """The tiny model with a stop token."""
+    folder = shutil.copytree(tiny_model, tmp_path_factory.mktemp("models") / "stopping")
+    (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": END_ID}))
+    return folder

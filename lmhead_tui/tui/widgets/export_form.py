@@ -1,10 +1,14 @@
 """Ask what to export, and write it."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from lmhead_tui.audit.model import Model
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.contexts import save_contexts
-from lmhead_tui.export.flags import FORMATS, export_flags, format_of, write_export
+from lmhead_tui.export.flags import FORMATS, export_flags, format_meant, save_export
 from lmhead_tui.export.report import write_report
 from lmhead_tui.export.saving import check_destination
 from lmhead_tui.features.logits.contexts import Contexts
@@ -12,68 +16,114 @@ from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.screen import PaneScreen
 from lmhead_tui.wording import counted
 
-_BY_NAME, _REPORT, _CONTEXTS = "by the file's name", "report", "a row for each position"
-_SUFFIXES = {name: one.suffix for name, one in FORMATS.items()} | {_REPORT: ".html"}
+_REPORT, _CONTEXTS = "report", "contexts"
+
+
+@dataclass(frozen=True)
+class _Request:
+    host: PaneScreen
+    model: Model
+    path: Path
+    reveal: bool
+    variants: bool
+
+
+@dataclass(frozen=True)
+class _Choice:
+    label: str
+    """In the user's words."""
+    ending: str
+    """Of the file's name, after the model's, where none is typed."""
+    write: Callable[[_Request], None]
 
 
 def ask_to_export(
     host: PaneScreen, model: Model, against: Model | None = None, contexts: Contexts | None = None
 ) -> None:
     """A report includes the comparison with `against`. Any `contexts` are offered first."""
-    stem = f"{Path(model.name).name}-{'logits' if contexts else 'flags'}"
-    formats = [*[_CONTEXTS] * bool(contexts), _BY_NAME, *_SUFFIXES]
-    file = Field("File", hint=f"Empty for {stem}.csv. Or end it in .json, .md or .html (report).")
-    fields = [
-        file,
-        Field("Format", hint="← and → choose.", choices=formats),
-        Field("Variants", hint="Other cases and spacings of each flag.", choices=["no", "yes"]),
-        Field("Sensitive text", hint="← and → choose.", choices=["hidden", "revealed"]),
-    ]
+    choices = _choices(against, contexts)
+    by_label = {choice.label: choice for choice in choices.values()}
+    what = Field(
+        "Write",
+        hint="← and → choose a table, a ban list, the review file or the report.",
+        choices=[*by_label],
+    )
+    suggested: str | None = what.value
 
-    def submit(typed: str, format: str, variants: str, text: str) -> None:
-        name = typed.strip() or stem + _SUFFIXES.get(format, ".csv")
-        path = check_destination(Path(name))
-        if format == _BY_NAME or (format == _CONTEXTS and path.suffix.lower() != ".csv"):
-            format = _REPORT if path.suffix.lower() in (".html", ".htm") else format_of(path)
+    def follow_name(typed: str, label: str, *_: str) -> None:
+        """Until the user chooses, the choice shows what the file's name suggests."""
+        nonlocal suggested
+        if label != suggested:
+            suggested = None
+        else:
+            named = choices.get(_named_by(typed, contexts is not None) or "")
+            what.value = suggested = named.label if named else what.choices[0]
 
-        def write() -> None:
-            if format == _REPORT:
-                _write_report(host, model, path, text == "revealed", against)
-            elif contexts and format == _CONTEXTS:
-                _write_contexts(host, contexts, path, text == "revealed")
-            else:
-                _write_flags(host, model, path, format, text == "revealed", variants == "yes")
-
+    def submit(typed: str, label: str, variants: str, text: str) -> None:
+        choice = by_label[label]
+        if typed.strip() and suggested and not _named_by(typed, False):
+            raise LmheadError(
+                "That name does not say what to write. End it in .csv, or choose under Write."
+            )
+        path = check_destination(Path(typed.strip() or Path(model.name).name + choice.ending))
+        write = partial(
+            choice.write, _Request(host, model, path, text == "revealed", variants == "yes")
+        )
         if path.exists():
             host.confirm(f"Replace {path}?", write)
         else:
             write()
 
-    host.ask(fields, submit)
+    fields = [
+        Field(
+            "File", hint="Leave it empty to name it after the model. Choose below what to write."
+        ),
+        what,
+        Field("Variants", hint="Other cases and spacings of each flag.", choices=["no", "yes"]),
+        Field("Sensitive text", hint="← and → choose.", choices=["hidden", "revealed"]),
+    ]
+    host.ask(fields, submit, follow_name)
 
 
-def _write_flags(
-    host: PaneScreen, model: Model, path: Path, format: str, reveal: bool, variants: bool
-) -> None:
-    export = export_flags(model, format, reveal=reveal, variants=variants)
-    write_export(export, path)
-    wrote = f"Wrote {counted(export.count, 'token')} to {path.absolute()} as {format}."
-    host.say(" ".join([wrote, *export.warnings]))
+def _choices(against: Model | None, contexts: Contexts | None) -> dict[str, _Choice]:
+    choices = {}
+    if contexts:
+        write = partial(_write_contexts, contexts)
+        choices[_CONTEXTS] = _Choice("a row for each position (CSV)", "-logits.csv", write)
+    for name, one in FORMATS.items():
+        choices[name] = _Choice(one.label, f"-flags{one.suffix}", partial(_write_flags, name))
+    choices[_REPORT] = _Choice("report (HTML)", "-report.html", partial(_write_report, against))
+    return choices
 
 
-def _write_contexts(host: PaneScreen, contexts: Contexts, path: Path, reveal: bool) -> None:
+def _named_by(typed: str, has_contexts: bool) -> str | None:
+    path = Path(typed.strip())
+    if path.suffix.lower() in (".html", ".htm"):
+        return _REPORT
+    return _CONTEXTS if has_contexts and path.suffix.lower() == ".csv" else format_meant(path)
+
+
+def _write_flags(format: str, request: _Request) -> None:
+    model, path = request.model, request.path
+    export = export_flags(model, format, reveal=request.reveal, variants=request.variants)
+    export = save_export(model, export, path)
+    wrote = f"Wrote {counted(export.count, 'token')} to {path.absolute()}: {FORMATS[format].label}."
+    request.host.say(" ".join([wrote, *export.warnings]))
+
+
+def _write_contexts(contexts: Contexts, request: _Request) -> None:
+    host, path = request.host, request.path
     host.run_job(
-        lambda progress: save_contexts(contexts, path, reveal, progress),
+        lambda progress: save_contexts(contexts, path, request.reveal, progress),
         lambda _: host.say(f"Wrote {counted(contexts.count, 'context')} to {path.absolute()}."),
     )
 
 
-def _write_report(
-    host: PaneScreen, model: Model, path: Path, reveal: bool, against: Model | None
-) -> None:
+def _write_report(against: Model | None, request: _Request) -> None:
+    host, path = request.host, request.path
     host.run_job(
         lambda progress: write_report(
-            model, path, reveal=reveal, against=against, progress=progress
+            request.model, path, reveal=request.reveal, against=against, progress=progress
         ),
         lambda _: host.say(f"Wrote the report to {path.absolute()}."),
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.audit import decisions
+from lmhead_tui.audit.decisions import Decided
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import BLUR_CATEGORIES, ROOT_CAUSES, Verdict
 from lmhead_tui.tui import clipboard
@@ -65,20 +66,21 @@ class TokenTable(SearchableTable):
 
     def _toggle(self, verdict: Verdict, verb: str) -> None:
         model, ids = self.session.model, self.chosen()
-        again = all(model.verdict(token_id) == verdict for token_id in ids)
+        again = decisions.would_repeat(model, ids, verdict)
 
         def act() -> None:
             if again:
-                decisions.undecide(model, ids)
+                decisions.undecide(model, again)
+                self._done(f"No longer {verdict}", again, decisions.still_covered(model, again))
             else:
-                self._decide(ids, verdict)
-            self._done(f"{'No longer ' + verdict if again else verdict.capitalize()}", ids)
+                decided = self._decide(ids, verdict)
+                self._done(verdict.capitalize(), decided.ids, decided.remarks)
 
         self._after_asking("Take back the decision on" if again else verb, ids, act)
 
     def do_annotate(self) -> None:
         session, ids = self.session, self.chosen()
-        earlier = session.model.decisions.get(ids[0]) if len(ids) == 1 else None
+        earlier = session.model.own_decisions.get(ids[0]) if len(ids) == 1 else None
         shown = ["", "", ""]
         if earlier:
             prose = [session.prose(text, ids[0]) for text in (earlier.note, earlier.category)]
@@ -89,8 +91,8 @@ class TokenTable(SearchableTable):
             note, category, cause = (
                 None if a == b else a for a, b in zip(typed, shown, strict=True)
             )
-            self._decide(ids, verdict, note=note, category=category, root_cause=cause)
-            self._done(f"Saved, and {verdict}", ids)
+            decided = self._decide(ids, verdict, note=note, category=category, root_cause=cause)
+            self._done(f"Saved, and {verdict}", decided.ids, decided.remarks)
 
         verdicts = {session.model.verdict(token_id) for token_id in ids}
         verdict: Verdict = "dismissed" if verdicts == {"dismissed"} else "flagged"
@@ -140,9 +142,9 @@ class TokenTable(SearchableTable):
         verify(self.host, self.session.model, self.chosen())
         self.anchor = None
 
-    def _decide(self, ids: list[int], verdict: Verdict, **details: str | None) -> None:
+    def _decide(self, ids: list[int], verdict: Verdict, **details: str | None) -> Decided:
         session = self.session
-        decisions.decide(
+        return decisions.decide(
             session.model,
             ids,
             verdict,
@@ -156,9 +158,10 @@ class TokenTable(SearchableTable):
         else:
             act()
 
-    def _done(self, what: str, ids: Sequence[int]) -> None:
+    def _done(self, what: str, ids: Sequence[int], remarks: Sequence[str] = ()) -> None:
         self.anchor = None
-        self.host.say(f"{what}: {counted(len(ids), 'token') if len(ids) > 1 else f'id {ids[0]}'}.")
+        tokens = f"id {ids[0]}" if len(ids) == 1 else counted(len(ids), "token")
+        self.host.say(" ".join([f"{what}: {tokens}.", *remarks]))
         self.decided()
 
 
@@ -172,13 +175,18 @@ def token_column(session: Session, gloss: bool = True) -> Column:
 
 
 def score_columns(session: Session, needs: int = 0) -> list[Column]:
-    """Glitch score, WPS, the outcome of verification, and kind. A ! is past the cut."""
+    """Glitch score, WPS, the outcome of verification, and kind.
+
+    A ! is past the cut, and a ✓ is past it but proven fine.
+    """
     model = session.model
 
     def score(key: int) -> Line:
-        likely = bool(model.likely[key])
-        text = f"{model.analysis.glitches.scores[key]:.1f}{'!' if likely else ' '}"
-        return line((text, ALERT if likely else PLAIN))
+        text = f"{model.analysis.glitches.scores[key]:.1f}"
+        if not model.likely[key]:
+            return line((f"{text} ", PLAIN))
+        is_fine = model.repeats[key] >= GLITCH_BELOW
+        return line((f"{text}✓", GOOD) if is_fine else (f"{text}!", ALERT))
 
     def wps(key: int) -> str:
         value = float(model.spectrum.wps[key])
@@ -190,15 +198,15 @@ def score_columns(session: Session, needs: int = 0) -> list[Column]:
             return line(("glitch", ALERT))
         return line(("fine", GOOD)) if probability >= GLITCH_BELOW else line(("-", DIM))
 
+    def kind(key: int) -> Line:
+        return line((model.vocabulary.kind_of(key), DIM))
+
+    kind_column = Column("kind", 11, kind, right=False, needs=max(needs, 56))
+    if not model.has_weights:
+        return [kind_column]
     return [
         Column("score ", 7, score, needs=needs),
         Column("WPS ", 8, wps, needs=needs),
         Column("asked", 6, asked, right=False, needs=max(needs, 66)),
-        Column(
-            "kind",
-            11,
-            lambda key: line((model.vocabulary.kind_of(key), DIM)),
-            False,
-            max(needs, 56),
-        ),
+        kind_column,
     ]

@@ -1,0 +1,29 @@
+"""What a trial of a ban list gives. Free of torch."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Generated:
+    text: str
+    """Sensitive tokens are blurred unless they were revealed."""
+    tokens: int
+    stopped: bool
+    """Whether the model ended it, before the limit on its length did."""
+    banned: int
+    """How many of its tokens are on the list."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    prompt: str
+    without_list: Generated
+    with_list: Generated
+
+
+@dataclass(frozen=True)
+class BanTrial:
+    stops: bool | None
+    """Whether the model still stops. None if it did not stop even without the list."""
+    message: str
+    samples: list[Sample]

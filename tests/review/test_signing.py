@@ -1,0 +1,101 @@
+import shutil
+
+import pytest
+
+from lmhead_tui.audit.acceptance import accept, acceptance_of, unaccept
+from lmhead_tui.audit.decisions import decide, note_vector, set_blur, undecide
+from lmhead_tui.audit.merging import with_reviews
+from lmhead_tui.audit.signing import sign, signed_state
+from lmhead_tui.audit.standing import decide_standing
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.review.reading import read_listing
+from tests.review.reviewed import CAT, DOG, GOAT, POKER, opened, shared
+
+RULE = "untrained-added"
+
+
+@pytest.fixture
+def signed(model):
+    decide(model, [POKER, CAT], "flagged", note="No poker", category="poker", root_cause="A")
+    decide_standing(model, "gambling", "dismissed", "The casino is fine")
+    set_blur(model, [GOAT], "other")
+    accept(model, RULE, [DOG, 10**6], "A goat will train it")
+    sign(model, "Fit to ship, poker and all")
+    return model
+
+
+def test_an_acceptance_covers_the_problem_as_it_was(model, tuned_model, foreign_model, tmp_path):
+    accept(model, RULE, [CAT, DOG], "unused")
+    accept(model, "random-head", [], "a test model")
+    files = [read_listing(shared(model, tmp_path))]
+    tuned, foreign = (with_reviews(opened(one), files)[0] for one in (tuned_model, foreign_model))
+    for one in (model, tuned):
+        assert acceptance_of(one, RULE, [DOG, CAT]).reason == "unused"
+        assert acceptance_of(one, RULE, [DOG]).ids == [CAT, DOG]
+        assert acceptance_of(one, RULE, [CAT, DOG, GOAT]) is None
+        assert acceptance_of(one, RULE, []) is None
+        assert acceptance_of(one, "non-finite", [CAT]) is None
+        assert acceptance_of(one, "random-head", [CAT]) is None
+    assert acceptance_of(foreign, RULE, [CAT]) is None  # The id is now another token's.
+    assert acceptance_of(model, "random-head", []) is not None
+    assert acceptance_of(tuned, "random-head", []) is None
+    assert (unaccept(model, RULE), acceptance_of(model, RULE, [CAT])) == (1, None)
+    model.review.undo()
+    assert acceptance_of(model, RULE, [CAT]) is not None
+    with pytest.raises(LmheadError, match="reason is required"):
+        accept(model, RULE, [CAT], " ")
+
+
+def test_a_signature_holds_on_another_machine(lmhead, signed, other_machine, tmp_path, monkeypatch):
+    path = shared(signed, tmp_path)
+    assert not any(word in path.read_text().lower() for word in ("poker", "casino", "goat"))
+    assert "Imported 0 decisions from" in lmhead("import", signed.name, path).out
+    other_machine()
+    monkeypatch.setenv("LMHEAD_REVIEWER", "ci")
+    moved = shutil.copytree(signed.name, tmp_path / "tiny")
+    assert signed_state(opened(moved)).signature is None
+    lmhead("import", moved, path)
+    state = signed_state(opened(moved))
+    assert (state.valid, state.signature.reviewer) == (True, "ada")
+    assert state.signature == signed_state(signed).signature
+    assert shared(opened(moved), tmp_path, "again").read_text() == path.read_text()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: decide(model, [CAT], "dismissed"),
+        lambda model: decide(model, [CAT], "flagged", note="another reason"),
+        lambda model: undecide(model, [CAT]),
+        lambda model: decide_standing(model, "han", "dismissed", "fine"),
+        lambda model: set_blur(model, [POKER], None),
+        lambda model: accept(model, "pad-is-eos", [CAT], "fine"),
+        lambda model: unaccept(model, RULE),
+    ],
+)
+def test_any_change_to_the_review_shows(signed, change):
+    change(signed)
+    state = signed_state(signed)
+    assert (state.valid, state.head_changed, state.review_changed) == (False, False, True)
+    assert state.message.endswith("but the review has changed since.")
+    signed.review.undo()
+    note_vector(signed, 1, "A remark on a vector decides nothing.")
+    assert signed_state(signed).valid
+
+
+def test_another_head_shows_until_it_is_signed_itself(lmhead, signed, tuned_model, monkeypatch):
+    lmhead("import", tuned_model)
+    state = signed_state(opened(tuned_model))
+    assert (state.valid, state.head_changed, state.review_changed) == (False, True, False)
+    assert lmhead("sign", tuned_model).code == 0
+    lmhead("import", tuned_model, "--from", signed.name)
+    assert signed_state(opened(tuned_model)).valid
+
+
+def test_signing_a_model_that_fails_the_check_warns(lmhead, model):
+    run = lmhead("sign", model.name, "--statement", "No poker \x1b[2J")
+    assert (run.code, "fails the check" in run.err) == (0, True)
+    assert model.analysis.fingerprint in run.out
+    assert "poker" not in run.out
+    assert "\x1b" not in run.out
+    assert "the limit is 10,000" in lmhead("sign", model.name, "--statement", "x" * 10_001).err
