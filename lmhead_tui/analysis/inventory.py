@@ -33,6 +33,18 @@ def write_label(location: Location) -> None:
         draft.write_text(json.dumps([location.name, location.revision]))
 
 
+def forget_results(location: Location) -> None:
+    """Remove all that was computed from a checkpoint. Locks stay, since some may be held."""
+    try:
+        for path in model_folder(location.stamp).glob("*.safetensors"):
+            path.unlink(missing_ok=True)
+    except OSError as error:
+        raise LmheadError(
+            f"The cache at {model_folder(location.stamp)} is about other weights, and cannot be "
+            f"cleared: {error.strerror}. Set LMHEAD_CACHE_DIR to a folder that you can write to."
+        ) from error
+
+
 def cached_models() -> list[CachedModel]:
     """Latest first."""
     models = []

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from lmhead_tui.analysis.inventory import ANALYSIS, write_label
+from lmhead_tui.analysis.head_hash import current_hash, file_identities
+from lmhead_tui.analysis.inventory import ANALYSIS, forget_results, write_label
 from lmhead_tui.analysis.result import FORMAT_VERSION, Analysis, from_entry, to_contents
 from lmhead_tui.cache.entry import Contents, Entry
 from lmhead_tui.cache.slots import Slot, cache_key, locked, slot
-from lmhead_tui.checkpoint.facts import Location, ReadOptions
+from lmhead_tui.checkpoint.facts import ChangedFilesError, Location, ReadOptions
 from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.checkpoint.tokenizer.detection import is_tokenizer_alone
 from lmhead_tui.detect.glitch.result import SCORE_VERSION
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
+from lmhead_tui.spectrum.result import Spectrum
 
 if TYPE_CHECKING:
     from lmhead_tui.checkpoint.head import Head
@@ -27,12 +30,19 @@ class Origin:
     def __init__(self, location: Location, options: ReadOptions, refresh: bool = False) -> None:
         self.location = location
         self.options = options
-        tokenizer = options.tokenizer and locate(options.tokenizer, refresh=refresh).stamp
-        self.key = cache_key(location.stamp, options.tensor, options.fold_norm, tokenizer)
+        other = locate(options.tokenizer, refresh=refresh) if options.tokenizer else None
+        choices = options.tensor, options.fold_norm
+        tokenizer = other and (other.weights_stamp, other.inputs_stamp)
+        self.key = cache_key(location.weights_stamp, location.inputs_stamp, *choices, tokenizer)
         """Names the matrix and the vocabulary: part of the key of whatever is derived from them."""
-        self._slot = slot(location.stamp, ANALYSIS, FORMAT_VERSION, self.key, SCORE_VERSION)
+        # The key is kept in the entry, not in its name, so that an outdated one can lend its SVD.
+        settings = *choices, other and other.name, SCORE_VERSION
+        self._slot = slot(location.weights_stamp, ANALYSIS, FORMAT_VERSION, *settings)
         self._head: Head | None = None
         self._tokenizer: TokenizerSource | None = None
+        self._shown: Entry | None = None
+        """The analysis that was last handed out, which the files must go on matching."""
+        self._identities: list[tuple[int, int]] = []
 
     @cached_property
     def has_weights(self) -> bool:
@@ -49,52 +59,78 @@ class Origin:
     def checkpoint(self) -> Location:
         """The files of the whole model, for work that needs more than its head."""
         self.require_weights()
+        self._refuse_changed_files()
         return self.location
 
     def head(self, progress: Progress = silent) -> "Head":
         self.require_weights()
-        from lmhead_tui.checkpoint.head import open_head
-
-        if self._head is None:
-            self._refuse_changed_files()
-            self._head = open_head(self.location, self.options, progress)
+        self._refuse_changed_files()
+        self._head = self._head or self._open_head(progress)
         return self._head
 
     def tokenizer(self, progress: Progress = silent) -> "TokenizerSource":
         from lmhead_tui.checkpoint.tokenizer.loading import load_tokenizer
 
-        self._tokenizer = self._tokenizer or load_tokenizer(self.location, self.options, progress)
+        if self._tokenizer is None:
+            self._refuse_changed_files()
+            self._tokenizer = load_tokenizer(self.location, self.options, progress)
         return self._tokenizer
 
     def cached_analysis(self) -> Analysis | None:
         entry = self._slot.read()
-        return from_entry(entry) if entry else None
+        return self._show(entry) if entry and entry.facts["key"] == self.key else None
 
     def analysis(self, device: str, progress: Progress = silent) -> Analysis:
         """From the cache, or computed and put there."""
+        if cached := self.cached_analysis():
+            return cached
+        with locked(self._slot.path, progress):
+            return self.cached_analysis() or self._show(self._compute(device, progress))
 
-        def compute() -> Contents:
-            write_label(self.location)
-            analysis = self._analyse(device, progress)
-            self._refuse_changed_files()
-            return to_contents(analysis)
+    def confirm_head(self, progress: Progress = silent) -> None:
+        """Forget all that is cached about these weights, unless the head still has the same hash.
 
-        return from_entry(self._slot.read_or_compute(compute, progress))
+        The cache knows local weights by size and mtime alone. Call this before `analysis`.
+        """
+        entry = self._slot.read()
+        if entry and not self._has_head_of(entry, progress):
+            forget_results(self.location)
+            self._head = self._tokenizer = self._shown = None
 
     def derived(
         self, kind: str, version: int, settings: object, compute: Callable[[], Contents]
     ) -> Entry | Contents:
-        """A result of seconds, which is cached where the cache can be written to."""
-        place = slot(self.location.stamp, kind, version, self.key, SCORE_VERSION, settings)
+        """A result of seconds, which is cached where the cache can be written to.
+
+        It outlives an edit that leaves the head and the vocabulary alone. One that also depends on
+        configs or templates puts `location.stamp` in its `settings`.
+        """
+        place = slot(self.location.weights_stamp, kind, version, self.key, SCORE_VERSION, settings)
         if entry := place.read():
             return entry
         contents = compute()
-        self.keep(place, contents)
+        if self._present_location().stamp == self.location.stamp:  # It may have read edited files.
+            self.keep(place, contents)
         return contents
 
     def keep(self, place: Slot, contents: Contents) -> None:
         with suppress(LmheadError), locked(place.path):
+            write_label(self.location)
             place.write(contents)
+
+    def _show(self, entry: Entry) -> Analysis:
+        self._shown, self._identities = entry, file_identities(self.location)
+        return replace(from_entry(entry), location=self.location)
+
+    def _compute(self, device: str, progress: Progress) -> Entry:
+        self.confirm_head(progress)  # Before an outdated analysis lends its SVD.
+        write_label(self.location)
+        contents = to_contents(self._analyse(device, progress))
+        self._refuse_changed_files()
+        facts = {**contents.facts, "key": self.key}
+        if self._head:
+            facts |= {"matrix": self._head.matrix_key, "span": self._head.span}
+        return self._slot.write(Contents(facts, contents.arrays))
 
     def _analyse(self, device: str, progress: Progress) -> Analysis:
         if not self.has_weights:
@@ -106,13 +142,43 @@ class Origin:
         from lmhead_tui.compute.devices import choose_device
 
         chosen = choose_device(device)
-        head = self.head(progress)
-        return analyse(self.location, head, self.tokenizer(progress), chosen, progress)
+        head, tokenizer = self.head(progress), self.tokenizer(progress)
+        return analyse(self.location, head, tokenizer, chosen, progress, self._known_spectrum(head))
+
+    def _known_spectrum(self, head: "Head") -> Spectrum | None:
+        """That of the same matrix, from before a config or the tokenizer was edited."""
+        earlier = self._slot.read()
+        if earlier and earlier.facts.get("matrix") == head.matrix_key:
+            return from_entry(earlier).spectrum
+        return None
+
+    def _open_head(self, progress: Progress) -> "Head":
+        from lmhead_tui.checkpoint.head import open_head
+
+        return open_head(self.location, self.options, progress)
+
+    def _has_head_of(self, entry: Entry, progress: Progress) -> bool:
+        if self.location.revision is not None or "span" not in entry.facts:
+            return True  # A Hub commit cannot change, and a tokenizer alone has no head.
+        found = current_hash(
+            entry.facts["span"], lambda: self._open_head(progress).fingerprint(), progress
+        )
+        return found == entry.facts["fingerprint"]
+
+    def _present_location(self) -> Location:
+        return self.location if self.location.revision else locate(self.location.name)
 
     def _refuse_changed_files(self) -> None:
-        name = self.location.name
-        if self.location.revision is None and locate(name).stamp != self.location.stamp:
-            raise LmheadError(f"{name} has changed since it was opened. Open it again.")
+        opened, now = self.location, self._present_location()
+        same = (now.weights_stamp, now.inputs_stamp) == (opened.weights_stamp, opened.inputs_stamp)
+        if same and self._shown and (identities := file_identities(opened)) != self._identities:
+            # Other weights can have the same size and mtime.
+            if same := self._has_head_of(self._shown, silent):
+                self._identities = identities
+            else:
+                forget_results(opened)  # So that opening it again analyses the new ones.
+        if not same:
+            raise ChangedFilesError(opened.name)
 
 
 class MemoryOrigin(Origin):
@@ -134,3 +200,6 @@ class MemoryOrigin(Origin):
 
     def keep(self, place: Slot, contents: Contents) -> None:
         """A tensor in memory leaves nothing in the cache."""
+
+    def _present_location(self) -> Location:
+        return self.location

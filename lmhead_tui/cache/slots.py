@@ -13,6 +13,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.folders import cache_folder
 from lmhead_tui.progress import Progress, silent
 
+_VARIANT_MARK = "#"
 _REMEDY = "Free some space, or set LMHEAD_CACHE_DIR to a folder that you can write to."
 
 
@@ -25,9 +26,18 @@ def models_folder() -> Path:
     return cache_folder() / "models"
 
 
+def variant_stamp(base: str, *parts: object) -> str:
+    """A stamp for the weights that `base` names, with one state of the files around them."""
+    return f"{base}{_VARIANT_MARK}{cache_key(*parts)}"
+
+
+def base_stamp(stamp: str) -> str:
+    return stamp.partition(_VARIANT_MARK)[0]
+
+
 def model_folder(stamp: str) -> Path:
-    """All that is cached for one checkpoint lies together, so it is sized and cleared as one."""
-    return models_folder() / cache_key(stamp)
+    """All that is cached for one set of weights lies together, to be sized and cleared as one."""
+    return models_folder() / cache_key(base_stamp(stamp))
 
 
 @dataclass(frozen=True)
@@ -66,7 +76,7 @@ class Slot:
 
 def slot(stamp: str, kind: str, version: int, *settings: object) -> Slot:
     """The slot for one `kind` of result on the checkpoint `stamp` under JSON-ready `settings`."""
-    return Slot(model_folder(stamp) / f"{kind}-{cache_key(*settings)}.safetensors", version)
+    return Slot(model_folder(stamp) / f"{kind}-{cache_key(stamp, *settings)}.safetensors", version)
 
 
 @contextmanager

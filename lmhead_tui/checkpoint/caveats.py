@@ -2,7 +2,7 @@
 
 import re
 
-from lmhead_tui.checkpoint.config import Config
+from lmhead_tui.checkpoint.config import LOGIT_CAPS, LOGIT_SCALES, Config
 from lmhead_tui.checkpoint.roles import is_look_alike, module_of
 from lmhead_tui.checkpoint.stored import StoredTensor
 
@@ -14,18 +14,11 @@ _DENSE = re.compile(
     r"(.*\.)?((lm_head|head|predictions(\.transform)?|generator_predictions)\.dense"
     r"|vocab_transform|decoder\.project_out)\.weight"
 )
-_LOGIT_SCALES = (
-    "logit_scale",
-    "logits_scaling",
-    "lm_head_multiplier",
-    "output_multiplier_scale",
-    "dim_model_base",
-    "scale_logits",
-)
+_T5_FAMILY = ("t5", "mt5", "longt5", "umt5", "switch_transformers", "pop2piano", "udop")
 _BAICHUAN_1_ROWS = 64_000  # Nothing else in its config tells it from Baichuan2.
 
 
-def left_out(head: StoredTensor, tied: bool, names: list[str], config: Config) -> list[str]:
+def caveats(head: StoredTensor, tied: bool, names: list[str], config: Config) -> list[str]:
     outer = [name for name in names if not is_look_alike(name)]
     own_bias = f"{module_of(head.name)}.bias"
     notes = []
@@ -35,16 +28,17 @@ def left_out(head: StoredTensor, tied: bool, names: list[str], config: Config) -
         notes.append(f"The dense layer before the head ({dense}) is left out.")
     notes += [
         f"The model scales its logits ({key} = {value}), which is left out."
-        for key in _LOGIT_SCALES
+        for key in LOGIT_SCALES
         if isinstance(value := config.get(key), int | float)
         and (value is True or value not in (0, 1))
     ]
-    if tied and config.model_type in ("t5", "mt5"):
+    if tied and config.model_type in _T5_FAMILY and config.get("scale_decoder_outputs") is None:
         notes.append("The model scales its logits (by 1/√d), which is left out.")
-    if cap := config.get("final_logit_softcapping"):
-        notes.append(
-            f"The model caps its logits (final_logit_softcapping = {cap}), which is left out."
-        )
+    notes += [
+        f"The model caps its logits ({key} = {cap}), which is left out."
+        for key in LOGIT_CAPS
+        if (cap := config.get(key))
+    ]
     baichuan_2 = config.model_type == "baichuan" and config.vocab_size != _BAICHUAN_1_ROWS
     if baichuan_2 or config.get("norm_head") is True:
         notes.append("The model normalises the head's rows at run time, which is left out.")

@@ -6,6 +6,25 @@ from typing import Any
 
 _TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "thinker_config", "decoder")
 _TIE_KEYS = ("tie_word_embeddings", "weight_tying", "tie_embeddings")
+LOGIT_SCALES = (
+    "logit_scale",
+    "logits_scaling",
+    "lm_head_multiplier",
+    "output_multiplier_scale",
+    "output_multiplier",
+    "logits_mup_width_multiplier",
+    "mup_width_multiplier",
+    "mup_output_alpha",
+    "dim_model_base",
+    "scale_logits",
+    "scale_decoder_outputs",
+)
+LOGIT_CAPS = ("final_logit_softcapping", "logits_soft_cap", "output_logit_soft_cap")
+_HEAD_KEYS = (
+    *("model_type", "tokenizer_class", "vocab_size", "quantization_config", "norm_head"),
+    *LOGIT_SCALES,
+    *LOGIT_CAPS,
+)
 
 
 @dataclass(frozen=True)
@@ -15,6 +34,11 @@ class Config:
     def get(self, key: str) -> Any:
         """A setting of the language model, which a multimodal config keeps in a section."""
         return next(self._stated(key), None)
+
+    def about_head(self) -> "Config":
+        """All that reading a head may consult. The cached analysis is keyed by just this much."""
+        settings = {key: self.get(key) for key in _HEAD_KEYS}
+        return Config(settings | {"tie_word_embeddings": self.ties_head})
 
     def _stated(self, key: str) -> Iterator[Any]:
         """Each value that is given, the innermost first."""

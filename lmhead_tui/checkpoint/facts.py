@@ -2,7 +2,19 @@
 
 from dataclasses import dataclass
 
+from lmhead_tui.cache.slots import base_stamp
 from lmhead_tui.errors import LmheadError
+
+FINGERPRINT_PREFIX = "v1-"
+"""Comes before the SHA-256 of a head's bytes. Reviews are keyed by both, so it never changes."""
+
+
+class ChangedFilesError(LmheadError):
+    def __init__(self, path: object) -> None:
+        super().__init__(
+            f"Cannot go on with {path}. It has changed since it was opened. Open it again, once "
+            "it is fully written."
+        )
 
 
 class MissingHeadError(LmheadError):
@@ -18,7 +30,14 @@ class Location:
     revision: str | None
     """The Hub commit; None for local files."""
     stamp: str
-    """Changes whenever any of the weights, configs or tokenizer files does."""
+    """Changes whenever any of the weights, configs, templates or tokenizer files does."""
+    inputs_stamp: str = ""
+    """Changes with those files and settings beside the weights that shape the head or tokens."""
+
+    @property
+    def weights_stamp(self) -> str:
+        """Changes with the weights alone, or with the Hub commit."""
+        return base_stamp(self.stamp)
 
 
 @dataclass(frozen=True)

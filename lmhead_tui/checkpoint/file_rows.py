@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from lmhead_tui.checkpoint.facts import ChangedFilesError
 from lmhead_tui.checkpoint.source import reading
 from lmhead_tui.errors import LmheadError
 
@@ -20,17 +21,20 @@ class FileRows:
         self.shape = shape
         self._path, self._offset, self._dtype = path, offset, dtype
         self._row_bytes = shape[1] * dtype.itemsize
+        self.span = str(path), offset, offset + shape[0] * self._row_bytes
         # Held open, so that a file replaced or cleared meanwhile is still read as it was.
         with reading(path):
             self._descriptor = os.open(path, os.O_RDONLY)
+        self._state = self._present_state()
         weakref.finalize(self, os.close, self._descriptor)
-        # Threads that make many small reads at once spend their time handing over the GIL.
-        self._one_taker = threading.Lock()
+        # Let one thread at a time make small reads, or they spend their time passing the GIL.
+        self._take_lock = threading.Lock()
 
     def read(self, start: int, stop: int) -> torch.Tensor:
         rows, buffer = self._allocate(max(0, min(stop, self.shape[0]) - start))
         with reading(self._path):
             self._fill(buffer, start)
+            self._refuse_overwritten()
         return rows
 
     def take(self, ids: torch.Tensor) -> torch.Tensor:
@@ -41,10 +45,19 @@ class FileRows:
         # One call for each run of consecutive ids, straight into its place in the result.
         edges = [*np.flatnonzero(np.diff(wanted, prepend=-2) != 1).tolist(), len(wanted)]
         firsts, size = wanted.tolist(), self._row_bytes
-        with reading(self._path), self._one_taker:
+        with reading(self._path), self._take_lock:
             for begin, end in pairwise(edges):
                 self._fill(buffer[begin * size : end * size], firsts[begin])
+            self._refuse_overwritten()
         return rows
+
+    def _present_state(self) -> tuple[int, int]:
+        status = os.fstat(self._descriptor)
+        return status.st_size, status.st_mtime_ns
+
+    def _refuse_overwritten(self) -> None:
+        if self._present_state() != self._state:
+            raise ChangedFilesError(self._path)
 
     def _allocate(self, count: int) -> tuple[torch.Tensor, memoryview]:
         rows = torch.empty((count, self.shape[1]), dtype=self._dtype)

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from lmhead_tui.checkpoint.caveats import left_out
+from lmhead_tui.cache.slots import cache_key
+from lmhead_tui.checkpoint.caveats import caveats
 from lmhead_tui.checkpoint.choice import Choice, choose_head, choose_in_gguf, choose_named
 from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.facts import HeadFacts, Location, ReadOptions
+from lmhead_tui.checkpoint.file_rows import FileRows
 from lmhead_tui.checkpoint.formats import pickle_file, safetensors_file
 from lmhead_tui.checkpoint.formats.quantised import Decoder, find_decoder
 from lmhead_tui.checkpoint.formats.shards import find_shards
@@ -17,7 +19,7 @@ from lmhead_tui.checkpoint.roles import embedding_names, is_whole_matrix, siblin
 from lmhead_tui.checkpoint.rows import Rows
 from lmhead_tui.checkpoint.scaled_rows import ScaledRows
 from lmhead_tui.checkpoint.source import Source, open_source
-from lmhead_tui.checkpoint.stored import StoredTensor, check_shape, fingerprint
+from lmhead_tui.checkpoint.stored import StoredTensor, as_matrix, check_shape, fingerprint
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
 
@@ -33,6 +35,12 @@ class Head:
     """A versioned hash of the head's bytes as stored."""
     open_embedding: Callable[[Progress], Rows | None]
     """The input embedding, if the head is untied and has as many rows. It may download."""
+    embedding_shape: Callable[[Progress], tuple[int, int] | None] = lambda progress: None
+    """That of an untied input embedding as it is stored, from the headers alone."""
+    matrix_key: str = ""
+    """Among heads that are read from the same weights, it is equal for those of equal values."""
+    span: tuple[str, int, int] | None = None
+    """The path, start and stop of the stored bytes, if they lie in one stretch of a file."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +71,7 @@ def open_head(location: Location, options: ReadOptions, progress: Progress = sil
         )
     _check_matrix(tensor, config)
     notes = [*checkpoint.notes, *decoder.notes]
-    notes += left_out(tensor, choice.tied, weights.names, config)
+    notes += caveats(tensor, choice.tied, weights.names, config)
     folded = final_gain(tensor, weights, config, progress) if options.fold_norm else None
 
     stored = tensor.open(progress)
@@ -75,8 +83,15 @@ def open_head(location: Location, options: ReadOptions, progress: Progress = sil
     facts = HeadFacts(
         tensor.name, tensor.file, choice.reason, choice.tied, tensor.dtype, tuple(notes)
     )
+    decoding = config.get("quantization_config"), folded[1] if folded else None
     return Head(
-        rows, facts, partial(fingerprint, stored), partial(_open_embedding, checkpoint, tensor)
+        rows,
+        facts,
+        partial(fingerprint, stored),
+        partial(_open_embedding, checkpoint, tensor),
+        partial(_embedding_shape, checkpoint, tensor),
+        cache_key(tensor.file, tensor.name, decoding),
+        stored.span if isinstance(stored, FileRows) else None,
     )
 
 
@@ -94,7 +109,7 @@ def _open_checkpoint(source: Source, progress: Progress) -> _Checkpoint:
         )
     reader = safetensors_file if shards.format == "safetensors" else pickle_file
     weights = Weights(source, shards, reader.list_tensors, progress)
-    config = Config(source.json("config.json", progress))
+    config = Config(source.json("config.json", progress)).about_head()
     base_model, notes = None, []
     if shards.files[0].startswith("adapter_model"):
         named = source.json("adapter_config.json", progress).get("base_model_name_or_path")
@@ -126,7 +141,9 @@ def _check_matrix(tensor: StoredTensor, config: Config) -> None:
     check_shape(rows, columns)
 
 
-def _open_embedding(checkpoint: _Checkpoint, head: StoredTensor, progress: Progress) -> Rows | None:
+def _find_embedding(
+    checkpoint: _Checkpoint, head: StoredTensor, progress: Progress
+) -> tuple[StoredTensor, Decoder] | None:
     names = embedding_names(checkpoint.weights.names)
     if len(names) != 1 or head.name in names:
         return None
@@ -136,6 +153,19 @@ def _open_embedding(checkpoint: _Checkpoint, head: StoredTensor, progress: Progr
         _check_matrix(tensor, checkpoint.config)
     except LmheadError:  # It is packed, or in a shard that the user did not copy.
         return None
-    if tensor.shape[0] != head.shape[0]:
+    return tensor, decoder
+
+
+def _embedding_shape(
+    checkpoint: _Checkpoint, head: StoredTensor, progress: Progress
+) -> tuple[int, int] | None:
+    found = _find_embedding(checkpoint, head, progress)
+    return as_matrix(found[0].shape) if found else None
+
+
+def _open_embedding(checkpoint: _Checkpoint, head: StoredTensor, progress: Progress) -> Rows | None:
+    found = _find_embedding(checkpoint, head, progress)
+    if not found or found[0].shape[0] != head.shape[0]:
         return None
+    tensor, decoder = found
     return decoder.decode(tensor.open(progress), progress)

@@ -7,11 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from lmhead_tui.cache.slots import cache_key, model_folder
+from lmhead_tui.cache.slots import model_folder
 from lmhead_tui.checkpoint.facts import Location
 from lmhead_tui.checkpoint.hub import refs
 from lmhead_tui.checkpoint.hub.cache import cached_commit, holds_weights
-from lmhead_tui.checkpoint.names import INDEX_SUFFIX, is_companion, is_weights, unsharded
+from lmhead_tui.checkpoint.names import is_companion, is_weights
+from lmhead_tui.checkpoint.stamps import local_location
 from lmhead_tui.errors import LmheadError
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.+-]*)*", re.ASCII)
@@ -73,24 +74,11 @@ def _no_such_path(path: Path) -> LmheadError:
 
 def _locate_local(path: Path) -> Location:
     try:
-        if path.is_dir():
-            files = [file for file in path.iterdir() if is_weights(file.name)]
-        else:
-            path.stat()  # A link to nothing is no checkpoint.
-            own = unsharded(path.name.removesuffix(INDEX_SUFFIX))
-            files = [file for file in path.parent.iterdir() if unsharded(file.name) == own]
-        folder = path if path.is_dir() else path.parent
-        files += [file for file in folder.iterdir() if is_companion(file.name)]
-        states = sorted(
-            (file.name, (state := file.stat()).st_size, state.st_mtime_ns)
-            for file in files
-            if file.is_file()
-        )
+        return local_location(path)
     except OSError as error:
         raise LmheadError(
             f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
         ) from error
-    return Location(str(path), None, f"local:{path}:{cache_key(states)}")
 
 
 def _locate_on_hub(name: str, revision: str, refresh: bool) -> Location:

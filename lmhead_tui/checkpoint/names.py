@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 PICKLE_SUFFIXES = (".bin", ".pt", ".pth")
 WEIGHT_SUFFIXES = (".safetensors", *PICKLE_SUFFIXES, ".gguf")  # In order of preference.
 INDEX_SUFFIX = ".index.json"
+TEMPLATES_FOLDER = "additional_chat_templates"
 
 _SHARD = re.compile(r"-(\d+)-of-(\d+)(?=\.\w+$)|(?<=^consolidated)\.\d+(?=\.\w+$)")
 # What training leaves beside the weights, other frameworks' weights, and vision projectors.
@@ -16,9 +17,9 @@ _NOT_WEIGHTS = re.compile(
 _VOCABULARY = re.compile(
     r"tokenizer\.json|tekken[\w.-]*\.json|vocab\.(json|txt)|[^/]*\.(model(\.v\w+)?|tiktoken|spm)"
 )
+_TOKENIZER_PARTS = ("special_tokens_map.json", "added_tokens.json", "merges.txt", "bpe.codes")
 _SETTINGS = re.compile(
-    r"(\w+_)?config\.json|(params|special_tokens_map|added_tokens|lmhead_repair)\.json|merges\.txt|bpe\.codes"
-    r"|chat_template\.(json|jinja)"
+    r"(\w+_)?config\.json|(params|lmhead_repair)\.json|chat_template\.(json|jinja)"
 )
 
 
@@ -31,7 +32,12 @@ def is_vocabulary(name: str) -> bool:
 
 
 def is_settings(name: str) -> bool:
-    return bool(_SETTINGS.fullmatch(name))
+    return name in _TOKENIZER_PARTS or bool(_SETTINGS.fullmatch(name))
+
+
+def is_tokenizer_part(name: str) -> bool:
+    """Whether all of a file is about the tokens, as a tokenizer's config is not."""
+    return name in _TOKENIZER_PARTS or is_vocabulary(name)
 
 
 def is_companion(name: str) -> bool:

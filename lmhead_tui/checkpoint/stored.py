@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
+from lmhead_tui.checkpoint.facts import FINGERPRINT_PREFIX
 from lmhead_tui.checkpoint.limits import MAX_COLUMNS, MAX_ROWS
 from lmhead_tui.checkpoint.rows import Rows
 from lmhead_tui.errors import LmheadError
@@ -52,4 +53,4 @@ def fingerprint(stored: Rows) -> str:
     for start in range(0, stored.shape[0], step):
         block = stored.read(start, start + step).reshape(-1).contiguous()
         digest.update(block.view(torch.uint8).numpy().data)
-    return f"v1-{digest.hexdigest()}"
+    return FINGERPRINT_PREFIX + digest.hexdigest()
