@@ -19,6 +19,7 @@ class TokenList:
     special: Collection[int]
     beyond: int = 0
     """How many more tokens have ids past the end of the list."""
+    added: Collection[int] = ()
 
     @classmethod
     def of(cls, encoder: Tokenizer, rows: int) -> Self:
@@ -40,7 +41,7 @@ class TokenList:
         if unknown and (token_id := model.token_to_id(unknown)) is not None and token_id < rows:
             tokens[token_id] = unknown.encode()
             special.add(token_id)
-        return cls(tokens, special, max(0, beyond))
+        return cls(tokens, special, max(0, beyond), set(encoder.get_added_tokens_decoder()))
 
     @classmethod
     def of_pieces(
@@ -64,6 +65,7 @@ class TokenList:
             list(map(tokens.get, range(rows))),
             {*special, *(token_id for token_id, token in added.items() if token.special)},
             sum(token_id >= rows for token_id in tokens),
+            set(added),
         )
 
 
@@ -100,4 +102,5 @@ def build_vocabulary(
             f"{padding:,} of the head's {rows:,} rows have no token. If this is not the model's "
             "own tokenizer, name that with --tokenizer."
         )
-    return Vocabulary.from_tokens([token or b"" for token in tokens], kinds), tuple(notes)
+    spelled = [token or b"" for token in tokens]
+    return Vocabulary.from_tokens(spelled, kinds, listed.added), tuple(notes)

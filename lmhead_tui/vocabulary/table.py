@@ -1,7 +1,7 @@
 """The vocabulary: one exact byte string and one kind for each row of the head."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -27,11 +27,16 @@ class Vocabulary:
     blob: bytes
     offsets: NDArray[np.int64]
     kind_codes: NDArray[np.uint8]
+    added: NDArray[np.bool_]
+    """A mask of the tokens, special or not, that were added to the tokenizer and not learned."""
 
     @classmethod
-    def from_tokens(cls, tokens: Sequence[bytes], kinds: Sequence[Kind]) -> Self:
+    def from_tokens(
+        cls, tokens: Sequence[bytes], kinds: Sequence[Kind], added: Collection[int] = ()
+    ) -> Self:
         offsets = np.cumsum([0, *map(len, tokens)], dtype=np.int64)
-        return cls(b"".join(tokens), offsets, np.array([*map(KINDS.index, kinds)], np.uint8))
+        kind_codes = np.array([*map(KINDS.index, kinds)], np.uint8)
+        return cls(b"".join(tokens), offsets, kind_codes, np.isin(np.arange(len(tokens)), [*added]))
 
     def __len__(self) -> int:
         return len(self.kind_codes)

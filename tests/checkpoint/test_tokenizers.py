@@ -39,6 +39,9 @@ def test_tokens_named_only_in_the_configs(tmp_path):
     write_json(tmp_path / "special_tokens_map.json", {"additional_special_tokens": ["<turn>"]})
     rows = listing(tokenizer_of(tmp_path), size + 4)
     assert rows[tokenizer.token_to_id("Ġend")][1] == "special"
+    added = tokenizer_of(tmp_path).vocabulary(size + 4)[0].added
+    assert added[size - 3 :].tolist() == [*[True] * 6, False]
+    assert not added[:256].any()
     assert rows[size - 3 :] == [
         (b"<turn>", "special"),
         (b"<think>", "text"),

@@ -2,6 +2,7 @@
 
 import math
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 
 _MAX_HEADER_BYTES = 1 << 28
+_LONG_HEADER_BYTES = 1 << 19
 _FIRST_READ = 1 << 16
 _SCALARS = {
     GGUFValueType.UINT8: "<B",
@@ -37,14 +39,32 @@ class GgufHeader:
     tensors: dict[str, HeaderEntry]
 
 
+# The head, the tokenizer and the chat settings each ask, and a real vocabulary takes 0.3 s.
+_last_long_header: dict[tuple[object, ...], GgufHeader] = {}
+
+
 def read_gguf_header(source: Source, file: str, progress: Progress) -> GgufHeader:
+    """Its parts are shared between callers, and must not be changed."""
+    state = _state(source, file)
+    if state and (known := _last_long_header.get(state)):
+        return known
     cursor = _Cursor(source, file, progress)
     try:
         header = _parse(cursor, source.describe(file))
     except (ValueError, RecursionError) as error:
         raise source.damaged(file, f"is cut off or is not a valid GGUF file: {error}") from error
     check_layout(source, file, cursor.size, header.tensors)
+    if state and cursor.position > _LONG_HEADER_BYTES:
+        _last_long_header.clear()
+        _last_long_header[state] = header
     return header
+
+
+def _state(source: Source, file: str) -> tuple[object, ...] | None:
+    with suppress(OSError):
+        status = (source.folder / file).stat()
+        return status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
+    return None
 
 
 class _Cursor:

@@ -86,7 +86,7 @@ def read_gguf_tokenizer(
         encoder.add_tokens(
             [AddedToken(pieces[i], normalized=False, special=i in special) for i in sorted(added)]
         )
-    return TokenList(tokens, special), encoder
+    return TokenList(tokens, special, added=added), encoder
 
 
 def _list_of(kind: type, value: object) -> list[Any]:
