@@ -143,7 +143,9 @@ class Origin:
 
         chosen = choose_device(device)
         head, tokenizer = self.head(progress), self.tokenizer(progress)
-        return analyse(self.location, head, tokenizer, chosen, progress, self._known_spectrum(head))
+        known = self._known_spectrum(head)
+        analysis = analyse(self.location, head, tokenizer, chosen, progress, known)
+        return replace(analysis, notes=(*analysis.notes, *head.embedding_notes(progress)))
 
     def _known_spectrum(self, head: "Head") -> Spectrum | None:
         """That of the same matrix, from before a config or the tokenizer was edited."""

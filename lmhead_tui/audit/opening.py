@@ -8,7 +8,7 @@ from lmhead_tui.analysis.inventory import cached_models
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.audit.model import Model
 from lmhead_tui.checkpoint.facts import ReadOptions
-from lmhead_tui.checkpoint.hub.cache import hub_cache_models
+from lmhead_tui.checkpoint.hub_models import hub_cache_models
 from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.detect.lexicon.sources import load_lexicon
 from lmhead_tui.progress import Progress, silent

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from lmhead_tui.checkpoint import roles
 from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.facts import MissingHeadError
+from lmhead_tui.checkpoint.formats.opened import Checkpoint, FixedNames
 from lmhead_tui.checkpoint.formats.weights import Weights
 from lmhead_tui.checkpoint.stored import StoredTensor
 from lmhead_tui.errors import LmheadError
@@ -20,10 +21,10 @@ class Choice:
     tied: bool
 
 
-def choose_head(
-    weights: Weights, config: Config, base_model: str | None, progress: Progress
-) -> Choice:
-    """`base_model` is given for an adapter, which holds a head only if it saved one."""
+def choose_head(checkpoint: Checkpoint, progress: Progress) -> Choice:
+    weights, config, base_model = checkpoint.weights, checkpoint.config, checkpoint.base_model
+    if checkpoint.fixed_names:
+        return _choose_fixed(weights, checkpoint.fixed_names, progress)
     # Saving drops a tied head from its shard, and some indexes go on listing it.
     for name in roles.head_names(weights.names) if config.ties_head else ():
         weights.forget_if_absent(name, progress)
@@ -35,15 +36,14 @@ def choose_head(
     return choice if weights.names == names else _choose(weights, config, base_model, progress)
 
 
-def choose_in_gguf(weights: Weights, progress: Progress) -> Choice:
-    """GGUF fixes its tensors' names, so no other tensor is a candidate."""
-    if "output.weight" in weights.names:
-        return Choice(weights.tensor("output.weight", progress), "the stored head", tied=False)
+def _choose_fixed(weights: Weights, names: FixedNames, progress: Progress) -> Choice:
+    if names.head in weights.names:
+        return Choice(weights.tensor(names.head, progress), "the stored head", tied=False)
     _require_all_shards(weights)
-    if "token_embd.weight" not in weights.names:
+    if names.embedding not in weights.names:
         raise _no_candidate(weights.names)
     reason = "no head is stored, so llama.cpp uses the embedding"
-    return Choice(weights.tensor("token_embd.weight", progress), reason, tied=True)
+    return Choice(weights.tensor(names.embedding, progress), reason, tied=True)
 
 
 def choose_named(weights: Weights, config: Config, name: str, progress: Progress) -> Choice:
@@ -82,6 +82,8 @@ def _choose(weights: Weights, config: Config, base_model: str | None, progress: 
         raise _headless_adapter(weights.names, base_model)
     embeddings = roles.embedding_names(weights.names)
     _require_all_shards(weights)
+    if config.ties_head is False or not embeddings:
+        _refuse_unknown_heads(embeddings, weights, config, progress)
     if not embeddings:
         raise _no_candidate(weights.names)
     if config.ties_head is False:
@@ -92,23 +94,35 @@ def _choose(weights: Weights, config: Config, base_model: str | None, progress: 
         )
     embedding = weights.tensor(_only(embeddings), progress)
     if config.ties_head is None:
-        _only([embedding.name, *_twins_of(embedding, weights, progress)])
+        _refuse_unknown_heads(embeddings, weights, config, progress)
     said = "the config ties it to" if config.ties_head else "it is taken to be tied to"
     reason = f"no head is stored, and {said} the embedding"
     return Choice(embedding, reason, tied=True)
 
 
-def _twins_of(embedding: StoredTensor, weights: Weights, progress: Progress) -> list[str]:
-    """Matrices of the embedding's shape: one may be a head under a name that we do not know."""
-    for name in weights.names:
-        if "head" in name and not roles.is_look_alike(name):
-            weights.tensor(name, progress)
-    return [
-        tensor.name
-        for tensor in weights.seen
-        if tensor.shape == embedding.shape
-        and not (roles.is_embedding(tensor.name) or roles.is_look_alike(tensor.name))
+def _refuse_unknown_heads(
+    embeddings: list[str], weights: Weights, config: Config, progress: Progress
+) -> None:
+    """A matrix with a row for each token may be the head, under a name that we do not know."""
+    outer = [name for name in weights.names if not roles.is_look_alike(name)]
+    shapes = [weights.tensor(name, progress).shape for name in embeddings]
+    rows = {config.vocab_size, *(shape[0] for shape in shapes if shape)}
+    others = [
+        name
+        for name in outer
+        if name not in embeddings
+        and not (embeddings and roles.is_embedding(name))
+        and len(shape := weights.tensor(name, progress).shape) == 2
+        and shape[0] in rows
+        # Where a tied head is possible, only a matrix that could replace it casts doubt.
+        and (config.ties_head is False or not embeddings or shape in shapes)
     ]
+    if others:
+        raise LmheadError(
+            "No tensor is named like a head, and these have a row for each token: "
+            f"{', '.join([*others, *(f'{name} (the embedding)' for name in embeddings)])}. "
+            f"Pick the head, as in --tensor {others[0]}."
+        )
 
 
 def _require_all_shards(weights: Weights) -> None:

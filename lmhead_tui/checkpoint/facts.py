@@ -17,6 +17,10 @@ class ChangedFilesError(LmheadError):
         )
 
 
+class UnreachableError(LmheadError):
+    """The Hub gave no answer, so what is cached may stand in for one."""
+
+
 class MissingHeadError(LmheadError):
     """No head is stored, and the config says that the embedding does not stand in for one."""
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lmhead_tui.checkpoint.facts import Location
 from lmhead_tui.checkpoint.formats.shards import find_shards
-from lmhead_tui.checkpoint.names import is_companion
+from lmhead_tui.checkpoint.names import TEMPLATES_FOLDER, is_companion
 from lmhead_tui.checkpoint.source import open_source
 from lmhead_tui.progress import Progress, silent
 
@@ -15,6 +15,7 @@ def local_files(location: Location, progress: Progress = silent) -> Path:
     shards = find_shards(source, progress)
     # A repo's code is only fetched here. It runs under --trust-remote-code alone.
     companions = [name for name in source.names if is_companion(name) or name.endswith(".py")]
+    companions += [name for name in source.names_below() if name.startswith(f"{TEMPLATES_FOLDER}/")]
     for name in (*companions, *shards.files):
         source.whole(name, progress)
     return source.folder

@@ -4,16 +4,10 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-PICKLE_SUFFIXES = (".bin", ".pt", ".pth")
-WEIGHT_SUFFIXES = (".safetensors", *PICKLE_SUFFIXES, ".gguf")  # In order of preference.
 INDEX_SUFFIX = ".index.json"
 TEMPLATES_FOLDER = "additional_chat_templates"
 
-_SHARD = re.compile(r"-(\d+)-of-(\d+)(?=\.\w+$)|(?<=^consolidated)\.\d+(?=\.\w+$)")
-# What training leaves beside the weights, other frameworks' weights, and vision projectors.
-_NOT_WEIGHTS = re.compile(
-    r"(.*/)?(\.|training_args|optimizer|scheduler|scaler|rng_state|openvino|mmproj|imatrix)"
-)
+_SHARD = re.compile(r"-(\d+)-of-(\d+)(?=\.\w+$)")
 _VOCABULARY = re.compile(
     r"tokenizer\.json|tekken[\w.-]*\.json|vocab\.(json|txt)|[^/]*\.(model(\.v\w+)?|tiktoken|spm)"
 )
@@ -21,10 +15,6 @@ _TOKENIZER_PARTS = ("special_tokens_map.json", "added_tokens.json", "merges.txt"
 _SETTINGS = re.compile(
     r"(\w+_)?config\.json|(params|lmhead_repair)\.json|chat_template\.(json|jinja)"
 )
-
-
-def is_weights(name: str) -> bool:
-    return name.lower().endswith(WEIGHT_SUFFIXES) and not _NOT_WEIGHTS.match(name)
 
 
 def is_vocabulary(name: str) -> bool:
@@ -51,7 +41,7 @@ def suffix_of(name: str) -> str:
 
 def set_of(name: str) -> str:
     """What the shards of one set of weights, and no other files, have in common."""
-    return _SHARD.sub(lambda shard: f"-of-{shard[2]}" if shard[2] else "", name)
+    return _SHARD.sub(r"-of-\2", name)
 
 
 def unsharded(name: str) -> str:
@@ -61,5 +51,5 @@ def unsharded(name: str) -> str:
 
 def missing_shards(shards: Iterable[str]) -> int:
     """How many more files the names of one set's shards promise."""
-    totals = [int(shard[2]) for name in shards if (shard := _SHARD.search(name)) and shard[2]]
+    totals = [int(shard[2]) for name in shards if (shard := _SHARD.search(name))]
     return max(0, max(totals, default=0) - len(totals))

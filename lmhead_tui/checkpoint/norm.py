@@ -1,14 +1,13 @@
 """Fold the final norm's gain into the head: W·diag(γ)."""
 
 import re
-from itertools import takewhile
 
 import torch
 
 from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.formats.quantised import PLAIN_DTYPES
 from lmhead_tui.checkpoint.formats.weights import Weights
-from lmhead_tui.checkpoint.roles import is_look_alike, prefer_decoder
+from lmhead_tui.checkpoint.roles import is_look_alike, prefer_decoder, shared_depth
 from lmhead_tui.checkpoint.stored import StoredTensor
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
@@ -50,8 +49,8 @@ def _find_norm(head: StoredTensor, weights: Weights, progress: Progress) -> Stor
             if (norm := weights.tensor(name, progress)).shape == head.shape[1:]
             and norm.dtype in PLAIN_DTYPES
         ]
-        nearest = max((_shared_depth(norm, head) for norm in norms), default=0)
-        norms = [norm for norm in norms if _shared_depth(norm, head) == nearest]
+        nearest = max((shared_depth(norm.name, head.name) for norm in norms), default=0)
+        norms = [norm for norm in norms if shared_depth(norm.name, head.name) == nearest]
         if len(norms) > 1:
             raise LmheadError(
                 f"Several tensors could be the final norm: {', '.join(n.name for n in norms)}. "
@@ -63,8 +62,3 @@ def _find_norm(head: StoredTensor, weights: Weights, progress: Progress) -> Stor
         f"No final norm with a gain of {head.shape[1]:,} values is stored beside the head. "
         "Run it without --fold-norm."
     )
-
-
-def _shared_depth(first: StoredTensor, second: StoredTensor) -> int:
-    pairs = zip(first.name.split("."), second.name.split("."), strict=False)
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))

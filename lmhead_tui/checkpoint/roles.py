@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import takewhile
 
 _HEAD = re.compile(
     r"""(?P<module>
@@ -15,7 +16,7 @@ _HEAD = re.compile(
     (?P<part> \.(?!bias$|_extra_state$)\w+ | \.(?:parametrizations\.)?weight\W.+ )?""",
     re.VERBOSE,
 )
-# Names that classifiers and projections have too: their shape has to bear them out.
+# Names that classifiers and projections have too: their shape must confirm them.
 _COMMON_WORD = re.compile(r"(.*\.)?(output|output_layer|head|proj_out|output_projection)|decoder")
 _EMBEDDING_NAMES = (
     "shared",  # Encoder-decoders may store it again under the encoder and the decoder.
@@ -50,6 +51,21 @@ def embedding_names(names: Iterable[str]) -> list[str]:
         if found := _one_for_each_module(pattern, names):
             return prefer_decoder(found)
     return []
+
+
+def embeddings_beside(head: str, names: Iterable[str]) -> list[str]:
+    """The token embeddings of the part of a model that this head belongs to."""
+    names = [name for name in names if is_embedding(name)]
+    for depth in range(head.count("."), -1, -1):
+        if found := embedding_names(name for name in names if shared_depth(name, head) >= depth):
+            return found
+    return []
+
+
+def shared_depth(first: str, second: str) -> int:
+    """How many modules deep two tensors' names agree."""
+    pairs = zip(first.split("."), second.split("."), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def prefer_decoder(names: list[str]) -> list[str]:

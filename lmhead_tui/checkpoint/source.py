@@ -13,8 +13,9 @@ from lmhead_tui.checkpoint.facts import Location
 from lmhead_tui.checkpoint.hub import refs
 from lmhead_tui.checkpoint.hub.cache import cached_files, snapshot_folder
 from lmhead_tui.checkpoint.limits import MAX_JSON_BYTES
+from lmhead_tui.checkpoint.names import is_vocabulary, suffix_of
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.progress import Progress
+from lmhead_tui.progress import Progress, silent
 
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -137,12 +138,15 @@ class LocalSource(Source):
 class HubSource(Source):
     """Whole files go to Hugging Face's cache, and parts of files to ours."""
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, at_root: bool = False) -> None:
         self._repo, file = refs.split_hub_name(location.name)
+        file = "" if at_root else file
         self._commit = str(location.revision)
-        self._subfolder, chosen = posixpath.split(file)
         self._fetched = model_folder(location.stamp) / "fetched"
         self._listed = self._list_files(location)
+        self._subfolder, chosen = (
+            (file, "") if refs.is_folder(file, self._listed) else posixpath.split(file)
+        )
         listed = map(posixpath.split, self._listed)
         super().__init__(
             posixpath.join(self._repo, self._subfolder).rstrip("/"),
@@ -199,7 +203,7 @@ class HubSource(Source):
         from lmhead_tui.checkpoint.hub.client import ask_commit
 
         try:
-            names = ask_commit(self._repo, self._commit).files
+            names = ask_commit(self._repo, self._commit, silent).files
         except LmheadError:
             if names := cached_files(self._repo, self._commit):
                 return names
@@ -210,6 +214,16 @@ class HubSource(Source):
 
 def open_source(location: Location) -> Source:
     return LocalSource(Path(location.name)) if location.revision is None else HubSource(location)
+
+
+def open_tokenizer_source(location: Location) -> Source:
+    """The folder of a model's tokenizer. A Hub repo's subfolders may share the one at its root."""
+    source = open_source(location)
+    if location.revision is None or any(map(is_vocabulary, source.names)):
+        return source
+    ggufs = [name for name in source.names if suffix_of(name) == ".gguf"]  # They have their own.
+    root = HubSource(location, at_root=True)
+    return root if not ggufs and any(map(is_vocabulary, root.names)) else source
 
 
 @contextmanager

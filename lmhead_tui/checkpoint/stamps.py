@@ -9,6 +9,7 @@ from lmhead_tui.cache.slots import cache_key, variant_stamp
 from lmhead_tui.checkpoint import names
 from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.facts import Location
+from lmhead_tui.checkpoint.formats.table import is_weights
 
 _MAX_CHECKSUMMED_BYTES = 1 << 26
 # Of a tokenizer_config.json, what changes no token's id, bytes or kind.
@@ -42,9 +43,7 @@ def local_location(path: Path) -> Location:
 def weight_paths(path: Path) -> list[Path]:
     """The weights files and indexes that a folder or a file may stand for. Raises OSError."""
     if path.is_dir():
-        files = [
-            f for f in path.iterdir() if names.is_weights(f.name.removesuffix(names.INDEX_SUFFIX))
-        ]
+        files = [f for f in path.iterdir() if is_weights(f.name.removesuffix(names.INDEX_SUFFIX))]
     else:
         path.stat()  # A link to nothing is no checkpoint.
         own = _whole_name(path)
@@ -59,7 +58,7 @@ def _whole_name(file: Path) -> str:
 def _state(file: Path) -> tuple[int, int]:
     """Small files go by content, since container images give every file the same mtime."""
     status = file.stat()
-    if status.st_size <= _MAX_CHECKSUMMED_BYTES and not names.is_weights(file.name):
+    if status.st_size <= _MAX_CHECKSUMMED_BYTES and not is_weights(file.name):
         with suppress(OSError):  # It matters only if it is needed.
             return status.st_size, zlib.crc32(file.read_bytes())
     return status.st_size, status.st_mtime_ns

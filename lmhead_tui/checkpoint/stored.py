@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
+from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.facts import FINGERPRINT_PREFIX
 from lmhead_tui.checkpoint.limits import MAX_COLUMNS, MAX_ROWS
 from lmhead_tui.checkpoint.rows import Rows
@@ -44,6 +45,22 @@ def check_shape(rows: int, columns: int) -> None:
             f"The head is {rows:,} x {columns:,}, past the limit of {MAX_ROWS:,} rows and "
             f"{MAX_COLUMNS:,} columns. Check that it is the head, with one row for each token."
         )
+
+
+def check_matrix(tensor: StoredTensor, config: Config) -> None:
+    if len(tensor.shape) != 2:
+        raise LmheadError(
+            f"{tensor.name} has the shape {list(tensor.shape)}, so it is not a matrix with a row "
+            "for each token. Name the head with --tensor; if this is it, and it was saved from a "
+            "sharded training run, gather the weights and save it again."
+        )
+    rows, columns = tensor.shape
+    if rows < columns and (columns == config.vocab_size or tensor.name.endswith(("W_U", "kernel"))):
+        raise LmheadError(
+            f"{tensor.name} is {rows:,} x {columns:,}, with a column for each token. "
+            "Save it transposed, with a row for each token."
+        )
+    check_shape(rows, columns)
 
 
 def fingerprint(stored: Rows) -> str:

@@ -280,7 +280,7 @@ def test_locating_a_model_seen_before_imports_nothing_heavy(fake_hub, tmp_path):
         "import sys; from lmhead_tui.checkpoint.locate import locate;"
         f"locate({str(tmp_path)!r}); print(locate('acme/model').stamp);"
         "print({'torch', 'transformers', 'huggingface_hub', 'tokenizers'} & set(sys.modules));"
-        "from lmhead_tui.checkpoint.hub.cache import hub_cache_models; hub_cache_models();"
+        "from lmhead_tui.checkpoint.hub_models import hub_cache_models; hub_cache_models();"
         "print({'torch', 'transformers', 'httpx2'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)

@@ -9,7 +9,7 @@ from huggingface_hub import constants, hf_hub_download
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.checkpoint.files import local_files
 from lmhead_tui.checkpoint.head import open_head
-from lmhead_tui.checkpoint.hub.cache import hub_cache_models
+from lmhead_tui.checkpoint.hub_models import hub_cache_models
 from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.folders import cache_folder

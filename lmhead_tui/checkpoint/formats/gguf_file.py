@@ -11,6 +11,7 @@ from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.file_rows import FileRows
 from lmhead_tui.checkpoint.formats.gguf_header import GgufHeader, read_gguf_header
 from lmhead_tui.checkpoint.formats.layout import HeaderEntry
+from lmhead_tui.checkpoint.formats.opened import Checkpoint, FixedNames
 from lmhead_tui.checkpoint.formats.quantised import AS_STORED, PLAIN_DTYPES, Decoder
 from lmhead_tui.checkpoint.formats.safetensors_file import DTYPES
 from lmhead_tui.checkpoint.formats.shards import Shards
@@ -24,7 +25,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 
 
-def open_gguf(source: Source, shards: Shards, progress: Progress) -> tuple[Weights, Config]:
+def open_checkpoint(source: Source, shards: Shards, progress: Progress) -> Checkpoint:
     headers = {file: read_gguf_header(source, file, progress) for file in shards.files}
     metadata = headers[shards.files[0]].metadata
     if metadata.get("general.type") == "adapter":
@@ -46,10 +47,11 @@ def open_gguf(source: Source, shards: Shards, progress: Progress) -> tuple[Weigh
     settings = {
         key.removeprefix(own): value for key, value in metadata.items() if key.startswith(own)
     }
-    return weights, Config(settings)
+    fixed = FixedNames(head="output.weight", embedding="token_embd.weight")
+    return Checkpoint(weights, Config(settings), partial(_find_decoder, weights), fixed)
 
 
-def find_gguf_decoder(tensor: StoredTensor, weights: Weights, progress: Progress) -> Decoder:
+def _find_decoder(weights: Weights, tensor: StoredTensor, progress: Progress) -> Decoder:
     decoder = AS_STORED if tensor.dtype in PLAIN_DTYPES else _dequantiser(tensor)
     if not (scale_name := siblings_of(tensor.name, weights.names).get("scale")):
         return decoder

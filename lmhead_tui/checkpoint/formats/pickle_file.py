@@ -9,8 +9,10 @@ import torch
 
 from lmhead_tui.checkpoint.file_rows import FileRows
 from lmhead_tui.checkpoint.formats.layout import ZIP_MAGIC
+from lmhead_tui.checkpoint.formats.opened import Checkpoint, with_config_json
 from lmhead_tui.checkpoint.formats.pickle_index import ArchivedTensor, entry_in_file, read_index
 from lmhead_tui.checkpoint.formats.safetensors_file import DTYPES, open_entry
+from lmhead_tui.checkpoint.formats.shards import Shards
 from lmhead_tui.checkpoint.rows import TensorRows
 from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.checkpoint.stored import StoredTensor, as_matrix
@@ -19,6 +21,10 @@ from lmhead_tui.progress import Progress
 
 _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 _WRAPPERS = ("state_dict", "model_state_dict", "model", "module")  # Of training checkpoints.
+
+
+def open_checkpoint(source: Source, shards: Shards, progress: Progress) -> Checkpoint:
+    return with_config_json(list_tensors, source, shards, progress)
 
 
 def list_tensors(source: Source, file: str, progress: Progress) -> dict[str, StoredTensor]:
@@ -95,7 +101,9 @@ def _load(source: Source, file: str, progress: Progress) -> object:
     except pickle.UnpicklingError as error:
         raise LmheadError(
             f"{source.describe(file)} is damaged, or is a pickle of more than tensors, which "
-            "could run code when loaded. Save the weights as safetensors."
+            "could run code when loaded. Training checkpoints, such as Lightning's, often are. If "
+            "you trust it, load it with torch.load(path, weights_only=False), save its state dict "
+            "alone with torch.save, and open that."
         ) from error
     except Exception as error:  # A damaged pickle can raise anything.
         raise source.damaged(file, "is cut off, or is not a PyTorch checkpoint") from error

@@ -47,7 +47,7 @@ AS_STORED = Decoder(lambda stored, progress: stored)
 
 
 def find_decoder(
-    tensor: StoredTensor, weights: Weights, config: Config, progress: Progress
+    weights: Weights, config: Config, tensor: StoredTensor, progress: Progress
 ) -> Decoder:
     """Judged by the tensor's type and siblings: many quantised models have a plain head."""
     siblings = siblings_of(tensor.name, weights.names)

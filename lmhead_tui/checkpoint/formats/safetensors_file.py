@@ -14,6 +14,8 @@ from lmhead_tui.checkpoint.formats.layout import (
     HeaderEntry,
     check_layout,
 )
+from lmhead_tui.checkpoint.formats.opened import Checkpoint, with_config_json
+from lmhead_tui.checkpoint.formats.shards import Shards
 from lmhead_tui.checkpoint.source import LocalSource, Source
 from lmhead_tui.checkpoint.stored import StoredTensor, as_matrix
 from lmhead_tui.errors import LmheadError
@@ -46,6 +48,10 @@ _MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
 def read_header(path: Path) -> dict[str, HeaderEntry]:
     """Every tensor of a local file, checked against the file's size."""
     return _read_header(LocalSource(path), path.name, silent)
+
+
+def open_checkpoint(source: Source, shards: Shards, progress: Progress) -> Checkpoint:
+    return with_config_json(list_tensors, source, shards, progress)
 
 
 def list_tensors(source: Source, file: str, progress: Progress) -> dict[str, StoredTensor]:

@@ -1,23 +1,32 @@
 """Which of a folder's files make up the one set of weights to read."""
 
+import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal
 
 from lmhead_tui.checkpoint import names
-from lmhead_tui.checkpoint.formats.layout import OPENING_BYTES, ZIP_MAGIC
+from lmhead_tui.checkpoint.formats.layout import OPENING_BYTES
+from lmhead_tui.checkpoint.formats.ranks import refuse_one_rank
+from lmhead_tui.checkpoint.formats.table import (
+    FORMATS,
+    READABLE,
+    WEIGHT_SUFFIXES,
+    format_by_content,
+    format_by_name,
+    is_weights,
+)
 from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
-
-Format = Literal["safetensors", "pickle", "gguf"]
 
 _USUAL_STEMS = ("model", "pytorch_model", "consolidated", "adapter_model")
 
 
 @dataclass(frozen=True)
 class Shards:
-    format: Format
+    format: str
+    """A key of `FORMATS`."""
     files: tuple[str, ...]
     """The files that exist."""
     index: dict[str, str]
@@ -28,7 +37,7 @@ class Shards:
 def find_shards(source: Source, progress: Progress) -> Shards:
     sets: dict[str, list[str]] = {}
     for name in source.names:
-        if names.is_weights(name) or name == source.chosen:
+        if is_weights(name) or name == source.chosen:
             sets.setdefault(names.set_of(name), []).append(name)
     if source.chosen and not source.chosen.endswith(names.INDEX_SUFFIX):
         files = sets[names.set_of(source.chosen)]
@@ -38,7 +47,7 @@ def find_shards(source: Source, progress: Progress) -> Shards:
             return indexed
         return Shards(_format(source, source.chosen, progress), tuple(files), {}, None)
 
-    wholes = _best_wholes(source, progress)
+    wholes = _preferred_sets(source, progress)
     if len(wholes) == 1:
         (whole,) = wholes
         # As in transformers, one whole file comes before shards of the same name.
@@ -49,35 +58,35 @@ def find_shards(source: Source, progress: Progress) -> Shards:
     options = [
         files
         for files in sets.values()
-        if names.unsharded(files[0]) in wholes and names.is_weights(files[0])
+        if names.unsharded(files[0]) in wholes and is_weights(files[0])
     ]
     options = [files for files in options if not names.missing_shards(files)] or options
     if len(options) != 1:
-        raise _no_one_set(source, [files[0] for files in options])
+        raise _ambiguous_or_absent(source, [files[0] for files in options])
     return Shards(_format(source, options[0][0], progress), tuple(options[0]), {}, None)
 
 
-def _best_wholes(source: Source, progress: Progress) -> set[str]:
+def _preferred_sets(source: Source, progress: Progress) -> set[str]:
     """The unsharded names of the sets of weights that rank first."""
     if source.chosen:
         return {source.chosen.removesuffix(names.INDEX_SUFFIX)}
-    present = {names.unsharded(name) for name in source.names if names.is_weights(name)}
-    # An index may stand for files of any name, but one whose files are gone stands for nothing.
+    present = {names.unsharded(name) for name in source.names if is_weights(name)}
+    # An index may stand for files of any name, but one whose files are gone is ignored.
     indexed = {name.removesuffix(names.INDEX_SUFFIX) for name in source.names} - {*source.names}
-    ranked = sorted(present.union(filter(names.is_weights, indexed)), key=_rank)
-    for _, equals in groupby(ranked, _rank):
+    ranked = sorted(present.union(filter(is_weights, indexed)), key=_preference)
+    for _, equals in groupby(ranked, _preference):
         if wholes := {w for w in equals if w in present or _from_index(source, w, progress)}:
             return wholes
     return set()
 
 
-def _rank(whole: str) -> tuple[bool, bool, int, int]:
+def _preference(whole: str) -> tuple[bool, bool, int, int]:
     stem, suffix = whole.rpartition(".")[0], names.suffix_of(whole)
     usual = stem in _USUAL_STEMS and suffix != ".gguf"
     return (
         stem == "adapter_model",
         not usual,
-        names.WEIGHT_SUFFIXES.index(suffix),
+        WEIGHT_SUFFIXES.index(suffix),
         _USUAL_STEMS.index(stem) if usual else 0,
     )
 
@@ -96,37 +105,48 @@ def _from_index(source: Source, whole: str, progress: Progress) -> Shards | None
     return Shards(_format(source, files[0], progress), tuple(files), index, index_file)
 
 
-def _format(source: Source, file: str, progress: Progress) -> Format:
-    suffix = names.suffix_of(file)
-    if suffix == ".gguf":
-        return "gguf"
-    if suffix == ".safetensors":
-        return "safetensors"
-    if suffix in names.PICKLE_SUFFIXES and not source.is_here(file):
-        return "pickle"
-    opening = source.read(file, 0, OPENING_BYTES, progress)
-    if opening.startswith(b"GGUF"):  # Ollama's blobs have no extension.
-        return "gguf"
-    if opening[8:10] == b'{"':
-        return "safetensors"
-    if suffix in names.PICKLE_SUFFIXES or opening.startswith(ZIP_MAGIC):
-        return "pickle"
-    raise LmheadError(
-        f"{source.describe(file)} is not a safetensors, PyTorch or GGUF file. "
-        "Give the model's folder, or its weights file."
-    )
+def _format(source: Source, file: str, progress: Progress) -> str:
+    refuse_one_rank(source, file)
+    found = format_by_name(file)
+    if not found or (source.is_here(file) and not FORMATS[found].suffix_decides):
+        # Ollama's blobs have no extension, and a .bin can be anything.
+        found = format_by_content(source.read(file, 0, OPENING_BYTES, progress)) or found
+    if not found:
+        raise LmheadError(
+            f"{source.describe(file)} is not a {_either([one.title for one in READABLE])} file, "
+            "or a tokenizer. Give the model's folder, or its weights file."
+        )
+    _refuse_unreadable(source.describe(file), found)
+    return found
 
 
-def _no_one_set(source: Source, firsts: list[str]) -> LmheadError:
+def _refuse_unreadable(label: str, found: str | None) -> None:
+    if found and not (one := FORMATS[found]).reader:
+        raise LmheadError(
+            f"The weights in {label} are in the {one.title} format, which lmhead does not read. "
+            f"{one.conversion}."
+        )
+
+
+def _either(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} or {words[-1]}"
+
+
+def _ambiguous_or_absent(source: Source, firsts: list[str]) -> LmheadError:
     if firsts:
+        refuse_one_rank(source, firsts[0])
         return LmheadError(
             f"{source.label} holds several sets of weights: {', '.join(firsts)}. "
             f"Name one, as in {source.describe(firsts[0])}."
         )
     # A training run keeps its checkpoints one folder down, and a Hub repo may do so too.
-    below = next(filter(names.is_weights, source.names_below()), None)
+    below = next(filter(is_weights, source.names_below()), None)
+    for name in (*source.names, *(() if below else source.names_below())):
+        _refuse_unreadable(
+            source.describe(posixpath.dirname(name)).rstrip("/"), format_by_name(name)
+        )
     example = f", such as {source.describe(below)}" if below else ""
     return LmheadError(
-        f"{source.label} holds no weights (.safetensors, .bin, .pt, .pth or .gguf). "
+        f"{source.label} holds no weights ({_either(WEIGHT_SUFFIXES)}). "
         f"Give the folder that holds them, or the path of a weights file{example}."
     )

@@ -35,11 +35,6 @@ class Weights:
     def names(self) -> list[str]:
         return list(self._file_of)
 
-    @property
-    def seen(self) -> list[StoredTensor]:
-        """The tensors of the files that have been opened so far."""
-        return [tensor for tensors in self._opened.values() for tensor in tensors.values()]
-
     def forget_if_absent(self, name: str, progress: Progress) -> None:
         """Drop a name that a stale index lists, once it is sure that no shard holds it."""
         file = self._file_of[name]

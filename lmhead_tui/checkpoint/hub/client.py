@@ -11,12 +11,10 @@ import httpx2
 from huggingface_hub import HfApi, constants, errors, get_token, hf_hub_download
 from huggingface_hub.utils.tqdm import tqdm
 
+from lmhead_tui.checkpoint.facts import UnreachableError
+from lmhead_tui.checkpoint.hub.waiting import RateLimitedError, asked_wait, within_rate_limit
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
-
-
-class UnreachableError(LmheadError):
-    """The Hub gave no answer, so what is cached may stand in for one."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,11 @@ class Commit:
     files: list[str]
 
 
-def ask_commit(repo: str, revision: str) -> Commit:
+def ask_commit(repo: str, revision: str, progress: Progress) -> Commit:
+    return within_rate_limit(lambda: _ask_commit(repo, revision), progress)
+
+
+def _ask_commit(repo: str, revision: str) -> Commit:
     with explaining(repo, revision):
         info = HfApi().model_info(
             repo, revision=revision, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT
@@ -48,9 +50,12 @@ def download_file(repo: str, commit: str, name: str, progress: Progress) -> Path
             self.n += n or 0
             progress(f"Downloading {name}", int(self.n), int(self.total or 0))
 
-    progress(f"Downloading {name}", 0, 0)
-    with explaining(repo, commit):
-        return Path(hf_hub_download(repo, name, revision=commit, tqdm_class=Reporter))
+    def download() -> Path:
+        progress(f"Downloading {name}", 0, 0)
+        with explaining(repo, commit):
+            return Path(hf_hub_download(repo, name, revision=commit, tqdm_class=Reporter))
+
+    return within_rate_limit(download, progress)
 
 
 @contextmanager
@@ -86,6 +91,8 @@ def _explain(error: BaseException, repo: str, revision: str) -> LmheadError:
                 f"is private, {log_in}."
             )
         case errors.HfHubHTTPError():
+            if error.response.status_code == 429 and (wait := asked_wait(error.response.headers)):
+                return RateLimitedError(repo, wait)
             return _explain_status(error.response.status_code, repo, log_in)
         case errors.OfflineModeIsEnabled():
             return UnreachableError(

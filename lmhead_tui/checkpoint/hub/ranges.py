@@ -15,7 +15,9 @@ from huggingface_hub import constants, get_session, hf_hub_url
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from lmhead_tui.cache.slots import locked
-from lmhead_tui.checkpoint.hub.client import UnreachableError, explaining
+from lmhead_tui.checkpoint.facts import UnreachableError
+from lmhead_tui.checkpoint.hub.client import explaining
+from lmhead_tui.checkpoint.hub.waiting import RateLimitedError, within_rate_limit
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 
@@ -37,11 +39,14 @@ class RemoteFile:
 
 
 def remote_size(file: RemoteFile, progress: Progress) -> int:
+    def ask() -> int:
+        with _requesting(file, 0, 8) as (_, size):
+            return size
+
     waits = iter(RETRY_WAITS)
     while True:
         try:
-            with _requesting(file, 0, 8) as (_, size):
-                return size
+            return within_rate_limit(ask, progress)
         except UnreachableError as error:
             _wait_or_raise(next(waits, None), error, progress)
 
@@ -84,19 +89,24 @@ def _append_rest(
     file: RemoteFile, start: int, stop: int, output: BinaryIO, progress: Progress
 ) -> None:
     waits = iter(RETRY_WAITS)
+
+    def transfer() -> None:
+        nonlocal waits
+        with closing(_chunks(file, start + output.tell(), stop)) as chunks:
+            for chunk in chunks:
+                output.write(chunk)
+                waits = iter(RETRY_WAITS)
+                progress(f"Downloading from {file.name}", output.tell(), stop - start)
+
     while start + output.tell() < stop:
         try:
-            with closing(_chunks(file, start + output.tell(), stop)) as chunks:
-                for chunk in chunks:
-                    output.write(chunk)
-                    waits = iter(RETRY_WAITS)
-                    progress(f"Downloading from {file.name}", output.tell(), stop - start)
+            within_rate_limit(transfer, progress)
         except UnreachableError as error:
             _wait_or_raise(next(waits, None), error, progress)
 
 
 def _wait_or_raise(seconds: float | None, error: UnreachableError, progress: Progress) -> None:
-    if seconds is None or constants.is_offline_mode():
+    if seconds is None or constants.is_offline_mode() or isinstance(error, RateLimitedError):
         raise error
     progress("Waiting to try the Hub again", 0, 0)
     time.sleep(seconds)

@@ -17,6 +17,11 @@ def split_hub_name(name: str) -> tuple[str, str]:
     return "/".join(parts[:2]), "/".join(parts[2:])
 
 
+def is_folder(path: str, files: list[str]) -> bool:
+    """Whether a path in a repo with these files is a subfolder."""
+    return any(file.startswith(f"{path}/") for file in files)
+
+
 def hub_location(name: str, commit: str) -> Location:
     return Location(name, commit, f"hub:{name}@{commit}")
 

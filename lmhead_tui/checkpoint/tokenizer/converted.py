@@ -12,8 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from lmhead_tui.checkpoint.formats.table import is_weights
 from lmhead_tui.checkpoint.limits import MAX_TOKENIZER_BYTES
-from lmhead_tui.checkpoint.names import is_settings, is_vocabulary, is_weights
+from lmhead_tui.checkpoint.names import is_settings, is_vocabulary
 from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
@@ -48,7 +49,9 @@ def convert_tokenizer(
         )
     if not vocabularies and not own_code:
         base = source.json("adapter_config.json", progress).get("base_model_name_or_path")
-        example = f", such as its base model's: --tokenizer {base}" if base else " with --tokenizer"
+        if (source.folder.parent / "tokenizer.json").is_file():
+            base = source.folder.parent  # A training run may keep it above its checkpoints.
+        example = f", as in --tokenizer {base}" if base else " with --tokenizer"
         raise LmheadError(f"{source.label} holds no tokenizer. Name one{example}.")
 
     described = not renamed and (

@@ -6,6 +6,7 @@ from typing import Literal
 
 from lmhead_tui.checkpoint import names
 from lmhead_tui.checkpoint.facts import Location
+from lmhead_tui.checkpoint.formats.table import is_weights
 from lmhead_tui.checkpoint.hub.refs import split_hub_name
 from lmhead_tui.checkpoint.source import Source, open_source
 from lmhead_tui.progress import Progress, silent
@@ -29,7 +30,7 @@ _GGUF_WITHOUT_TENSORS = re.compile(rb"GGUF....\x00{8}", re.DOTALL)
 
 
 def tokenizer_format(source: Source, file: str, progress: Progress) -> TokenizerFormat | None:
-    if not source.is_here(file) and names.is_weights(file):
+    if not source.is_here(file) and is_weights(file):
         return None  # Not worth a request to the Hub.
     if names.is_companion(file):
         source.whole(file, progress)  # From the Hub it comes once, and not first in part.

@@ -16,7 +16,7 @@ from lmhead_tui.checkpoint.facts import Location, ReadOptions
 from lmhead_tui.checkpoint.formats.shards import find_shards
 from lmhead_tui.checkpoint.limits import MAX_ROWS, MAX_TOKENIZER_BYTES
 from lmhead_tui.checkpoint.locate import locate
-from lmhead_tui.checkpoint.source import Source, open_source
+from lmhead_tui.checkpoint.source import Source, open_tokenizer_source
 from lmhead_tui.checkpoint.tokenizer.converted import convert_tokenizer, has_code
 from lmhead_tui.checkpoint.tokenizer.detection import is_tokenizer_alone, tokenizer_format
 from lmhead_tui.checkpoint.tokenizer.named_tokens import add_named_tokens, numbered_tokens
@@ -51,7 +51,7 @@ def load_tokenizer(
     location: Location, options: ReadOptions, progress: Progress = silent
 ) -> TokenizerSource:
     location = locate(options.tokenizer) if options.tokenizer else location
-    source = open_source(location)
+    source = open_tokenizer_source(location)
     named = source.chosen if is_tokenizer_alone(location, progress) else None
     if gguf_file := _gguf_file(source, named, bool(options.tokenizer), progress):
         from lmhead_tui.checkpoint.tokenizer.gguf import read_gguf_tokenizer

@@ -1,0 +1,55 @@
+"""What a format's reader gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import NamedTuple
+
+from lmhead_tui.checkpoint.config import Config
+from lmhead_tui.checkpoint.formats.quantised import Decoder, find_decoder
+from lmhead_tui.checkpoint.formats.shards import Shards, find_shards
+from lmhead_tui.checkpoint.formats.table import FORMATS
+from lmhead_tui.checkpoint.formats.weights import ListTensors, Weights
+from lmhead_tui.checkpoint.source import Source
+from lmhead_tui.checkpoint.stored import StoredTensor
+from lmhead_tui.progress import Progress
+
+
+class FixedNames(NamedTuple):
+    head: str
+    embedding: str
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    weights: Weights
+    config: Config
+    find_decoder: Callable[[StoredTensor, Progress], Decoder]
+    fixed_names: FixedNames | None = None
+    """For a format that names the tensors of every model alike."""
+    base_model: str | None = None
+    """Given for an adapter, which holds a head only if it saved one."""
+    notes: tuple[str, ...] = ()
+
+
+def open_any(source: Source, progress: Progress) -> Checkpoint:
+    shards = find_shards(source, progress)
+    reader = import_module(f"{__package__}.{FORMATS[shards.format].reader}")
+    return reader.open_checkpoint(source, shards, progress)
+
+
+def with_config_json(
+    list_tensors: ListTensors, source: Source, shards: Shards, progress: Progress
+) -> Checkpoint:
+    """For a format that holds only named tensors, with Hugging Face's configs beside them."""
+    weights = Weights(source, shards, list_tensors, progress)
+    config = Config(source.json("config.json", progress)).about_head()
+    base_model, notes = None, []
+    if shards.files[0].startswith("adapter_model"):
+        named = source.json("adapter_config.json", progress).get("base_model_name_or_path")
+        base_model = str(named or "which adapter_config.json does not name")
+    elif "adapter_config.json" in source.names:
+        notes.append("The adapter that lies beside these weights is left out.")
+    decoder = partial(find_decoder, weights, config)
+    return Checkpoint(weights, config, decoder, base_model=base_model, notes=tuple(notes))
