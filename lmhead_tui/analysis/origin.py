@@ -59,12 +59,12 @@ class Origin:
     def checkpoint(self) -> Location:
         """The files of the whole model, for work that needs more than its head."""
         self.require_weights()
-        self._refuse_changed_files()
+        self.refuse_changed_files()
         return self.location
 
     def head(self, progress: Progress = silent) -> "Head":
         self.require_weights()
-        self._refuse_changed_files()
+        self.refuse_changed_files()
         self._head = self._head or self._open_head(progress)
         return self._head
 
@@ -72,7 +72,7 @@ class Origin:
         from lmhead_tui.checkpoint.tokenizer.loading import load_tokenizer
 
         if self._tokenizer is None:
-            self._refuse_changed_files()
+            self.refuse_changed_files()
             self._tokenizer = load_tokenizer(self.location, self.options, progress)
         return self._tokenizer
 
@@ -126,7 +126,7 @@ class Origin:
         self.confirm_head(progress)  # Before an outdated analysis lends its SVD.
         write_label(self.location)
         contents = to_contents(self._analyse(device, progress))
-        self._refuse_changed_files()
+        self.refuse_changed_files()
         facts = {**contents.facts, "key": self.key}
         if self._head:
             facts |= {"matrix": self._head.matrix_key, "span": self._head.span}
@@ -170,7 +170,8 @@ class Origin:
     def _present_location(self) -> Location:
         return self.location if self.location.revision else locate(self.location.name)
 
-    def _refuse_changed_files(self) -> None:
+    def refuse_changed_files(self) -> None:
+        """Raise if the head or the vocabulary on this disk is no longer the one that was opened."""
         opened, now = self.location, self._present_location()
         same = (now.weights_stamp, now.inputs_stamp) == (opened.weights_stamp, opened.inputs_stamp)
         if same and self._shown and (identities := file_identities(opened)) != self._identities:

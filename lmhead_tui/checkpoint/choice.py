@@ -13,6 +13,8 @@ from lmhead_tui.checkpoint.stored import StoredTensor
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 
+_VECTOR = re.compile(r"norm|ln_|\.bias$", re.IGNORECASE)  # Not worth opening another shard for.
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -104,7 +106,9 @@ def _refuse_unknown_heads(
     embeddings: list[str], weights: Weights, config: Config, progress: Progress
 ) -> None:
     """A matrix with a row for each token may be the head, under a name that we do not know."""
-    outer = [name for name in weights.names if not roles.is_look_alike(name)]
+    outer = [
+        name for name in weights.names if not (roles.is_look_alike(name) or _VECTOR.search(name))
+    ]
     shapes = [weights.tensor(name, progress).shape for name in embeddings]
     rows = {config.vocab_size, *(shape[0] for shape in shapes if shape)}
     others = [
@@ -117,6 +121,8 @@ def _refuse_unknown_heads(
         # Where a tied head is possible, only a matrix that could replace it casts doubt.
         and (config.ties_head is False or not embeddings or shape in shapes)
     ]
+    if others and embeddings and config.ties_head is None:
+        _only([*embeddings, *others])
     if others:
         raise LmheadError(
             "No tensor is named like a head, and these have a row for each token: "
