@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from lmhead_tui.atomic import replacing
-from lmhead_tui.checkpoint.names import is_companion, is_vocabulary, is_weights
+from lmhead_tui.checkpoint.formats.table import is_weights
+from lmhead_tui.checkpoint.names import is_companion, is_vocabulary
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.store import reviews_folder
 
