@@ -1,13 +1,9 @@
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from lmhead_tui.detect.lexicon.entries import CATEGORIES
 from lmhead_tui.detect.lexicon.folding import fold
 from lmhead_tui.detect.lexicon.scan import find_sensitive
 from lmhead_tui.detect.lexicon.sources import load_lexicon
-from lmhead_tui.detect.lexicon.user_lists import read_user_list
-from lmhead_tui.errors import LmheadError
 from lmhead_tui.folders import config_folder
 from lmhead_tui.vocabulary.table import Vocabulary
 
@@ -68,34 +64,6 @@ def test_a_users_list_as_people_save_it(tmp_path, text):
     (path := tmp_path / "mine.csv").write_text(text, "utf-8", newline="")
     words = [" zorbles", " poker", " casino", " zorbletron", "```"]
     assert categories(words, path) == {" zorbles": "drugs", " casino": "gambling"}
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        ("zorble".encode("utf-16"), "not UTF-8"),
-        (b"fine\nzorble,pets", "line 2 .* category is not one of"),
-        (b'"zorble,drugs', "quote open"),
-        (b"zorble " * 500, "one term a line"),
-    ],
-)
-def test_a_bad_list_is_named_and_never_quoted(tmp_path, content, cause):
-    (path := tmp_path / "mine.txt").write_bytes(content)
-    with pytest.raises(LmheadError, match=cause) as refused:
-        read_user_list(path)
-    assert "zorble" not in str(refused.value)
-
-
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
-@given(st.lists(st.text(max_size=3) | st.sampled_from([*'\n\r\t,;|"#![]* ', "term", "drugs"])))
-def test_any_list_is_read_or_refused(tmp_path, pieces):
-    (path := tmp_path / "mine.txt").write_text("".join(pieces), "utf-8")
-    try:
-        terms = read_user_list(path).terms
-    except LmheadError as error:
-        terms, message = (), str(error)
-        assert "mine.txt" in message
-    assert all(term.text.strip() for term in terms)
 
 
 def test_a_changed_list_needs_no_new_svd(lmhead, tiny_model, monkeypatch):

@@ -1,3 +1,4 @@
+import gzip
 import json
 from contextlib import suppress
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from openpyxl import Workbook
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.reading.cells import from_markdown, from_spreadsheet, to_markdown, to_spreadsheet
@@ -54,6 +56,18 @@ def read(tmp_path):
         ("a.json", '{"suppress_tokens": [7, 1240]}'),
         ("a.json", '{"logit_bias": [[7, false], [1240, -100]]}'),
         ("a.json", '{"logit_bias": {"7": -100, "1240": -100.0}}'),
+        ("a.json", '{"suppress_tokens": ["7", "1240"], "bad_words_ids": null}'),
+        ("a.json", '{"bad_words_ids": [[7], [5, 6], [1240]]}'),
+        ("a.json", '{"suppress_tokens": [7], "sequence_bias": [[[1240], -Infinity]]}'),
+        ("a.txt", '{"7": -100, "1240": -100}'),
+        ("a.txt", "[[7], [1240]]"),
+        ("a.json", "[[7, false], [1240, -100]]"),
+        ("a.json", '["7", "1240"]'),
+        ("a.txt", "Tokens to ban\n- 7\n- 1240\n"),
+        ("a.txt", "1. 7\n2. 1240\n"),
+        ("a.txt", "id\tnote\r\n7\tcafé\r\n1240\tb\r\n".encode("utf-16")),
+        ("a.txt", "\ufeff7\n1240".encode("utf-16-be")),
+        ("a.json.gz", gzip.compress(b"[7, 1240]", mtime=0)),
         ("a.jsonl", '{"id": 7}\n\n{"ID": "1240", "other": []}\n'),
     ],
 )
@@ -97,7 +111,7 @@ def test_a_row_in_any_case_and_with_other_headings(read):
         ("a.txt", "1\n2.5\n", "line 2: its id is not"),
         ("a.txt", "1\n30,898\n", "line 2: it could be one id or two"),
         ("a.txt", " \n\n", "is empty"),
-        ("a.txt", "7\n".encode("utf-16"), "not UTF-8"),
+        ("a.txt", "7\n".encode("utf-16-le"), "not UTF-8"),
         ("a.csv", b"id,note\n7,caf\xe9\n", "CSV UTF-8"),
         ("a.csv", "7,secret\n", "line 1: it is no id"),
         ("a.csv", "secret,a\nb,c\n", "line 1: it has several cells"),
@@ -108,13 +122,24 @@ def test_a_row_in_any_case_and_with_other_headings(read):
         ("a.csv", "id,token id\n1,2\n", "line 1: two columns give the id"),
         ("a.csv", "note, token\na, secret\n", "line 1: with a space after each separator"),
         ("a.csv", "id,verdict\n1,secret\n", "line 2: its verdict is not flagged or dismissed"),
+        ("a.csv", "id,status\n1,flagged\n2,secret\n", "line 3: its status is not flagged or"),
+        ("a.csv", "id,banned\n1,secret\n", "line 2: its banned is not true or false"),
+        ("a.csv", "id,status,action\n1,flag,dismiss\n", "line 1: status, action may say which"),
+        ("a.csv", "id,keep\n1,yes\n2,no\n", "line 1: keep may say which rows"),
+        ("a.csv", "id,toxic\n1,x\n2,\n", "line 1: toxic may say which rows"),
+        ("a.csv", "id,label\n1,secret\n2,ok\n", "line 1: label may say which rows"),
+        ("a.csv", "id,review\n1,approved\n", "line 1: review may say which rows"),
+        ("a.jsonl", '{"id": 1, "bad": 0}\n{"id": 2, "bad": 1}', "bad may say which rows"),
+        ("a.csv", "id,note\n1," + "secret" * 30_000, "a cell is over 131,072 characters"),
+        ("a.json", "[" * 101 + "]" * 101, "it nests over 100 levels"),
+        ("a.xlsx", b"PK\x03\x04secret", "is no Excel workbook"),
         ("a.csv", "id,root_cause\n1,E\n", "line 2: its root_cause is not A, B, C or D"),
         ("a.csv", "id,decided_at\n1,01/02/2026\n", "line 2: its decided_at is not"),
-        ("a.csv", "id,format_version\n1,2\n", "Upgrade lmhead"),
-        ("a.json", '{"format": "lmhead-review", "format_version": 2}', "Upgrade lmhead"),
+        ("a.csv", "id,format_version\n1,99\n", "Upgrade lmhead"),
+        ("a.json", '{"format": "lmhead-review", "format_version": 99}', "Upgrade lmhead"),
         ("a.json", "[1,\n2,,]", "line 2: it is not JSON"),
         ("a.json", "[1, true]", "item 2: its id is not"),
-        ("a.json", "[" * 100_000, "line 1: it nests too deep"),
+        ("a.json", "[" * 100_000, "line 1: it nests over 100 levels"),
         ("a.json", '{"logit_bias": {"1": -100, "2": 5}}', "token 2: it is no ban"),
         ("a.json", "{\n<<<<<<< HEAD\n", "line 2: a merge conflict"),
         ("a.jsonl", '{"id": 1}\n\n{"id": [2]}\n', "line 3: its id is not a single value"),
@@ -125,6 +150,48 @@ def test_a_bad_row_is_named_and_never_quoted(read, name, text, message):
     with pytest.raises(LmheadError, match=message) as refused:
         read(text, name)
     assert "secret" not in str(refused.value).rpartition(name)[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "verdicts", "said"),
+    [
+        ("id,status\n1,dismissed\n2,flagged", {1: "dismissed", 2: "flagged"}, "column status"),
+        ("id;Action\n1;keep\n2;Ban\n3;", {1: "dismissed", 2: "flagged"}, "Ignored 1 row"),
+        ("id,flagged\n1,FALSE\n2,TRUE", {2: "flagged"}, "Ignored 1 row that flagged"),
+        ("id,Flag?\n1,\n2,x", {2: "flagged"}, "Ignored 1 row"),
+        ('[{"id": 1, "is_banned": false}, {"id": 2, "is_banned": true}]', {2: "flagged"}, "1 row"),
+        (
+            "id,verdict,status\n1,flag,open\n2,,",
+            {1: "flagged", 2: None},
+            "Ignored the column status",
+        ),
+        ("id,score,glitch_likely\n1,0.5,false", {1: None}, "Ignored the columns score, glitch"),
+        ("My bans\nid\tnote\n1\ta", {1: None}, "separated by tabs, ignoring 1 line above"),
+        ("# mine\n1\n", {1: None}, "a list of ids. Ignored 1 line"),
+        ('{"bad_words_ids": [[1], [2, 3]], "x": [4]}', {1: None}, "Ignored 1 sequence"),
+        ('{"ids": [1], "begin_suppress_tokens": [4]}', {1: None}, "under begin_suppress_tokens"),
+    ],
+)
+def test_an_import_says_what_it_used_and_what_it_ignored(tmp_path, text, verdicts, said):
+    (tmp_path / "a.txt").write_text(text)
+    listing = read_listing(tmp_path / "a.txt")
+    assert {entry.id: entry.verdict for entry in listing.decisions} == verdicts
+    assert said in " ".join(listing.how_read)
+
+
+def test_a_workbook(tmp_path, monkeypatch):
+    book = Workbook()
+    book.create_sheet().append(["To ban"])
+    for row in (["Token ID", "Note", "Flagged"], [7.0, 'a,\n"b"', True], [], [8, None, False]):
+        book.worksheets[1].append(row)
+    book.create_sheet().append([9])
+    book.save(tmp_path / "a.xlsx")
+    listing = read_listing(tmp_path / "a.xlsx")
+    assert [(e.place, e.id, e.note) for e in listing.decisions] == [("line 3", 7, 'a,\n"b"')]
+    assert listing.how_read[-1] == "Ignored 1 other sheet of the workbook."
+    monkeypatch.setattr("lmhead_tui.reading.tables.MAX_WORKBOOK_BYTES", 10_000)
+    with pytest.raises(LmheadError, match="unpacks to over 10,000 bytes"):
+        read_listing(tmp_path / "a.xlsx")
 
 
 def test_a_file_past_the_limit_or_missing_is_refused(read, monkeypatch, tmp_path):

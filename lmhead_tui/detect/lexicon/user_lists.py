@@ -1,39 +1,55 @@
-"""Read a user's list: a term a line, or a table of terms, categories and glosses."""
+"""Read a user's list: terms, or a table of terms with their categories, glosses and tiers."""
 
-import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from lmhead_tui.detect.lexicon.entries import CATEGORIES, Hit, Term
+from lmhead_tui.detect.lexicon.entries import CATEGORIES, DEFAULT_TIER, TIERS, Hit, Term, Tier
 from lmhead_tui.detect.lexicon.folding import fold
 from lmhead_tui.detect.lexicon.notation import make_term
-from lmhead_tui.errors import LmheadError
+from lmhead_tui.reading.tables import (
+    SEPARATORS,
+    BadRowError,
+    Document,
+    Row,
+    check_width,
+    csv_rows,
+    find_table,
+    json_values,
+    read_document,
+    without_bullet,
+)
 
 ALLOW = "allow"
 DEFAULT_CATEGORY = "profanity"
 DEFAULT_GLOSS = "on your list"
 DEFAULT_LANGUAGE = "custom"
 MAX_CHARACTERS = 2**21
-MAX_LINE_LENGTH = 2000
 MAX_TERM_LENGTH = 200
 
-_SEPARATORS = "\t,;|"
 _COLUMNS = {
     **dict.fromkeys(["term", "terms", "word", "words", "token", "phrase", "text"], "term"),
+    **dict.fromkeys(["tokens", "phrases", "keyword", "keywords"], "term"),
     **dict.fromkeys(["category", "categories", "type"], "category"),
     **dict.fromkeys(["gloss", "meaning", "description"], "gloss"),
     **dict.fromkeys(["language", "lang"], "language"),
+    "tier": "tier",
 }
-_UNNAMED_COLUMNS = ["term", "category", "gloss"]
+_UNNAMED_COLUMNS = ["term", "category", "gloss", "tier"]
 _CATEGORY_SPELLINGS = {
     **{category.replace("-", ""): category for category in CATEGORIES},
     "drug": "drugs",
     **dict.fromkeys([ALLOW, "allowed", "allowlist", "whitelist"], ALLOW),
 }
-_COMMENT = re.compile(r'^\W*?#.*|^```.*|\s#\s[^"]*$')
-_HEADING = re.compile(r"\[(.*)\]")
+_TIER_SPELLINGS = {spelling: tier for tier in TIERS for spelling in (tier, f"{tier}s")}
+_THE_CATEGORIES = f"{', '.join(CATEGORIES)} or {ALLOW}"
+_COMMENT_LINE = re.compile(r"[^\w#]*+#|```")
+_COMMENT_START = re.compile(r"\s#\s")
+_HEADING = re.compile(r"\[(.*)\]|(.*):")
+
+_Cells = tuple[str, dict[str, str]]
+"""A row's place, and its cells by column."""
 
 
 @dataclass(frozen=True)
@@ -45,51 +61,105 @@ class UserList:
 
 
 def read_user_list(path: Path) -> UserList:
-    try:
-        with path.expanduser().open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except OSError as error:
-        raise LmheadError(
-            f"Cannot read the word list {path}: {error.strerror}. Name a text or CSV file."
-        ) from None
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise LmheadError(f"The word list {path} is not UTF-8 text. Save it as UTF-8 text or CSV.")
-    if len(text) > MAX_CHARACTERS:
-        raise LmheadError(f"The word list {path} is over {MAX_CHARACTERS:,} characters. Split it.")
-    for number, line in enumerate(text.split("\n"), 1):
-        if len(line) > MAX_LINE_LENGTH:
-            raise LmheadError(
-                f"Line {number} of {path} is over {MAX_LINE_LENGTH:,} characters. "
-                "Write one term a line."
-            )
     default = _category_in_name(path.stem)
-    return UserList(path, text, default, tuple(_terms(path, text, default)))
+    try:
+        document = read_document(path, MAX_CHARACTERS)
+        if document.unread_sheets:
+            raise BadRowError("sheet 2", "only one sheet is read. Save each as a file of its own")
+        rows = _json_rows(document.text) if document.is_json else _text_rows(document)
+        return UserList(path, document.text, default, tuple(_terms(rows, default)))
+    except BadRowError as error:
+        raise error.within(f"the word list {path}") from None
 
 
-def _terms(path: Path, text: str, default: str) -> Iterator[Term]:
-    """No message quotes the file: any cell of it may be a term."""
-    lines = [
-        (number, content)
-        for number, line in enumerate(text.split("\n"), 1)
-        if (content := _COMMENT.sub("", line).strip(" ")).strip(_SEPARATORS + ' "')
+def _json_rows(text: str) -> Iterator[_Cells]:
+    """Terms or records, in lists that may stand under a category or a tier."""
+
+    def rows(value: object, place: str, given: dict[str, str]) -> Iterator[_Cells]:
+        if isinstance(value, list):
+            for number, item in enumerate(value, 1):
+                yield from rows(item, f"{place}, item {number}", given)
+        elif isinstance(value, dict):
+            cells = {_column(k): v for k, v in value.items() if v is not None and _column(k)}
+            if "term" in cells:
+                said = {str(key): str(cell) for key, cell in cells.items() if key != "term"}
+                yield from rows(cells["term"], place, given | said)
+                return
+            for number, (key, inner) in enumerate(value.items(), 1):
+                at = f"{place}, key {number}"
+                if isinstance(inner, str) and _category(inner):
+                    yield at, given | {"term": key, "category": inner}
+                else:
+                    yield from rows(inner, at, given | _heading(key, at))
+        elif isinstance(value, str) or type(value) is int:
+            yield place, given | {"term": str(value)}
+        else:
+            raise BadRowError(place, "it is no term. Write each as a string")
+
+    for number, value in json_values(text):
+        yield from rows(value, f"line {number}", {})
+
+
+def _text_rows(document: Document) -> Iterator[_Cells]:
+    lines = [_content(line) for line in document.text.split("\n")]
+    table = find_table(lines, _column, ["term"])
+    first = next((number for number, line in enumerate(lines, 1) if line), 0)
+    # Further down, "word" beside no other known heading is a term, and no header.
+    if table and (table.line == first or sum(map(bool, map(_column, table.headings))) > 1):
+        columns, rows = [_column(heading) or "" for heading in table.headings], table.rows
+    else:
+        columns, rows = _UNNAMED_COLUMNS, _unnamed_rows(lines, document.is_csv)
+    section: dict[str, str] = {}
+    for number, cells in rows:
+        place, cells = f"line {number}", [cell.strip() for cell in cells]
+        heading = _HEADING.fullmatch(" ".join(filter(None, cells)))
+        if heading and (heading[1] is not None or _category(heading[2])):
+            section = _heading(heading[1] or heading[2] or "", place)
+        elif "\n" in "".join(cells[:1] if columns[0] == "term" else ()):
+            raise BadRowError(place, "it leaves a quote open. Keep each term on one line")
+        else:
+            check_width((number, cells), len(columns))
+            yield (
+                place,
+                section | {k: cell for k, cell in zip(columns, cells, strict=False) if cell},
+            )
+
+
+def _content(line: str) -> str:
+    """Without a comment or a bullet."""
+    if _COMMENT_LINE.match(line) or not line.strip(SEPARATORS + ' "'):
+        return ""
+    comment = _COMMENT_START.search(line, line.rfind('"') + 1)
+    return without_bullet(line[: comment.start()] if comment else line).strip(" ")
+
+
+def _unnamed_rows(lines: list[str], is_csv: bool) -> list[Row]:
+    """With no header, a line of several cells is a term with its category, or several terms."""
+    separator = max("\t,;|", key=lambda mark: sum(mark in line for line in lines))
+    rows = [row for row in csv_rows(lines, separator, padded=True) if "".join(row[1]).strip()]
+    if rows and _column("".join(rows[0][1])) == "term":
+        rows = rows[1:]
+    wide = [row for row in rows if "".join(row[1][1:]).strip() and row[1][0][:1] != "["]
+    seconds = [cells[1] for _, cells in wide]
+    widest = max((len([*filter(None, cells)]) for _, cells in wide), default=0)
+    typed = not is_csv and all(f"{separator} " in lines[number - 1] for number, _ in wide)
+    are_terms = not any(map(_category, seconds)) and (
+        widest > len(_UNNAMED_COLUMNS)
+        or (len(rows) == 1 and (widest > 2 or not is_csv))
+        or (typed and len({*seconds}) == len(seconds))
+    )
+    if not are_terms:
+        return rows
+    return [
+        (number, [cell])
+        for number, cells in rows
+        for cell in ([" ".join(cells)] if cells[0].startswith("[") else cells)
+        if cell.strip()
     ]
-    separator, columns, start = _layout([line for _, line in lines])
-    for number, line in lines[start:]:
-        try:
-            cells = _cells(line, separator)
-            if _cells(line + separator, separator)[-1]:
-                raise ValueError("it leaves a quote open. Keep each cell on one line")
-            heading = _HEADING.fullmatch("".join(cells))
-            if heading and (named := _category(heading[1])):
-                default = named
-            elif any(cells[len(columns) :]):
-                raise ValueError("it has too many cells. Quote a cell that holds a separator")
-            elif _column_names(cells) != columns:  # Joined files repeat their header.
-                yield from _row_terms(dict(zip(columns, cells, strict=False)), default)
-        except ValueError as error:
-            raise LmheadError(f"Cannot use line {number} of {path}: {error}.") from None
+
+
+def _column(heading: str) -> str | None:
+    return _COLUMNS.get(heading.strip().lower())
 
 
 def _category(cell: str) -> str | None:
@@ -102,49 +172,56 @@ def _category_in_name(name: str) -> str:
     return ALLOW if ALLOW in named else next(iter(named), DEFAULT_CATEGORY)
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in row]
-
-
-def _column_names(cells: list[str]) -> list[str]:
-    return [_COLUMNS.get(cell.lower(), "") for cell in cells]
-
-
-def _layout(lines: list[str]) -> tuple[str, list[str], int]:
-    """The separator, the columns, and the index of the first line under the header, if any."""
-    for index, line in enumerate(lines[:20]):
-        for separator in _SEPARATORS:
-            names = _column_names(_cells(line, separator))
-            # Further down, a lone "word" is a term, and what stands above it is no title.
-            if "term" in names and (len(set(names) - {""}) > 1 or index == 0):
-                used = max(separator + _SEPARATORS, key=lambda mark: mark in line)
-                return (used if len(names) == 1 else separator), names, index + 1
-    separator = max(_SEPARATORS, key=lambda mark: sum(mark in line for line in lines))
-    return separator, _UNNAMED_COLUMNS, 0
-
-
-def _row_terms(row: dict[str, str], default: str) -> Iterator[Term]:
-    written = " ".join(row.get("term", "").split())
-    spelling = written.removeprefix("!").strip()
-    if not fold(spelling).strip("* "):
-        raise ValueError("it has no term. Add one, or remove the line")
-    if len(spelling) > MAX_TERM_LENGTH:
-        raise ValueError(f"its term is over {MAX_TERM_LENGTH} characters. Write one term a line")
-    category = _category(row["category"]) if row.get("category") else default
-    if category is None:
-        raise ValueError(
-            f"its category is not one of {', '.join(CATEGORIES)} or {ALLOW}. Write one term a "
-            "line, or name the columns in a header: term, category, gloss"
+def _heading(heading: str, place: str) -> dict[str, str]:
+    """The cells that a category, a tier or both give to the terms under them."""
+    words = re.findall(r"\w+", fold(heading))
+    tiers = [word for word in words if word in _TIER_SPELLINGS]
+    rest = "".join(word for word in words if word not in tiers)
+    if len(tiers) > 1 or not (_category(rest) if rest else tiers):
+        raise BadRowError(
+            place,
+            f"its heading is no category ({_THE_CATEGORIES}) and no tier ({', '.join(TIERS)}). "
+            "Use one of those",
         )
-    hit = None
-    if category != ALLOW and not written.startswith("!"):
-        gloss = row.get("gloss") or DEFAULT_GLOSS
-        if fold(spelling).strip("*") in fold(gloss):
-            gloss = DEFAULT_GLOSS
-        hit = Hit(category, gloss, row.get("language") or DEFAULT_LANGUAGE)
-    for form in _inflections(fold(spelling)):
-        yield make_term(form, hit)
+    return {key: cell for key, cell in (("category", rest), ("tier", "".join(tiers))) if cell}
+
+
+def _terms(rows: Iterator[_Cells], default: str) -> Iterator[Term]:
+    for place, row in rows:
+        if re.search("[\\ud800-\\udfff]", "".join(row.values())):
+            raise BadRowError(place, "it holds half of a character. Mend its escape")
+        written = " ".join(row.get("term", "").split())
+        spelling = written.removeprefix("!").strip()
+        if len(spelling) > MAX_TERM_LENGTH:
+            raise BadRowError(
+                place, f"its term is over {MAX_TERM_LENGTH} characters. Write one term a line"
+            )
+        if not fold(spelling).strip("* "):
+            raise BadRowError(place, "it has no term. Add one, or remove the line")
+        category = _category(row["category"]) if row.get("category") else default
+        if category is None:
+            raise BadRowError(
+                place,
+                f"its category is not one of {_THE_CATEGORIES}. Write one term a line, or name "
+                "the columns in a header: term, category, gloss, tier",
+            )
+        hit = None
+        if category != ALLOW and not written.startswith("!"):
+            gloss = row.get("gloss") or DEFAULT_GLOSS
+            # With no header, a tier may stand in the place of the gloss.
+            if "tier" not in row and gloss in TIERS:
+                row, gloss = row | {"tier": gloss}, DEFAULT_GLOSS
+            if fold(spelling).strip("*") in fold(gloss):
+                gloss = DEFAULT_GLOSS
+            hit = Hit(category, gloss, row.get("language") or DEFAULT_LANGUAGE, _tier(row, place))
+        for form in _inflections(fold(spelling)):
+            yield make_term(form, hit)
+
+
+def _tier(row: dict[str, str], place: str) -> Tier:
+    if tier := _TIER_SPELLINGS.get(row.get("tier", "").strip().lower() or DEFAULT_TIER):
+        return tier
+    raise BadRowError(place, f"its tier is not one of {', '.join(TIERS)}. Mend it, or empty it")
 
 
 def _inflections(word: str) -> list[str]:

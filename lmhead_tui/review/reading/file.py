@@ -1,61 +1,61 @@
 """From a path to a listing."""
 
-import os
-import re
+from dataclasses import replace
 from pathlib import Path
 
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.review.listing import BadRowError, Listing
+from lmhead_tui.reading.tables import (
+    BadRowError,
+    Document,
+    check_width,
+    find_table,
+    is_remark,
+    read_document,
+)
+from lmhead_tui.review import listing
+from lmhead_tui.review.listing import Listing
+from lmhead_tui.review.reading.columns import entries_of
 from lmhead_tui.review.reading.json_forms import json_listing
 from lmhead_tui.review.reading.lists import list_entries
-from lmhead_tui.review.reading.tables import table_entries
+from lmhead_tui.review.reading.records import FIELDS, NAMING_FIELDS, field_named
+from lmhead_tui.wording import counted
 
 MAX_CHARACTERS = 2**28
 """A JSON export of a whole large vocabulary fits."""
 
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-# A list of tokens may open with a bracket too.
-_LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*"\w+"\s*:|\[\s*\]\s*\Z|\[\s*(\d|\{\s*"|".*"\s*[,\]]))')
-_CONFLICT = re.compile(r"^<{7} \S", re.MULTILINE)
-
 
 def read_listing(path: Path) -> Listing:
-    text, suffix = _unwrapped(_text_of(path)), path.suffix.lower()
-    if not text.strip():
-        raise LmheadError(f"{path} is empty. Check the command or the program that wrote it.")
+    """The path - is standard input."""
     try:
-        if conflict := _CONFLICT.search(text):
-            line = text.count("\n", 0, conflict.start()) + 1
-            raise BadRowError(f"line {line}", "a merge conflict starts here. Resolve it first")
-        if suffix in _JSON_SUFFIXES or _LOOKS_LIKE_JSON.match(text):
-            return json_listing(text, str(path))
-        entries = table_entries(text)
-        if entries is None:
-            entries = list_entries(text, quoted=suffix in (".csv", ".tsv"))
-        return Listing(str(path), entries)
-    except BadRowError as error:
+        document = read_document(path, MAX_CHARACTERS)
+        if not document.text.strip():
+            raise LmheadError(f"{path} is empty. Check the command or the program that wrote it.")
+        if document.is_json:
+            return json_listing(document.text, str(path))
+        read = _table_or_list(document, str(path))
+    except (BadRowError, listing.BadRowError) as error:
         raise error.within(str(path)) from None
+    if not document.unread_sheets:
+        return read
+    sheets = f"Ignored {counted(document.unread_sheets, 'other sheet')} of the workbook."
+    return replace(read, how_read=[*read.how_read, sheets])
 
 
-def _unwrapped(text: str) -> str:
-    """Without Excel's line for the separator, or a code fence. Lines keep their numbers."""
-    fenced = re.fullmatch(r"(\s*)```\w*(\n.*\n)```\s*", text, re.DOTALL)
-    return "".join(fenced.groups()) if fenced else re.sub(r"\Asep=.(?=\n)", "", text)
-
-
-def _text_of(path: Path) -> str:
-    try:
-        with open(os.path.expanduser(path), encoding="utf-8-sig") as file:  # noqa: PTH111, PTH123
-            text = file.read(MAX_CHARACTERS + 1)
-    except OSError as error:
-        raise LmheadError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise LmheadError(
-            f"{path} is not UTF-8 text. In a spreadsheet, save it as CSV UTF-8, and in an editor, "
-            "as UTF-8."
-        )
-    if len(text) > MAX_CHARACTERS:
-        raise LmheadError(f"{path} is over {MAX_CHARACTERS:,} characters long. Split it.")
-    return text
+def _table_or_list(document: Document, name: str) -> Listing:
+    lines = document.text.split("\n")
+    table = find_table(
+        lines,
+        lambda heading: field if (field := field_named(heading)) in FIELDS else None,
+        NAMING_FIELDS,
+        keeps_spaces=lambda fields: fields & {*NAMING_FIELDS} == {"text"},
+    )
+    if table is None:
+        entries, said = list_entries(lines, quoted=document.is_csv)
+        return Listing(name, entries, how_read=said)
+    starts_with_id = field_named(table.headings[0]) == "id"
+    rows = [row for row in table.rows if not (starts_with_id and is_remark(row[1][0]))]
+    for row in rows:
+        check_width(row, len(table.headings))
+    records = [(f"line {n}", dict(zip(table.headings, cells, strict=False))) for n, cells in rows]
+    entries, said = entries_of(records, f"line {table.line}")
+    return Listing(name, entries, how_read=[f"Read it as {table.layout}.", *said])

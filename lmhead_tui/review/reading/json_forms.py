@@ -1,32 +1,30 @@
 """JSON and JSON Lines exports, ban lists, and arrays of ids or tokens."""
 
-import json
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from lmhead_tui.reading.tables import BadRowError, json_values
 from lmhead_tui.review.hashes import HASH_PATTERN
-from lmhead_tui.review.listing import REVIEW_FORMAT, BadRowError, Listing
-from lmhead_tui.review.reading.records import (
-    check_version,
-    json_array,
-    json_entries,
-    json_entry,
-    parsed,
-)
+from lmhead_tui.review.listing import REVIEW_FORMAT, Listing
+from lmhead_tui.review.reading.columns import Record, entries_of
+from lmhead_tui.review.reading.records import check_version, json_array, parsed
 from lmhead_tui.review.reading.review_file import review_listing
+from lmhead_tui.wording import counted, some_of
 
 _BANNING_BIAS = -100
-_SPACE = re.compile(r"\s*")
+_TOKEN_KEYS = ("tokens", "bad_words")
+_ID_KEYS = ("ids", "token_ids", "suppress_tokens", "bad_words_ids")
+_BIAS_KEYS = ("logit_bias", "sequence_bias")
 _Object = dict[str, Any]
 
 
 def json_listing(text: str, name: str) -> Listing:
-    values = list(_values(text))
+    values = list(json_values(text))
     whole = values[0][1] if len(values) == 1 else None
     if isinstance(whole, list):
-        return Listing(name, json_entries(whole, "item"))
+        numbered = [(f"item {place}", value) for place, value in enumerate(whole, 1)]
+        return _of_values(numbered, name, "a JSON list")
     if isinstance(whole, dict):
         about = parsed(
             {key: whole.get(key) for key in ("format_version", "vocabulary_hash")}, "top"
@@ -34,51 +32,77 @@ def json_listing(text: str, name: str) -> Listing:
         check_version(about["format_version"], "top")
         if whole.get("format") == REVIEW_FORMAT:
             return review_listing(whole, name)
-        if (listed := _listed(whole)) is not None:
-            origin = about["vocabulary_hash"] or _vocabulary_of_ban_list(whole)
-            entries = json_entries(listed, "token")
-            return Listing(name, [replace(entry, vocabulary_hash=origin) for entry in entries])
-    return Listing(name, [json_entry(value, f"line {number}") for number, value in values])
+        if whole and all(key.isdecimal() for key in whole):
+            whole = {"logit_bias": whole}  # As OpenAI's API takes it.
+        if keys := [k for k in (*_TOKEN_KEYS, *_ID_KEYS, *_BIAS_KEYS) if whole.get(k) is not None]:
+            return _of_keys(whole, keys, name, about["vocabulary_hash"])
+    return _of_values([(f"line {number}", value) for number, value in values], name, "JSON Lines")
 
 
-def _values(text: str) -> Iterator[tuple[int, Any]]:
-    """One for a JSON file and many for JSON Lines, each with the number of its first line."""
-    decoder, number, start, end = json.JSONDecoder(), 1, 0, 0
-    while (space := _SPACE.match(text, end)) and space.end() < len(text):
-        number += text.count("\n", start, space.end())
-        start = space.end()
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise BadRowError(f"line {error.lineno}", f"it is not JSON ({error.msg})") from None
-        except (ValueError, RecursionError):
-            raise BadRowError(f"line {number}", "it nests too deep or has a huge number") from None
-        yield number, value
+def _of_values(values: list[tuple[str, Any]], name: str, form: str) -> Listing:
+    # As in a plain list, what is all numbers is ids.
+    ids = all(not isinstance(one, str) or one.strip().isdecimal() for _, one in values)
+    return _listing([(place, _cells(one, ids)) for place, one in values], name, form)
 
 
-def _listed(whole: _Object) -> list[object] | None:
-    for key in ("tokens", "ids", "suppress_tokens"):
-        if key in whole:
-            return json_array(whole, key)
-    if "logit_bias" not in whole:
-        return None
-    biases = whole["logit_bias"]
-    pairs = (
-        [*map(list, biases.items())]
-        if isinstance(biases, dict)
-        else json_array(whole, "logit_bias")
+def _of_keys(whole: _Object, keys: list[str], name: str, origin: str | None) -> Listing:
+    records: list[tuple[str, _Object | None]] = []
+    for key in keys:
+        as_pairs = key in _BIAS_KEYS and isinstance(whole[key], dict)
+        values = [*map(list, whole[key].items())] if as_pairs else json_array(whole, key)
+        for number, value in enumerate(values, 1):
+            place = f"token {number}" + f" of {key}" * (len(keys) > 1)
+            token = _banned(value, place) if key in _BIAS_KEYS else value
+            records.append((place, _cells(token, ids=key not in _TOKEN_KEYS)))
+    listing = _listing(records, name, f"JSON with its tokens under {' and '.join(keys)}")
+    said = [*listing.how_read]
+    if lists := [
+        key[:40] for key in whole if key not in keys and isinstance(whole[key], list | dict)
+    ]:
+        said.append(f"Ignored what is under {some_of(lists)}.")
+    label = str(whole.get("transformers_version", ""))
+    found = re.search(f"vocabulary ({HASH_PATTERN})", str(whole.get("lmhead") or label))
+    origin = origin or (found[1] if found else None)
+    return Listing(
+        name,
+        [replace(entry, vocabulary_hash=origin) for entry in listing.decisions],
+        how_read=said,
+        suppress_label=label if "suppress_tokens" in keys else None,
     )
-    return [{"id": _banned(pair, f"token {place}")} for place, pair in enumerate(pairs, 1)]
+
+
+def _listing(records: list[tuple[str, _Object | None]], name: str, form: str) -> Listing:
+    single: list[Record] = [(place, cells) for place, cells in records if cells is not None]
+    entries, said = entries_of(single, "top")
+    if said == ["Used the column id."] or said == ["Used the column text."]:
+        form, said = (
+            f"{form}, each {'an id' if entries[0].text is None else 'a token as written'}",
+            [],
+        )
+    if sequences := len(records) - len(single):
+        said.append(
+            f"Ignored {counted(sequences, 'sequence')} of several ids: a ban on a sequence is no "
+            "ban on its tokens."
+        )
+    return Listing(name, entries, how_read=[f"Read it as {form}.", *said])
+
+
+def _cells(value: object, ids: bool) -> _Object | None:
+    """None for a sequence of several tokens."""
+    match value:
+        case dict():
+            return value
+        case [only]:
+            return {"id": only}
+        case [token_id, False | -100]:
+            return {"id": token_id}
+        case [_, *_] if all(type(one) is int and one >= 0 for one in value):  # type: ignore[attr-defined]
+            return None
+    return {"text" if isinstance(value, str) and not ids else "id": value}
 
 
 def _banned(pair: object, place: str) -> object:
     match pair:
-        case [token_id, int() | float() as bias] if bias is False or bias <= _BANNING_BIAS:
-            return token_id
+        case [token, int() | float() as bias] if bias is False or bias <= _BANNING_BIAS:
+            return token
     raise BadRowError(place, f"it is no ban: an id with false or {_BANNING_BIAS}. Remove it")
-
-
-def _vocabulary_of_ban_list(whole: _Object) -> str | None:
-    label = whole.get("lmhead") or whole.get("transformers_version")
-    found = re.search(f"vocabulary ({HASH_PATTERN})", str(label))
-    return found[1] if found else None

@@ -3,21 +3,32 @@
 import re
 from itertools import dropwhile
 
-from lmhead_tui.review.listing import BadRowError, ListedToken
+from lmhead_tui.reading.tables import (
+    SEPARATORS,
+    BadRowError,
+    Row,
+    csv_rows,
+    is_remark,
+    without_bullet,
+)
+from lmhead_tui.review.listing import ListedToken
 from lmhead_tui.review.reading.records import NAMING_FIELDS, entry_from, field_named
-from lmhead_tui.review.reading.tables import SEPARATORS, csv_rows, is_remark
+from lmhead_tui.wording import counted
 
-_Row = tuple[int, list[str]]
-"""A line's number, and its cells."""
+_LISTS = {"id": "ids", "text": "tokens as written", "hash": "hashes", "bytes": "bytes in hex"}
 _IDS = re.compile(r"[\s,;]*(-?[0-9][-0-9.\s,;]*)(#.*)?")
 _ONE_ID_OR_TWO = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 
 
-def list_entries(text: str, quoted: bool) -> list[ListedToken]:
-    """`quoted` says that the lines are rows of CSV, as a spreadsheet saves a column."""
-    lines = text.split("\n")
+def list_entries(lines: list[str], quoted: bool) -> tuple[list[ListedToken], list[str]]:
+    """Also how they were read. `quoted` lines are CSV, as a spreadsheet saves a column."""
     every = _csv_cells(lines) if quoted else enumerate(([line] for line in lines), 1)
-    rows = [row for row in every if "".join(row[1]).strip() and not is_remark(row[1][0])]
+    filled = [row for row in every if "".join(row[1]).strip()]
+    rows = [row for row in filled if not is_remark(row[1][0])]
+    items = list(dropwhile(lambda row: without_bullet(row[1][0]) == row[1][0], rows))
+    # "1. 100" is one id, but only where every line from the first such is marked alike.
+    if bullets := bool(items) and all(without_bullet(cells[0]) != cells[0] for _, cells in items):
+        rows = [(number, [without_bullet(cells[0]), *cells[1:]]) for number, cells in rows]
     body = list(dropwhile(lambda row: _is_title(" ".join(row[1])), rows))
     if body and (name := _heading(body[0])):
         rows = body[1:]
@@ -26,14 +37,18 @@ def list_entries(text: str, quoted: bool) -> list[ListedToken]:
     else:
         name = "text"
         _refuse_mixture(rows)
-    return [
+    entries = [
         entry_from({name: cell}, f"line {row[0]}")
         for row in rows
         for cell in (_ids_in(row, quoted) if name == "id" else _only_cell(row))
     ]
+    said = [f"Read it as a list of {_LISTS[name]}{', without their bullets or numbers' * bullets}."]
+    if ignored := len(filled) - len(rows):
+        said.append(f"Ignored {counted(ignored, 'line')} of titles, headings or comments.")
+    return entries, said
 
 
-def _csv_cells(lines: list[str]) -> list[_Row]:
+def _csv_cells(lines: list[str]) -> list[Row]:
     filled = [line for line in lines if line.strip()]
     shared = [mark for mark in SEPARATORS if all(mark in line for line in filled)]
     # One column has no separator, and where that would be a semicolon a comma gets no quotes.
@@ -48,18 +63,18 @@ def _is_title(line: str) -> bool:
     return len(words) > 1 and not _IDS.fullmatch(line) and field_named(line) not in NAMING_FIELDS
 
 
-def _heading(row: _Row) -> str | None:
+def _heading(row: Row) -> str | None:
     line = " ".join(row[1])
     name = field_named(line.strip('"'))
     is_token = name == "text" and line.startswith(" ")
     return name if name in NAMING_FIELDS and not is_token else None
 
 
-def _holds_ids(row: _Row) -> bool:
+def _holds_ids(row: Row) -> bool:
     return all(map(_IDS.fullmatch, row[1]))
 
 
-def _ids_in(row: _Row, quoted: bool) -> list[str]:
+def _ids_in(row: Row, quoted: bool) -> list[str]:
     number, cells = row
     if not _holds_ids(row):
         return _only_cell(row)
@@ -72,7 +87,7 @@ def _ids_in(row: _Row, quoted: bool) -> list[str]:
     return cells if quoted else re.findall(r"[^ \t,;]+", cells[0])
 
 
-def _only_cell(row: _Row) -> list[str]:
+def _only_cell(row: Row) -> list[str]:
     number, cells = row
     if len(cells) > 1:
         raise BadRowError(
@@ -82,7 +97,7 @@ def _only_cell(row: _Row) -> list[str]:
     return cells
 
 
-def _refuse_mixture(rows: list[_Row]) -> None:
+def _refuse_mixture(rows: list[Row]) -> None:
     numbers = [number for number, cells in rows if re.match(r"[0-9]+($|[\s,;])", cells[0])]
     words = [row[0] for row in rows if not _holds_ids(row)]
     if numbers and words:

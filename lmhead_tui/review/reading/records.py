@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from lmhead_tui.reading.tables import BadRowError
 from lmhead_tui.review.decision import ROOT_CAUSES, category_named, storable
 from lmhead_tui.review.hashes import HASH_PATTERN, token_hash
-from lmhead_tui.review.listing import FORMAT_VERSION, BadRowError, ListedToken
+from lmhead_tui.review.listing import FORMAT_VERSION, ListedToken
 
 NAMING_FIELDS = ("id", "text", "hash", "bytes")
 _OTHER_NAMES = {
@@ -16,13 +17,17 @@ _OTHER_NAMES = {
     **dict.fromkeys(["notes", "comment", "comments"], "note"),
     "decision": "verdict",
 }
-_VERDICTS = {
-    **dict.fromkeys(["flagged", "flag"], "flagged"),
-    **dict.fromkeys(["dismissed", "dismiss"], "dismissed"),
+VERDICTS = {
+    **dict.fromkeys(["flagged", "flag", "banned", "ban", "blocked", "block", "bad"], "flagged"),
+    **dict.fromkeys(
+        ["dismissed", "dismiss", "ok", "fine", "keep", "allow", "allowed"], "dismissed"
+    ),
 }
-_TRUTHS = {
-    **dict.fromkeys(["true", "yes", "1", "wahr", "vrai", "verdadero"], True),
-    **dict.fromkeys(["false", "no", "0", "falsch", "faux", "falso"], False),
+TRUTHS = {
+    **dict.fromkeys(
+        ["true", "yes", "y", "1", "ja", "oui", "sí", "wahr", "vrai", "verdadero"], True
+    ),
+    **dict.fromkeys(["false", "no", "n", "0", "nein", "non", "falsch", "faux", "falso"], False),
 }
 _NO_VALUE = ("", "-", "na", "n/a", "nan", "none", "null")
 _WHOLE = re.compile(r"([0-9]{1,18})([.,]0{1,2})?")
@@ -119,7 +124,7 @@ def _one_of(choices: Mapping[str, object]) -> Callable[[str], object]:
 
 
 _A_HASH = (_hash, "sha256: and 16 hex digits, as lmhead wrote it")
-_A_TRUTH = (_one_of(_TRUTHS), "true or false")
+_A_TRUTH = (_one_of(TRUTHS), "true or false")
 _A_NUMBER = (_whole, "a plain whole number, such as 1234")
 FIELDS: dict[str, tuple[Callable[[str], object], str]] = {
     "id": _A_NUMBER,
@@ -127,7 +132,7 @@ FIELDS: dict[str, tuple[Callable[[str], object], str]] = {
     "hash": _A_HASH,
     "bytes": (_hash_of_hex, "hex digits"),
     "vocabulary_hash": _A_HASH,
-    "verdict": (_one_of(_VERDICTS), "flagged or dismissed"),
+    "verdict": (_one_of(VERDICTS), "flagged or dismissed"),
     "category": (category_named, ""),
     "note": (storable, ""),
     "root_cause": (_one_of({key.lower(): key for key in ROOT_CAUSES}), "A, B, C or D"),

@@ -1,0 +1,249 @@
+"""Data sets as they are stored give the same counts to scan, and the same text to logits."""
+
+import gzip
+import io
+import json
+import random
+import sys
+from contextlib import suppress
+
+import pyarrow as pa
+import pytest
+from pyarrow import feather, ipc, parquet
+from xopen import xopen
+
+from lmhead_tui.audit.model_text import texts_for
+from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.progress import silent
+from lmhead_tui.reading import files, json_stream
+from lmhead_tui.reading.data import DataFile
+from lmhead_tui.reading.texts import check_texts
+from tests.tiny import id_of, tiny_tokenizer, write_tiny_model
+
+TOKENIZER = tiny_tokenizer()
+GLITCH, CAT = id_of(" zzqx", TOKENIZER), id_of(" cat", TOKENIZER)
+RECORDS = [{"url": "x", "text": text, "n": 1} for text in ("a zzqx", "thé cat", "a\n zzqx")]
+JSONL = "".join(json.dumps(record) + "\n" for record in RECORDS).encode()
+TABLE = pa.Table.from_pylist(RECORDS)
+TEMPLATE = (
+    "{% for m in messages %}{% if m.role == 'odd' %}{{ raise_exception('no') }}{% endif %}"
+    "{{ m.role }}: {{ m.content }}\n{% endfor %}"
+)
+
+
+def compressed(path):
+    with xopen(path, "wb", threads=0) as file:
+        file.write(JSONL)
+
+
+def arrow_stream(path):
+    with ipc.new_stream(path, TABLE.schema) as writer:
+        writer.write_table(TABLE, max_chunksize=2)
+
+
+def saved_to_disk(path):
+    (train := path / "train").mkdir(parents=True)
+    arrow_stream(train / "data-00000-of-00001.arrow")
+    arrow_stream(train / "cache-12ab.arrow")
+    for name in ("dataset_dict.json", "train/state.json", "train/dataset_info.json", ".hidden"):
+        (path / name).write_text('{"about": "a zzqx"}')
+    (train / "back").symlink_to(path)
+
+
+STORED = {
+    **dict.fromkeys([f"a.jsonl.{suffix}" for suffix in ("gz", "bz2", "xz", "zst")], compressed),
+    "a.json.gz": compressed,
+    "no-suffix": lambda path: path.write_bytes(gzip.compress(JSONL[:9]) + gzip.compress(JSONL[9:])),
+    "utf-16.jsonl": lambda path: path.write_text(JSONL.decode(), "utf-16"),
+    "indented.jsonl": lambda path: path.write_text(json.dumps(RECORDS, indent=1)),
+    "wrapped.json": lambda path: path.write_text(json.dumps({"data": RECORDS})),
+    "a.parquet": lambda path: parquet.write_table(TABLE, path, row_group_size=2),
+    "a.feather": lambda path: feather.write_feather(TABLE, path),
+    "a.arrow": arrow_stream,
+    "saved": saved_to_disk,
+}
+
+
+def write_records(path, *records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def counts(run):
+    return {token["id"]: token["count"] for token in run.json["tokens"]}
+
+
+def text_of(texts):
+    return "".join(texts[0].passages(5))
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_every_form_gives_the_same(lmhead, tiny_model, tmp_path, monkeypatch, name):
+    STORED[name](path := tmp_path / name)
+    sources = [path]
+    if path.is_file():
+        sources.append("-")
+    for source in sources:
+        for command in ("scan", "logits"):
+            if source == "-":
+                piped = io.BufferedReader(io.BytesIO(path.read_bytes()))
+                monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
+            if command == "scan":
+                run = lmhead("scan", tiny_model, source, "--json")
+                assert (counts(run), run.err) == ({GLITCH: 2}, "")
+            else:
+                assert text_of(check_texts([source], silent)) == "a zzqx\n\nthé cat\n\na\n zzqx"
+
+
+def test_patterns_and_what_a_folder_holds_besides(lmhead, tiny_model, tmp_path):
+    (folder := tmp_path / "set" / "deep").mkdir(parents=True)
+    for name in ("1.jsonl", "2.jsonl"):
+        (folder / name).write_bytes(JSONL)
+    (folder / "3.png").write_bytes(bytes(range(256)))
+    assert counts(lmhead("scan", tiny_model, tmp_path / "set/**/*.jsonl", "--json")) == {GLITCH: 4}
+    run = lmhead("scan", tiny_model, folder.parent, folder / "1.jsonl", "--json")
+    assert counts(run) == {GLITCH: 4}
+    assert "3.png is not UTF-8 text, Parquet or Arrow, and was skipped" in run.err
+    assert "3.png" in check_texts([folder], silent)[0].warnings[0]
+    assert "matches no data file" in lmhead("scan", tiny_model, folder / "*.csv").err
+
+
+def test_fail_exits_1_on_a_find_alone(lmhead, tiny_model, tmp_path):
+    for text, flags, code in (("a zzqx", ["--fail"], 1), ("a zzqx", [], 0), ("a", ["--fail"], 0)):
+        assert (
+            lmhead("scan", tiny_model, write_records(tmp_path / "a.jsonl", text), *flags).code
+            == code
+        )
+
+
+def test_a_bad_byte_is_named_and_loses_nothing_else(lmhead, tiny_model, tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(JSONL + b'{"text": "caf\xe9 zzqx"}\n' + JSONL)
+    run = lmhead("scan", tiny_model, tmp_path / "a.jsonl", "--json")
+    assert counts(run) == {GLITCH: 5}
+    assert "1 line with bytes that are not UTF-8" in run.err
+    assert run.json["files"][0]["first_undecoded_line"] == 4
+
+
+@pytest.mark.parametrize(
+    ("record", "count", "warning"),
+    [
+        ({"source": "web", "input_ids": [CAT, GLITCH, GLITCH]}, 2, ""),
+        ({"text": "a zzqx", "input_ids": [GLITCH], "labels": [GLITCH]}, 1, ""),
+        ({"input_ids": [GLITCH, GLITCH], "attention_mask": [1, 0]}, 1, ""),
+        ({"input_ids": [CAT], "labels": [GLITCH, -100]}, 1, ""),
+        ({"chosen_input_ids": [GLITCH], "rejected_ids": [GLITCH]}, 2, ""),
+        ({"input_ids": [[GLITCH], [GLITCH]]}, 2, ""),
+        ([CAT, GLITCH], 1, ""),
+        ({"tokens": [GLITCH, 10**6]}, 1, "1 line with ids past the model's last"),
+        ({"text": "a zzqx", "codes": [GLITCH]}, 1, "whole numbers that were not read, in codes"),
+    ],
+)
+def test_token_ids(lmhead, tiny_model, tmp_path, record, count, warning):
+    run = lmhead("scan", tiny_model, write_records(tmp_path / "a.jsonl", record), "--json")
+    assert counts(run) == {GLITCH: count}
+    assert warning in run.err
+    assert bool(warning) == bool(run.err)
+
+
+def turn(role, content):
+    return {"role": role, "content": content}
+
+
+def test_chats_go_through_the_template(lmhead, tiny_model, tmp_path):
+    chat_model = write_tiny_model(tmp_path / "chat")
+    (chat_model / "chat_template.jinja").write_text(TEMPLATE)
+    path = write_records(
+        tmp_path / "a.jsonl",
+        {"id": "one", "messages": [turn("user", "zzqx")]},
+        {"conversations": [{"from": "gpt", "value": "zzqx"}]},
+        {"prompt": [turn("user", "a")], "completion": [turn("assistant", "b")]},
+        {"messages": [turn("odd", "a zzqx")]},
+        {"input_ids": [CAT, GLITCH]},
+    )
+    run = lmhead("scan", chat_model, path, "--json")
+    assert run.json["tokens"][0]["places"][0]["lines"] == [1, 2, 4, 5]
+    assert "1 chat read without a template's markers. The template refused" in run.err
+    assert text_of(texts_for(open_model(str(chat_model), Settings()), [path])) == (
+        "user: zzqx\n\n\nassistant: zzqx\n\n\nuser: a\nassistant: b\n\n\na zzqx\n\n cat zzqx"
+    )
+    run = lmhead("scan", tiny_model, path, "--json")
+    assert counts(run) == {GLITCH: 2}
+    assert "4 chats read without a template's markers. The model has no chat template" in run.err
+
+
+def parts(path):
+    return [part for part, _ in DataFile(str(path)).parts()]
+
+
+@pytest.mark.parametrize("name", [name for name in STORED if name.startswith("a.")])
+def test_a_file_that_is_cut_off_is_refused(tmp_path, name):
+    STORED[name](path := tmp_path / name)
+    path.write_bytes(path.read_bytes()[:-12])
+    with pytest.raises(LmheadError, match="is cut off"):
+        parts(path)
+
+
+def test_a_json_document_that_is_cut_off_is_remarked_on(tmp_path):
+    (tmp_path / "a.json").write_text('[\n{"text": "a"},\n')
+    assert "invalid JSON" in check_texts([tmp_path / "a.json"], silent)[0].warnings[0]
+
+
+def test_limits(tmp_path, monkeypatch):
+    monkeypatch.setattr(json_stream, "MAX_RECORD_CHARACTERS", 300_000)
+    monkeypatch.setattr(files, "ANY_EXPANSION_UP_TO", 0)
+    monkeypatch.setattr(files, "MAX_FILES", 3)
+    for name, content, said in (
+        ("long.jsonl", b'"a"\n"' + b"a" * 2_000_000 + b'"', "Line 2 of .* characters long"),
+        ("deep.jsonl", b"[" * 101 + b'"a"' + b"]" * 101, "nests over 100 levels"),
+        ("deep.json", b"[" * 100_000, "nests over 100 levels"),
+        ("bomb.gz", gzip.compress(b"a" * 3_000_000), "expands to over 500 times"),
+    ):
+        (tmp_path / name).write_bytes(content)
+        with pytest.raises(LmheadError, match=said):
+            parts(tmp_path / name)
+    with pytest.raises(LmheadError, match="over 3 files"):
+        files.files_named(tmp_path)
+
+
+def some_json(rng, depth=0):
+    kind = rng.randrange(5 if depth < 4 else 3)
+    if kind < 2:
+        return "".join(rng.choices('ab"\\\n:,[]{}é ', k=rng.choice([1, 5, 90])))
+    items = [some_json(rng, depth + 1) for _ in range(rng.randrange(4) * (kind > 2))]
+    return [0.5, items, {f"k{n}": item for n, item in enumerate(items)}][kind - 2]
+
+
+def strings_in(value):
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [string for item in items for string in strings_in(item)]
+    return [value] if isinstance(value, str) else []
+
+
+def test_streamed_json_holds_what_json_loads_finds(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_BLOCK", 7)
+    monkeypatch.setattr(json_stream, "_READ_AHEAD", 70)
+    monkeypatch.setattr(json_stream, "_LARGEST_CONTAINER", 100)
+    rng = random.Random(0)
+    for _ in range(150):
+        values = [some_json(rng) for _ in range(4)]
+        document = rng.choice([values, {"data": values}])
+        text = json.dumps(document, indent=rng.choice([None, 1]), ensure_ascii=rng.random() < 0.5)
+        (tmp_path / "a.json").write_text(text, "utf-8")
+        for path in (tmp_path / "a.json", write_records(tmp_path / "a.jsonl", *values)):
+            file = DataFile(str(path))
+            assert [part for part, _ in file.parts()] == strings_in(values)
+            assert file.unparsed.count == 0
+
+
+@pytest.mark.parametrize("name", [name for name in STORED if name != "saved"])
+def test_a_mangled_file_is_read_or_refused(tmp_path, name):
+    STORED[name](path := tmp_path / name)
+    whole, rng = path.read_bytes(), random.Random(0)
+    for _ in range(60):
+        at = rng.randrange(len(whole))
+        noise = rng.choice([rng.randbytes(1), *(mark.encode() for mark in '[]{}":\\\n')])
+        path.write_bytes(whole[:at] + noise + whole[at + rng.choice([0, 1, 1, 9]) :])
+        with suppress(LmheadError):
+            assert all(part.encode() for part in parts(path) if isinstance(part, str))
