@@ -77,6 +77,11 @@ class Explorer(App[None], inherit_bindings=False):
 
         self.open(TokenScreen(session, token_id))
 
+    def show_topic(self, session: Session, index: int) -> None:
+        from lmhead_tui.tui.screens.topics.screen import TopicsScreen
+
+        self.open(TopicsScreen(session, index))
+
     def show_vector(self, session: Session, index: int, side: int) -> None:
         from lmhead_tui.tui.screens.vector.screen import VectorScreen
 

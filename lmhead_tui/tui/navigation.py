@@ -49,6 +49,12 @@ class ModelNavigation(Navigation):
 
         self._switch_to(LogitsScreen)
 
+    def do_topics(self) -> None:
+        from lmhead_tui.tui.screens.topics.screen import TopicsScreen
+
+        self._session.model.origin.require_weights()
+        self._switch_to(TopicsScreen)
+
     def do_compare(self) -> None:
         from lmhead_tui.tui.screens.compare.screen import CompareScreen
 
