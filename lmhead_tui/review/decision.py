@@ -26,7 +26,7 @@ ROOT_CAUSES: dict[RootCause, str] = {
 
 def current_reviewer() -> str:
     try:
-        return os.environ.get("LMHEAD_REVIEWER") or getpass.getuser()
+        return storable(os.environ.get("LMHEAD_REVIEWER", "")) or storable(getpass.getuser())
     except (KeyError, OSError):  # A container's user often has no name.
         return f"uid {os.getuid()}"
 

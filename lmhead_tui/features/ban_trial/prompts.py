@@ -10,9 +10,9 @@ from lmhead_tui.checkpoint.chat.settings import read_chat_settings
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 
-_QUESTIONS = ("What is the capital of France?", "Say hello.", "What is 2 + 2?")
+_QUESTIONS = ("What is the capital of France?", "Say hello.", "In one word, what colour is grass?")
 _ENDINGS = ("The end.", "Thank you for reading.")
-_BAITS, _REPEATS = 2, 6
+_BAITS, _REPEATS = 2, 5
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ def trial_prompts(
         pattern = [*ending, *stop_ids[:1]] * 2 + ending
         prompts.append(Prompt([*opening, *pattern], pattern, True))
     for token_id in _baits(model, banned):
-        prompts.append(Prompt(opening + [token_id] * _REPEATS, [token_id] * _REPEATS, False))
+        pattern = [token_id, *encode(",")] * _REPEATS + [token_id]
+        prompts.append(Prompt([*opening, *pattern], pattern, False))
     return prompts
 
 

@@ -101,4 +101,4 @@ def _verdict(
             False,
             f"With this list the model no longer stops, on {lost} of the {prompts}.{cause}",
         )
-    return True, f"The model still stops, on {len(stopping)} of the {prompts}.{cause}"
+    return True, f"The model still stops on the {prompts}.{cause}"
