@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path
 
+from lmhead_tui.analysis.head_hash import file_identities
 from lmhead_tui.analysis.origin import MemoryOrigin, Origin
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.checkpoint.facts import Location
@@ -26,9 +27,11 @@ def weights_hash(origin: Origin) -> str | None:
         return f"commit:{location.revision}/{split_hub_name(location.name)[1]}".rstrip("/")
 
     def compute() -> Contents:
-        return Contents({"hash": _hash_files(location)}, {})
+        return Contents({"hash": _hash_files(origin.checkpoint())}, {})
 
-    return str(origin.derived("weights-hash", _VERSION, None, compute).facts["hash"])
+    # Files can be replaced by others of the same size and time, which the cache would not notice.
+    identities = file_identities(location)
+    return str(origin.derived("weights-hash", _VERSION, identities, compute).facts["hash"])
 
 
 def _hash_files(location: Location) -> str:

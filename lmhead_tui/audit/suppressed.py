@@ -32,7 +32,8 @@ def own_suppress_tokens(model: Model) -> list[int]:
 
     if isinstance(model.origin, MemoryOrigin):
         return []
-    return list(model.origin.derived("suppressed", _VERSION, None, read).facts["ids"])
+    stamp = model.origin.location.stamp  # It changes with the configs, which the key does not.
+    return list(model.origin.derived("suppressed", _VERSION, stamp, read).facts["ids"])
 
 
 def label_own(ids: Collection[int]) -> str:

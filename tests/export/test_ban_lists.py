@@ -21,6 +21,8 @@ def test_the_models_own_list_is_kept_and_not_imported(
     decide(opened(folder), [CAT, DOG], "flagged")
     assert "Wrote 2 tokens" in lmhead("export", folder, "-o", path).err
     assert json.loads(path.read_text())["suppress_tokens"] == [1, 2, CAT, DOG]
+    (folder / file).write_text(json.dumps({"suppress_tokens": [1, 2, 3]}))
+    assert lmhead("export", folder, "--format", "transformers").json["suppress_tokens"][2] == 3
     other_machine()
     path.with_name("bare.json").write_text(json.dumps({"suppress_tokens": [1, 2, CAT]}))
     for listed in (path.with_name("bare.json"), path):
