@@ -46,7 +46,9 @@ def measure(model: Model, words: str | None) -> None:
 
     made = cpu_ms(lambda: decide_standing(model, words, "dismissed", "fine"), 1) if words else "-"
     draw()
-    print_row(words or "none", f"{len(model.decisions):,}", made, cpu_ms(draw), cpu_ms(flag_and_draw))
+    print_row(
+        words or "none", f"{len(model.decisions):,}", made, cpu_ms(draw), cpu_ms(flag_and_draw)
+    )
 
 
 if __name__ == "__main__":

@@ -69,7 +69,9 @@ def test_an_export_edited_and_saved_by_a_spreadsheet(lmhead, model, flagged, tmp
         writer.writeheader()
         writer.writerows([*reversed(rows), {}, {"id": CAT}])
     monkeypatch.setenv("LMHEAD_REVIEWER", "bo")
-    assert lmhead("import", model.name, path, "--dry-run", "--json").json["conflicts"] == flagged[:1]
+    assert (
+        lmhead("import", model.name, path, "--dry-run", "--json").json["conflicts"] == flagged[:1]
+    )
     assert lmhead("import", model.name, path, "--overwrite", "--json").json["imported"] == 2
     decisions = opened(model.name).review.decisions
     edited = decisions[flagged[0]]

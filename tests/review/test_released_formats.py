@@ -1,12 +1,11 @@
 """Every later version must open these files. Add a folder for a new format, and never edit one."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import astuple
 from pathlib import Path
-
-import json
 
 import pytest
 
