@@ -1,15 +1,18 @@
 """How well the glitch score ranks labelled glitch tokens, beside WPS and magikarp's indicators.
 
-python -m benchmarks.glitch_ranking LABEL_FOLDER
+python -m benchmarks.glitch_ranking LABEL_FOLDER...
 
-Each JSON file in the folder has `model` and `glitch`, the ids. `tested` is a number of ids, a
-list of them, or words such as "even ids under 50277". A file without it covers the text tokens
-of two or more bytes.
+A JSON file in a folder is one of two things.
+
+- What `lmhead verify OWNER/NAME --all --json` printed, under the name OWNER--NAME.json.
+- An object with `model` and `glitch`, the ids. `tested` is a number of ids, a list of them, or
+  words such as "even ids under 50277". Without it, the text tokens of two or more bytes count.
 """
 
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -66,15 +69,28 @@ def tested_ids(model: Model, tested: int | list[int] | str | None) -> NDArray[np
             return model.mask_of(ids)
 
 
+def read_labels(file: Path) -> dict[str, Any]:
+    labels = json.loads(file.read_text("utf-8"))
+    if not isinstance(labels, list):
+        return dict(labels)
+    return {
+        "model": file.stem.replace("--", "/"),
+        "glitch": [token["id"] for token in labels if token["glitch"]],
+        "tested": [token["id"] for token in labels if token["probability"] is not None],
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("labels", type=Path)
-    files = sorted(parser.parse_args().labels.glob("*.json"))
+    parser.add_argument("labels", type=Path, nargs="+")
+    files = [
+        file for folder in parser.parse_args().labels for file in sorted(folder.glob("*.json"))
+    ]
     if not files:
-        parser.error("the folder holds no JSON file")
+        parser.error("the folders hold no JSON file")
     print("Average precision, and in brackets over text tokens of two or more bytes.")
     for file in files:
-        labels = json.loads(file.read_text("utf-8"))
+        labels = read_labels(file)
         model = open_model(labels["model"], Settings())
         glitch = model.mask_of([*map(int, labels["glitch"])])
         tested = tested_ids(model, labels.get("tested"))

@@ -11,6 +11,7 @@ import torch
 from lmhead_tui.analysis.result import Analysis, HeadAnalysis
 from lmhead_tui.checkpoint.facts import Location
 from lmhead_tui.checkpoint.head import Head
+from lmhead_tui.checkpoint.repair_record import silenced_mask
 from lmhead_tui.checkpoint.tokenizer.loading import TokenizerSource
 from lmhead_tui.compute.devices import run_where_it_fits
 from lmhead_tui.compute.memory import check_memory
@@ -43,8 +44,9 @@ def analyse(
         def measure(stream: RowStream) -> tuple[Spectrum, Glitches, str]:
             spectrum = known or streamed_svd(stream, progress)
             vocabulary = tokens.result()[0]
+            silenced = silenced_mask(location, head.rows, vocabulary)
             glitches = score_glitches(
-                head.rows, open_embedding, spectrum, vocabulary, stream.device, progress
+                stream, open_embedding, spectrum, vocabulary, progress, silenced
             )
             return spectrum, glitches, str(stream.device)
 

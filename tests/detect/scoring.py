@@ -4,7 +4,6 @@ from lmhead_tui.checkpoint.rows import TensorRows
 from lmhead_tui.compute.devices import CPU
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.detect.glitch.score import score_glitches
-from lmhead_tui.progress import silent
 from lmhead_tui.spectrum.svd import streamed_svd
 from lmhead_tui.vocabulary.table import Vocabulary
 
@@ -18,8 +17,9 @@ def numbered_words(tokens, rows=None, spelled=None):
     )
 
 
-def score(head, vocabulary=None, embedding=None):
+def score(head, vocabulary=None, embedding=None, silenced=None):
     stream = RowStream(TensorRows(head), CPU)
     inputs = None if embedding is None else TensorRows(embedding)
     vocabulary = vocabulary or numbered_words(len(head))
-    return score_glitches(stream, lambda: inputs, streamed_svd(stream, silent), vocabulary)
+    spectrum = streamed_svd(stream)
+    return score_glitches(stream, lambda: inputs, spectrum, vocabulary, silenced=silenced)

@@ -4,6 +4,13 @@ import torch
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, models
 
+from lmhead_tui.checkpoint.rows import TensorRows
+from lmhead_tui.compute.devices import CPU
+from lmhead_tui.compute.stream import RowStream
+from lmhead_tui.detect.glitch.result import NO_UNUSED_ROWS
+from lmhead_tui.detect.glitch.score import score_glitches
+from lmhead_tui.spectrum.svd import streamed_svd
+from tests.detect.scoring import numbered_words, score
 from tests.review.reviewed import ids, opened
 from tests.tiny import UNTRAINED, tiny_head, tiny_tokenizer, write_tiny_model
 
@@ -24,6 +31,14 @@ def numbered_model(folder, head, embedding=None):
 def trained_rows():
     torch.manual_seed(0)
     return torch.randn(ROWS, WIDTH) + torch.randn(WIDTH)
+
+
+def input_rows(head):
+    return head @ torch.linalg.qr(torch.randn(WIDTH, WIDTH)).Q + 0.3 * torch.randn(ROWS, WIDTH)
+
+
+def ranks(glitches):
+    return np.argsort(np.argsort(-glitches.scores))
 
 
 def most_suspect(model, count):
@@ -57,8 +72,119 @@ def test_rows_filled_in_with_the_mean_are_likely(tmp_path):
 
 def test_an_input_row_that_disagrees_with_its_output_row_ranks_first(tmp_path):
     head = trained_rows()
-    embedding = head @ torch.linalg.qr(torch.randn(WIDTH, WIDTH)).Q + 0.3 * torch.randn(ROWS, WIDTH)
+    embedding = input_rows(head)
     embedding[PLANTED] = embedding[PLANTED + 100]
     model = numbered_model(tmp_path / "model", head, embedding)
     assert most_suspect(model, len(PLANTED)) == [*PLANTED]
     assert "rows disagree" in model.token(PLANTED[0]).glitch_reason
+
+
+def test_a_short_input_row_is_likely():
+    head = trained_rows()
+    embedding = input_rows(head)
+    embedding[PLANTED] *= 0.02
+    glitches = score(head, embedding=embedding)
+    assert np.flatnonzero(glitches.likely).tolist() == [*PLANTED]
+    assert "under half the usual length" in glitches.reason(PLANTED[0])
+
+
+def test_an_input_row_that_resembles_those_of_suspects_ranks_higher():
+    """The mark lies in columns that have no part in whether a token's two rows agree."""
+    head, misread = trained_rows(), np.arange(100, 140)
+    embedding = input_rows(head)
+    mark = torch.randn(WIDTH)
+    embedding[misread] = embedding[misread + 100].lerp(embedding[misread], 0.5)
+    embedding = torch.cat([embedding, torch.randn(ROWS, WIDTH)], 1)
+    embedding[[*misread, *PLANTED], WIDTH:] += mark
+    glitches = score(head, embedding=embedding)
+    assert np.median(ranks(glitches)[PLANTED]) < 0.04 * ROWS
+    assert "resembles those of other suspect" in glitches.reason(PLANTED[0])
+
+
+def tied_head():
+    """Its rows spread far along the first 8 axes, and little along the others."""
+    torch.manual_seed(0)
+    spread = torch.tensor([1.0] * 8 + [0.3] * (WIDTH - 8))
+    head = spread * torch.randn(ROWS, WIDTH) + 0.3
+    head[:10] = 0.3 + 0.3 * torch.randn(WIDTH).sign() + 0.001 * torch.randn(10, WIDTH)
+    return head
+
+
+def mirrored(rows, head):
+    """`rows` reflected in a plane that holds the mean row and the unused row.
+
+    So their lengths, their distances from the mean and their cosines to unused rows stay.
+    """
+    plane = torch.linalg.qr(torch.stack([head.mean(0), head[0]], 1)).Q
+    return 2 * rows @ plane @ plane.T - rows
+
+
+def test_a_row_that_leans_toward_unused_ones_where_few_rows_stray_ranks_higher():
+    head = tied_head()
+    lean = head[0] - 0.3
+    lean[:8] *= -1
+    head[500] = 0.3 + 0.8 * lean
+    head[501] = mirrored(head[500], head)
+    scores = score(head).scores
+    assert scores[500] > scores[501] + 0.3
+
+
+def test_a_row_far_from_the_mean_ranks_high_but_is_not_likely_for_that_alone():
+    head = tied_head()
+    head[PLANTED, 20:] = 0.3 + 1.5 * torch.randn(len(PLANTED), WIDTH - 20)
+    glitches = score(head)
+    assert ranks(glitches)[PLANTED].max() < 0.02 * ROWS
+    assert not glitches.likely[PLANTED].any()
+    assert "far from the mean row" in glitches.reason(PLANTED[0])
+
+
+def test_a_piece_whose_row_is_that_of_its_word_ranks_above_the_word():
+    head = tied_head()
+    spelled = {1000 + n: f"piece{n}" for n in range(300)}
+    spelled |= {2000 + n: f" a-piece{n}" for n in range(300)}
+    head[1000] = head[2000]
+    glitches = score(head, numbered_words(ROWS, spelled=spelled))
+    assert glitches.scores[1000] > glitches.scores[2000] + 1
+    assert "longer token that ends with it" in glitches.reason(1000)
+
+
+def test_silenced_rows_rank_last_and_leave_the_others_as_they_were():
+    head = tied_head()
+    before, silenced = score(head), np.arange(ROWS) % 7 == 6
+    silenced[:10] = False
+    head[silenced] = 3 * head[0]
+    after = score(head, silenced=silenced)
+    assert np.array_equal(after.silenced, silenced)
+    assert after.scores[silenced].max() == after.scores.min()
+    assert np.array_equal(after.likely, before.likely)
+    assert after.reason(13) == "A repair silenced it."
+
+
+def test_the_score_reads_the_head_through_the_callers_stream():
+    """A stream that keeps the head, as on a card, reads its file for the first pass only."""
+    head = tied_head()
+    expected = score(head).scores
+    stream = RowStream(TensorRows(head), CPU, keep=True)
+    spectrum = streamed_svd(stream)
+    head.fill_(torch.nan)
+    glitches = score_glitches(stream, lambda: None, spectrum, numbered_words(ROWS))
+    np.testing.assert_allclose(glitches.scores, expected, atol=1e-3)
+
+
+def test_a_head_without_unused_rows_says_so_in_the_report(tmp_path, lmhead):
+    model = numbered_model(tmp_path / "model", trained_rows())
+    assert model.analysis.glitches.caveat == NO_UNUSED_ROWS
+    lmhead("report", tmp_path / "model", "-o", tmp_path / "report.html")
+    assert NO_UNUSED_ROWS in (tmp_path / "report.html").read_text()
+
+
+def test_a_row_with_a_higher_cosine_to_unused_ones_ranks_higher():
+    """The two rows lie equally far from the mean, and neither is nearer the unused rows."""
+    head = tied_head()
+    offset, aside = head[0, 8:] - 0.3, torch.ones(WIDTH - 8)
+    aside -= (aside @ offset) / (offset @ offset) * offset
+    head[500] = head[501] = 0.3
+    head[500, 8:] += 0.3 * aside
+    head[501, 8:] -= 0.3 * aside
+    scores = score(head).scores
+    assert scores[500] > scores[501] + 0.5

@@ -49,7 +49,10 @@ def verify(
         model = (open_to_run if endpoint is None else open_model)(name, settings, progress)
         chosen = ids_named(model, named, reveal) or candidates(model, model.rows if every else top)
         tokens = verify_tokens(model, chosen, endpoint=endpoint, reveal=reveal, progress=progress)
-    if unreadable := sum(token.probability is None for token in tokens):
+    silenced = int(model.analysis.glitches.silenced[chosen].sum())
+    if silenced:
+        tell(f"A repair silenced {counted(silenced, 'token')}, left unasked.")
+    if unreadable := sum(token.probability is None for token in tokens) - silenced:
         tell(f"The model's input embedding lacks {counted(unreadable, 'id')}, left unasked.")
     if as_json:
         print_json(tokens)

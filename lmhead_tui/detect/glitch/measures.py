@@ -7,7 +7,8 @@ import torch
 from numpy.typing import NDArray
 
 from lmhead_tui.compute.stream import RowStream
-from lmhead_tui.detect.glitch.unused import unused_row
+from lmhead_tui.detect.glitch.head_alone import reference_of
+from lmhead_tui.detect.glitch.unused import older_tokens, unused_row
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.coherence import inverse_or_zero
 from lmhead_tui.spectrum.result import Spectrum
@@ -16,15 +17,29 @@ from lmhead_tui.vocabulary.table import Vocabulary
 _SAMPLE_ROWS = 512
 _BLANK_SHARE = 0.05
 """Of the median row's distance from the mean row."""
+_NEW_ROW_SHARE = 0.25
+"""Of the median row's length. Trained rows have half or more, and small random ones a sixth."""
 _COPY_COSINE = 0.5
+
+
+@dataclass(frozen=True)
+class FurtherMeasures:
+    centre: torch.Tensor
+    """(d,), the mean row of the older tokens."""
+    distances: NDArray[np.float32]
+    """(V,), from `centre`."""
+    along_discriminant: NDArray[np.float32]
+    """(V,)"""
 
 
 @dataclass(frozen=True)
 class HeadMeasures:
     blank: NDArray[np.bool_]
-    """(V,). Rows at zero or at the mean row, which is how new tokens are filled in."""
+    """(V,). Rows near zero or at the mean row, which is how new tokens are filled in."""
     unused_cosines: NDArray[np.float32] | None
     """(V,), or None if the head shows no unused rows."""
+    further: FurtherMeasures | None
+    """None unless they were asked for and the head shows unused rows."""
 
 
 @dataclass(frozen=True)
@@ -37,29 +52,50 @@ class InputMeasures:
 
 
 def measure_head(
-    head: RowStream, spectrum: Spectrum, vocabulary: Vocabulary, progress: Progress
+    head: RowStream,
+    spectrum: Spectrum,
+    vocabulary: Vocabulary,
+    silenced: NDArray[np.bool_],
+    progress: Progress,
+    *,
+    further: bool,
 ) -> HeadMeasures:
     mean_row = torch.tensor(spectrum.mean_row, dtype=torch.float32, device=head.device)
     lengths = torch.tensor(spectrum.row_lengths, device=head.device)
     blank_radius = _BLANK_SHARE * float((head.sample(_SAMPLE_ROWS) - mean_row).norm(dim=1).median())
-    unused = unused_row(head, vocabulary, spectrum.wps, mean_row, blank_radius)
-    if unused is not None:
-        unused = unused / unused.norm()
-    along_unused, distances = mean_row.new_zeros(2, len(lengths))
+    older = older_tokens(vocabulary) & ~silenced
+    unused = unused_row(head, vocabulary, silenced, spectrum.wps, mean_row, blank_radius)
+    reference = None
+    if further and unused is not None and older.any():
+        reference = reference_of(head, older, unused)
+    direction = None if unused is None else unused / unused.norm()
+    along_unused, along_discriminant, from_mean, from_centre = mean_row.new_zeros(4, len(lengths))
 
     def measure_block(start: int, block: torch.Tensor) -> int:
-        stop = start + len(block)
-        if unused is not None:
-            along_unused[start:stop] = block @ unused
-        distances[start:stop] = block.sub_(mean_row).norm(dim=1)
-        return stop
+        ids = slice(start, start + len(block))
+        if direction is not None:
+            along_unused[ids] = block @ direction
+        from_mean[ids] = block.sub_(mean_row).norm(dim=1)
+        if reference:
+            from_centre[ids] = block.sub_(reference.centre - mean_row).norm(dim=1)
+            along_discriminant[ids] = block @ reference.discriminant
+        return start + len(block)
 
     for done in head.map(measure_block):
         progress("Ranking glitch tokens", done, len(lengths))
+    blank = ((lengths <= blank_radius) | (from_mean < blank_radius)).cpu().numpy()
+    if older.any():
+        short = spectrum.row_lengths < _NEW_ROW_SHARE * np.median(spectrum.row_lengths[older])
+        # Weight decay shortens unused rows too, but a random row does not point their way.
+        blank |= short & ~older & (along_unused.abs() < lengths / 2).cpu().numpy()
     cosines = along_unused * inverse_or_zero(lengths)
     return HeadMeasures(
-        blank=((lengths <= blank_radius) | (distances < blank_radius)).cpu().numpy(),
+        blank=blank,
         unused_cosines=None if unused is None else cosines.cpu().numpy(),
+        further=reference
+        and FurtherMeasures(
+            reference.centre, from_centre.cpu().numpy(), along_discriminant.cpu().numpy()
+        ),
     )
 
 

@@ -6,12 +6,12 @@ from enum import IntFlag, auto
 import numpy as np
 from numpy.typing import NDArray
 
-SCORE_VERSION = 4
+SCORE_VERSION = 5
 """Part of the cache key. Raise it whenever scores, the cut or the reason codes change."""
 CUT = 6.0
 CUT_RULE = (
-    f"A token is a likely glitch when its score is {CUT:g} or more. The score counts robust "
-    "standard deviations from the median token."
+    f"A token is a likely glitch when its score is {CUT:g} or more. The score adds up "
+    "measures of its rows, each in robust standard deviations from the median token."
 )
 NO_UNUSED_ROWS = (
     "No unused rows were found to measure from, so the count of likely glitches rests on low WPS "
@@ -31,6 +31,9 @@ class Reason(IntFlag):
     SHORT_INPUT = auto()
     UNREACHABLE = auto()
     NEVER_IN_UTF8 = auto()
+    FAR_FROM_MEAN = auto()
+    LIKE_WHOLE_WORD = auto()
+    SILENCED = auto()
 
 
 _WORDS = {
@@ -43,6 +46,9 @@ _WORDS = {
     Reason.SHORT_INPUT: "Its input row has under half the usual length.",
     Reason.UNREACHABLE: "The tokenizer encodes its text as something else.",
     Reason.NEVER_IN_UTF8: "It is a byte that no UTF-8 text holds.",
+    Reason.FAR_FROM_MEAN: "Its row is far from the mean row, as that of a token with one use is.",
+    Reason.LIKE_WHOLE_WORD: "Its row is much like that of a longer token that ends with it.",
+    Reason.SILENCED: "A repair silenced it.",
 }
 
 
@@ -66,12 +72,17 @@ class Glitches:
         """A mask of the tokens at or above the cut. Padding is no token, so it is never likely."""
         return (self.scores >= self.cut) & (self.reason_codes != Reason.PADDING)
 
+    @property
+    def silenced(self) -> NDArray[np.bool_]:
+        """A mask of the tokens that a repair took out of use, which the model must not repeat."""
+        return np.equal(self.reason_codes, Reason.SILENCED)
+
     def reason(self, token_id: int) -> str:
         """Why the token has its score, in words that never spell it."""
         reasons = Reason(int(self.reason_codes[token_id]))
         if not reasons:
             return "Nothing in its weights stands out."
         sentences = [_WORDS[reason] for reason in reasons]
-        if reasons != Reason.PADDING and self.scores[token_id] < self.cut:
+        if reasons not in (Reason.PADDING, Reason.SILENCED) and self.scores[token_id] < self.cut:
             sentences.append("That is not enough to make it a likely glitch.")
         return " ".join(sentences)

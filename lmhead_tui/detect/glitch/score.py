@@ -8,11 +8,16 @@ import torch
 from numpy.typing import NDArray
 
 from lmhead_tui.checkpoint.rows import Rows
-from lmhead_tui.compute.devices import CPU
 from lmhead_tui.compute.precision import full_precision
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.detect.glitch.agreement import RowPairs
-from lmhead_tui.detect.glitch.measures import is_copy, measure_head, measure_inputs
+from lmhead_tui.detect.glitch.head_alone import likeness_to_word
+from lmhead_tui.detect.glitch.measures import (
+    FurtherMeasures,
+    is_copy,
+    measure_head,
+    measure_inputs,
+)
 from lmhead_tui.detect.glitch.misreading import CloserLook
 from lmhead_tui.detect.glitch.result import CUT, Glitches, Reason
 from lmhead_tui.detect.glitch.scale import NOTABLE, Values, deviations, shortness, stretched
@@ -21,6 +26,14 @@ from lmhead_tui.progress import Progress, silent
 from lmhead_tui.spectrum.result import Spectrum
 from lmhead_tui.vocabulary.table import Vocabulary
 
+# For a tied head. They were chosen on the labels of gpt2, distilgpt2 and two SmolLM2 models.
+_COSINE_WEIGHT, _DISCRIMINANT_WEIGHT, _DISTANCE_WEIGHT, _LIKENESS_WEIGHT = 0.25, 0.125, 0.5, 0.375
+_MOST_DEVIATIONS = 7.0
+"""Distance and likeness count up to this, so that neither makes a token likely by itself."""
+_SURE_COSINE = 12.0
+"""A cosine this many deviations out makes a token likely, whatever the other measures say."""
+
+# For an untied head.
 _SEED_SHARE, _KINSHIP_WEIGHT, _ROUNDS = 0.01, 0.5, 2
 _FEWEST_ROWS_PER_COLUMN = 2
 """With fewer, any two matrices agree perfectly."""
@@ -34,45 +47,93 @@ class _Evidence:
 
 
 def score_glitches(
-    head: RowStream | Rows,
+    head: RowStream,
     open_embedding: Callable[[], Rows | None],
     spectrum: Spectrum,
     vocabulary: Vocabulary,
-    device: torch.device | None = None,
     progress: Progress = silent,
+    silenced: NDArray[np.bool_] | None = None,
 ) -> Glitches:
-    """Scores every row of the head. docs/glitch-tokens.md gives the method."""
-    padding = vocabulary.is_kind("padding")
-    outputs = head if isinstance(head, RowStream) else RowStream(head, device or CPU)
-    device = outputs.device
-    with full_precision(device):
-        measured = measure_head(outputs, spectrum, vocabulary, progress)
+    """Scores every row of the head. docs/glitch-tokens.md gives the method.
+
+    `silenced` masks the rows that a repair took out of use. They rank last, and set no scale.
+    """
+    silenced = np.zeros(len(vocabulary), np.bool_) if silenced is None else silenced
+    with full_precision(head.device):
+        inputs = _own_inputs(head, open_embedding())
+        measured = measure_head(
+            head, spectrum, vocabulary, silenced, progress, further=inputs is None
+        )
         # Padding, blank rows and added rows can be many, and must not define what is usual.
-        usual = older_tokens(vocabulary) & ~measured.blank
+        usual = older_tokens(vocabulary) & ~measured.blank & ~silenced
         usual = usual if usual.any() else ~usual
         if measured.unused_cosines is None:
             reason, scores = Reason.LOW_WPS, -deviations(spectrum.wps, usual)
         else:
-            reason, scores = (
-                Reason.LIKE_UNUSED,
-                deviations(stretched(measured.unused_cosines), usual),
-            )
+            reason = Reason.LIKE_UNUSED
+            scores = deviations(stretched(measured.unused_cosines), usual)
         evidence = _Evidence(scores, {reason: scores})
-        embedding = open_embedding()
-        inputs = RowStream(embedding, device, outputs.block_rows) if embedding else None
-        if inputs and not is_copy(inputs, outputs):
-            evidence = _with_inputs(evidence, inputs, outputs, spectrum, usual, progress)
+        if inputs:
+            evidence = _with_inputs(evidence, inputs, head, spectrum, usual, progress)
+        elif measured.further:
+            evidence = _with_further(evidence, measured.further, head, vocabulary, usual)
 
-    codes = np.zeros(len(padding), np.uint16)
+    scores = np.where(
+        measured.blank, max(CUT, evidence.scores[~silenced].max(initial=0)), evidence.scores
+    )
+    scores[silenced] = min(scores.min(), 0)
+    codes = _reason_codes(evidence, measured.blank, silenced, vocabulary)
+    return Glitches(scores.astype(np.float32), CUT, codes, measured.unused_cosines is not None)
+
+
+def _own_inputs(head: RowStream, embedding: Rows | None) -> RowStream | None:
+    """The input embedding, in blocks as small as the head's, unless it is the head over again."""
+    inputs = RowStream(embedding, head.device, head.block_rows) if embedding else None
+    return None if inputs is None or is_copy(inputs, head) else inputs
+
+
+def _reason_codes(
+    evidence: _Evidence,
+    blank: NDArray[np.bool_],
+    silenced: NDArray[np.bool_],
+    vocabulary: Vocabulary,
+) -> NDArray[np.uint16]:
+    codes = np.zeros(len(vocabulary), np.uint16)
     for reason, values in evidence.measures.items():
         codes[values >= NOTABLE] |= reason.value
-    codes[measured.blank] = Reason.BLANK
+    codes[blank] = Reason.BLANK
     suspect = codes > 0
     codes[suspect & vocabulary.is_kind("unreachable")] |= Reason.UNREACHABLE.value
     codes[suspect & never_in_utf8(vocabulary)] |= Reason.NEVER_IN_UTF8.value
-    codes[padding] = Reason.PADDING
-    scores = np.where(measured.blank, max(CUT, evidence.scores.max()), evidence.scores)
-    return Glitches(scores.astype(np.float32), CUT, codes, measured.unused_cosines is not None)
+    codes[silenced] = Reason.SILENCED
+    codes[vocabulary.is_kind("padding")] = Reason.PADDING
+    return codes
+
+
+def _with_further(
+    of_cosine: _Evidence,
+    further: FurtherMeasures,
+    head: RowStream,
+    vocabulary: Vocabulary,
+    usual: NDArray[np.bool_],
+) -> _Evidence:
+    """Adds what else a tied head shows."""
+    cosine = of_cosine.scores
+    discriminant = deviations(further.along_discriminant, usual)
+    distance = deviations(further.distances, usual).clip(0, _MOST_DEVIATIONS)
+    likeness = likeness_to_word(head, vocabulary, further.centre, usual).clip(0, _MOST_DEVIATIONS)
+    scores = (
+        _COSINE_WEIGHT * cosine
+        + _DISCRIMINANT_WEIGHT * discriminant
+        + _DISTANCE_WEIGHT * distance
+        + _LIKENESS_WEIGHT * likeness
+    )
+    measures = {
+        Reason.LIKE_UNUSED: np.maximum(cosine, discriminant),
+        Reason.FAR_FROM_MEAN: distance,
+        Reason.LIKE_WHOLE_WORD: likeness,
+    }
+    return _Evidence(np.where(cosine >= _SURE_COSINE, scores.clip(CUT), scores), measures)
 
 
 def _with_inputs(

@@ -43,6 +43,7 @@ def older_tokens(vocabulary: Vocabulary, share: float = _OLDER_SHARE) -> NDArray
 def unused_row(
     head: RowStream,
     vocabulary: Vocabulary,
+    silenced: NDArray[np.bool_],
     wps: NDArray[np.float32],
     mean_row: torch.Tensor,
     blank_radius: float,
@@ -50,24 +51,24 @@ def unused_row(
     """The mean (d,) of some rows that training never used, or None if the head shows none."""
 
     def rows_at(ids: NDArray[np.intp]) -> torch.Tensor:
+        if not len(ids):
+            return mean_row[None][:0]
         rows = head.take(torch.from_numpy(ids[:_MOST_ROWS]))
         return rows[rows.any(1) & ((rows - mean_row).norm(dim=1) >= blank_radius)]
 
     def guessed(among: NDArray[np.bool_]) -> torch.Tensor:
-        ids = np.flatnonzero(among)
-        return _first_tight_group(rows_at(ids[np.argsort(wps[ids], kind="stable")]), mean_row)
+        ids = np.flatnonzero(among & ~silenced)
+        ids = ids[np.argsort(wps[ids], kind="stable")]
+        return _first_tight_group(rows_at(ids), mean_row)
 
     def tries() -> Iterator[torch.Tensor]:
-        if len(never := np.flatnonzero(never_in_utf8(vocabulary))):
-            yield _if_alike(rows_at(never))
+        yield _if_alike(rows_at(np.flatnonzero(never_in_utf8(vocabulary) & ~silenced)))
         yield guessed(older_tokens(vocabulary))
         yield guessed(older_tokens(vocabulary, share=0.5))  # A new language can double the rows.
         # Padding comes last, since it is often added after training too.
-        if len(padding := np.flatnonzero(vocabulary.is_kind("padding"))):
-            yield _pushed_padding(rows_at(padding), mean_row)
+        padding = np.flatnonzero(vocabulary.is_kind("padding") & ~silenced)
+        yield _pushed_padding(rows_at(padding), mean_row)
 
-    if not older_tokens(vocabulary).any():
-        return None
     return next((rows.mean(0) for rows in tries() if len(rows)), None)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from lmhead_tui.analysis.repeats import (
     GLITCH_BELOW,
     LOCAL,
+    UNREADABLE,
     repeats_of,
     store_repeats,
     stored_repeats,
@@ -38,7 +39,8 @@ _STORE_SECONDS = 2
 @dataclass(frozen=True)
 class VerifiedToken(Token):
     probability: float | None
-    """The best over the prompts asked. None for an id that the model cannot be given."""
+    """The best over the prompts asked. None for an id that the model cannot be given, or that
+    a repair silenced."""
     glitch: bool
 
 
@@ -55,7 +57,7 @@ def open_to_run(name: str, settings: Settings, progress: Progress = silent) -> M
 
 
 def candidates(model: Model, top: int | None = None) -> list[int]:
-    """The `top` most suspect tokens, most suspect first. Padding is no token.
+    """The `top` most suspect tokens, most suspect first. Padding and silenced rows never are.
 
     By default, 2% of the vocabulary and every likely glitch. Proven glitches are included too,
     since the proof may be about an earlier checkpoint.
@@ -63,7 +65,7 @@ def candidates(model: Model, top: int | None = None) -> list[int]:
     if top is not None and top < 1:
         raise LmheadError(f"The number of tokens to verify must be 1 or more, not {top}.")
     ids = ordered(model, "glitch")
-    ids = ids[~model.vocabulary.is_kind("padding")[ids]]
+    ids = ids[~(model.vocabulary.is_kind("padding") | model.analysis.glitches.silenced)[ids]]
     if top is not None:
         return list(ids[:top].tolist())
     leading = np.arange(len(ids)) < _DEFAULT_SHARE * len(ids)
@@ -92,6 +94,7 @@ def verify_tokens(
             server = stack.enter_context(connect(endpoint, model.name, model.vocabulary))
         name = server.name if server else LOCAL
         answers = repeats_of(model.origin, model.rows, name).copy()
+        answers[model.analysis.glitches.silenced] = UNREADABLE  # Its failure would be no fault.
         if len(missing := wanted[np.isnan(answers[wanted])]):
             batches = _ask(model, server or _load(model, progress), missing, progress)
             found = _store_as_they_come(model, name, batches, len(missing), progress)
@@ -126,7 +129,7 @@ def _ask(model: Model, runner: Runner, ids: Ids, progress: Progress) -> Iterator
 def _ordinary(model: Model) -> Ids:
     """Text tokens from the less suspect half, spread evenly over the ids."""
     ids = ordered(model, "glitch")
-    ids = ids[model.vocabulary.is_kind("text")[ids]]
+    ids = ids[(model.vocabulary.is_kind("text") & ~model.analysis.glitches.silenced)[ids]]
     ids = np.sort(ids[len(ids) // 2 :])
     return ids[:: max(1, len(ids) // _ORDINARY_TOKENS)][:_ORDINARY_TOKENS]
 

@@ -36,6 +36,6 @@ def _outcome(tokens: Sequence["VerifiedToken"]) -> str:
         )
     (token,) = tokens
     if token.probability is None:
-        return f"The model cannot be given id {token.id}."
+        return f"Id {token.id} was not asked: the model cannot be given it, or it is silenced."
     verdict = "a glitch" if token.glitch else "fine"
     return f"Id {token.id} is {verdict}: it is repeated with probability {token.probability:.2g}."
