@@ -20,6 +20,9 @@ from lmhead_tui.vocabulary.table import Vocabulary
 STOP_TOKEN, TEMPLATE_MARKER = "stop token", "template marker"
 MAX_TEMPLATES = 8
 _VERSION = 1
+_LOOKS_SPECIAL = re.compile(
+    r"<[|｜].+>|<.+[|｜]>|</?s>|<[be]os>|<(\w+_)?(eo[mst]|turn)>|<(start|begin|end)_of_\w+>", re.I
+)
 _BRACKETED = r"<[^\s<>]{1,64}>|\[/?[A-Z_]{2,32}\]"
 
 
@@ -28,6 +31,11 @@ class Marker:
     text: str
     id: int | None
     """None if no row's token has this text."""
+
+    @property
+    def looks_special(self) -> bool:
+        """False for [INST], <<SYS>> or <think>, which many models were trained to read as text."""
+        return bool(_LOOKS_SPECIAL.fullmatch(self.text))
 
 
 class MarkerFinder:

@@ -16,6 +16,7 @@ from lmhead_tui.progress import Progress, silent
 
 GENERATION_CONFIG, CONFIG = "generation_config.json", "config.json"
 _GGUF_TEMPLATE = "tokenizer.chat_template"
+_NORMAL_TYPE = 1
 _GGUF_NAMES = {"bos": "bos", "eos": "eos", "unknown": "unk", "padding": "pad"}
 
 
@@ -26,6 +27,10 @@ class GgufTokens:
     pieces: list[bytes]
     types: list[int]
 
+    def is_plain(self, token_id: int) -> bool:
+        """Whether it is typed as ordinary text, as all tokens are in a file without types."""
+        return token_id >= len(self.types) or self.types[token_id] == _NORMAL_TYPE
+
 
 @dataclass(frozen=True)
 class ChatSettings:
@@ -33,6 +38,8 @@ class ChatSettings:
     """The default one comes first."""
     named_tokens: Mapping[str, str] = field(default_factory=dict)
     """The tokenizer's eos_token, pad_token and so on."""
+    listed_tokens: Mapping[int, str] = field(default_factory=dict)
+    """The added tokens, by the ids that tokenizer_config.json gives them."""
     stop_file: str | None = None
     """The file from which generation takes its stop ids. None if there is no such file."""
     stop_ids: tuple[int, ...] = ()
@@ -48,6 +55,8 @@ class ChatSettings:
 def read_chat_settings(
     location: Location, options: ReadOptions, progress: Progress = silent
 ) -> ChatSettings:
+    from lmhead_tui.checkpoint.tokenizer.named_tokens import numbered_tokens
+
     source = open_source(location)
     if file := _gguf_file(source, progress):
         return _from_gguf(source, file, progress)
@@ -69,6 +78,12 @@ def read_chat_settings(
             for place, text in _templates(beside_tokenizer, tokenizer_config, progress)
         ),
         named_tokens=named,
+        listed_tokens={
+            token_id: token.content
+            for token_id, token in numbered_tokens(
+                tokenizer_config.get("added_tokens_decoder")
+            ).items()
+        },
         stop_file=stop_file,
         stop_ids=(
             _values(int, generation.get("eos_token_id"))

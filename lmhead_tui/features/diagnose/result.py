@@ -39,6 +39,7 @@ class RowState(StrEnum):
     REPAIRED = "repaired"
     NON_FINITE = "non-finite"
     NO_ROW = "no-row"
+    UNKNOWN = "unknown"
 
     @property
     def words(self) -> str:
@@ -50,13 +51,14 @@ _STATE_WORDS = {
     RowState.ZERO: "still at zero",
     RowState.MEAN: "still at the mean row",
     RowState.RANDOM: "still as drawn at random",
-    RowState.COPIED: "still a copy of other tokens' rows",
+    RowState.COPIED: "still copied from another row",
     RowState.ALIKE: "not told apart from other added tokens",
     RowState.UNUSED: "like the rows that training never used",
     RowState.UNCHANGED: "unchanged since the base",
-    RowState.REPAIRED: "still as a repair left them",
+    RowState.REPAIRED: "still as made by a repair",
     RowState.NON_FINITE: "NaN or Inf",
     RowState.NO_ROW: "without a row",
+    RowState.UNKNOWN: "not checked",
 }
 
 
@@ -84,7 +86,8 @@ class Problem:
 
     @property
     def repairable(self) -> bool:
-        return self.fix is not None
+        """Whether the fix covers every token at fault."""
+        return self.fix is not None and set(self.ids) <= set(self.fix.ids)
 
     @property
     def is_error(self) -> bool:

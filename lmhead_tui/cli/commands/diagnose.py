@@ -1,0 +1,91 @@
+"""`lmhead diagnose`: what is wrong with a checkpoint."""
+
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from lmhead_tui.audit.opening import Settings
+from lmhead_tui.cli.app import command
+from lmhead_tui.cli.options import AsJson, ModelName, Reveal
+from lmhead_tui.cli.output import print_json, print_table, say
+from lmhead_tui.cli.watching import watching
+from lmhead_tui.features.diagnose.result import AddedToken, Diagnosis, Problem
+from lmhead_tui.vocabulary.literal import BLUR, literal_token
+from lmhead_tui.wording import Numeric, counted
+
+_MOST_ADDED = 40
+
+
+@command("Sign off")
+def diagnose(
+    model: ModelName,
+    *,
+    against: Annotated[
+        str | None,
+        typer.Option("--against", metavar="BASE", help="The model that this one was made from."),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option("--ignore", metavar="RULE", help="Leave out this rule. It can be repeated."),
+    ] = None,
+    reveal: Reveal = False,
+    as_json: AsJson = False,
+    settings: Settings,
+) -> None:
+    """Say what is wrong with a checkpoint, and what to do. Exit 1 on an error."""
+    from lmhead_tui.features.diagnose import run
+
+    with watching() as progress:
+        diagnosis = run.diagnose(model, settings, against, ignore or (), progress, reveal)
+    if as_json:
+        print_json(diagnosis.to_json())
+    else:
+        _print_diagnosis(diagnosis)
+    if not diagnosis.passed:
+        raise typer.Exit(1)
+
+
+def _print_diagnosis(diagnosis: Diagnosis) -> None:
+    for problem in diagnosis.problems:
+        _print_problem(problem)
+    if diagnosis.added is not None:
+        _print_added(diagnosis.added)
+    for unchecked in diagnosis.unchecked:
+        say(unchecked.sentence)
+    if diagnosis.ignored:
+        say(f"Ignored: {', '.join(dict.fromkeys(one.rule for one in diagnosis.ignored))}.")
+    if diagnosis.problems:
+        errors, warnings = len(diagnosis.errors), len(diagnosis.warnings)
+        say(f"{counted(errors, 'error')} and {counted(warnings, 'warning')}.", "bold")
+    else:
+        partly = diagnosis.unchecked or diagnosis.ignored
+        say("The other rules found no problems." if partly else "No problems found.", "bold")
+    if repairable := sum(problem.repairable for problem in diagnosis.problems):
+        say(f"`lmhead repair` has a fix for {counted(repairable, 'problem')}.")
+
+
+def _print_problem(problem: Problem) -> None:
+    colour = "bold red" if problem.is_error else "bold yellow"
+    say(Text.assemble((problem.severity, colour), " ", (problem.rule, "bold")))
+    say(f"  {problem.message}")
+    say(f"  {problem.remedy}")
+    say()
+
+
+def _print_added(added: tuple[AddedToken, ...]) -> None:
+    trained = f", {sum(token.trained for token in added):,} of them trained" if added else ""
+    say(f"{counted(len(added), 'token')} added since the base{trained}.")
+    rows = [
+        (
+            str(token.id),
+            token.state.words,
+            BLUR if token.text is None else literal_token(token.text),
+        )
+        for token in sorted(added, key=lambda token: token.trained)[:_MOST_ADDED]
+    ]
+    if rows:
+        print_table((Numeric("id"), "row", "token"), rows)
+    if len(added) > _MOST_ADDED:
+        say(f"--json lists the other {len(added) - _MOST_ADDED:,}.")
+    say()

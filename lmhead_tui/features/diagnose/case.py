@@ -1,0 +1,110 @@
+"""What a rule is given: the checkpoint, its base if there is one, and its tokens' training."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lmhead_tui.features.diagnose.evidence import Evidence
+from lmhead_tui.features.diagnose.result import RowState
+
+if TYPE_CHECKING:
+    from lmhead_tui.features.diagnose.base import Ancestry
+
+
+@dataclass(frozen=True, eq=False)
+class Case(Evidence):
+    base: Evidence | None = None
+
+    @cached_property
+    def ancestry(self) -> "Ancestry | None":
+        if not self.base:
+            return None
+        from lmhead_tui.features.diagnose.base import Ancestry
+
+        return Ancestry(self, self.base)
+
+    @cached_property
+    def new_ids(self) -> list[int]:
+        return self.ancestry.new_ids if self.ancestry else []
+
+    @cached_property
+    def added_ids(self) -> list[int]:
+        return sorted({*np.flatnonzero(self.appended).tolist(), *self.new_ids})
+
+    @cached_property
+    def states(self) -> dict[int, RowState]:
+        """Of every stop token, marker and added token, but for those that a repair silenced."""
+        matrices = self.need_trained_head()
+        from lmhead_tui.features.diagnose.training import combined
+
+        ids = np.array(sorted({*self.chat_ids, *self.added_ids}), np.intp)
+        ids = ids[~matrices.silenced[ids] | np.isin(ids, self.chat_ids)]
+        outputs = matrices.output_judge.states(ids)
+        inputs = matrices.input_judge.states(ids) if matrices.input_judge else {}
+        written = {marker.id for marker in self.markers}
+        for token_id in self.stops:
+            # A stop token is read only if the template writes it, and torch keeps the padding
+            # token's input row at zero.
+            if token_id not in written or token_id == self.known_settings.pad_id:
+                inputs.pop(token_id, None)
+        # An added token that no template writes is there to be generated too.
+        generated = {*self.stops, *(set(self.added_ids) - written)}
+        states = {
+            key: combined(
+                state, inputs.get(key), key in generated and not self._only_read(key, state)
+            )
+            for key, state in outputs.items()
+        }
+        states |= self._corrections(states)
+        return states | dict.fromkeys(matrices.made_by_repair(states), RowState.REPAIRED)
+
+    def _only_read(self, token_id: int, output: RowState) -> bool:
+        """An added token whose row in the head was pushed down may serve in prompts alone."""
+        return output is RowState.UNUSED and token_id not in self.stops
+
+    def _corrections(self, states: dict[int, RowState]) -> dict[int, RowState]:
+        """What the base shows that the rows alone do not."""
+        if not (ancestry := self.ancestry):
+            return {}
+
+        def with_state(state: RowState, among: list[int]) -> np.ndarray:
+            return np.array([one for one in among if states.get(one) is state], np.intp)
+
+        unused = with_state(RowState.UNUSED, list(states))
+        trained = with_state(RowState.TRAINED, self.new_ids)
+        corrected = dict.fromkeys(ancestry.left_the_unused(unused).tolist(), RowState.TRAINED)
+        if ancestry.is_frozen and len(trained):
+            drawn = self.matrices.output_judge.noise.resembles_no_token(trained, even=False)
+            corrected |= dict.fromkeys(trained[drawn].tolist(), RowState.RANDOM)
+        unchanged = ancestry.unchanged_padding(trained).tolist()
+        return corrected | dict.fromkeys(unchanged, RowState.UNCHANGED)
+
+    def untrained(self, ids: list[int]) -> list[int]:
+        """NaN rows are left to their own rule."""
+        passed = RowState.TRAINED, RowState.NON_FINITE
+        return [one for one in ids if self.states.get(one, RowState.TRAINED) not in passed]
+
+    def describe_states(self, ids: list[int]) -> str:
+        """As in "<a> (7), <b> (8) are still at zero; <c> (9) is still at the mean row"."""
+        groups: dict[RowState, list[int]] = {}
+        for token_id in ids:
+            groups.setdefault(self.states[token_id], []).append(token_id)
+        return "; ".join(
+            f"{self.names(group)} {'is' if len(group) == 1 else 'are'} {state.words}"
+            for state, group in groups.items()
+        )
+
+    def training_remedy(self, ids: list[int]) -> str:
+        train = (
+            "on data that holds them, with the embedding and the head among the trained weights "
+            "(modules_to_save in PEFT)."
+        )
+        if self.mendable(ids):
+            return f"Give them rows of their own with `lmhead repair`, and then train {train}"
+        return f"Train the model {train}"
+
+    def mendable(self, ids: list[int]) -> tuple[int, ...]:
+        """A row that a repair has made already needs training, not another repair."""
+        return tuple(one for one in ids if self.states[one] is not RowState.REPAIRED)

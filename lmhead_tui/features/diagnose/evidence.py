@@ -1,0 +1,195 @@
+"""What the rules read of one checkpoint. Each part is worked out once, when first asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmhead_tui.analysis.markers import Chat, Marker, MarkerFinder, read_chat, stop_ids
+from lmhead_tui.analysis.origin import MemoryOrigin, Origin
+from lmhead_tui.analysis.result import Analysis
+from lmhead_tui.checkpoint.chat.settings import ChatSettings
+from lmhead_tui.checkpoint.facts import MissingHeadError
+from lmhead_tui.checkpoint.limits import MAX_ROWS
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.quoting import quote_text, quote_token
+from lmhead_tui.features.diagnose.turn_ends import TurnEnd, turn_end
+from lmhead_tui.progress import Progress
+from lmhead_tui.vocabulary.table import Vocabulary, token_text
+from lmhead_tui.wording import some_of
+
+if TYPE_CHECKING:
+    from lmhead_tui.checkpoint.head import Head
+    from lmhead_tui.checkpoint.tokenizer.loading import TokenizerSource
+    from lmhead_tui.features.diagnose.matrices import Matrices
+
+
+class CannotCheckError(Exception):
+    """What a rule needs is not to be had. Its text is a sentence that says why."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    origin: Origin
+    analysis: Analysis | None
+    """None if the head cannot be analysed."""
+    progress: Progress
+
+    @cached_property
+    def head(self) -> "Head | None":
+        """As it is stored. None for a tokenizer alone, and if the head is missing."""
+        origin = self.origin
+        if origin.options.fold_norm:
+            origin = Origin(origin.location, replace(origin.options, fold_norm=False))
+        try:
+            return origin.head(self.progress) if origin.has_weights else None
+        except MissingHeadError:
+            return None
+
+    @property
+    def tokenizer(self) -> "TokenizerSource":
+        return self.origin.tokenizer(self.progress)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        if self.analysis:
+            return self.analysis.vocabulary
+        return self.tokenizer.vocabulary(self.head.rows.shape[0] if self.head else None)[0]
+
+    @cached_property
+    def finder(self) -> MarkerFinder:
+        return MarkerFinder(self.vocabulary)
+
+    @cached_property
+    def chat(self) -> Chat | LmheadError:
+        """Or the error that reading the settings gave."""
+        try:
+            return read_chat(self.origin, self.progress)
+        except LmheadError as error:
+            return error
+
+    @property
+    def known_settings(self) -> ChatSettings:
+        """Empty if there are none to read."""
+        return self.chat.settings if isinstance(self.chat, Chat) else ChatSettings()
+
+    def need_head(self) -> "Head":
+        if not self.head:
+            alone = not self.origin.has_weights
+            raise CannotCheckError("Only a tokenizer was given." if alone else "There is no head.")
+        return self.head
+
+    def need_settings(self) -> ChatSettings:
+        if isinstance(self.origin, MemoryOrigin):
+            raise CannotCheckError("A head in memory comes with no config or chat template.")
+        if not isinstance(self.chat, Chat):
+            raise CannotCheckError("The settings cannot be read.")
+        return self.chat.settings
+
+    def need_template(self) -> None:
+        """Call it last, so that a rule still reports what it can find without the template."""
+        self.need_settings()
+        if isinstance(self.chat, Chat) and self.chat.fault:
+            raise CannotCheckError("The chat template cannot be rendered.")
+
+    @cached_property
+    def turn_ends(self) -> list[TurnEnd]:
+        """One for each template that renders."""
+        rendered = self.chat.rendered if isinstance(self.chat, Chat) else ()
+        return [turn_end(template.place, turns, self.finder) for template, turns in rendered]
+
+    @cached_property
+    def markers(self) -> list[Marker]:
+        """Those that the templates write in a plain conversation."""
+        rendered = self.chat.rendered if isinstance(self.chat, Chat) else ()
+        frame = "\n".join(text for _, turns in rendered for text in turns.frame)
+        return list(dict.fromkeys(self.finder.find(frame)))
+
+    @cached_property
+    def stops(self) -> list[int]:
+        """The rows on which some engine stops, or that end a turn."""
+        ends = [end.marker.id for end in self.turn_ends if end.marker]
+        ids = dict.fromkeys([*ends, *stop_ids(self.known_settings, self.finder)])
+        return [one for one in ids if one is not None and one < len(self.vocabulary)]
+
+    @cached_property
+    def chat_ids(self) -> list[int]:
+        """Stop tokens and markers."""
+        return sorted({*self.stops, *(one.id for one in self.markers if one.id is not None)})
+
+    def named_id(self, name: str) -> int | None:
+        """The row of the tokenizer's pad_token or the like."""
+        return self.finder.id_of(self.known_settings.named_tokens.get(name, ""))
+
+    @cached_property
+    def appended(self) -> NDArray[np.bool_]:
+        """A mask of the tokens that were put after the tokenizer's own vocabulary."""
+        mask, gguf = np.zeros(len(self.vocabulary), np.bool_), self.known_settings.gguf
+        if not gguf and (encoder := self.tokenizer.encoder):
+            added = [one for one in encoder.get_added_tokens_decoder() if one < len(mask)]
+            mask[[one for one in added if encoder.model.id_to_token(one) is None]] = True
+            return mask
+        if gguf:
+            plain = np.fromiter(map(gguf.is_plain, range(len(mask))), np.bool_)
+        else:
+            plain = ~self.vocabulary.is_kind("special", "padding")
+        plain &= ~self.vocabulary.is_kind("padding")
+        mask[np.flatnonzero(plain).max(initial=-1) + 1 :] = True
+        return mask & ~self.vocabulary.is_kind("padding", "byte")
+
+    @cached_property
+    def matrices(self) -> "Matrices":
+        head = self.need_head()
+        from lmhead_tui.features.diagnose.matrices import Matrices
+
+        stops = np.isin(np.arange(len(self.vocabulary)), self.stops)
+        return Matrices(
+            head, self.origin.location, self.vocabulary, self.appended, stops, self.progress
+        )
+
+    def need_embedding(self) -> None:
+        head = self.need_head()
+        if not self.matrices.inputs and head.embedding_shape(self.progress):
+            raise CannotCheckError("The input embedding cannot be read beside the head.")
+
+    def need_trained_head(self) -> "Matrices":
+        if self.matrices.head_is_noise:
+            raise CannotCheckError("The head has no trained rows to compare with.")
+        return self.matrices
+
+    def name(self, token_id: int) -> str:
+        """As in "<|im_end|> (2)", for a message."""
+        if token_id < len(self.vocabulary):
+            text = self.vocabulary.text_of(token_id)
+            return f"{quote_token(token_id, text)} ({token_id})" if text else f"row {token_id}"
+        piece = self.piece(token_id)
+        return f"{quote_text(piece)} ({token_id})" if piece else f"id {token_id}"
+
+    def piece(self, token_id: int) -> str:
+        """The text of a token past the head's last row. Empty if there is no such token."""
+        beyond, place = self._beyond_head, token_id - len(self.vocabulary)
+        return token_text(beyond[place] or b"") if place < len(beyond) else ""
+
+    @cached_property
+    def _beyond_head(self) -> Sequence[bytes | None]:
+        count = min(self.tokenizer.count_ids(), MAX_ROWS)
+        rows = len(self.vocabulary)
+        return self.tokenizer.list_tokens(count).tokens[rows:] if count > rows else []
+
+    @cached_property
+    def input_rows(self) -> int:
+        head = self.need_head()
+        return (head.embedding_shape(self.progress) or head.rows.shape)[0]
+
+    @cached_property
+    def ids_without_row(self) -> list[int]:
+        """Some models can read a few more tokens than they can write, such as one for images."""
+        rows, tokens = self.input_rows, [*self.vocabulary.tokens, *self._beyond_head]
+        return [one for one in range(rows, len(tokens)) if tokens[one]]
+
+    def names(self, ids: Sequence[int]) -> str:
+        """The first few."""
+        return some_of([self.name(one) if place < 5 else "" for place, one in enumerate(ids)])

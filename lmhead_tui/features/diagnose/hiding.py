@@ -1,0 +1,45 @@
+"""Spell out a diagnosis's quotations, with the sensitive ones hidden."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.detect.lexicon.sources import Lexicon
+from lmhead_tui.features.diagnose.quoting import IsHidden, quotations, spelled
+from lmhead_tui.features.diagnose.result import Diagnosis
+from lmhead_tui.vocabulary.table import Vocabulary
+
+
+def shown(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon, reveal: bool) -> Diagnosis:
+    """`model` is None where no analysis could be made. The lexicon alone then decides."""
+    is_hidden = _hider(diagnosis, model, lexicon) if not reveal else lambda token_id, text: False
+    problems = [
+        replace(one, message=spelled(one.message, is_hidden), remedy=spelled(one.remedy, is_hidden))
+        for one in diagnosis.problems
+    ]
+    added = diagnosis.added and tuple(
+        replace(one, text=None) if is_hidden(one.id, one.text or "") else one
+        for one in diagnosis.added
+    )
+    return replace(diagnosis, problems=tuple(problems), added=added)
+
+
+def _hider(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon) -> IsHidden:
+    def has_row(token_id: int | None) -> bool:
+        return model is not None and token_id is not None and token_id < model.rows
+
+    quoted = [each for one in diagnosis.problems for each in quotations(one.message)]
+    quoted += [(one.id, one.text or "") for one in diagnosis.added or ()]
+    sensitive = _sensitive({text for token_id, text in quoted if not has_row(token_id)}, lexicon)
+    return lambda token_id, text: (
+        token_id in model.sensitivity.hits if model and has_row(token_id) else text in sensitive
+    )
+
+
+def _sensitive(texts: Collection[str], lexicon: Lexicon) -> set[str]:
+    if not (listed := list(texts)):
+        return set()
+    from lmhead_tui.detect.lexicon.scan import find_sensitive
+
+    tokens = Vocabulary.from_tokens([text.encode() for text in listed], ["text"] * len(listed))
+    return {listed[index] for index in find_sensitive(tokens, lexicon)}

@@ -1,0 +1,124 @@
+"""Tell rows that were drawn at random from trained ones, which favour a few directions."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from lmhead_tui.features.diagnose.survey import Floats, Ids, Mask, Matrix, batches, evenly, lengths
+
+_DIRECTIONS = 16
+_POWER_ROUNDS = 3
+_NOISE_EDGE = 1.15
+"""A sample of noise can pass the theoretical largest singular value by a few percent."""
+_COLLAPSED = 0.01
+_TAIL = 10
+"""Noise exceeds `_most_energy` with a probability under exp(-_TAIL)."""
+_NEIGHBOUR_DEVIATIONS = 6.2
+_TRIED_FIRST = 48
+_LEAST_WITH_NEIGHBOURS = 0.9
+_NORMAL_MAD = 0.6745
+_TINY = 1e-30
+
+
+def is_noise(matrix: Matrix) -> bool:
+    """Whether the rows have no direction in common beyond their mean."""
+    if matrix.spread <= _COLLAPSED * np.linalg.norm(matrix.mean):
+        return True
+    centred = matrix.sample - matrix.sample.mean(0)
+    centred /= np.where((scales := centred.std(0)) > 0, scales, 1)
+    largest = np.linalg.norm(centred @ _leading_directions(centred), 2)
+    # No singular value of an n x d matrix of unit noise lies far past √n + √d.
+    return bool(largest < _NOISE_EDGE * sum(map(math.sqrt, centred.shape)))
+
+
+class NoiseTest:
+    """Noise favours none of the matrix's leading directions, and resembles no token's row."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+
+    def drawn_around(self, centre: Floats, ids: Ids) -> Mask:
+        """Which rows are `centre` plus noise, as far as that can be told from a trained row."""
+        matrix = self._matrix
+        usual = matrix.sample - centre
+        mistaken = self._even(usual)
+        offsets = matrix.take(ids) - centre
+        drawn = self._even(offsets)
+        # Some trained rows are even too. Only noise of their length needs the slower test.
+        ratios = lengths(offsets)[:, None] / lengths(usual[mistaken]).clip(_TINY)
+        unsure = drawn & ((ratios > 0.8) & (ratios < 1.25)).any(1)
+        drawn[unsure] = self.resembles_no_token(ids[unsure], even=True)
+        return drawn
+
+    def resembles_no_token(self, ids: Ids, even: bool) -> Mask:
+        """True of noise, of any covariance unless `even`. Never where trained rows are so too."""
+        matrix = self._matrix
+        alone = ~self._has_neighbour(ids, [matrix.sample_ids], even)
+        if not alone.any():
+            return alone
+        everything = batches(np.flatnonzero(matrix.original))
+        # A few stand for the rest, if they agree. Trained rows show whether the test can tell.
+        few, controls = evenly(ids[alone], _TRIED_FIRST), evenly(matrix.sample_ids, _TRIED_FIRST)
+        found = self._has_neighbour(np.concatenate([few, controls]), everything, even)
+        if found[len(few) :].mean() < _LEAST_WITH_NEIGHBOURS:
+            return np.zeros_like(alone)
+        if len(few) == alone.sum():
+            alone[alone] = ~found[: len(few)]
+        elif found[: len(few)].any():
+            alone[alone] = ~self._has_neighbour(ids[alone], everything, even)
+        return alone
+
+    def _has_neighbour(self, ids: Ids, among: list[Ids], even: bool) -> Mask:
+        """Whether some row is closer in direction than chance allows, the leading ones aside."""
+        found = np.zeros(len(ids), np.bool_)
+        if not len(ids):
+            return found
+        queries = self._remainder(ids)
+        if even:
+            chance = np.full(len(ids), queries.shape[1] ** -0.5)
+        else:
+            chance = np.median(np.abs(queries @ self._sample_remainder.T), axis=1) / _NORMAL_MAD
+        for others in among:
+            if len(left := np.flatnonzero(~found)):
+                cosines = queries[left] @ self._remainder(others).T
+                cosines[ids[left, None] == others] = 0
+                found[left] = cosines.max(1) > _NEIGHBOUR_DEVIATIONS * chance[left]
+        return found
+
+    def _remainder(self, ids: Ids) -> Floats:
+        """Unit rows, less their parts along the leading directions."""
+        rows = self._matrix.take(ids)
+        rows -= (rows @ self._basis) @ self._basis.T
+        return rows / lengths(rows).clip(_TINY)[:, None]
+
+    @cached_property
+    def _sample_remainder(self) -> Floats:
+        return self._remainder(self._matrix.sample_ids)
+
+    def _even(self, offsets: Floats) -> Mask:
+        width, count = self._basis.shape
+        energies = np.square(offsets @ self._basis) * width
+        squares = np.square(lengths(offsets))
+        along_mean = energies[:, 0] <= 2 * _TAIL * squares
+        return along_mean & (energies.sum(1) <= _most_energy(count) * squares)
+
+    @cached_property
+    def _basis(self) -> Floats:
+        """(d, k), orthonormal, with the mean row's direction first."""
+        matrix = self._matrix
+        leading = _leading_directions(matrix.sample - matrix.mean)
+        return np.linalg.qr(np.column_stack([matrix.mean, leading])).Q
+
+
+def _most_energy(directions: int) -> float:
+    """Laurent and Massart's bound on a sum of squared normal variables."""
+    return directions + 2 * math.sqrt(directions * _TAIL) + 2 * _TAIL
+
+
+def _leading_directions(rows: Floats) -> Floats:
+    """(d, k), by power iteration, which costs little even at the largest widths."""
+    basis = np.random.default_rng(0).standard_normal((rows.shape[1], _DIRECTIONS), np.float32)
+    for _ in range(_POWER_ROUNDS):
+        basis = np.linalg.qr(rows.T @ (rows @ basis)).Q
+    return basis

@@ -1,0 +1,44 @@
+"""Untrusted text in a message stays marked until it is shown, so that it can still be hidden.
+
+Messages are cached, while what counts as sensitive changes with the lexicon and the review.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+
+from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
+
+_MARK = "\0"  # JSON escapes it, so a quotation never holds one.
+_LONGEST = 200
+
+IsHidden = Callable[[int | None, str], bool]
+"""Given a token's id, or None for text that is no row's token, and the text."""
+
+
+def quote_token(token_id: int, text: str) -> str:
+    return f"{_MARK}{json.dumps([token_id, text])}{_MARK}"
+
+
+def quote_text(text: str) -> str:
+    return f"{_MARK}{json.dumps([None, text])}{_MARK}"
+
+
+def quotations(message: str) -> Iterator[tuple[int | None, str]]:
+    for part in message.split(_MARK)[1::2]:
+        token_id, text = json.loads(part)
+        yield token_id, text
+
+
+def spelled(message: str, is_hidden: IsHidden) -> str:
+    parts = message.split(_MARK)
+    parts[::2] = map(literal, parts[::2])
+    parts[1::2] = [
+        BLUR if is_hidden(token_id, text) else _shown(token_id, text)
+        for token_id, text in quotations(message)
+    ]
+    return "".join(parts)
+
+
+def _shown(token_id: int | None, text: str) -> str:
+    cut = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
+    return literal(cut) if token_id is None else literal_token(cut)

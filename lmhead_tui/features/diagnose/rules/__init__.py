@@ -1,0 +1,1 @@
+"""One rule a file. table.py registers them."""

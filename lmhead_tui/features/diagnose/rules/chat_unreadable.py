@@ -1,0 +1,25 @@
+"""The chat template cannot be rendered, or the settings cannot be read."""
+
+from collections.abc import Iterator
+
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.case import Case
+from lmhead_tui.features.diagnose.quoting import quote_text
+from lmhead_tui.features.diagnose.result import Problem, Severity
+
+NAME = "chat-unreadable"
+
+
+def check(case: Case) -> Iterator[Problem]:
+    if isinstance(chat := case.chat, LmheadError):
+        message = f"The settings cannot be read: {quote_text(str(chat))}"
+        yield Problem(NAME, Severity.WARNING, message, "Mend that, and diagnose the model again.")
+    elif chat.fault:
+        yield Problem(
+            NAME,
+            Severity.WARNING,
+            f"The chat template in {quote_text(chat.settings.templates[0].place)} cannot render a "
+            f"plain conversation: {quote_text(chat.fault)}.",
+            "Try it with apply_chat_template. If that fails too, take the template from the "
+            "model that this one was made from.",
+        )

@@ -1,0 +1,20 @@
+"""No head is stored, and the config does not tie it to the embedding."""
+
+from collections.abc import Iterator
+
+from lmhead_tui.features.diagnose.case import Case
+from lmhead_tui.features.diagnose.result import Problem, Severity
+
+NAME = "missing-head"
+
+
+def check(case: Case) -> Iterator[Problem]:
+    if case.origin.has_weights and not case.head:
+        yield Problem(
+            NAME,
+            Severity.ERROR,
+            "The head is missing: none is stored, and tie_word_embeddings is false. transformers "
+            "fills it with random numbers, so the model writes nonsense.",
+            "If the model was trained with a tied head, set tie_word_embeddings to true in "
+            "config.json. Otherwise use a checkpoint that was saved with its head.",
+        )

@@ -1,0 +1,61 @@
+"""Every rule, gravest first."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.case import Case
+from lmhead_tui.features.diagnose.result import Problem
+from lmhead_tui.features.diagnose.rules import (
+    chat_unreadable,
+    dead_script,
+    duplicate_token,
+    ids_moved,
+    marker_not_special,
+    missing_head,
+    no_stop_token,
+    non_finite,
+    pad_is_eos,
+    padding_rows,
+    random_head,
+    size_mismatch,
+    stop_token_mismatch,
+    tie_mismatch,
+    token_without_row,
+    untrained_added,
+    untrained_marker,
+)
+
+RULES: dict[str, Callable[[Case], Iterator[Problem]]] = {
+    rule.NAME: rule.check
+    for rule in (
+        missing_head,
+        non_finite,
+        random_head,
+        size_mismatch,
+        tie_mismatch,
+        token_without_row,
+        duplicate_token,
+        ids_moved,
+        stop_token_mismatch,
+        marker_not_special,
+        untrained_marker,
+        untrained_added,
+        chat_unreadable,
+        no_stop_token,
+        padding_rows,
+        dead_script,
+        pad_is_eos,
+    )
+}
+RULE_NAMES = tuple(RULES)
+
+
+def checked_rules(typed: Iterable[str]) -> tuple[str, ...]:
+    """Rule names as a user gave them, perhaps with commas. An unknown one is refused."""
+    names = [name.lower() for text in typed for name in text.replace(",", " ").split()]
+    for name in names:
+        if name not in RULES:
+            raise LmheadError(
+                f"There is no rule {name}. The rules are: {', '.join(sorted(RULES))}."
+            )
+    return tuple(dict.fromkeys(names))

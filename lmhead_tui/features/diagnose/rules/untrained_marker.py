@@ -1,0 +1,39 @@
+"""A token that the template or a stop setting uses was never trained."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lmhead_tui.features.diagnose.case import Case
+from lmhead_tui.features.diagnose.result import Action, Fix, Problem, RowState, Severity
+from lmhead_tui.wording import counted
+
+NAME = "untrained-marker"
+
+
+def check(case: Case) -> Iterator[Problem]:
+    case.need_settings()
+    if case.chat_ids and (ids := case.untrained(case.chat_ids)):
+        ends = [one for one in ids if one in case.stops]
+        harm = "may never stop" if ends else "cannot tell where turns begin"
+        mendable = case.mendable(ids)
+        turn_ends = tuple(one for one in ends if one in mendable)
+        yield Problem(
+            NAME,
+            Severity.ERROR,
+            f"The chat template or the stop settings use {counted(len(ids), 'token')} that the "
+            f"model never learned: {case.describe_states(ids)}. The model {harm}.",
+            case.training_remedy(ids),
+            tuple(ids),
+            Fix(Action.NEW_ROWS, mendable, turn_ends, _trained_stop(case)) if mendable else None,
+        )
+    case.need_template()
+
+
+def _trained_stop(case: Case) -> int | None:
+    """One of the stop ids, or else the token that ended documents in pretraining."""
+    usual = map(case.finder.id_of, ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>"))
+    known = [*case.stops, *case.known_settings.config_stop_ids, *usual]
+    ids = [one for one in dict.fromkeys(known) if one is not None and one < len(case.vocabulary)]
+    states = case.matrices.output_judge.states(np.array(ids, np.intp)) | case.states
+    return next((one for one in ids if states[one] is RowState.TRAINED), None)

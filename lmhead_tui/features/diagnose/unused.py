@@ -1,0 +1,62 @@
+"""Where the rows that training never used lie.
+
+Every token that is never the right answer gets the same push at each step, so such rows end up in
+a tight group. A row within the group is unused. One that merely leans toward it may work well.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lmhead_tui.features.diagnose.survey import Floats, Ids, Matrix, evenly, lengths
+
+_MOST_ROWS = 128
+_FEWEST_ROWS = 3
+_WIDEST = 0.3
+_LEAST_PUSH = 0.15
+_USUAL_COSINES = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class UnusedGroup:
+    ids: Ids
+    centre: Floats
+    radius: float
+
+    @classmethod
+    def of(cls, matrix: Matrix, ids: Ids) -> "UnusedGroup":
+        rows = matrix.take(ids)
+        return cls(ids, rows.mean(0), float(np.median(lengths(rows - rows.mean(0)))))
+
+    def is_tight(self, matrix: Matrix) -> bool:
+        return self.radius < _WIDEST * matrix.spread
+
+
+def unused_groups(head: Matrix, never_seen: Ids, *seldom_seen: Ids) -> list[UnusedGroup]:
+    """The tight group, if there is one, among each of these sets of rows."""
+    groups = [_tight_group(head, never_seen)]
+    for ids in seldom_seen:
+        # Rows that were filled in after training can be tight too, but lie elsewhere.
+        if (group := _tight_group(head, ids)) and _was_pushed(head, group):
+            groups.append(group)
+    return [group for group in groups if group]
+
+
+def _tight_group(head: Matrix, ids: Ids) -> UnusedGroup | None:
+    rows = head.take(ids := evenly(ids, _MOST_ROWS))
+    kept = np.minimum(lengths(rows), lengths(rows - head.mean)) > _LEAST_PUSH * head.spread
+    ids, rows = ids[kept], rows[kept]
+    if len(ids) < _FEWEST_ROWS:
+        return None
+    distances = np.array([lengths(rows - row) for row in rows])
+    reaches = np.sort(distances)[:, _FEWEST_ROWS - 1]
+    core = reaches.argmin()
+    group = UnusedGroup.of(head, ids[distances[core] <= 2 * reaches[core]])
+    return group if group.is_tight(head) else None
+
+
+def _was_pushed(head: Matrix, group: UnusedGroup) -> bool:
+    """The push is also what moves the mean row, so it leaves a row closely in line with that."""
+    rows = np.vstack([group.centre, head.sample])
+    alignment = rows @ head.mean / lengths(rows).clip(1e-30)
+    return bool(alignment[0] > np.quantile(alignment[1:], _USUAL_COSINES))
