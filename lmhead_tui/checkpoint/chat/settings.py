@@ -176,4 +176,8 @@ def _outermost(config: Config, key: str) -> object:
 def _values(kind: type, setting: object) -> tuple[Any, ...]:
     """A setting holds one value or a list of them. A negative id stands for none."""
     values = setting if isinstance(setting, list) else [setting]
-    return tuple(one for one in values if type(one) is kind and not (kind is int and one < 0))
+    return tuple(one for one in values if type(one) is kind and not _is_negative(one))
+
+
+def _is_negative(value: object) -> bool:
+    return isinstance(value, int) and value < 0

@@ -72,7 +72,7 @@ def _cached(
         except LmheadError as error:
             analysis, refusal = None, error
         progress("Diagnosing", 0, 0)
-        earlier = base and Evidence(base, base.cached_analysis(), progress)
+        earlier = Evidence(base, base.cached_analysis(), progress) if base else None
         case = Case(origin, analysis, progress, earlier)
         diagnosis = examine(case)
         if refusal and _STOP_AN_ANALYSIS.isdisjoint(one.rule for one in diagnosis.problems):

@@ -67,7 +67,7 @@ class RowJudge:
 
     def _at_mean(self, rows: Floats) -> Mask:
         mean = self.matrix.mean
-        multiples = (rows @ mean / max(mean @ mean, 1e-30)).clip(*_MEAN_MULTIPLES)
+        multiples = (rows @ mean / max(float(mean @ mean), 1e-30)).clip(*_MEAN_MULTIPLES)
         return lengths(rows - np.outer(multiples, mean)) < SAME * self.matrix.spread
 
     def _among_unused(self, rows: Floats) -> Mask:
