@@ -78,12 +78,7 @@ def read_chat_settings(
             for place, text in _templates(beside_tokenizer, tokenizer_config, progress)
         ),
         named_tokens=named,
-        listed_tokens={
-            token_id: token.content
-            for token_id, token in numbered_tokens(
-                tokenizer_config.get("added_tokens_decoder")
-            ).items()
-        },
+        listed_tokens={key: one.content for key, one in numbered_tokens(tokenizer_config).items()},
         stop_file=stop_file,
         stop_ids=(
             _values(int, generation.get("eos_token_id"))
