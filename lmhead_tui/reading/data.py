@@ -20,7 +20,7 @@ from lmhead_tui.reading.json_stream import (
     LimitError,
     string_lines,
 )
-from lmhead_tui.reading.records import Part, RecordReader, Render
+from lmhead_tui.reading.records import Parts, RecordReader, Render
 from lmhead_tui.wording import counted
 
 Format = Literal["text", "jsonl", "json", "parquet", "arrow"]
@@ -50,11 +50,6 @@ class Passage(NamedTuple):
     """Of the core's start, from 1. In Parquet and Arrow it is the row."""
     in_one_line: bool
     """True of a record's string, whose line breaks are not the file's."""
-
-
-class TokenIds(NamedTuple):
-    ids: list[int]
-    line: int
 
 
 @dataclass
@@ -103,46 +98,47 @@ class DataFile:
             said.append("holds no text and no token ids.")
         return [f"{self.name} {one}" for one in said]
 
-    def passages(self, progress: Progress = silent) -> Iterator[Passage | TokenIds]:
-        parts = self.parts(progress)
-        first = next(parts, None)
-        every = chain([first] if first else [], parts)
+    def passages(self, progress: Progress = silent) -> Iterator[Passage | Parts]:
+        """Plain text and long strings come as passages, and all else as it is."""
+        batches = self.parts(progress)
+        batches = chain([next(batches, Parts([], []))], batches)  # Reading finds the format.
         if self.format == "text":
             line = 1
-            for text, core in with_margins((str(piece) for piece, _ in every), _MARGIN):
+            pieces = (str(piece) for batch in batches for piece in batch.parts)
+            for text, core in with_margins(pieces, _MARGIN):
                 yield Passage(text, core, line, False)
                 line += text.count("\n", core.start, core.stop)
             return
-        for part, line in every:
-            if not isinstance(part, str):
-                yield TokenIds(part, line)
-            elif len(part) <= _CORE:
-                yield Passage(part, range(len(part) + 1), line, True)
-            else:
-                for text, core in with_margins(in_pieces([part], _CORE), _MARGIN):
-                    yield Passage(text, core, line, True)
+        for batch in batches:
+            if max(map(len, batch.parts), default=0) <= _CORE:
+                yield batch
+                continue
+            for part, line in zip(*batch, strict=True):
+                if isinstance(part, str) and len(part) > _CORE:
+                    for text, core in with_margins(in_pieces([part], _CORE), _MARGIN):
+                        yield Passage(text, core, line, True)
+                else:
+                    yield Parts([part], [line])
 
-    def parts(self, progress: Progress = silent) -> Iterator[tuple[Part, int]]:
-        """The strings and ids of each record, with their line. Plain text comes in pieces."""
+    def parts(self, progress: Progress = silent) -> Iterator[Parts]:
+        """Plain text comes in pieces. A string may hold lone surrogates: see `as_utf8`."""
         blocks = blocks_of(self.name, progress, self._copy)
         first = next(blocks, b"")
         if first.startswith((_PARQUET, _ARROW_FILE, _ARROW_STREAM)):
             self.format = "parquet" if first.startswith(_PARQUET) else "arrow"
-            parts = self._of_table(first, blocks, progress)
+            batches = self._of_table(first, blocks, progress)
         else:
             pieces = self._checked(decoded(chain([first], blocks)))
             start = next(pieces, "")
             self.format = _format_of(self.name, start)
             pieces = chain([start], pieces) if start else pieces
-            parts = ((one, 0) for one in pieces) if self.format == "text" else self._of_json(pieces)
-        for part, line in parts:
-            if not isinstance(part, str):
-                self.token_ids += len(part)
-                yield part, line
-            elif part:
-                self.characters += len(part)
-                # JSON can spell half of a surrogate pair, which no tokenizer takes.
-                yield part if part.isascii() else part.encode(errors="replace").decode(), line
+            plain = (Parts([piece], [0]) for piece in pieces)
+            batches = plain if self.format == "text" else self._of_json(pieces)
+        for batch in batches:
+            ids = sum(len(part) for part in batch.parts if type(part) is list)
+            self.token_ids += ids
+            self.characters += sum(map(len, batch.parts)) - ids
+            yield batch
 
     def _checked(self, pieces: Iterable[str]) -> Iterator[str]:
         """Counts the lines, and notes those with bad bytes."""
@@ -160,23 +156,18 @@ class DataFile:
             self.lines = line - piece.endswith("\n")
             yield piece
 
-    def _of_json(self, pieces: Iterable[str]) -> Iterator[tuple[Part, int]]:
+    def _of_json(self, pieces: Iterable[str]) -> Iterator[Parts]:
         stream = JsonStream(pieces, self.format == "jsonl", self.unparsed.add)
         try:
-            for record, source in stream:
-                parts = self._records.parts(record)
+            for records, source in stream:
+                batch = self._records.parts(records, stream.line)
                 lines = string_lines(source, stream.line) if "\n" in source else []
-                if lines and len(lines) == len(parts):
-                    yield from zip(parts, lines, strict=True)
-                else:
-                    for part in parts:
-                        yield part, stream.line
+                yield Parts(batch.parts, lines) if len(lines) == len(batch.parts) else batch
         except LimitError as error:
-            raise LmheadError(f"Line {stream.line:,} of {self.name} {error}.") from None
+            line = max(stream.line, self._records.line)
+            raise LmheadError(f"Line {line:,} of {self.name} {error}.") from None
 
-    def _of_table(
-        self, first: bytes, rest: Iterator[bytes], progress: Progress
-    ) -> Iterator[tuple[Part, int]]:
+    def _of_table(self, first: bytes, rest: Iterator[bytes], progress: Progress) -> Iterator[Parts]:
         import pyarrow
 
         path = self._copy or path_of(self.name)
@@ -197,12 +188,13 @@ class DataFile:
                 for batch in _batches(file, first):
                     progress(f"Reading {self.name}", size and file.tell(), size)
                     for start in range(0, len(batch), _ROWS_AT_ONCE):
-                        for row in batch.slice(start, _ROWS_AT_ONCE).to_pylist():
-                            self.lines += 1
-                            for part in self._records.parts(row):
-                                if len(part) > MAX_RECORD_CHARACTERS:
-                                    raise LimitError(TOO_LONG)
-                                yield part, self.lines
+                        rows = batch.slice(start, _ROWS_AT_ONCE).to_pylist()
+                        parts = self._records.parts(rows, self.lines + 1)
+                        for part, self.lines in zip(*parts, strict=True):
+                            if len(part) > MAX_RECORD_CHARACTERS:
+                                raise LimitError(TOO_LONG)
+                        self.lines = self._records.line
+                        yield parts
         except LimitError as error:
             raise LmheadError(f"Row {self.lines or 1:,} of {self.name} {error}.") from None
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -240,6 +232,11 @@ def _format_of(name: str, start: str) -> Format:
     if not (suffix or _STARTS_AS_JSON.match(start) or _LINES_OF_IDS.fullmatch(start)):
         return "text"
     return "jsonl" if not suffix and _FIRST_LINE_IS_WHOLE.match(start) else "json"
+
+
+def as_utf8(text: str) -> bytes:
+    """A bad byte, or half of a surrogate pair from JSON, becomes a question mark."""
+    return text.encode(errors="replace")
 
 
 def in_pieces(texts: Iterable[str], size: int) -> Iterator[str]:

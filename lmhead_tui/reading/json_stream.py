@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
 MAX_RECORD_CHARACTERS = 1 << 26
 MAX_DEPTH = 100
@@ -31,16 +32,20 @@ class JsonStream:
         self._pieces, self._by_line, self._broken = iter(pieces), by_line, broken
         self._decode = json.JSONDecoder(strict=not by_line).raw_decode
         self._text, self._at, self._ended = "", 0, False
+        self._tried_at_once = False
         self._open = 0  # How many lists and objects were entered and not yet left.
         self.line = 1
         """Where the current record starts."""
 
-    def __iter__(self) -> Iterator[tuple[object, str]]:
-        """Each record, and its source."""
+    def __iter__(self) -> Iterator[tuple[list[object], str]]:
+        """Records of a line each, or else one record with its source."""
         key = None
         while self._skip_to_value():
             if not self._by_line and self._text[self._at] in "]}":
                 self._at, self._open = self._at + 1, self._open - 1
+            elif lines := self._whole_lines():
+                yield lines[0], ""
+                self._at, self.line = lines[1], self.line + len(lines[0]) - 1
             elif parsed := self._parse():
                 value, end = parsed
                 if isinstance(value, str) and (colon := _KEY_END.match(self._text, end)):
@@ -48,7 +53,7 @@ class JsonStream:
                     if self._by_line:
                         self._broken(self.line)
                 else:
-                    yield {key: value} if key else value, self._text[self._at : end]
+                    yield [{key: value} if key else value], self._text[self._at : end]
                     key = None
                 self._move_to(end)
         if self._open:
@@ -75,7 +80,19 @@ class JsonStream:
         while size < wanted and not self._ended:
             held.append(next(self._pieces, ""))
             size, self._ended = size + len(held[-1]), not held[-1]
-        self._text, self._at = "".join(held), 0
+        self._text, self._at, self._tried_at_once = "".join(held), 0, False
+
+    def _whole_lines(self) -> tuple[list[object], int] | None:
+        """The records of all the lines held, and their end. One call is several times quicker."""
+        if self._tried_at_once or not self._by_line:
+            return None
+        self._tried_at_once, end = True, self._text.rfind("\n", self._at)
+        lines = self._text[self._at : max(end, 0)].split("\n")
+        if end > 0:
+            with suppress(ValueError, RecursionError):
+                if len(records := json.loads(f"[{','.join(lines)}]")) == len(lines):
+                    return records, end
+        return None
 
     def _parse(self) -> tuple[object, int] | None:
         """The value here and its end, or None after stepping into a list or an object."""

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.reading.json_stream import MAX_DEPTH, TOO_DEEP, LimitError
@@ -25,6 +25,14 @@ _NOT_TOKENS = re.compile(r".*(mask|masks|labels|position_ids|token_type_ids|leng
 _TEXT_FIELDS = ("text", "content")
 _ROLES = {"human": "user", "gpt": "assistant", "bot": "assistant", "model": "assistant"}
 _MOST_FIELDS_NAMED = 20
+_SCALARS = {int, float, bool, type(None)}
+
+
+class Parts(NamedTuple):
+    """Whole strings and lists of ids, and the line or the row of each."""
+
+    parts: list[Part]
+    lines: list[int]
 
 
 class RecordReader:
@@ -34,12 +42,31 @@ class RecordReader:
         self._render, self._main_text = render, main_text
         self._counts: Counter[str] = Counter()
         self._chat_fault = "No chat template was given."
+        self.line = 0
+        """Of the record that was read last."""
         self._unread: set[str] = set()
 
-    def parts(self, record: object) -> list[Part]:
+    def parts(self, records: list[Any], first_line: int) -> Parts:
+        """Of records that stand on lines in a row."""
         parts: list[Part] = []
-        self._add(record, parts, "", 1)
-        return parts
+        lines: list[int] = []
+        for line, record in enumerate(records, first_line):
+            self.line = line
+            if type(record) is dict and not self._main_text:
+                # Most records are flat, and the calls below would cost more than their parsing.
+                before = len(parts)
+                for value in record.values():
+                    if type(value) is str:
+                        parts.append(value)
+                        lines.append(line)
+                    elif type(value) not in _SCALARS:
+                        del parts[before:], lines[before:]
+                        break
+                else:
+                    continue
+            self._add(record, parts, "", 1)
+            lines += [line] * (len(parts) - len(lines))
+        return Parts(parts, lines)
 
     def how_read(self) -> list[str]:
         return [

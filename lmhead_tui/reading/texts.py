@@ -10,7 +10,7 @@ from tempfile import NamedTemporaryFile
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
-from lmhead_tui.reading.data import DataFile, NotTextError, in_pieces
+from lmhead_tui.reading.data import DataFile, NotTextError, as_utf8, in_pieces
 from lmhead_tui.reading.files import STANDARD_INPUT, File, blocks_of, files_named, path_of
 from lmhead_tui.reading.records import Render
 
@@ -65,11 +65,15 @@ class Text:
         for name in self._files:
             file = DataFile(name, render, main_text=True, copy=copy)
             try:
-                for count, (part, line) in enumerate(file.parts(progress)):
+                parts = (
+                    one for b in file.parts(progress) for one in zip(*b, strict=True) if one[0]
+                )
+                for count, (part, line) in enumerate(parts):
                     if started and (file.format != "text" or not count):
                         yield _BETWEEN_RECORDS
                     started = True
-                    yield part if isinstance(part, str) else self._decoded(part, name, line)
+                    text = part if isinstance(part, str) else self._decoded(part, name, line)
+                    yield as_utf8(text).decode()
             except NotTextError:
                 if self._is_one_file:
                     raise

@@ -173,7 +173,7 @@ def test_chats_go_through_the_template(lmhead, tiny_model, tmp_path):
 
 
 def parts(path):
-    return [part for part, _ in DataFile(str(path)).parts()]
+    return [part for batch in DataFile(str(path)).parts() for part in batch.parts]
 
 
 @pytest.mark.parametrize("name", [name for name in STORED if name.startswith("a.")])
@@ -233,7 +233,7 @@ def test_streamed_json_holds_what_json_loads_finds(tmp_path, monkeypatch):
         (tmp_path / "a.json").write_text(text, "utf-8")
         for path in (tmp_path / "a.json", write_records(tmp_path / "a.jsonl", *values)):
             file = DataFile(str(path))
-            assert [part for part, _ in file.parts()] == strings_in(values)
+            assert [part for batch in file.parts() for part in batch.parts] == strings_in(values)
             assert file.unparsed.count == 0
 
 
@@ -246,4 +246,4 @@ def test_a_mangled_file_is_read_or_refused(tmp_path, name):
         noise = rng.choice([rng.randbytes(1), *(mark.encode() for mark in '[]{}":\\\n')])
         path.write_bytes(whole[:at] + noise + whole[at + rng.choice([0, 1, 1, 9]) :])
         with suppress(LmheadError):
-            assert all(part.encode() for part in parts(path) if isinstance(part, str))
+            assert "".join(check_texts([path], silent)[0].passages(99)).encode()

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.scan.prefilter import SEPARATOR, Prefilter
-from lmhead_tui.reading.data import BadLines, Passage, TokenIds
+from lmhead_tui.reading.data import BadLines, Passage, as_utf8
+from lmhead_tui.reading.records import Parts
 from lmhead_tui.vocabulary.table import Vocabulary
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 # Enough to keep every core busy, in some tens of megabytes.
 _BATCH_CHARACTERS = 1 << 18
-_BATCH_PASSAGES = 4096
+_BATCH_TEXTS = 4096
 _MOST_REMEMBERED = 1 << 16
 _LONGEST_REMEMBERED = 128
 
@@ -48,7 +49,7 @@ class Finder:
             self._tokens_before, self._tokens_after = one, both - one
 
     def find(
-        self, items: Iterable[Passage | TokenIds], most_lines: int | None
+        self, items: Iterable[Passage | Parts], most_lines: int | None
     ) -> tuple[dict[int, Occurrences], BadLines]:
         """Also the lines with ids past the model's last."""
         by_token: dict[int, Occurrences] = defaultdict(Occurrences)
@@ -63,32 +64,43 @@ class Finder:
         return dict(by_token), foreign
 
     def _found(
-        self, items: Iterable[Passage | TokenIds], foreign: BadLines
+        self, items: Iterable[Passage | Parts], foreign: BadLines
     ) -> Iterator[tuple[int, int]]:
         """(id, line) for each occurrence, in order."""
-        batch: list[Passage] = []
+        texts: list[str] = []
+        places: list[Passage | int] = []  # A whole string needs only its line.
         characters = 0
         for item in items:
             if isinstance(item, Passage):
-                batch.append(item)
+                texts.append(item.text)
+                places.append(item)
                 characters += len(item.text)
-                if characters < _BATCH_CHARACTERS and len(batch) < _BATCH_PASSAGES:
-                    continue
-                among_ids = []
+            elif list not in map(type, item.parts):
+                texts += cast(list[str], item.parts)
+                places += item.lines
+                characters += sum(map(len, item.parts))
             else:
-                if max(item.ids, default=0) >= self._rows:
-                    foreign.add(item.line)
-                if not (among_ids := [*filter(self._wanted.__contains__, item.ids)]):
-                    continue
-            yield from self._in_passages(batch)
-            yield from ((token_id, item.line) for token_id in among_ids)
-            batch, characters = [], 0
-        yield from self._in_passages(batch)
+                for part, line in zip(*item, strict=True):
+                    if isinstance(part, str):
+                        texts.append(part)
+                        places.append(line)
+                        characters += len(part)
+                        continue
+                    if max(part, default=0) >= self._rows:
+                        foreign.add(line)
+                    if among_ids := [*filter(self._wanted.__contains__, part)]:
+                        yield from self._in_texts(texts, places)
+                        yield from ((token_id, line) for token_id in among_ids)
+                        texts, places, characters = [], [], 0
+            if characters >= _BATCH_CHARACTERS or len(texts) >= _BATCH_TEXTS:
+                yield from self._in_texts(texts, places)
+                texts, places, characters = [], [], 0
+        yield from self._in_texts(texts, places)
 
-    def _in_passages(self, batch: list[Passage]) -> Iterator[tuple[int, int]]:
+    def _in_texts(self, batch: list[str], places: list[Passage | int]) -> Iterator[tuple[int, int]]:
         if not batch:
             return
-        texts = [passage.text.encode() for passage in batch]
+        texts = [*map(as_utf8, batch)]
         block = SEPARATOR.join([b"", *texts, b""])
         starts, ends = (one.tolist() for one in self._prefilter.spans(block))
         # A separator stays on a span that starts or ends its text, where tokens can differ.
@@ -96,7 +108,7 @@ class Finder:
             block[start - (block[start - 1] == SEPARATOR[0]) : end + (block[end] == SEPARATOR[0])]
             for start, end in zip(starts, ends, strict=True)
         ]
-        hits = self._hits_in({*spans}, batch[0].line)
+        hits = self._hits_in({*spans}, places[0] if isinstance(places[0], int) else places[0].line)
         found = [
             (token_id, start + offset)
             for start, span in zip(starts, spans, strict=True)
@@ -108,7 +120,7 @@ class Finder:
         text_starts = np.cumsum([1, *(len(text) + 1 for text in texts)])
         owners = np.searchsorted(text_starts, offsets, "right") - 1
         touched, owner = np.unique(owners, return_inverse=True)
-        facts = np.array([_in_bytes(batch[index], text_starts[index]) for index in touched])
+        facts = np.array([_in_bytes(places[i], *text_starts[i : i + 2]) for i in touched])
         core_start, core_end, line, in_one_line = facts[owner].T
         breaks = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
         line += (np.searchsorted(breaks, offsets) - np.searchsorted(breaks, core_start)) * (
@@ -156,8 +168,10 @@ class Finder:
         return hits
 
 
-def _in_bytes(passage: Passage, start: int) -> tuple[int, int, int, bool]:
-    """Where the core lies in a block in which the passage begins at `start`, and its line."""
-    text, core = passage.text, passage.core
-    first, last = (start + len(text[:edge].encode()) for edge in (core.start, core.stop))
-    return first, last + (core.stop > len(text)), passage.line, passage.in_one_line
+def _in_bytes(place: Passage | int, start: int, end: int) -> tuple[int, int, int, bool]:
+    """For a text at `start` in a block: its core's start and end, its line, and `in_one_line`."""
+    if isinstance(place, int):
+        return start, end, place, True
+    text, core = place.text, place.core
+    first, last = (start + len(as_utf8(text[:edge])) for edge in (core.start, core.stop))
+    return first, last + (core.stop > len(text)), place.line, place.in_one_line

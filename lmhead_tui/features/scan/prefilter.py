@@ -51,6 +51,13 @@ class Prefilter:
             or self._spelling.continuation
             or any(map(_adds_spaces, [*normaliser, *steps_of(encoder.pre_tokenizer)]))
         )
+        splitters = [step["type"] for step in steps_of(encoder.pre_tokenizer)]
+        # Most others add a space only where a text starts, which a search can still ask for.
+        self._adds_only_at_starts = (
+            ({*splitters} <= {"Metaspace", "WhitespaceSplit"} or splitters == ["ByteLevel"])
+            and "Metaspace" not in splitters[:-1]
+            and not (self._spelling.word_end or self._spelling.continuation)
+        )
         # The letter that stands in for the text around a word.
         self._letter = "a"
         self._images = {chr(code): self._image(chr(code)) for code in _ASCII}
@@ -64,8 +71,9 @@ class Prefilter:
         """What to put around a span that does not start or end its text."""
         self.has_seams = bool(letters) and self._replaced is not None and self._words_stand_alone()
 
+        ends = {one.content.encode()[-1] for one in self._added.values() if one.content}
+        self._before_starts = {*b" \t\n\r\v\f", TOKEN_END, *ends}
         patterns = {p.translate(self._folding) for one in wanted for p in self._patterns(one)}
-        patterns = {pattern for pattern in patterns if SEPARATOR not in pattern}
         # WordPiece and WordLevel give up on a whole word, for reasons that no character shows.
         model = encoder.model
         unknown = getattr(model, "unk_token", None) if type(model).__name__ != "BPE" else None
@@ -111,7 +119,8 @@ class Prefilter:
         ):
             return None
         inside = self._spelled(f"{self._letter}{character}{self._letter}").strip(b" ")[1:-1]
-        image = (inside.strip(b" ") or inside).decode(errors="ignore")
+        inside = inside if self._adds_only_at_starts else inside.strip(b" ") or inside
+        image = inside.decode(errors="ignore")
         if image != character and not (character.isascii() and image.isascii() and len(image) == 1):
             return None
         # A vocabulary may have a character only inside a word, or only as part of a longer piece.
@@ -165,6 +174,8 @@ class Prefilter:
         if (piece := self._encoder.id_to_token(token_id)) is None:
             return []
         token = self._tokens[token_id] if token_id < len(self._tokens) else b""
+        if SEPARATOR in token:
+            return []  # No text holds it.
         if added := self._added.get(token_id):
             normaliser = added.normalized and self._encoder.normalizer
             changed = normaliser.normalize_str(piece) if normaliser else piece
@@ -175,7 +186,11 @@ class Prefilter:
             own = token.decode(errors="ignore").replace(" ", self._spelling.metaspace or " ")
             has_piece = own and self._encoder.model.token_to_id(own) is not None
             return [piece.encode()] if has_piece else [piece.encode(), token.strip(b" ")]
-        return [token if self._keeps_spaces else _without_spaces(token)]
+        if self._keeps_spaces:
+            return [token]
+        if self._adds_only_at_starts and re.match(rb" \S", token):
+            return [bytes([start]) + token.split(b" ")[1] for start in self._before_starts]
+        return [_without_spaces(token)]
 
 
 def _without_spaces(token: bytes) -> bytes:
