@@ -18,7 +18,7 @@ _T5_FAMILY = ("t5", "mt5", "longt5", "umt5", "switch_transformers", "pop2piano",
 _BAICHUAN_1_ROWS = 64_000  # Nothing else in its config tells it from Baichuan2.
 
 
-def caveats(head: StoredTensor, tied: bool, names: list[str], config: Config) -> list[str]:
+def caveats(head: StoredTensor, names: list[str], config: Config) -> list[str]:
     outer = [name for name in names if not is_look_alike(name)]
     own_bias = f"{module_of(head.name)}.bias"
     notes = []
@@ -32,7 +32,9 @@ def caveats(head: StoredTensor, tied: bool, names: list[str], config: Config) ->
         if isinstance(value := config.get(key), int | float)
         and (value is True or value not in (0, 1))
     ]
-    if tied and config.model_type in _T5_FAMILY and config.get("scale_decoder_outputs") is None:
+    # Older configs of these models have only the tie flag to say whether they scale.
+    by_tie = config.model_type in _T5_FAMILY and config.get("scale_decoder_outputs") is None
+    if by_tie and config.ties_head is not False:
         notes.append("The model scales its logits (by 1/√d), which is left out.")
     notes += [
         f"The model caps its logits ({key} = {cap}), which is left out."

@@ -19,7 +19,7 @@ LOGIT_SCALES = (
     "scale_logits",
     "scale_decoder_outputs",
 )
-LOGIT_CAPS = ("final_logit_softcapping", "logits_soft_cap", "output_logit_soft_cap")
+LOGIT_CAPS = ("final_logit_softcapping", "logits_soft_cap", "output_logit_soft_cap", "softcap")
 _HEAD_KEYS = (
     *("model_type", "tokenizer_class", "vocab_size", "quantization_config", "norm_head"),
     *LOGIT_SCALES,

@@ -11,7 +11,7 @@ from lmhead_tui.checkpoint.embedding import InputEmbedding
 from lmhead_tui.checkpoint.facts import HeadFacts, Location, ReadOptions
 from lmhead_tui.checkpoint.file_rows import FileRows
 from lmhead_tui.checkpoint.formats.opened import open_any
-from lmhead_tui.checkpoint.formats.ranks import is_named_like_a_rank, sliced
+from lmhead_tui.checkpoint.formats.ranks import refuse_first_rank
 from lmhead_tui.checkpoint.norm import final_gain
 from lmhead_tui.checkpoint.roles import is_whole_matrix, siblings_of
 from lmhead_tui.checkpoint.rows import Rows
@@ -42,7 +42,8 @@ class Head:
 
 
 def open_head(location: Location, options: ReadOptions, progress: Progress = silent) -> Head:
-    checkpoint = open_any(open_source(location), progress)
+    source = open_source(location)
+    checkpoint = open_any(source, progress)
     weights, config = checkpoint.weights, checkpoint.config
     if options.tensor:
         choice = choose_named(weights, config, options.tensor, progress)
@@ -59,10 +60,10 @@ def open_head(location: Location, options: ReadOptions, progress: Progress = sil
             "one plain matrix or, if one of these is the whole head, name it with --tensor."
         )
     check_matrix(tensor, config)
-    if is_named_like_a_rank(tensor.file) and (config.vocab_size or 0) > 1.5 * tensor.shape[0]:
-        raise sliced(tensor.file)
+    if (config.vocab_size or 0) > 1.5 * tensor.shape[0]:
+        refuse_first_rank(source, tensor.file)
     notes = [*checkpoint.notes, *decoder.notes]
-    notes += caveats(tensor, choice.tied, weights.names, config)
+    notes += caveats(tensor, weights.names, config)
     folded = final_gain(tensor, weights, config, progress) if options.fold_norm else None
 
     stored = tensor.open(progress)

@@ -9,7 +9,8 @@ _HEAD = re.compile(
         (?:.*\.)?
         (?: lm_head(?:\.(?:decoder|linear|out_proj))? | embed_out | output | output_layer | head
           | proj_out | unembed | unembedding | vocab_projector | (?:predictions|head)\.decoder
-          | transformer\.ff_out | generator_lm_head | output_projection | lm_loss )
+          | transformer\.ff_out | generator_lm_head | output_projection | lm_loss
+          | pred_layer\.proj )
         | decoder
     )
     (?:\.modules_to_save(?:\.default)?)?
@@ -21,7 +22,8 @@ _COMMON_WORD = re.compile(r"(.*\.)?(output|output_layer|head|proj_out|output_pro
 _EMBEDDING_NAMES = (
     "shared",  # Encoder-decoders may store it again under the encoder and the decoder.
     "embed_tokens|wte|embed_in|word_embeddings|tok_embeddings|token_embd",
-    r"word_embedding|tokens_embed|token_embedding|embeddings|embedding|embed|emb|transformer\.w",
+    r"word_embedding|tokens_embed|token_embedding|input_embedding|embeddings"
+    r"|embedding|embed|emb|transformer\.w",
 )
 _EMBEDDINGS = [
     re.compile(rf"(?P<module>(?:.*\.)?(?:{names}))(?:\.(?:q?weight|weight_packed))?")
@@ -36,6 +38,8 @@ _LOOK_ALIKE = re.compile(
     )\.""",
     re.VERBOSE,
 )
+_IN_ENCODER = re.compile(r"(^|\.)(enc|(\w+_)?encoder)\.")
+_IN_DECODER = re.compile(r"(^|\.)(text_)?decoder\.")
 _LORA_ON_HEAD = re.compile(r"(?P<head>.*?)\.(?:lora_\w+|base_layer|token_adapter)(?:\..*)?")
 
 
@@ -55,11 +59,11 @@ def embedding_names(names: Iterable[str]) -> list[str]:
 
 def embeddings_beside(head: str, names: Iterable[str]) -> list[str]:
     """The token embeddings of the part of a model that this head belongs to."""
-    names = [name for name in names if is_embedding(name)]
-    for depth in range(head.count("."), -1, -1):
-        if found := embedding_names(name for name in names if shared_depth(name, head) >= depth):
-            return found
-    return []
+    names = [name for name in names if is_embedding(name) and not is_look_alike(name)]
+    nearest = max((shared_depth(name, head) for name in names), default=0)
+    names = [name for name in names if shared_depth(name, head) == nearest]
+    # An encoder-decoder that stores its decoder's own embedding does not use the shared one there.
+    return embedding_names([name for name in names if _IN_DECODER.search(name)] or names)
 
 
 def shared_depth(first: str, second: str) -> int:
@@ -69,7 +73,7 @@ def shared_depth(first: str, second: str) -> int:
 
 
 def prefer_decoder(names: list[str]) -> list[str]:
-    return [name for name in names if {"encoder", "enc"}.isdisjoint(name.split("."))] or names
+    return [name for name in names if not _IN_ENCODER.search(name)] or names
 
 
 def is_embedding(name: str) -> bool:

@@ -27,6 +27,8 @@ class FakeHub(ThreadingHTTPServer):
         self.requests = []
         self.sent = []
         """The name, start and length of each body."""
+        self.limits = {}
+        """The headers of a 429, which answers the next request that holds the key."""
         self.faults = []
         """For each further large transfer, a status, or the bytes after which it breaks."""
 
@@ -40,6 +42,9 @@ class Handler(BaseHTTPRequestHandler):
         hub.requests.append(self.path)
         if hub.down:
             return None
+        for key in list(hub.limits):
+            if key in f"{self.path} {self.headers['Range']}":
+                return self.answer(429, hub.limits.pop(key), b"{}")
         asked = re.fullmatch(
             r"(?:/api/models)?/(?:acme/)?model/(revision|resolve)/([^/?]+)/?([^?]*).*", self.path
         )

@@ -3,13 +3,15 @@ import json
 import os
 import subprocess
 import sys
+from argparse import Namespace
 
 import psutil
 import pytest
 import torch
 
 from lmhead_tui.checkpoint.files import local_files, weight_files
-from lmhead_tui.checkpoint.limits import MAX_COLUMNS, MAX_ROWS
+from lmhead_tui.checkpoint.formats.table import FORMATS
+from lmhead_tui.checkpoint.limits import MAX_COLUMNS, MAX_JSON_BYTES, MAX_ROWS
 from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.errors import LmheadError
@@ -24,6 +26,7 @@ from tests.checkpoint.making import (
     holds,
     matrix,
     save,
+    save_gguf,
     save_shards,
     values,
     write_json,
@@ -118,11 +121,99 @@ def test_mistrals_two_copies_are_no_ambiguity(tmp_path):
     assert local_files(locate(str(tmp_path))) == tmp_path
 
 
-def test_a_tensor_parallel_slice_is_not_taken_for_the_head(tmp_path):
-    for rank in range(2):
-        torch.save({"output.weight": HEAD.chunk(2)[rank]}, tmp_path / f"consolidated.0{rank}.pth")
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "consolidated.0{}.pth",
+        "model{}-mp2.safetensors",
+        "rank{}.safetensors",
+        "model-rank-{}-part-0.safetensors",
+        "model_world_size_2_rank_{}.pt",
+        "mp_rank_0{}_model_states.pt",
+        "mp_rank_0{}/model_optim_rng.pt",
+    ],
+)
+def test_a_tensor_parallel_slice_is_not_taken_for_the_head(tmp_path, pattern):
+    files = [tmp_path / pattern.format(rank) for rank in range(2)]
+    for file, part in zip(files, HEAD.chunk(2), strict=True):
+        save(file.parent, {"lm_head.weight": part}, file.name, vocab_size=100)
+        if file.suffix != ".safetensors":
+            torch.save({"lm_head.weight": part}, file)
+    for model in (files[0].parent, *files):
+        with pytest.raises(LmheadError, match="tensor-parallel"):
+            head_of(model)
+    files[1].unlink()
     with pytest.raises(LmheadError, match="tensor-parallel"):
+        head_of(files[0])
+
+
+@pytest.mark.parametrize("stem", ["model0-mp1", "consolidated.00", "rank0", "merged_lora_rank_16"])
+def test_a_whole_model_that_is_named_like_a_rank_is_read(tmp_path, stem):
+    assert holds(head_of(save(tmp_path, LAST, f"{stem}.safetensors", vocab_size=100)), HEAD)
+
+
+def test_a_lightning_checkpoint_is_read_or_the_way_round_is_named(tmp_path):
+    content = {"state_dict": {"model.lm_head.weight": HEAD}, "pytorch-lightning_version": "2.5"}
+    torch.save(content, tmp_path / "epoch=2-step=300.ckpt")
+    assert holds(head_of(tmp_path), HEAD)
+    torch.save(content | {"hyper_parameters": Namespace(lr=1)}, tmp_path / "epoch=2-step=300.ckpt")
+    with pytest.raises(LmheadError, match=r"Lightning.*save its state dict"):
         head_of(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+def test_a_distributed_checkpoint_names_a_conversion_that_works(tmp_path):
+    from torch.distributed.checkpoint import format_utils
+    from torch.distributed.checkpoint import save as save_distributed
+
+    save_distributed({"model": LAST}, checkpoint_id=tmp_path / "run/step-9")
+    for model in ("run", "run/step-9", "run/step-9/__0_0.distcp"):
+        with pytest.raises(LmheadError, match=r"step-9.* torch distributed format.*dcp_to_torch"):
+            head_of(tmp_path / model)
+    format_utils.dcp_to_torch_save(tmp_path / "run/step-9", tmp_path / "model.pt")
+    assert holds(head_of(tmp_path), HEAD)
+
+
+@pytest.mark.parametrize("name", [key for key, one in FORMATS.items() if not one.reader])
+def test_a_format_that_is_not_read_is_named_unless_another_lies_beside_it(tmp_path, name):
+    (tmp_path / f"model{FORMATS[name].suffixes[0]}").write_bytes(b"weights")
+    with pytest.raises(LmheadError, match=f"in the {FORMATS[name].title} format"):
+        head_of(tmp_path)
+    assert holds(head_of(save(tmp_path, LAST)), HEAD)
+
+
+def test_a_json_file_past_the_limit_is_refused_unread(tmp_path):
+    save(tmp_path, LAST, vocab_size=100)
+    os.truncate(tmp_path / "config.json", MAX_JSON_BYTES + 1)
+    with pytest.raises(LmheadError, match="past the limit of 256 MiB"):
+        head_of(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("typed", "manifest"),
+    [
+        ("smol:135M", "registry.ollama.ai/library/smol/135m"),
+        ("ann/smol:latest", "registry.ollama.ai/ann/smol/latest"),
+        ("hf.co/ann/smol-GGUF:Q4_K_M", "hf.co/ann/smol-GGUF/Q4_K_M"),
+    ],
+)
+def test_an_ollama_name_is_found_through_its_manifest(tmp_path, monkeypatch, typed, manifest):
+    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path))
+    with pytest.raises(LmheadError, match=f"ollama pull {typed}"):
+        locate(typed)
+    path = tmp_path / "manifests" / manifest
+    for folder in (path.parent, tmp_path / "blobs"):
+        folder.mkdir(parents=True)
+    save_gguf(tmp_path / f"blobs/sha256-{'b' * 64}", {"output.weight": HEAD})
+    layers = [
+        {"mediaType": f"application/vnd.ollama.image.{kind}", "digest": f"sha256:{digit * 64}"}
+        for kind, digit in (("projector", "a"), ("model", "b"))
+    ]
+    write_json(path, {"layers": layers})
+    assert holds(head_of(typed), HEAD)
+    write_json(path, {"layers": layers[:1]})
+    with pytest.raises(LmheadError, match="names no GGUF file"):
+        locate(typed)
 
 
 def test_unrelated_sets_of_weights_are_listed(tmp_path):

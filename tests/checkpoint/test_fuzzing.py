@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 import torch
 
+from lmhead_tui.checkpoint.ollama import find_ollama_model
 from lmhead_tui.checkpoint.source import LocalSource
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import silent
@@ -21,6 +22,8 @@ from tests.checkpoint.making import (
     values,
     write_json,
 )
+from tests.checkpoint.test_tokenizer_alone import RANKS
+from tests.checkpoint.test_tokenizers import tekken_of
 from tests.tiny import byte_level_tokenizer
 
 ROUNDS = 250
@@ -124,6 +127,33 @@ def test_gguf_bytes(tmp_path, read, model):
     path = save_gguf(tmp_path / "model.gguf", tensors, "Q8_0", settings)
     data = path.read_bytes()
     survives(read, path, lambda chance: path.write_bytes(mutated_bytes(data, 560, chance)))
+
+
+def read_alone(path):
+    tokenizer_of(path).vocabulary(None)
+
+
+def test_tiktoken_bytes(tmp_path):
+    path, data = tmp_path / "ranks.tiktoken", RANKS[-60:].partition(b"\n")[2]
+    survives(
+        read_alone, path, lambda chance: path.write_bytes(mutated_bytes(data, len(data), chance))
+    )
+
+
+def test_tekken_fields(tmp_path):
+    path, tekken = tmp_path / "tekken.json", tekken_of(["<unk>", "<s>"])
+    survives(read_alone, path, lambda chance: write_json(path, mutated_json(tekken, chance)))
+
+
+def test_ollama_manifest_fields(tmp_path, monkeypatch):
+    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path))
+    path = tmp_path / "manifests/registry.ollama.ai/library/smol/latest"
+    path.parent.mkdir(parents=True)
+    layer = {"mediaType": "application/vnd.ollama.image.model", "digest": f"sha256:{'a' * 64}"}
+    manifest = {"schemaVersion": 2, "layers": [layer]}
+    survives(
+        find_ollama_model, "smol", lambda chance: write_json(path, mutated_json(manifest, chance))
+    )
 
 
 SETTINGS = {

@@ -1,5 +1,7 @@
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,7 @@ from tests.checkpoint.making import (
     save_shards,
     tokenizer_of,
 )
+from tests.tiny import byte_level_tokenizer
 
 MODEL, FILE, PICKLE = "acme/model", "model.safetensors", "pytorch_model.bin"
 HEADER = 400  # More than the bytes that are read of a header here.
@@ -121,6 +124,46 @@ def test_weights_in_a_subfolder_are_pointed_out(fake_hub):
         with pytest.raises(LmheadError, match=f"such as {model}/final/{FILE}"):
             head_of(model)
         assert holds(head_of(f"{model}/final/{FILE}"), HEAD)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [f"{MODEL}/checkpoint-500", f"https://huggingface.co/{MODEL}/tree/main/checkpoint-500/"],
+)
+def test_a_subfolder_opens_with_the_tokenizer_at_the_root(served, typed):
+    save(served.folder / "checkpoint-500", {"lm_head.weight": EMBEDDING})
+    assert holds(head_of(typed), EMBEDDING)
+    assert tokenizer_of(typed).encoder.token_to_id("Ġcat")
+    assert local_files(locate(typed)).name == "checkpoint-500"
+    with pytest.raises(LmheadError, match=r"no file or folder checkpoint-50\. .*checkpoint-500"):
+        locate(f"{MODEL}/checkpoint-50")
+
+
+def test_a_subfolders_own_tokenizer_comes_first(served):
+    save(served.folder / "final", {"lm_head.weight": HEAD})
+    byte_level_tokenizer([" own"]).save(str(served.folder / "final/tokenizer.json"))
+    assert tokenizer_of(f"{MODEL}/final").encoder.token_to_id("Ġown")
+
+
+@pytest.mark.parametrize("request_", ["/revision/", "config.json", "bytes=0-7", "bytes=0-63"])
+@pytest.mark.parametrize("headers", [{"Retry-After": 40}, {"RateLimit": '"api";r=0;t=40'}])
+def test_a_rate_limit_is_waited_out_and_shown(served, monkeypatch, request_, headers):
+    slept, stages = [], []
+    monkeypatch.setattr(time, "sleep", slept.append)
+    served.limits = {request_: headers}
+
+    def show(stage, *_):
+        stages.append(stage)
+
+    assert holds(open_head(locate(MODEL, progress=show), ReadOptions(), show), HEAD)
+    assert sum(slept) == 40
+    assert "Waiting 40 s for the Hub's rate limit" in stages
+
+
+def test_a_wait_past_the_limit_is_refused_at_once(served):
+    served.limits = {"bytes=0-63": {"Retry-After": formatdate(time.time() + 7200, usegmt=True)}}
+    with pytest.raises(LmheadError, match=r"asks for a wait of 7,(199|200) s"):
+        head_of(MODEL)
 
 
 def test_a_broken_transfer_goes_on_where_it_broke(served):

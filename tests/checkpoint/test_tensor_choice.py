@@ -1,6 +1,9 @@
 import pytest
 import torch
 
+from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.checkpoint.facts import ReadOptions
+from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import silent
 from tests.checkpoint.making import (
@@ -155,6 +158,12 @@ def test_a_transposed_head_is_refused(tmp_path):
         ({"lm_head.dense.weight": torch.eye(32)}, {}, "dense layer before the head"),
         ({}, {"logit_scale": 0.0625}, "scales its logits (logit_scale = 0.0625)"),
         ({}, {"logits_scaling": 8}, "scales its logits (logits_scaling = 8)"),
+        ({}, {"logits_mup_width_multiplier": 24.0}, "scales its logits (logits_mup_width"),
+        ({}, {"logits_soft_cap": 30.0}, "caps its logits (logits_soft_cap = 30.0)"),
+        ({}, {"output_logit_soft_cap": 30.0}, "caps its logits (output_logit_soft_cap"),
+        ({}, {"model_type": "longt5"}, "scales its logits (by 1/√d)"),
+        ({}, {"model_type": "umt5", "tie_word_embeddings": True}, "scales its logits"),
+        ({}, {"model_type": "t5", "scale_decoder_outputs": True}, "scales its logits"),
         ({}, {"model_type": "baichuan", "vocab_size": 125_696}, "normalises the head's rows"),
     ],
 )
@@ -166,6 +175,55 @@ def test_what_is_left_out_is_said(tmp_path, extra, config, note):
 
 def test_a_plain_head_has_no_notes(tmp_path):
     assert head_of(save(tmp_path, {"lm_head.weight": HEAD}, logit_scale=1)).facts.notes == ()
+
+
+def test_a_t5_that_does_not_scale_has_no_note(tmp_path):
+    config = {"model_type": "t5", "tie_word_embeddings": True, "scale_decoder_outputs": False}
+    assert head_of(save(tmp_path, EMBEDDED, **config)).facts.notes == ()
+
+
+@pytest.mark.parametrize("name", ["cls.weight", "log_softmax.mlp.layer0.weight"])
+@pytest.mark.parametrize("embedded", [EMBEDDED, {}])
+@pytest.mark.parametrize("tied", [False, None])
+def test_a_head_of_an_unknown_name_is_listed(tmp_path, name, embedded, tied):
+    tensors = {name: HEAD, "pooler.weight": torch.eye(32), **embedded}
+    with pytest.raises(LmheadError, match=name) as caught:
+        head_of(save(tmp_path, tensors, tie_word_embeddings=tied, vocab_size=100))
+    assert "pooler" not in str(caught.value)
+    assert holds(head_of(tmp_path, tensor=name), HEAD)
+
+
+@pytest.mark.parametrize(
+    "tensors",
+    [
+        {"lm_head.weight": HEAD, "model.embed_tokens.weight": torch.cat([EMBEDDING, OTHER[:8]])},
+        {
+            "thinker.lm_head.weight": HEAD,
+            "thinker.model.embed_tokens.weight": EMBEDDING,
+            "talker.model.embed_tokens.weight": OTHER,
+        },
+    ],
+)
+def test_the_input_embedding_is_the_heads_own_cut_to_its_rows(tmp_path, tensors):
+    head = head_of(save(tmp_path, tensors))
+    rows = head.open_embedding(silent)
+    assert rows.shape == EMBEDDING.shape
+    assert torch.equal(rows.read(0, 200), EMBEDDING)
+    assert head.embedding_notes(silent) == ()
+
+
+@pytest.mark.parametrize(
+    ("embeddings", "cause"),
+    [
+        ({"wte.weight": EMBEDDING[:90]}, "90 rows, fewer than the head"),
+        ({"a.wte.weight": EMBEDDING, "b.wte.weight": OTHER}, "any of a.wte.weight, b.wte.weight"),
+        ({"wte.qweight": EMBEDDING.int()}, "wte.qweight is packed"),
+    ],
+)
+def test_an_input_embedding_that_cannot_be_used_is_noted(tmp_path, tiny_model, embeddings, cause):
+    save(tmp_path, {"lm_head.weight": HEAD, **embeddings})
+    origin = Origin(locate(str(tmp_path)), ReadOptions(tokenizer=str(tiny_model)))
+    assert any(cause in note for note in origin.analysis("cpu").notes)
 
 
 def adapter(folder, tensors):

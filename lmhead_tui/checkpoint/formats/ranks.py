@@ -20,14 +20,16 @@ def refuse_one_rank(source: Source, file: str) -> None:
         or _is_one_of_several(file, source.names)
         or _is_in_a_ranks_folder(source)
     ):
-        raise sliced(source.describe(file))
+        raise _sliced(source.describe(file))
 
 
-def is_named_like_a_rank(file: str) -> bool:
-    return bool(_SURE.search(file))
+def refuse_first_rank(source: Source, file: str) -> None:
+    """For a head with too few rows. Without that sign, a lone rank 0 may be a whole model."""
+    if _SURE.search(file) or _SURE.search(source.folder.name):
+        raise _sliced(source.describe(file))
 
 
-def sliced(file: str) -> LmheadError:
+def _sliced(file: str) -> LmheadError:
     return LmheadError(
         f"{file} is one rank of a tensor-parallel or sharded checkpoint, so it holds only a slice "
         "of the head. Join the ranks with the converter of the framework that wrote them, into "
@@ -38,7 +40,7 @@ def sliced(file: str) -> LmheadError:
 def _is_in_a_ranks_folder(source: Source) -> bool:
     """Megatron has a folder for each rank, as in mp_rank_01/model_optim_rng.pt."""
     with suppress(OSError):
-        if is_named_like_a_rank(own := source.folder.name) and "_rank_" in own:
+        if _SURE.search(own := source.folder.name) and "_rank_" in own:
             return _is_one_of_several(own, [one.name for one in source.folder.parent.iterdir()])
     return False
 

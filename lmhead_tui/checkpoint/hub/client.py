@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import httpx2
-from huggingface_hub import HfApi, constants, errors, get_token, hf_hub_download
+from huggingface_hub import (
+    HfApi,
+    constants,
+    errors,
+    get_hf_file_metadata,
+    get_token,
+    hf_hub_download,
+    hf_hub_url,
+)
 from huggingface_hub.utils.tqdm import tqdm
 
 from lmhead_tui.checkpoint.facts import UnreachableError
@@ -52,10 +60,22 @@ def download_file(repo: str, commit: str, name: str, progress: Progress) -> Path
 
     def download() -> Path:
         progress(f"Downloading {name}", 0, 0)
+        _raise_if_rate_limited(repo, commit, name)
         with explaining(repo, commit):
             return Path(hf_hub_download(repo, name, revision=commit, tqdm_class=Reporter))
 
     return within_rate_limit(download, progress)
+
+
+def _raise_if_rate_limited(repo: str, commit: str, name: str) -> None:
+    """The library's download would wait by itself, unseen and with no way to cancel."""
+    try:
+        with explaining(repo, commit):
+            get_hf_file_metadata(hf_hub_url(repo, name, revision=commit))
+    except RateLimitedError:
+        raise
+    except LmheadError:
+        return  # The download retries, and reports, any other fault.
 
 
 @contextmanager
