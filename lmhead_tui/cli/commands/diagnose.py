@@ -1,5 +1,8 @@
 """`lmhead diagnose`: what is wrong with a checkpoint."""
 
+import shutil
+import sys
+import textwrap
 from typing import Annotated
 
 import typer
@@ -15,6 +18,7 @@ from lmhead_tui.vocabulary.literal import BLUR, literal_token
 from lmhead_tui.wording import Numeric, counted
 
 _MOST_ADDED = 40
+_LEAST_WIDTH = 20
 
 
 @command("Sign off")
@@ -48,7 +52,10 @@ def diagnose(
 
 def _print_diagnosis(diagnosis: Diagnosis) -> None:
     for problem in diagnosis.problems:
-        _print_problem(problem)
+        colour = "bold red" if problem.is_error else "bold yellow"
+        _print_entry(problem.severity, colour, problem, problem.remedy)
+    for accepted in diagnosis.accepted:
+        _print_entry("accepted", "dim", accepted.problem, f"Reason: {accepted.reason}")
     if diagnosis.added is not None:
         _print_added(diagnosis.added)
     for unchecked in diagnosis.unchecked:
@@ -59,17 +66,18 @@ def _print_diagnosis(diagnosis: Diagnosis) -> None:
         errors, warnings = len(diagnosis.errors), len(diagnosis.warnings)
         say(f"{counted(errors, 'error')} and {counted(warnings, 'warning')}.", "bold")
     else:
-        partly = diagnosis.unchecked or diagnosis.ignored
-        say("The other rules found no problems." if partly else "No problems found.", "bold")
+        partly = diagnosis.unchecked or diagnosis.ignored or diagnosis.accepted
+        say("No other problems found." if partly else "No problems found.", "bold")
     if repairable := sum(problem.repairable for problem in diagnosis.problems):
         say(f"`lmhead repair` has a fix for {counted(repairable, 'problem')}.")
 
 
-def _print_problem(problem: Problem) -> None:
-    colour = "bold red" if problem.is_error else "bold yellow"
-    say(Text.assemble((problem.severity, colour), " ", (problem.rule, "bold")))
-    say(f"  {problem.message}")
-    say(f"  {problem.remedy}")
+def _print_entry(state: str, style: str, problem: Problem, closing: str) -> None:
+    say(Text.assemble((state, style), " ", (problem.rule, "bold")))
+    width = max(shutil.get_terminal_size().columns, _LEAST_WIDTH) if sys.stdout.isatty() else None
+    for text in (problem.message, closing):
+        for line in textwrap.wrap(text, width - 2, break_on_hyphens=False) if width else [text]:
+            say(f"  {line}")
     say()
 
 

@@ -105,6 +105,12 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class Accepted:
+    problem: Problem
+    reason: str
+
+
+@dataclass(frozen=True)
 class Unchecked:
     """Rules that could not be run, so that their silence means nothing."""
 
@@ -138,6 +144,7 @@ class Diagnosis:
     added: tuple[AddedToken, ...] | None = None
     """None unless there was a base to compare with."""
     ignored: tuple[Problem, ...] = ()
+    accepted: tuple[Accepted, ...] = ()
 
     @property
     def errors(self) -> tuple[Problem, ...]:
@@ -168,6 +175,7 @@ class Diagnosis:
             "passed": self.passed,
             "problems": [problem.to_json() for problem in self.problems],
             "ignored": [problem.to_json() for problem in self.ignored],
+            "accepted": [one.problem.to_json() | {"reason": one.reason} for one in self.accepted],
             "unchecked": [{"rules": list(u.rules), "reason": u.reason} for u in self.unchecked],
             "added": None if self.added is None else added,
         }

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.analysis.result import Analysis
+from lmhead_tui.audit.acceptance import acceptance_of
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, find_origin
 from lmhead_tui.cache.entry import Contents
@@ -15,7 +16,7 @@ from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import Evidence
 from lmhead_tui.features.diagnose.examine import examine, from_facts
 from lmhead_tui.features.diagnose.hiding import shown
-from lmhead_tui.features.diagnose.result import Diagnosis
+from lmhead_tui.features.diagnose.result import Accepted, Diagnosis
 from lmhead_tui.features.diagnose.rules import missing_head, non_finite, random_head
 from lmhead_tui.features.diagnose.rules.table import checked_rules
 from lmhead_tui.progress import Progress, silent
@@ -28,7 +29,7 @@ _STOP_AN_ANALYSIS = {missing_head.NAME, non_finite.NAME, random_head.NAME}
 def problems_of(
     model: Model, against: Origin | None = None, progress: Progress = silent, reveal: bool = False
 ) -> Diagnosis:
-    """The diagnosis of an open model."""
+    """The diagnosis of an open model, with accepted problems still among its `problems`."""
     found = _cached(model.origin, against, lambda: model.analysis, progress)
     return shown(found, model, model.lexicon, reveal)
 
@@ -44,16 +45,28 @@ def diagnose(
     """The diagnosis of any checkpoint, even one whose head is missing or holds NaN."""
     ignored, lexicon = checked_rules(ignore), load_lexicon(settings.lexicons)
     progress("Finding the model", 0, 0)
-    origin = find_origin(name, settings)
-    base = None
-    if against is not None:
-        # The base has its own tokenizer, or no token could be new.
-        read = ReadOptions(trust_remote_code=settings.read.trust_remote_code)
-        base = find_origin(against, replace(settings, read=read))
+    origin, base = find_origin(name, settings), find_base(against, settings)
     found = _cached(origin, base, lambda: origin.analysis(settings.device, progress), progress)
     analysis = origin.cached_analysis()
     model = Model(origin, analysis, lexicon, settings.device) if analysis else None
-    return shown(found, model, lexicon, reveal).without(ignored)
+    diagnosis = shown(found, model, lexicon, reveal).without(ignored)
+    return _with_acceptances(diagnosis, model, reveal) if model else diagnosis
+
+
+def find_base(name: str | None, settings: Settings) -> Origin | None:
+    """The base keeps its own tokenizer and head, or no token could be new."""
+    read = ReadOptions(trust_remote_code=settings.read.trust_remote_code)
+    return None if name is None else find_origin(name, replace(settings, read=read))
+
+
+def _with_acceptances(diagnosis: Diagnosis, model: Model, reveal: bool) -> Diagnosis:
+    problems, accepted = [], []
+    for problem in diagnosis.problems:
+        if acceptance := acceptance_of(model, problem.rule, problem.ids):
+            accepted.append(Accepted(problem, model.prose(acceptance.reason, reveal) or ""))
+        else:
+            problems.append(problem)
+    return replace(diagnosis, problems=tuple(problems), accepted=tuple(accepted))
 
 
 class _NotToKeepError(Exception):

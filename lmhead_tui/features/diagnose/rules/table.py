@@ -52,10 +52,11 @@ RULE_NAMES = tuple(RULES)
 
 def checked_rules(typed: Iterable[str]) -> tuple[str, ...]:
     """Rule names as a user gave them, perhaps with commas. An unknown one is refused."""
-    names = [name.lower() for text in typed for name in text.replace(",", " ").split()]
-    for name in names:
-        if name not in RULES:
-            raise LmheadError(
-                f"There is no rule {name}. The rules are: {', '.join(sorted(RULES))}."
-            )
-    return tuple(dict.fromkeys(names))
+    names = (name for text in typed for name in text.replace(",", " ").split())
+    return tuple(dict.fromkeys(map(checked_rule, names)))
+
+
+def checked_rule(typed: str) -> str:
+    if (name := typed.strip().lower().replace("_", "-")) not in RULES:
+        raise LmheadError(f"There is no rule {typed}. The rules are: {', '.join(sorted(RULES))}.")
+    return name

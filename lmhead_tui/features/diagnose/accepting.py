@@ -1,0 +1,33 @@
+"""Accept the problems that a rule finds, with a reason that the review keeps."""
+
+from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.audit.acceptance import accept_all, unaccept
+from lmhead_tui.audit.model import Model
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.result import Problem
+from lmhead_tui.features.diagnose.rules.table import checked_rule
+from lmhead_tui.features.diagnose.run import problems_of
+from lmhead_tui.progress import Progress, silent
+
+
+def accept_rule(
+    model: Model, rule: str, reason: str, against: Origin | None = None, progress: Progress = silent
+) -> list[Problem]:
+    """Returns the problems that were accepted. A rule that finds none is refused."""
+    rule = checked_rule(rule)
+    problems = problems_of(model, against, progress).problems
+    if not (found := [problem for problem in problems if problem.rule == rule]):
+        others = ", ".join(dict.fromkeys(problem.rule for problem in problems)) or "none"
+        hint = (
+            "" if against else " If it shows only against a base model, give that with --against."
+        )
+        raise LmheadError(f"This model has no {rule} problem. Its problems: {others}.{hint}")
+    accept_all(model, rule, [problem.ids for problem in found], reason)
+    return found
+
+
+def unaccept_rule(model: Model, rule: str) -> int:
+    """Returns how many acceptances were taken back. A rule that has none is refused."""
+    if not (count := unaccept(model, rule := checked_rule(rule))):
+        raise LmheadError(f"No {rule} problem has been accepted, so there is nothing to remove.")
+    return count
