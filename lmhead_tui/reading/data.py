@@ -3,15 +3,14 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
+from lmhead_tui.reading.binary import BinaryFormat, array_ids, binary_format, seekable, table_rows
 from lmhead_tui.reading.files import BAD_BYTES, blocks_of, decoded, path_of
 from lmhead_tui.reading.json_stream import (
     MAX_RECORD_CHARACTERS,
@@ -20,15 +19,18 @@ from lmhead_tui.reading.json_stream import (
     LimitError,
     string_lines,
 )
-from lmhead_tui.reading.records import Parts, RecordReader, Render
+from lmhead_tui.reading.records import Part, Parts, RecordReader, Render
 from lmhead_tui.wording import counted
 
-Format = Literal["text", "jsonl", "json", "parquet", "arrow"]
+Format = Literal["text", "jsonl", "json", "ids"] | BinaryFormat
 
 _CORE = 1 << 14
 _MARGIN = 512
-_ROWS_AT_ONCE = 128
-_ARROW_FILE, _ARROW_STREAM, _PARQUET = b"ARROW1", b"\xff\xff\xff\xff", b"PAR1\x15"
+_LFS_POINTER = b"version https://git-lfs"
+_ARCHIVE = re.compile(rb"PK\x03\x04|.{257}ustar[ \0]", re.DOTALL)
+_BINARY_SUFFIXES = (".parquet", ".arrow", ".feather", ".npy")
+_ONLY_IDS = re.compile(r"(?:[ \t\n,]*+[0-9]{1,9}+(?![0-9]))*+[ \t\n,]*+")
+_IDS_IN_TEXT = re.compile(r"\[(?: *[0-9]{1,9},? ){3}")
 _JSON_SUFFIX = re.compile(r"\.(json|jsonl|ndjson)(\.(gz|bz2|xz|zst|zstd))?$", re.IGNORECASE)
 _STARTS_AS_JSON = re.compile(r'\s*(\{\s*"|\[\s*(\{\s*"|\[\s*[\d{]|"[^\n]*"\s*[,\]]))')
 _LINES_OF_IDS = re.compile(r"(\s*\[[\d, ]+\]\n)*\s*\[[\d, ]+\]?\s*")
@@ -37,7 +39,11 @@ _INDENTED = re.compile(r"\s*[\[{]\s*\n")
 
 
 class NotTextError(LmheadError):
-    """A file is binary, or is text in an old encoding."""
+    """A file is not of a kind that is read. Among others in a folder, it is skipped."""
+
+    def __init__(self, name: str, fault: str, remedy: str) -> None:
+        super().__init__(f"{name} {fault}. {remedy}")
+        self.warning = f"{name} {fault}, and was skipped."
 
 
 class Passage(NamedTuple):
@@ -75,13 +81,16 @@ class DataFile:
         copy: Path | None = None,
     ) -> None:
         """`copy` holds what a pipe gave. RecordReader explains `main_text`."""
-        self.name, self._copy = name, copy
+        self.name, self._copy, self._main_text = name, copy, main_text
         self.format: Format = "text"
         self.lines = self.characters = self.token_ids = 0
         self.unparsed, self.undecoded = BadLines(), BadLines()
         self._records = RecordReader(render, main_text)
+        self._may_hold_ids = False
 
     def how_read(self) -> list[str]:
+        if self.format in ("ids", "npy"):
+            return ["Its numbers were read as token ids."]
         return self._records.how_read()
 
     def warnings(self) -> list[str]:
@@ -94,6 +103,11 @@ class DataFile:
             if bad.count
         ]
         said += self._records.warnings()
+        if self._may_hold_ids:
+            said.append(
+                "was read as plain text, and has lists of numbers. If they are token ids, save "
+                "them as JSON Lines or Parquet, under input_ids."
+            )
         if not self.characters and not self.token_ids:
             said.append("holds no text and no token ids.")
         return [f"{self.name} {one}" for one in said]
@@ -124,16 +138,21 @@ class DataFile:
         """Plain text comes in pieces. A string may hold lone surrogates: see `as_utf8`."""
         blocks = blocks_of(self.name, progress, self._copy)
         first = next(blocks, b"")
-        if first.startswith((_PARQUET, _ARROW_FILE, _ARROW_STREAM)):
-            self.format = "parquet" if first.startswith(_PARQUET) else "arrow"
-            batches = self._of_table(first, blocks, progress)
+        if found := binary_format(first):
+            self.format, batches = found, self._of_binary(first, blocks, progress)
         else:
+            _refuse_other_content(self.name, first)
             pieces = self._checked(decoded(chain([first], blocks)))
             start = next(pieces, "")
             self.format = _format_of(self.name, start)
             pieces = chain([start], pieces) if start else pieces
-            plain = (Parts([piece], [0]) for piece in pieces)
-            batches = plain if self.format == "text" else self._of_json(pieces)
+            if self.format == "ids" and self._main_text:  # Bare numbers may be meant as a text.
+                self.format, self._may_hold_ids = "text", True
+            if self.format == "text":
+                self._may_hold_ids |= len(_IDS_IN_TEXT.findall(start)) > start.count("\n") // 4
+                batches = (Parts([piece], [0]) for piece in pieces)
+            else:
+                batches = _ids_in(pieces) if self.format == "ids" else self._of_json(pieces)
         for batch in batches:
             ids = sum(len(part) for part in batch.parts if type(part) is list)
             self.token_ids += ids
@@ -146,7 +165,9 @@ class DataFile:
         for piece in pieces:
             if not self.lines and piece.count(BAD_BYTES) + piece.count("\0") > 4 + len(piece) / 10:
                 raise NotTextError(
-                    f"{self.name} is not UTF-8 text, Parquet or Arrow. Save it as one of those."
+                    self.name,
+                    "is not UTF-8 text, Parquet or Arrow",
+                    "Save it as one of those or, if it holds raw token ids, with numpy.save.",
                 )
             if BAD_BYTES in piece:
                 for number, text in enumerate(piece.split("\n"), line):
@@ -167,68 +188,69 @@ class DataFile:
             line = max(stream.line, self._records.line)
             raise LmheadError(f"Line {line:,} of {self.name} {error}.") from None
 
-    def _of_table(self, first: bytes, rest: Iterator[bytes], progress: Progress) -> Iterator[Parts]:
-        import pyarrow
-
-        path = self._copy or path_of(self.name)
+    def _of_binary(
+        self, first: bytes, rest: Iterator[bytes], progress: Progress
+    ) -> Iterator[Parts]:
         try:
-            with ExitStack() as stack:
-                if (
-                    path.is_file()
-                    and os.pread(  # It is read in place, unless compressed.
-                        (file := stack.enter_context(path.open("rb"))).fileno(), len(first), 0
-                    )
-                    == first
+            with seekable(self._copy or path_of(self.name), first, rest) as file:
+                size, is_array = os.fstat(file.fileno()).st_size, self.format == "npy"
+                for batch in (
+                    array_ids(file) if is_array else self._of_rows(table_rows(file, first))
                 ):
-                    size = path.stat().st_size
-                else:
-                    file, size = stack.enter_context(TemporaryFile()), 0  # type: ignore[assignment]
-                    file.writelines(chain([first], rest))
-                    file.seek(0)
-                for batch in _batches(file, first):
-                    progress(f"Reading {self.name}", size and file.tell(), size)
-                    for start in range(0, len(batch), _ROWS_AT_ONCE):
-                        rows = batch.slice(start, _ROWS_AT_ONCE).to_pylist()
-                        parts = self._records.parts(rows, self.lines + 1)
-                        for part, self.lines in zip(*parts, strict=True):
-                            if len(part) > MAX_RECORD_CHARACTERS:
-                                raise LimitError(TOO_LONG)
-                        self.lines = self._records.line
-                        yield parts
+                    progress(f"Reading {self.name}", file.tell(), size)
+                    self.lines = batch.lines[-1] if is_array else self._records.line
+                    yield batch
         except LimitError as error:
-            raise LmheadError(f"Row {self.lines or 1:,} of {self.name} {error}.") from None
-        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+            raise LmheadError(f"Row {self._records.line or 1:,} of {self.name} {error}.") from None
+        except ValueError as error:
             raise LmheadError(
                 f"{self.name} is cut off or damaged, and cannot be read as {self.format.title()} "
                 f"after row {self.lines:,}. Copy it again."
             ) from error
 
+    def _of_rows(self, batches: Iterator[list[object]]) -> Iterator[Parts]:
+        for rows in batches:
+            batch = self._records.parts(rows, self._records.line + 1)
+            for part, line in zip(*batch, strict=True):
+                if len(part) > MAX_RECORD_CHARACTERS:
+                    self._records.line = line
+                    raise LimitError(TOO_LONG)
+            yield batch
 
-def _batches(file: Any, first: bytes) -> Iterator[Any]:
-    from pyarrow import ipc, parquet
 
-    if first.startswith(_PARQUET):
-        table = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-        groups = map(table.metadata.row_group, range(table.num_row_groups))
-        if any(
-            one.total_byte_size > 4 * MAX_RECORD_CHARACTERS * (one.num_rows or 1) for one in groups
-        ):
-            raise LimitError(TOO_LONG)
-        batches = table.iter_batches(_ROWS_AT_ONCE, use_threads=False)
-    elif first.startswith(_ARROW_FILE):
-        reader = ipc.open_file(file)
-        batches = map(reader.get_batch, range(reader.num_record_batches))
-    else:
-        batches = ipc.open_stream(file)
-    for batch in batches:
-        batch.validate(full=True)  # Arrow trusts a file's offsets, and a bad one would crash it.
-        yield batch
+def _refuse_other_content(name: str, opening: bytes) -> None:
+    """Each of these would pass for text in which nothing is found."""
+    if opening.startswith(_LFS_POINTER):
+        raise LmheadError(
+            f"{name} is a git-lfs pointer, not the data itself. Run `git lfs pull` in its folder."
+        )
+    if _ARCHIVE.match(opening):
+        raise NotTextError(name, "is a zip or tar archive", "Unpack it, and name its folder.")
+    if name.lower().endswith(_BINARY_SUFFIXES):
+        raise LmheadError(f"{name} is damaged, or is not of the format in its name. Copy it again.")
+
+
+def _ids_in(pieces: Iterable[str]) -> Iterator[Parts]:
+    """Lines of numbers. A line with anything else is text."""
+    line, held = 1, ""
+    for piece in chain(pieces, " "):
+        text = held + piece
+        cut = max(len(text.rstrip("0123456789")), len(text) - 10)  # A number may go on.
+        rows, held = text[:cut].split("\n"), text[cut:]
+        parts: list[Part] = [
+            [*map(int, row.replace(",", " ").split())] if _ONLY_IDS.fullmatch(row) else row
+            for row in rows
+        ]
+        yield Parts(parts, [*range(line, line + len(rows))])
+        line += len(rows) - 1
 
 
 def _format_of(name: str, start: str) -> Format:
     suffix = _JSON_SUFFIX.search(name)
     if suffix and suffix[1].lower() != "json":
         return "json" if _INDENTED.match(start) else "jsonl"
+    if not suffix and _ONLY_IDS.fullmatch(start) and start.strip(" \t\n,"):
+        return "ids"
     if not (suffix or _STARTS_AS_JSON.match(start) or _LINES_OF_IDS.fullmatch(start)):
         return "text"
     return "jsonl" if not suffix and _FIRST_LINE_IS_WHOLE.match(start) else "json"

@@ -1,5 +1,6 @@
 """What a model would read in one record of a data set: text, a chat, or token ids."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -17,11 +18,15 @@ Render = Callable[[list[Message], object], str]
 """Takes the messages and the tools. Its LmheadError says why it cannot render them."""
 
 _ID_FIELD = re.compile(
-    r"(.*_)?(input_?ids|token_?ids|tokens)"
+    r"(?!(n|num|max|total|count)_)(.*_)?(input_?ids|token_?ids|tokens)"
     r"|(prompt|completion|response|output|target|chosen|rejected|text)_ids",
     re.IGNORECASE,
 )
 _NOT_TOKENS = re.compile(r".*(mask|masks|labels|position_ids|token_type_ids|lengths?)")
+# Tables with no type for nested values store these as JSON in a string.
+_MAY_HOLD_JSON = frozenset(
+    ("messages", "conversations", "conversation", "chosen", "rejected", "input_ids", "token_ids")
+)
 _TEXT_FIELDS = ("text", "content")
 _ROLES = {"human": "user", "gpt": "assistant", "bot": "assistant", "model": "assistant"}
 _MOST_FIELDS_NAMED = 20
@@ -52,7 +57,7 @@ class RecordReader:
         lines: list[int] = []
         for line, record in enumerate(records, first_line):
             self.line = line
-            if type(record) is dict and not self._main_text:
+            if type(record) is dict and not self._main_text and _MAY_HOLD_JSON.isdisjoint(record):
                 # Most records are flat, and the calls below would cost more than their parsing.
                 before = len(parts)
                 for value in record.values():
@@ -114,6 +119,7 @@ class RecordReader:
             self._unread.add(key)
 
     def _add_fields(self, record: dict[str, Any], parts: list[Part], depth: int) -> None:
+        record = record | {key: _unpacked(record[key]) for key in _MAY_HOLD_JSON & record.keys()}
         lists = {key: value for key, value in record.items() if type(value) is list}
         chats = {}
         if lists:
@@ -155,6 +161,15 @@ class RecordReader:
                 self._chat_fault = str(error)
         self._counts["bare chats"] += 1
         parts += bare
+
+
+def _unpacked(value: object) -> object:
+    """The chat or the ids that a string holds as JSON, or else the value as it is."""
+    if isinstance(value, str) and value.startswith("["):
+        with suppress(ValueError, RecursionError):
+            if _is_chat(inner := json.loads(value)) or _is_numbers(inner):
+                return inner
+    return value
 
 
 @lru_cache(1024)

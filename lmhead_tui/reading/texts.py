@@ -74,10 +74,10 @@ class Text:
                     started = True
                     text = part if isinstance(part, str) else self._decoded(part, name, line)
                     yield as_utf8(text).decode()
-            except NotTextError:
+            except NotTextError as error:
                 if self._is_one_file:
                     raise
-                warnings.append(skipped(name))
+                warnings.append(error.warning)
             else:
                 warnings += file.warnings()
 
@@ -91,10 +91,6 @@ class Text:
 
 
 passages = Text.passages
-
-
-def skipped(name: str) -> str:
-    return f"{name} is not UTF-8 text, Parquet or Arrow, and was skipped."
 
 
 def check_texts(

@@ -5,8 +5,11 @@ import io
 import json
 import random
 import sys
+import tarfile
+import zipfile
 from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from pyarrow import feather, ipc, parquet
@@ -136,6 +139,8 @@ def test_a_bad_byte_is_named_and_loses_nothing_else(lmhead, tiny_model, tmp_path
         ({"input_ids": [[GLITCH], [GLITCH]]}, 2, ""),
         ([CAT, GLITCH], 1, ""),
         ({"tokens": [GLITCH, 10**6]}, 1, "1 line with ids past the model's last"),
+        ({"input_ids": json.dumps([CAT, GLITCH])}, 1, ""),
+        ({"text": "a zzqx", "num_tokens": [5, 7]}, 1, "not read, in num_tokens"),
         ({"text": "a zzqx", "codes": [GLITCH]}, 1, "whole numbers that were not read, in codes"),
     ],
 )
@@ -144,6 +149,60 @@ def test_token_ids(lmhead, tiny_model, tmp_path, record, count, warning):
     assert counts(run) == {GLITCH: count}
     assert warning in run.err
     assert bool(warning) == bool(run.err)
+
+
+IDS = np.array([[CAT, GLITCH, CAT], [CAT, CAT, CAT], [GLITCH, CAT, GLITCH]])
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "lines"),
+    [
+        ("a.npy", lambda path: np.save(path, IDS.astype(">u2")), [1, 3]),
+        ("flat.npy", lambda path: np.save(path, IDS.ravel()), [1]),
+        ("a.txt", lambda path: np.savetxt(path, IDS, "%d"), [1, 3]),
+        ("a.csv.gz", lambda path: np.savetxt(path, IDS, "%d", ", "), [1, 3]),
+    ],
+)
+def test_token_ids_in_arrays_and_lines(
+    lmhead, tiny_model, tmp_path, monkeypatch, name, save, lines
+):
+    monkeypatch.setattr(files, "_BLOCK", 10)
+    save(tmp_path / name)
+    run = lmhead("scan", tiny_model, tmp_path / name, "--json")
+    assert (counts(run), run.err) == ({GLITCH: 3}, "")
+    assert run.json["tokens"][0]["places"][0]["lines"] == lines
+    assert run.json["files"][0]["how_read"] == ["Its numbers were read as token ids."]
+
+
+def test_token_ids_in_a_text_are_remarked_on(lmhead, tiny_model, tmp_path):
+    (tmp_path / "a.csv").write_text(f'name,input_ids\na,"[{CAT}, {GLITCH}, 5, 6]"\n')
+    assert "has lists of numbers" in lmhead("scan", tiny_model, tmp_path / "a.csv").err
+    (tmp_path / "a.txt").write_text("1 2 3 4 5 6")
+    texts = check_texts([tmp_path / "a.txt"], silent)
+    assert text_of(texts) == "1 2 3 4 5 6"
+    assert "has lists of numbers" in texts[0].warnings[0]
+
+
+def test_what_would_pass_for_text_with_no_find_is_refused(lmhead, tiny_model, tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(JSONL * 200)
+    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
+        archive.add(tmp_path / "a.jsonl")
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(tmp_path / "a.jsonl")
+    np.save(tmp_path / "floats.npy", IDS / 2)
+    np.save(tmp_path / "columns.npy", IDS.T)
+    (IDS * 100).astype("u2").repeat(9).tofile(tmp_path / "raw.bin")
+    (tmp_path / "page.parquet").write_text("<html>Sign in</html>")
+    (tmp_path / "lfs.jsonl").write_text("version https://git-lfs.github.com/spec/v1\nsize 5\n")
+    for name, said in {
+        **dict.fromkeys(["a.tar.gz", "a.zip"], "Unpack it"),
+        **dict.fromkeys(["floats.npy", "columns.npy"], "not whole numbers in C order"),
+        "raw.bin": "numpy.save",
+        "page.parquet": "not of the format in its name",
+        "lfs.jsonl": "git lfs pull",
+    }.items():
+        run = lmhead("scan", tiny_model, tmp_path / name)
+        assert (run.code, said in run.err) == (2, True), name
 
 
 def turn(role, content):
@@ -161,6 +220,8 @@ def test_chats_go_through_the_template(lmhead, tiny_model, tmp_path):
         {"messages": [turn("odd", "a zzqx")]},
         {"input_ids": [CAT, GLITCH]},
     )
+    packed = write_records(tmp_path / "b.jsonl", {"messages": json.dumps([turn("user", "zzqx")])})
+    assert counts(lmhead("scan", chat_model, packed, "--json")) == {GLITCH: 1}
     run = lmhead("scan", chat_model, path, "--json")
     assert run.json["tokens"][0]["places"][0]["lines"] == [1, 2, 4, 5]
     assert "1 chat read without a template's markers. The template refused" in run.err
@@ -237,9 +298,15 @@ def test_streamed_json_holds_what_json_loads_finds(tmp_path, monkeypatch):
             assert file.unparsed.count == 0
 
 
-@pytest.mark.parametrize("name", [name for name in STORED if name != "saved"])
+FUZZED = STORED | {
+    "ids.npy": lambda path: np.save(path, IDS),
+    "ids.txt": lambda path: np.savetxt(path, IDS, "%d"),
+}
+
+
+@pytest.mark.parametrize("name", [name for name in FUZZED if name != "saved"])
 def test_a_mangled_file_is_read_or_refused(tmp_path, name):
-    STORED[name](path := tmp_path / name)
+    FUZZED[name](path := tmp_path / name)
     whole, rng = path.read_bytes(), random.Random(0)
     for _ in range(60):
         at = rng.randrange(len(whole))

@@ -7,7 +7,7 @@ import pytest
 
 from lmhead_tui.analysis.repeats import LOCAL, store_repeats
 from lmhead_tui.audit.opening import Settings, open_model
-from tests.tiny import id_of, tiny_tokenizer
+from tests.tiny import END, id_of, tiny_head, tiny_tokenizer, write_tiny_model
 
 TOKENIZER = tiny_tokenizer()
 GLITCH, CAT, POKER = (id_of(word, TOKENIZER) for word in (" zzqx", " cat", " poker"))
@@ -92,6 +92,19 @@ def test_flagged_and_verified_tokens_are_sought_and_sensitive_ones_hidden(scan, 
     ]
     assert "poker" not in scan(text).out
     assert "·poker" in scan(text, "--reveal").out
+
+
+def test_the_tokens_of_problems_are_sought_but_no_sound_stop_token(lmhead, tmp_path):
+    tokenizer = tiny_tokenizer()
+    head = tiny_head(tokenizer)[: tokenizer.get_vocab_size()]
+    tokenizer.add_special_tokens(["<|new|>"])
+    model = write_tiny_model(tmp_path / "model", head, tokenizer)
+    (model / "tokenizer_config.json").write_text(json.dumps({"pad_token": END, "eos_token": END}))
+    assert "pad-is-eos" in lmhead("diagnose", model).out
+    (tmp_path / "a.txt").write_text(f"a cat{END}\na<|new|>{END}")
+    (token,) = lmhead("scan", model, tmp_path / "a.txt", "--json").json["tokens"]
+    assert (token["id"], token["text"]) == (len(head), "<|new|>")
+    assert (token["reasons"], token["places"][0]["lines"]) == (["token-without-row"], [2])
 
 
 def test_lines_are_cut_short_but_counted(scan):

@@ -12,10 +12,11 @@ from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.model_text import ChatRenderer, encoder_of
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.rules import pad_is_eos, untrained_marker
+from lmhead_tui.features.diagnose.run import problems_of
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.reading.data import DataFile, Format, NotTextError
 from lmhead_tui.reading.files import File, files_named, path_of
-from lmhead_tui.reading.texts import skipped
 from lmhead_tui.wording import counted
 
 if TYPE_CHECKING:
@@ -106,10 +107,10 @@ def scan_files(
         file = DataFile(name, render)
         try:
             occurrences, foreign = finder.find(file.passages(progress), lines or None)
-        except NotTextError:
+        except NotTextError as error:
             if name in typed or (name == names[-1] and not scanned):
                 raise
-            warnings.append(skipped(name))
+            warnings.append(error.warning)
             continue
         for token_id, seen in occurrences.items():
             place = FileCount(name, seen.count, seen.line_count, seen.lines)
@@ -136,11 +137,24 @@ def scan_files(
 
 def sought_tokens(model: Model, warnings: list[str], progress: Progress) -> dict[int, list[str]]:
     """The reasons for seeking each token. What could not be sought is added to `warnings`."""
-    sought: dict[int, list[str]] = {}
+    diagnosis = problems_of(model, progress=progress)
+    by_reason: dict[str, set[int]] = {
+        word: {*np.flatnonzero(word_mask(model, word)).tolist()}
+        for word in (("likely", "verified", "flagged") if model.has_weights else ("flagged",))
+    }
     if not model.has_weights:
         warnings.append("A tokenizer alone shows no glitch tokens. Give the model to seek those.")
-    for reason in ("likely", "verified", "flagged") if model.has_weights else ("flagged",):
-        for token_id in np.flatnonzero(word_mask(model, reason)).tolist():
+    else:
+        warnings += [one.sentence for one in diagnosis.unchecked]
+        # A sound marker can score like a glitch, and every chat holds it. The diagnosis decides.
+        if not any(untrained_marker.NAME in one.rules for one in diagnosis.unchecked):
+            by_reason["likely"] -= {*model.markers}
+    for problem in diagnosis.problems:
+        if problem.rule != pad_is_eos.NAME:  # It names a sound stop token, which data should hold.
+            by_reason.setdefault(problem.rule, set()).update(problem.ids)
+    sought: dict[int, list[str]] = {}
+    for reason, ids in by_reason.items():
+        for token_id in ids:
             sought.setdefault(token_id, []).append(reason)
     return sought
 
