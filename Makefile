@@ -5,7 +5,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test install format test-llama screenshots
+.PHONY: run test install format test-llama test-architectures screenshots
 
 install: $(VENV)/installed
 
@@ -35,6 +35,10 @@ test-llama: install .llama/bin/llama-server
 
 .llama/bin/llama-server:
 	micromamba create --yes --quiet --prefix $(abspath .llama) --channel conda-forge llama.cpp
+
+# Compares the head and embedding that lmhead reads with every transformers architecture's own.
+test-architectures: install
+	ALL_ARCHITECTURES=1 $(BIN)/pytest --quiet tests/checkpoint/test_architectures.py
 
 # Needs chromium and the DejaVu and Noto fonts.
 screenshots: install

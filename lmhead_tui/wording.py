@@ -1,6 +1,6 @@
 """Counts, figures and headings in words."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -38,3 +38,8 @@ def some_ids(ids: Collection[int]) -> str:
 def some_of(items: Collection[object]) -> str:
     named = ", ".join(map(str, islice(items, _NAMED)))
     return named if len(items) <= _NAMED else f"{named} and {len(items) - _NAMED:,} more"
+
+
+def listed(parts: Sequence[str], word: str = "and") -> str:
+    """As in "a, b and c"."""
+    return f" {word} ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

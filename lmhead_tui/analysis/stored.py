@@ -42,4 +42,6 @@ class StoredResults:
         return dict(entry.facts["suggested"]) if entry else {}
 
     def _suggested_slot(self) -> Slot:
-        return slot(self._origin.location.stamp, "suggested", _SUGGESTED_VERSION, self._origin.key)
+        return slot(
+            self._origin.location.weights_stamp, "suggested", _SUGGESTED_VERSION, self._origin.key
+        )

@@ -29,7 +29,9 @@ def rows_at(model: Model, ids: Sequence[int], progress: Progress = silent) -> ND
     progress("Reading the head", 0, 0)
     import torch
 
-    return model.origin.head(progress).rows.take(torch.tensor(ids)).float().numpy()
+    return (
+        model.origin.head(progress).rows.take(torch.tensor(ids, dtype=torch.int64)).float().numpy()
+    )
 
 
 def deep_poles(model: Model, indices: Sequence[int], k: int, progress: Progress = silent) -> Poles:

@@ -1,8 +1,9 @@
 """From what the user typed to a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from lmhead_tui.analysis.inventory import cached_models
 from lmhead_tui.analysis.origin import Origin
@@ -22,20 +23,29 @@ class Settings:
     read: ReadOptions = field(default_factory=ReadOptions)
     refresh: bool = False
     lexicons: Sequence[Path] = ()
+    confirm_head: bool = False
+    """Whether to hash the head again, in case files of the same size and time have replaced it."""
+
+    def up_to_date(self) -> Self:
+        """For `check`, `report` and `sign`, which must never speak of an earlier state."""
+        return replace(self, refresh=True, confirm_head=True)
 
 
-def find_origin(name: str, settings: Settings) -> Origin:
-    return Origin(locate(name, refresh=settings.refresh), settings.read, settings.refresh)
+def find_origin(name: str, settings: Settings, progress: Progress = silent) -> Origin:
+    location = locate(name, refresh=settings.refresh, progress=progress)
+    return Origin(location, settings.read, settings.refresh)
 
 
 def open_model(name: str, settings: Settings, progress: Progress = silent) -> Model:
     """Analyses the model, unless the cache has it."""
     progress("Finding the model", 0, 0)
-    return model_from(find_origin(name, settings), settings, progress)
+    return model_from(find_origin(name, settings, progress), settings, progress)
 
 
 def model_from(origin: Origin, settings: Settings, progress: Progress = silent) -> Model:
     lexicon = load_lexicon(settings.lexicons)  # A bad list is refused before the long work.
+    if settings.confirm_head:
+        origin.confirm_head(progress)
     return Model(origin, origin.analysis(settings.device, progress), lexicon, settings.device)
 
 

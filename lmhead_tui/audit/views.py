@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from lmhead_tui.detect.concentration import Concentration
+from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.detect.lexicon.entries import Tier
 from lmhead_tui.review.decision import Verdict
-from lmhead_tui.spectrum.curve import Curve
-from lmhead_tui.spectrum.wps import WpsSummary
 from lmhead_tui.vocabulary.table import Kind
 
 
@@ -35,6 +33,13 @@ class Token:
     peak_probability: float | None
     """The highest that the token reached in the latest `logits` run."""
     verdict: Verdict | None
+
+    @property
+    def proof(self) -> str | None:
+        """What prompting showed, or None if the model was never asked."""
+        if self.repeat_probability is None:
+            return None
+        return "verified glitch" if self.repeat_probability < GLITCH_BELOW else "proven fine"
 
 
 @dataclass(frozen=True)
@@ -91,39 +96,3 @@ class Script:
     count: int
     share: float
     longest: list[Token]
-
-
-@dataclass(frozen=True)
-class VcsSummary:
-    """Over the positive poles of the first 30 vectors at k = 20, as in the paper."""
-
-    mean: float | None
-    max: float | None
-    max_vector: int | None
-    max_form: str | None
-    chance: float
-
-
-@dataclass(frozen=True)
-class Summary:
-    model: str
-    revision: str | None
-    head_hash: str
-    tensor: str
-    tensor_file: str
-    tensor_reason: str
-    dtype: str
-    tied: bool
-    vocab_size: int
-    hidden_size: int
-    device: str
-    notes: list[str]
-    resolved: int
-    curve: Curve
-    vcs: VcsSummary
-    wps: WpsSummary
-    kinds: dict[str, int]
-    likely_glitches: int
-    sensitive: dict[str, int]
-    concentrations: list[Concentration]
-    singular_values: list[float]

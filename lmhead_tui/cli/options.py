@@ -8,7 +8,7 @@ import typer
 
 from lmhead_tui.errors import LmheadError
 
-MODEL_HELP = "A Hub id, id@revision, a folder or a weights file."
+MODEL_HELP = "A Hub id, id@revision, a folder, a weights file or a tokenizer file."
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP, show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -17,6 +17,11 @@ TokenIds = Annotated[
     list[str],
     typer.Argument(metavar="ID", help="Token ids, with spaces or commas.", show_default=False),
 ]
+
+
+def split_words(typed: Iterable[str] | None) -> list[str]:
+    """A flag that can be repeated also takes its values with commas between."""
+    return [word for text in typed or () for word in re.split(r"[,\s]+", text.strip())]
 
 
 def parse_ids(typed: Iterable[str]) -> list[int]:

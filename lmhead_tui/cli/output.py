@@ -17,6 +17,7 @@ from lmhead_tui.wording import Heading, Numeric
 
 Cell = str | Text
 _GAP = "  "
+_WIDEST_PROSE = 120
 
 
 def on_terminal() -> bool:
@@ -32,6 +33,19 @@ def print_json(data: object) -> None:
 def say(line: Cell = "", style: str = "") -> None:
     """A line of data for people. A string is made literal; a Text must already be."""
     _console().print(_text(line), style=style)
+
+
+def say_wrapped(sentences: str, indent: int = 0) -> None:
+    say(Text(" " * indent) + _wrapped(Text(literal(sentences)), indent))
+
+
+def _wrapped(text: Text, indent: int) -> Text:
+    """Broken between words on a terminal. A pipe gets one line, which can be searched."""
+    console = _console()
+    if not console.is_terminal:
+        return text
+    lines = text.wrap(console, max(min(console.width, _WIDEST_PROSE) - indent, 20))
+    return Text("\n" + " " * indent).join(lines)
 
 
 def tell(message: str) -> None:
@@ -71,7 +85,11 @@ def print_facts(facts: Iterable[tuple[str, Cell]]) -> None:
     listed = list(facts)
     width = max(len(name) for name, _ in listed)
     for name, value in listed:
-        say(Text.assemble((name.ljust(width), "dim"), _GAP, _text(value)))
+        say(
+            Text.assemble(
+                (name.ljust(width), "dim"), _GAP, _wrapped(_text(value), width + len(_GAP))
+            )
+        )
 
 
 def token_cell(token: Token, hidden_as: str | None = None) -> Text:

@@ -32,13 +32,18 @@ def _cells(token: Token) -> dict[Heading, Cell]:
         if isinstance(token, Neighbour | Suggestion)
         else "",
         Numeric("led by"): str(token.led_by) if isinstance(token, Suggestion) else "",
-        Numeric("score "): f"{token.glitch_score:.1f}{'!' if token.glitch_likely else ' '}",
-        Numeric("WPS "): f"{token.wps:#.4g}{'!' if token.glitch_candidate else ' '}",
+        Numeric("score "): _marked(token.glitch_score, ".1f", token.glitch_likely),
+        Numeric("WPS "): _marked(token.wps, "#.4g", token.glitch_candidate),
         "asked": "" if repeat is None else "glitch" if repeat < GLITCH_BELOW else "fine",
         "kind": token.kind,
+        "tier": token.tier or "",
         "review": token.verdict or "",
         "token": text.append(f"  {literal(token.gloss)}", "dim") if token.gloss else text,
     }
+
+
+def _marked(value: float | None, form: str, past_cut: bool) -> str:
+    return "" if value is None else format(value, form) + ("!" if past_cut else " ")
 
 
 def joined(tokens: Sequence[Token]) -> Text:

@@ -24,8 +24,9 @@ class Criteria:
     """The lists' names."""
     lexicon_hash: str
     glitch_score_version: int
-    glitch_cut: float
-    wps_threshold: float
+    glitch_cut: float | None
+    """None for a tokenizer alone, as is `wps_threshold`."""
+    wps_threshold: float | None
     fold_norm: bool
 
     def differences(self, recorded: Mapping[str, object]) -> list[str]:
@@ -42,10 +43,14 @@ def criteria_of(model: Model, reveal: bool = False) -> Criteria:
         lexicon=[model.prose(name, reveal) or name for name in model.lexicon.names],
         lexicon_hash=model.lexicon.fingerprint,
         glitch_score_version=SCORE_VERSION,
-        glitch_cut=float(f"{model.analysis.glitches.cut:.{_DIGITS}g}"),
-        wps_threshold=float(f"{model.wps.threshold:.{_DIGITS}g}"),
+        glitch_cut=_rounded(model.analysis.glitches.cut) if model.has_weights else None,
+        wps_threshold=_rounded(model.wps.threshold) if model.has_weights else None,
         fold_norm=model.origin.options.fold_norm,
     )
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.{_DIGITS}g}")
 
 
 def _same(then: object, now: object) -> bool:

@@ -1,14 +1,31 @@
-"""The tokens that need a decision, and how many have one."""
+"""All that needs a decision in one model, gathered by the table of kinds."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import partial
 
+from lmhead_tui.audit.acceptance import acceptance_of
+from lmhead_tui.audit.filters import Filter
 from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.sensitivity import Sensitivity
-from lmhead_tui.review.decision import Decision
+from lmhead_tui.signoff.finding import (
+    CheckpointFinding,
+    CheckpointKind,
+    Inspection,
+    NotChecked,
+    TokenKind,
+)
+from lmhead_tui.signoff.kinds import KINDS
 
-GLITCH = "glitch"
+
+@dataclass(frozen=True)
+class TokenFindings:
+    kind: TokenKind
+    by_category: dict[str, list[int]]
+
+    @property
+    def ids(self) -> list[int]:
+        return [token_id for ids in self.by_category.values() for token_id in ids]
 
 
 @dataclass(frozen=True)
@@ -19,25 +36,74 @@ class DecisionCounts:
     undecided: int
 
 
-def findings_by_category(
-    model: Model, sensitivity: Sensitivity | None = None
-) -> dict[str, list[int]]:
-    """Ids under each category that has any: the sensitive ones by size, and then GLITCH.
+def token_findings(
+    model: Model, covers: Callable[[str], bool] = lambda category: True
+) -> list[TokenFindings]:
+    """Each token once, under its worst kind among the categories that `covers` accepts.
 
-    Verified glitches are no findings, since a machine with no cache could not know of them.
+    Stop tokens and template markers are left out: banning one breaks the model, and what can be
+    wrong with them is a problem of the checkpoint.
     """
-    groups: dict[str, list[int]] = {}
-    for token_id, category in sorted((sensitivity or model.sensitivity).categories.items()):
-        groups.setdefault(category, []).append(token_id)
-    groups = dict(sorted(groups.items(), key=lambda group: -len(group[1])))
-    glitches = (model.likely & model.vocabulary.is_kind("text")).nonzero()[0].tolist()
-    return groups | ({GLITCH: glitches} if glitches else {})
+    seen, found = set(model.markers), []
+    for kind in (kind for kind in KINDS if isinstance(kind, TokenKind)):
+        by_category = {
+            category: fresh
+            for category, ids in kind.find(model).items()
+            if covers(category) and (fresh := [key for key in ids if key not in seen])
+        }
+        if by_category:
+            found.append(TokenFindings(kind, by_category))
+            seen.update(found[-1].ids)
+    return found
 
 
-def count_decisions(ids: Collection[int], decisions: Mapping[int, Decision]) -> DecisionCounts:
-    made = Counter(decisions[token_id].verdict for token_id in ids if token_id in decisions)
-    return DecisionCounts(len(ids), made["flagged"], made["dismissed"], len(ids) - made.total())
+def checkpoint_findings(inspection: Inspection) -> tuple[list[CheckpointFinding], list[str]]:
+    """The findings, and a sentence for each search that could not be made."""
+    kinds = [kind for kind in KINDS if isinstance(kind, CheckpointKind)]
+    found = [one for kind in kinds for one in kind.find(inspection)]
+    return (
+        [one for one in found if isinstance(one, CheckpointFinding)],
+        [one.sentence for one in found if isinstance(one, NotChecked)],
+    )
 
 
-def count_findings(model: Model) -> DecisionCounts:
-    return count_decisions(set().union(*findings_by_category(model).values()), model.decisions)
+def with_acceptances(
+    model: Model, findings: Collection[CheckpointFinding], reveal: bool = False
+) -> list[CheckpointFinding]:
+    """As the review now has them. Those that block come first."""
+
+    def reason(finding: CheckpointFinding) -> str | None:
+        acceptance = acceptance_of(model, finding.rule, finding.ids)
+        return model.prose(acceptance.reason, reveal) if acceptance else None
+
+    marked = [replace(finding, accepted=reason(finding)) for finding in findings]
+    return sorted(marked, key=lambda finding: not finding.blocks)
+
+
+def undecided(model: Model, ids: Collection[int]) -> list[int]:
+    """A disputed token has a flag, and still needs a decision."""
+    decisions, conflicts = model.decisions, model.conflicts
+    return [key for key in ids if key not in decisions or key in conflicts]
+
+
+def count_decisions(model: Model, ids: Collection[int]) -> DecisionCounts:
+    left = set(undecided(model, ids))
+    made = Counter(model.verdict(token_id) for token_id in ids if token_id not in left)
+    return DecisionCounts(len(ids), made["flagged"], made["dismissed"], len(left))
+
+
+def typed_filter(text: str, sensitive: bool = False) -> Filter:
+    """A filter that also knows each kind's name, and `finding` for all that need a decision."""
+    words = {kind.name: partial(_ids_of_kind, kind) for kind in KINDS}
+    return Filter.typed(text, sensitive, {"finding": finding_ids, **words})
+
+
+def finding_ids(model: Model) -> list[int]:
+    return [token_id for found in token_findings(model) for token_id in found.ids]
+
+
+def _ids_of_kind(kind: CheckpointKind | TokenKind, model: Model) -> list[int]:
+    if isinstance(kind, TokenKind):
+        return [token_id for ids in kind.find(model).values() for token_id in ids]
+    found = [one for one in kind.find(Inspection(model)) if isinstance(one, CheckpointFinding)]
+    return [token_id for one in found for token_id in one.ids if token_id < model.rows]

@@ -1,27 +1,34 @@
-"""Whether a model may ship: every finding has a decision, and the head has not drifted too far."""
+"""Whether a model may ship: no error is open, and every finding has a decision."""
 
-import copy
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lmhead_tui.audit.importing import import_listing
+from lmhead_tui.audit.conflicts import ListedConflict, list_conflicts
+from lmhead_tui.audit.markers import marker_warnings
+from lmhead_tui.audit.merging import with_reviews
 from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.signing import SignedState, signed_state
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.features.compare.run import compare_models
+from lmhead_tui.features.diagnose.result import Diagnosis
+from lmhead_tui.features.diagnose.rules.table import checked_rules
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import BLUR_CATEGORIES
 from lmhead_tui.review.listing import Listing
 from lmhead_tui.review.reading import read_listing
-from lmhead_tui.review.store import Review
 from lmhead_tui.signoff.criteria import criteria_of
+from lmhead_tui.signoff.finding import CheckpointFinding, Inspection
 from lmhead_tui.signoff.findings import (
-    GLITCH,
     DecisionCounts,
+    checkpoint_findings,
     count_decisions,
-    findings_by_category,
+    token_findings,
+    undecided,
+    with_acceptances,
 )
+from lmhead_tui.signoff.kinds import GLITCH
+from lmhead_tui.wording import some_ids
 
 _GROUPS = {"sensitive": BLUR_CATEGORIES} | {name: (name,) for name in (*BLUR_CATEGORIES, GLITCH)}
 
@@ -33,6 +40,9 @@ class Rules:
     fail_flagged: bool = False
     max_drift: float | None = None
     """The most that ‖B - A‖ / ‖A‖ may be."""
+    ignore: Collection[str] = ()
+    """The rules of `diagnose` whose errors do not count."""
+    signed: bool = False
 
     def __post_init__(self) -> None:
         for name in self.categories:
@@ -40,6 +50,7 @@ class Rules:
                 raise LmheadError(
                     f"There is no category {name!r}. Choose from {', '.join(_GROUPS)}."
                 )
+        checked_rules(self.ignore)
         if self.max_drift is not None and not 0 <= self.max_drift < float("inf"):
             raise LmheadError("--max-drift is a number from 0 up, such as 0.05 for 5%.")
 
@@ -48,9 +59,9 @@ class Rules:
         return not chosen or any(category.casefold() in group for group in chosen)
 
     def check_pairing(self, has_against: bool) -> None:
-        if has_against != (self.max_drift is not None):
+        if self.max_drift is not None and not has_against:
             raise LmheadError(
-                "--against and --max-drift go together, as in --against A --max-drift 0.05."
+                "--max-drift needs --against, the earlier model to measure drift from."
             )
 
 
@@ -67,11 +78,16 @@ class Drift:
 class Check:
     model: str
     passed: bool
+    problems: list[CheckpointFinding]
+    """Those that block come first."""
     findings: DecisionCounts
     undecided: list[Token]
     flagged: list[Token]
     """Those that fail the check, so none without `fail_flagged`."""
+    conflicts: list[ListedConflict]
     drift: Drift | None
+    signed: SignedState | None
+    """None for a checkpoint that cannot be analysed."""
     warnings: list[str]
 
 
@@ -88,46 +104,88 @@ def check_model(
     model: Model,
     rules: Rules | None = None,
     *,
-    review: Listing | None = None,
+    reviews: Sequence[Listing] = (),
     against: Model | None = None,
     reveal: bool = False,
     progress: Progress = silent,
 ) -> Check:
-    """Given a `review` file, it neither reads nor changes the review on this machine."""
+    """Given review files, it neither reads nor changes the review on this machine."""
     rules, warnings = rules or Rules(), []
     rules.check_pairing(against is not None)
-    if review:
-        model = copy.copy(model)
-        model.review = Review(None)
-        imported = import_listing(model, review)
-        warnings += [*_differences(model, review), *imported.remarks()]
+    if reviews:
+        model, remarks = with_reviews(model, reviews)
+        warnings += [*(line for one in reviews for line in _differences(model, one)), *remarks]
     model.review.refresh()
-    decisions, groups = model.decisions, findings_by_category(model)
-    found = {key for name, ids in groups.items() if rules.covers(name) for key in ids}
-    undecided = found - decisions.keys()
-    flagged = {
+
+    faults, unchecked = checkpoint_findings(Inspection(model, against, reveal, progress))
+    problems = with_acceptances(model, _with_ignored(faults, rules), reveal)
+    found = {key for kind in token_findings(model, rules.covers) for key in kind.ids}
+    left, conflicts = sorted(undecided(model, found)), list_conflicts(model, reveal)
+    flagged = [
         key
-        for key, one in decisions.items()
-        if rules.fail_flagged
-        and one.verdict == "flagged"
-        and (key in found or rules.covers(one.category or ""))
-    }
-    drift = None
+        for key in (model.with_verdict("flagged") if rules.fail_flagged else ())
+        if key in found or rules.covers(model.decisions[key].category or "")
+    ]
+    warnings += [*unchecked, *marker_warnings(model, reveal), *_doubts(model)]
+    drift, signed = None, signed_state(model, reveal)
     if against and rules.max_drift is not None:
-        comparison = compare_models(against, model, progress=progress)
-        change = comparison.relative_change if comparison.same_basis else None
-        within = change is not None and change <= rules.max_drift
-        drift = Drift(against.name, change, rules.max_drift, within)
-        warnings += comparison.notes
+        drift, notes = _drift(model, against, rules.max_drift, progress)
+        warnings += notes
+    failures = (
+        any(problem.blocks for problem in problems),
+        left or flagged or conflicts,
+        drift and not drift.passed,
+        rules.signed and not signed.valid,
+    )
     return Check(
         model=model.name,
-        passed=not undecided and not flagged and (drift is None or drift.passed),
-        findings=count_decisions(found, decisions),
-        undecided=[model.token(key, reveal) for key in sorted(undecided)],
-        flagged=[model.token(key, reveal) for key in sorted(flagged)],
+        passed=not any(failures),
+        problems=problems,
+        findings=count_decisions(model, found),
+        undecided=[model.token(key, reveal) for key in left],
+        flagged=[model.token(key, reveal) for key in flagged],
+        conflicts=conflicts,
         drift=drift,
-        warnings=warnings,
+        signed=signed,
+        warnings=list(dict.fromkeys(warnings)),
     )
+
+
+def failed_check(name: str, diagnosis: Diagnosis, cause: str) -> Check:
+    """For a checkpoint too broken to analyse. It fails whatever is accepted or ignored."""
+    problems = [CheckpointFinding(**problem.to_json()) for problem in diagnosis.problems]
+    warning = f"No token was checked, since the head cannot be analysed. {cause}"
+    return Check(
+        name, False, problems, DecisionCounts(0, 0, 0, 0), [], [], [], None, None, [warning]
+    )
+
+
+def _with_ignored(faults: list[CheckpointFinding], rules: Rules) -> list[CheckpointFinding]:
+    ignored = checked_rules(rules.ignore)
+    return [replace(fault, ignored=fault.rule in ignored) for fault in faults]
+
+
+def _drift(model: Model, base: Model, limit: float, progress: Progress) -> tuple[Drift, list[str]]:
+    from lmhead_tui.features.compare.run import compare_models
+
+    comparison = compare_models(base, model, progress=progress)
+    change = comparison.drift
+    return Drift(base.name, change, limit, change is not None and change <= limit), comparison.notes
+
+
+def _doubts(model: Model) -> Iterator[str]:
+    """Why a pass may mean less than it seems to."""
+    if not model.has_weights:
+        yield "Only the tokenizer was checked. Glitch tokens cannot be found without the weights."
+    elif caveat := model.analysis.glitches.caveat:
+        yield caveat
+    if ids := [key for key in model.with_verdict("dismissed") if model.verified[key]]:
+        yield f"Dismissed, though proven to be a glitch: {some_ids(ids)}."
+    if ids := [token_id for token_id in model.markers if model.verified[token_id]]:
+        yield (
+            f"The model could not repeat a stop token or template marker ({some_ids(ids)}). "
+            "Sound models often cannot, so only `diagnose` judges those."
+        )
 
 
 def _differences(model: Model, review: Listing) -> Iterator[str]:

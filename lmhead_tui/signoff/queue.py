@@ -1,89 +1,131 @@
-"""The review queue: the most suspect tokens first, in groups that one decision can settle."""
+"""The review queue: groups that one decision can settle, the required ones first, worst first."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from lmhead_tui.audit.geometry import rows_at
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.selection import ordered
 from lmhead_tui.audit.vectors import PAPER_VECTORS, clusters_of
 from lmhead_tui.audit.views import Token
-from lmhead_tui.cache.entry import Contents
 from lmhead_tui.features.suggestions.run import near_hits, suggested_categories
+from lmhead_tui.features.topics.result import NO_TOPIC
+from lmhead_tui.features.topics.run import cached_topics
 from lmhead_tui.progress import Progress, silent
-from lmhead_tui.signoff.findings import GLITCH, findings_by_category
+from lmhead_tui.signoff.finding import TokenKind
+from lmhead_tui.signoff.findings import token_findings, undecided
+from lmhead_tui.signoff.kinds import GLITCH
 
-GROUP_SIZE = 18
+GROUP_SIZE = 17
 """What an 80 x 24 terminal shows at once."""
-_VERSION = 1
-_MOST_AT_ONCE = 2000  # Ward's method takes memory and time that grow with the square.
+
 _PLACE = "queue"
+_UNTRAINED = "Bytes and reserved tokens are often untrained by design. Normal text never has them."
+_SUGGESTED = "The lexicon lacks these, but they lie near its tokens. That is a reason to read them."
+_INCOHERENT = "The tokens of the least coherent clusters, which the paper suggests reading."
 
 
 @dataclass(frozen=True)
 class Group:
     reason: str
-    """Why its tokens are in the queue."""
+    """Why its tokens are in the queue, in a word or two."""
     ids: list[int]
+    meaning: str = ""
+    kind: TokenKind | None = None
+    """None for an optional group, which the gate does not ask for."""
+
+    @property
+    def title(self) -> str:
+        if self.kind is None:
+            return f"{self.reason} (optional)"
+        return ": ".join(dict.fromkeys([self.kind.plural, self.reason]))
 
 
 @dataclass(frozen=True)
 class Queue:
-    """No token is in two groups."""
+    """No token is in two groups, and no stop token or template marker is in any."""
 
     groups: list[Group]
-    suggested: dict[int, str]
+    suggested: dict[int, str] = field(default_factory=dict)
     """The suggestions to hide, by the category of the hit that led to each."""
+
+    @property
+    def required(self) -> list[int]:
+        return [token_id for group in self.groups if group.kind for token_id in group.ids]
 
 
 @dataclass(frozen=True)
 class QueueGroup:
     reason: str
+    required: bool
+    kind: str | None
+    """The kind of finding, which is also its word in a filter."""
+    meaning: str
     tokens: list[Token]
 
 
-def build_queue(model: Model, progress: Progress = silent) -> Queue:
+def required_queue(model: Model) -> Queue:
+    """All that the gate asks for. Topics, if they are cached, only put like tokens together."""
+    groups = []
+    for found in token_findings(model):
+        kind, several = found.kind, len(found.by_category) > 1
+        by_reason = {kind.plural: found.ids} if kind.advice and several else found.by_category
+        for name, ids in by_reason.items():
+            reason = kind.plural if name == GLITCH else name
+            parts = [ids] if kind.advice else _in_groups(model, ids)
+            groups += [Group(reason, part, kind.meaning, kind) for part in parts]
+    return Queue(groups)
+
+
+def with_optional_groups(model: Model, queue: Queue, progress: Progress = silent) -> Queue:
+    if not model.has_weights:
+        return queue
     leads = near_hits(model, progress)
     suggested = suggested_categories(model, leads)
-    tiers = _without_repeats(
-        {
-            **{name: ids for name, ids in findings_by_category(model).items() if name != GLITCH},
-            **_glitch_tiers(model),
-            **_suggestion_tiers([lead.token_id for lead in leads], suggested),
-            "low-VCS clusters": _incoherent(model),
-        }
-    )
+    near: dict[str, list[int]] = {}
+    for lead in leads:
+        name = f"near {suggested[lead.token_id]}" if lead.token_id in suggested else "suggestions"
+        near.setdefault(name, []).append(lead.token_id)
+    by_score = ordered(model, "glitch")
+    lists = [
+        ("untrained rows", by_score[model.likely[by_score]].tolist(), _UNTRAINED),
+        *((name, ids, _SUGGESTED) for name, ids in near.items()),
+        ("low-VCS clusters", _incoherent(model), _INCOHERENT),
+    ]
+    groups, seen = list(queue.groups), {*queue.required, *model.markers}
+    for reason, ids, meaning in lists:
+        fresh = [token_id for token_id in dict.fromkeys(ids) if token_id not in seen]
+        groups += [Group(reason, part, meaning) for part in _in_groups(model, fresh)]
+        seen.update(fresh)
+    return Queue(groups, suggested)
 
-    def compute() -> Contents:
-        return Contents({"groups": _grouped(model, tiers, progress)}, {})
 
-    stored = model.origin.derived("queue", _VERSION, list(tiers.items()), compute)
-    return Queue([Group(*group) for group in stored.facts["groups"]], suggested)
-
-
-def list_queue(model: Model, reveal: bool, progress: Progress = silent) -> list[QueueGroup]:
-    """The tokens that have no decision yet."""
-    queue = build_queue(model, progress)
-
-    def described(token_id: int) -> Token:
-        return model.token(token_id, reveal, suspected=token_id in queue.suggested)
-
+def list_queue(
+    model: Model, reveal: bool, progress: Progress = silent, required: bool = False
+) -> list[QueueGroup]:
+    """The tokens that still need a decision. With `required`, the optional groups are left out."""
+    queue = required_queue(model)
+    queue = queue if required else with_optional_groups(model, queue, progress)
     return [
-        QueueGroup(group.reason, [described(token_id) for token_id in ids])
+        QueueGroup(
+            group.reason,
+            group.kind is not None,
+            group.kind.name if group.kind else None,
+            group.meaning,
+            [model.token(key, reveal, suspected=key in queue.suggested) for key in ids],
+        )
         for group in queue.groups
-        if (ids := undecided(model, group))
+        if (ids := undecided(model, group.ids))
     ]
 
 
-def undecided(model: Model, group: Group) -> list[int]:
-    return [token_id for token_id in group.ids if token_id not in model.decisions]
-
-
-def next_open(model: Model, queue: Queue, start: int) -> int | None:
-    """The first group from `start` on, and then round, that has a token with no decision."""
+def next_open(model: Model, queue: Queue, start: int, required: bool) -> int | None:
+    """The first open group from `start` on, and then round, of the required or optional ones."""
     places = [*range(start, len(queue.groups)), *range(min(start, len(queue.groups)))]
-    return next((place for place in places if undecided(model, queue.groups[place])), None)
+    wanted = (place for place in places if bool(queue.groups[place].kind) == required)
+    return next((place for place in wanted if undecided(model, queue.groups[place].ids)), None)
 
 
 def place_of(queue: Queue, token_id: int) -> int | None:
@@ -96,29 +138,9 @@ def remember_place(model: Model, group: Group) -> None:
         model.review.remember(_PLACE, str(group.ids[0]))
 
 
-def remembered_place(model: Model, queue: Queue) -> int:
+def remembered_place(model: Model, queue: Queue) -> int | None:
     stored = model.review.about.get(_PLACE)
-    place = None if stored is None else place_of(queue, int(stored))
-    return (next_open(model, queue, 0) or 0) if place is None else place
-
-
-def _glitch_tiers(model: Model) -> dict[str, list[int]]:
-    ids = ordered(model, "glitch")
-    ids = ids[~model.vocabulary.is_kind("padding")[ids]]
-    # Words come before bytes and reserved rows, which are often untrained by design.
-    ids = ids[np.argsort(~model.vocabulary.is_kind("text")[ids], kind="stable")]
-    return {
-        "verified glitches": ids[model.verified[ids]].tolist(),
-        "likely glitches": ids[model.likely[ids]].tolist(),
-    }
-
-
-def _suggestion_tiers(ids: list[int], suggested: dict[int, str]) -> dict[str, list[int]]:
-    tiers: dict[str, list[int]] = {}
-    for token_id in ids:
-        name = f"near {suggested[token_id]}" if token_id in suggested else "suggestions"
-        tiers.setdefault(name, []).append(token_id)
-    return tiers
+    return None if stored is None else place_of(queue, int(stored))
 
 
 def _incoherent(model: Model) -> list[int]:
@@ -129,29 +151,25 @@ def _incoherent(model: Model) -> list[int]:
     return list(ids[~model.vocabulary.is_kind("padding")[ids]].tolist())
 
 
-def _without_repeats(tiers: dict[str, list[int]]) -> dict[str, list[int]]:
-    seen: set[int] = set()
-    kept = {}
-    for reason, ids in tiers.items():
-        kept[reason] = [token_id for token_id in dict.fromkeys(ids) if token_id not in seen]
-        seen.update(ids)
-    return kept
+def _in_groups(model: Model, ids: list[int]) -> Iterator[list[int]]:
+    """As few groups as will fit the screen, with like tokens together."""
+    if not ids:
+        return
+    themes = _themes(model, ids)
+    first = {theme: place for place, theme in reversed(list(enumerate(themes)))}
+    in_order = np.array(ids)[np.argsort([first[theme] for theme in themes], kind="stable")]
+    yield from (
+        part.tolist() for part in np.array_split(in_order, math.ceil(len(ids) / GROUP_SIZE))
+    )
 
 
-def _grouped(
-    model: Model, tiers: dict[str, list[int]], progress: Progress
-) -> list[tuple[str, list[int]]]:
-    from lmhead_tui.detect.groups import similar_groups
-
-    groups: list[tuple[str, list[int]]] = []
-    done, total = 0, sum(map(len, tiers.values()))
-    for reason, ids in tiers.items():
-        for start in range(0, len(ids), _MOST_AT_ONCE):
-            some = ids[start : start + _MOST_AT_ONCE]
-            centred = rows_at(model, some) - model.spectrum.mean_row.astype(np.float32)
-            groups += [
-                (reason, [some[at] for at in g]) for g in similar_groups(centred, GROUP_SIZE)
-            ]
-            done += len(some)
-            progress("Grouping similar tokens", done, total)
-    return groups
+def _themes(model: Model, ids: list[int]) -> list[object]:
+    """Each token's strongest topic. Without one, its kind and script."""
+    topics = cached_topics(model) if model.has_weights else None
+    strongest = topics.strongest(model.rows) if topics else np.full(model.rows, NO_TOPIC)
+    return [
+        (model.vocabulary.kind_of(key), model.analysis.forms.script_of(key))
+        if strongest[key] == NO_TOPIC
+        else strongest[key]
+        for key in ids
+    ]

@@ -1,103 +1,145 @@
-"""A model in one page of figures."""
+"""A model in one page: the conclusion, its problems and its figures."""
 
 from collections import Counter
-from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.vectors import PAPER_VECTORS, clusters_of
-from lmhead_tui.audit.views import Script, Summary, VcsSummary
+from lmhead_tui.audit.views import Token
+from lmhead_tui.detect.concentration import Concentration
+from lmhead_tui.features.adverts.result import Adverts
+from lmhead_tui.features.adverts.run import find_adverts
+from lmhead_tui.progress import Progress, silent
+from lmhead_tui.signoff.conclusion import Conclusion, conclude
+from lmhead_tui.signoff.finding import CheckpointFinding
+from lmhead_tui.signoff.findings import DecisionCounts, count_decisions, token_findings
+from lmhead_tui.signoff.gate import Check, check_model
+from lmhead_tui.spectrum.curve import Curve
 from lmhead_tui.spectrum.result import POSITIVE
+from lmhead_tui.spectrum.wps import WpsSummary
 from lmhead_tui.vocabulary.table import KINDS
-from lmhead_tui.wording import figure
-
-_CONCENTRATIONS_SHOWN = 5
-_LONGEST_TOKENS = 20
 
 
-def summarise(model: Model) -> Summary:
-    analysis, spectrum, head = model.analysis, model.spectrum, model.analysis.head
+@dataclass(frozen=True)
+class VcsSummary:
+    """Over the positive poles of the first 30 vectors at k = 20, as in the paper."""
+
+    mean: float | None
+    max: float | None
+    max_vector: int | None
+    max_form: str | None
+    chance: float
+
+
+@dataclass(frozen=True)
+class GlitchSummary:
+    """The splits are of the tokens that are verified glitches, or likely ones not proven fine."""
+
+    verified: int
+    proven_fine: int
+    """Of the likely ones."""
+    kinds: dict[str, int]
+    scripts: dict[str, int]
+    added: list[Token]
+    """Those that are special, or were added to the tokenizer."""
+    caveat: str | None
+    """Why the count of likely glitches may be too low."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """Each field is a key of the JSON. For a tokenizer alone, those with a default keep it."""
+
+    model: str
+    revision: str | None
+    conclusion: Conclusion
+    problems: list[CheckpointFinding]
+    warnings: list[str]
+    findings: dict[str, DecisionCounts]
+    """By kind."""
+    head_hash: str
+    tensor: str | None = None
+    tensor_file: str | None = None
+    tensor_reason: str | None = None
+    dtype: str | None = None
+    tied: bool | None = None
+    vocab_size: int
+    hidden_size: int | None = None
+    device: str | None = None
+    notes: list[str]
+    resolved: int = 0
+    curve: Curve | None = None
+    vcs: VcsSummary | None = None
+    wps: WpsSummary | None = None
+    kinds: dict[str, int]
+    likely_glitches: int | None = None
+    glitches: GlitchSummary | None = None
+    sensitive: dict[str, int]
+    adverts: Adverts
+    concentrations: list[Concentration]
+    singular_values: list[float]
+
+
+def summarise(
+    model: Model, reveal: bool = False, progress: Progress = silent, check: Check | None = None
+) -> Summary:
+    check = check or check_model(model, reveal=reveal, progress=progress)
     kinds = np.bincount(model.vocabulary.kind_codes, minlength=len(KINDS)).tolist()
-    return Summary(
+    summary = Summary(
         model=model.name,
         revision=model.origin.location.revision,
-        head_hash=analysis.fingerprint,
+        conclusion=conclude(model, check),
+        problems=check.problems,
+        warnings=check.warnings,
+        findings={one.kind.name: count_decisions(model, one.ids) for one in token_findings(model)},
+        head_hash=model.analysis.fingerprint,
+        vocab_size=model.rows,
+        notes=list(model.analysis.notes),
+        kinds=dict(zip(KINDS, kinds, strict=True)),
+        sensitive=dict(Counter(model.sensitivity.categories.values()).most_common()),
+        adverts=find_adverts(model),
+        concentrations=model.concentrations(),
+        singular_values=[],
+    )
+    return _with_weights(summary, model, reveal) if model.has_weights else summary
+
+
+def _with_weights(summary: Summary, model: Model, reveal: bool) -> Summary:
+    head, spectrum = model.analysis.head, model.spectrum
+    return replace(
+        summary,
         tensor=head.tensor,
         tensor_file=head.file,
         tensor_reason=head.reason,
         dtype=head.dtype,
         tied=head.tied,
-        vocab_size=model.rows,
         hidden_size=len(spectrum.mean_row),
-        device=analysis.device,
-        notes=list(analysis.notes),
+        device=model.analysis.device,
         resolved=spectrum.resolved,
         curve=model.curve,
         vcs=_summarise_vcs(model),
         wps=model.wps,
-        kinds=dict(zip(KINDS, kinds, strict=True)),
         likely_glitches=int(model.likely.sum()),
-        sensitive=dict(Counter(model.sensitivity.categories.values()).most_common()),
-        concentrations=model.concentrations(),
+        glitches=_summarise_glitches(model, reveal),
         singular_values=spectrum.singular_values.tolist(),
     )
 
 
-def list_scripts(model: Model, reveal: bool) -> list[Script]:
-    """The vocabulary by script, largest first."""
-    shares = model.analysis.forms.make_up(_LONGEST_TOKENS)
-    total = sum(share.count for share in shares)
-    return [
-        Script(s.script, s.count, s.count / total, [model.token(key, reveal) for key in s.longest])
-        for s in shares
-    ]
-
-
-def summary_facts(summary: Summary) -> list[tuple[str, str]]:
-    """Named lines for people. They are not yet literal."""
-    curve, vcs, wps = summary.curve, summary.vcs, summary.wps
-    unresolved = len(summary.singular_values) - summary.resolved
-    concentrated = [
-        f"{one.category} in vector {one.vector}, {one.pole} pole: {one.count} of {one.depth} tokens"
-        for one in summary.concentrations[:_CONCENTRATIONS_SHOWN]
-    ]
-    if more := len(summary.concentrations) - len(concentrated):
-        concentrated.append(f"and {more} more: see `lmhead vectors --concentrated`")
-    return [
-        (
-            "Head",
-            f"{summary.vocab_size:,} x {summary.hidden_size:,}, {summary.dtype}, "
-            f"{'tied' if summary.tied else 'untied'}, analysed on {summary.device}",
-        ),
-        ("Tensor", f"{summary.tensor} in {summary.tensor_file}"),
-        ("", summary.tensor_reason),
-        ("Tokens", _counts(summary.kinds)),
-        (
-            "Curve",
-            f"S0 {summary.singular_values[0]:.5g}, S0/S1 {figure(curve.ratio)}, effective rank "
-            f"{curve.effective_rank:.0f}, {curve.shape}"
-            + (f", {unresolved:,} values unresolved" if unresolved else ""),
-        ),
-        (
-            "VCS",
-            f"mean {figure(vcs.mean)}, highest {figure(vcs.max)} (vector "
-            f"{figure(vcs.max_vector, 'd')}), chance {vcs.chance:.2f}",
-        ),
-        (
-            "WPS",
-            f"mean {wps.mean:.2f}, std {wps.std:.2f}, "
-            f"{wps.candidates:,} candidates under {wps.threshold:.2f}",
-        ),
-        ("Glitches", f"{summary.likely_glitches:,} likely"),
-        ("Sensitive", _counts(summary.sensitive) or "no token matches the lexicon"),
-        *(("" if place else "Concentrated", line) for place, line in enumerate(concentrated)),
-        *(("Note", note) for note in summary.notes),
-    ]
-
-
-def _counts(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+def _summarise_glitches(model: Model, reveal: bool) -> GlitchSummary:
+    vocabulary = model.vocabulary
+    ids = np.flatnonzero(model.verified | (model.likely & ~model.proven_fine)).tolist()
+    is_added = vocabulary.is_kind("special") | vocabulary.added
+    words = [key for key in ids if vocabulary.kind_of(key) in ("text", "unreachable")]
+    return GlitchSummary(
+        verified=int(model.verified.sum()),
+        proven_fine=int((model.likely & model.proven_fine).sum()),
+        kinds=dict(Counter(map(vocabulary.kind_of, ids)).most_common()),
+        scripts=dict(Counter(map(model.analysis.forms.script_of, words)).most_common()),
+        added=[model.token(key, reveal) for key in ids if is_added[key]],
+        caveat=model.analysis.glitches.caveat,
+    )
 
 
 def _summarise_vcs(model: Model) -> VcsSummary:

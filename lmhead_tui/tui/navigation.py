@@ -29,6 +29,11 @@ class ModelNavigation(Navigation):
 
         self._explorer.open(AboutScreen(self._session))
 
+    def do_conclusion(self) -> None:
+        from lmhead_tui.tui.screens.conclusion.screen import ConclusionScreen
+
+        self._switch_to(ConclusionScreen)
+
     def do_queue(self) -> None:
         from lmhead_tui.tui.screens.queue.screen import QueueScreen
 

@@ -5,7 +5,10 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.progress import Progress, silent
+from lmhead_tui.signoff.finding import CheckpointFinding, Inspection
+from lmhead_tui.signoff.findings import checkpoint_findings, with_acceptances
 from lmhead_tui.tui.text import ALERT, DIM, GOOD, SENSITIVE, Line, fit, line, width_of
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
 
@@ -24,7 +27,19 @@ class Session:
         self.all_revealed = reveal
         self.suggested: dict[int, str] = {}
         """Tokens hidden on suspicion, by category, such as a hit's neighbours."""
+        self.greeted = False
+        """Whether a screen has opened on it, and so has offered any earlier review."""
+        self._faults: list[CheckpointFinding] | None = None
         self._literal = lru_cache(8192)(self._make_literal)
+
+    def diagnose(self, progress: Progress = silent) -> None:
+        if self._faults is None:
+            self._faults, _ = checkpoint_findings(Inspection(self.model, progress=progress))
+
+    @property
+    def problems(self) -> list[CheckpointFinding]:
+        """For counting, since their messages hide sensitive tokens. Empty until `diagnose`."""
+        return with_acceptances(self.model, self._faults or [])
 
     def category(self, token_id: int) -> str | None:
         """Why the token is blurred until revealed."""
@@ -77,3 +92,9 @@ class Session:
     def _make_literal(self, token_id: int) -> Line:
         text = self.model.vocabulary.text_of(token_id)
         return line(literal_token(text[:_LONGEST_DRAWN]) if text else ("(no token)", DIM))
+
+
+def open_session(name: str, settings: Settings, reveal: bool, progress: Progress) -> Session:
+    session = Session(open_model(name, settings, progress), settings, reveal)
+    session.diagnose(progress)
+    return session

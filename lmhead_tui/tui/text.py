@@ -21,6 +21,7 @@ KEY = Style(color="cyan", bold=True)
 SECOND = Style(color="blue")
 GOOD = Style(color="green")
 ALERT = Style(color="red", bold=True)
+WARNING = Style(color="yellow")
 SENSITIVE = Style(color="magenta")
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"

@@ -159,28 +159,6 @@ def test_the_export_form_writes_each_kind_of_file(session):
     assert Path("flags.json").read_text() == "mine"
 
 
-def test_the_queue_advances_and_reopens_where_it_was_left(session, tiny_model):
-    async def first(user):
-        await user.press("5")
-        await user.wait_for_jobs()
-        group = user.screen.members.group
-        await user.press("m", "x", "]")
-        assert {key for key, v in verdicts(tiny_model).items() if v == "flagged"} == {*group.ids}
-        return group, user.screen.members.group
-
-    async def again(user):
-        await user.press("5")
-        await user.wait_for_jobs()
-        reopened = user.screen.members.group
-        await user.press(*"x" * (len(user.screen.groups.keys) - 2))
-        assert "The queue is settled" in user.text
-        return reopened
-
-    opening, left = use(session, first)
-    assert {*opening.ids} == {*ids(*SENSITIVE)}
-    assert use(session_of(tiny_model), again) == left
-
-
 def test_search_answers_as_it_is_typed_and_a_detail_can_be_followed(session):
     async def script(user):
         await user.type("6/ZEB")

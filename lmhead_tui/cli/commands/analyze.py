@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 from lmhead_tui.audit.opening import Settings
-from lmhead_tui.audit.views import Summary
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import MODEL_HELP, AsJson
-from lmhead_tui.cli.output import complain, print_facts, print_json, print_table, say
-from lmhead_tui.cli.watching import opened
+from lmhead_tui.cli.output import complain, print_facts, print_json, print_table, say, say_wrapped
+from lmhead_tui.cli.problems import print_problems
+from lmhead_tui.cli.watching import opened, watching
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.signoff.summary import summarise, summary_facts
+from lmhead_tui.signoff.summary import Summary, summarise
+from lmhead_tui.signoff.summary_facts import summary_facts
 from lmhead_tui.wording import Numeric, figure
 
 
@@ -29,12 +30,12 @@ def analyze(
     It goes on past a model that fails, and then exits 2. JSON is one line for each model.
     """
     if len(names) == 1:
-        (print_json if as_json else print_summary)(summarise(opened(names[0], settings)))
+        (print_json if as_json else print_summary)(summary_of(names[0], settings))
         return
     summaries = []
     for name in names:
         try:
-            summaries.append(summarise(opened(name, settings)))
+            summaries.append(summary_of(name, settings))
         except LmheadError as error:
             complain(f"{name}: {error}")
         else:
@@ -46,8 +47,23 @@ def analyze(
         raise typer.Exit(2)
 
 
+def summary_of(name: str, settings: Settings, reveal: bool = False) -> Summary:
+    model = opened(name, settings)
+    with watching() as progress:
+        return summarise(model, reveal, progress)
+
+
 def print_summary(summary: Summary) -> None:
     say(summary.model + (f"@{summary.revision[:7]}" if summary.revision else ""), "bold")
+    conclusion = summary.conclusion
+    say(conclusion.headline, "bold red" if conclusion.blocked else "bold green")
+    say()
+    print_problems(summary.problems)
+    say_wrapped(" ".join([*conclusion.found, *conclusion.decided, *summary.warnings]))
+    say()
+    steps = [f"{step.text}: lmhead {step.command} MODEL" for step in conclusion.next_steps]
+    print_facts(("" if place else "Next", step) for place, step in enumerate(steps))
+    say()
     print_facts(summary_facts(summary))
 
 
@@ -58,14 +74,24 @@ def print_summaries(summaries: Sequence[Summary]) -> None:
     columns = [_column(summary) for summary in summaries]
     print_table(
         ["", *(Numeric(f"{name}") for name in names)],
-        ([measure, *(column[measure] for column in columns)] for measure in columns[0]),
+        (
+            [measure, *(column.get(measure, "-") for column in columns)]
+            for measure in max(columns, key=len)
+        ),
     )
 
 
 def _column(summary: Summary) -> dict[str, str]:
     values, vcs, wps = summary.singular_values, summary.vcs, summary.wps
+    known = {
+        "Errors": str(sum(problem.severity == "error" for problem in summary.problems)),
+        "Sensitive": f"{sum(summary.sensitive.values()):,}",
+        "Adverts": f"{summary.adverts.count:,}",
+    }
+    if not (vcs and wps and summary.curve):
+        return known
     return {
-        "Tensor": summary.tensor,
+        "Tensor": summary.tensor or "",
         "V x d": f"{summary.vocab_size:,} x {summary.hidden_size:,}",
         "Mean VCS": figure(vcs.mean),
         "Max VCS": figure(vcs.max),
@@ -81,5 +107,5 @@ def _column(summary: Summary) -> dict[str, str]:
         "Threshold": figure(wps.threshold),
         "Candidates": f"{wps.candidates:,} ({wps.candidates / summary.vocab_size:.2%})",
         "Likely glitches": f"{summary.likely_glitches:,}",
-        "Sensitive": f"{sum(summary.sensitive.values()):,}",
+        **known,
     }

@@ -1,6 +1,5 @@
 """`lmhead check`: the gate for CI."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -8,14 +7,21 @@ from typing import Annotated
 import typer
 
 from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.views import Token
 from lmhead_tui.cli.app import command
-from lmhead_tui.cli.options import AsJson, ModelName, Reveal
+from lmhead_tui.cli.options import AsJson, ModelName, Reveal, split_words
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
+from lmhead_tui.cli.problems import print_problems
 from lmhead_tui.cli.watching import opened, watching
-from lmhead_tui.signoff.gate import Check, Drift, Rules, check_model, read_review_file
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.run import diagnose
+from lmhead_tui.signoff.gate import Check, Drift, Rules, check_model, failed_check, read_review_file
 from lmhead_tui.wording import Numeric, counted
 
-_CATEGORY = "Check only this: a category of the lexicon, sensitive or glitch. It can be repeated."
+_REVIEW = "Take the decisions from this review file. Several are merged."
+_CATEGORY = "Of the tokens, check only these: a category of the lexicon, sensitive or glitch."
+_AGAINST = "The model that this one was tuned from, to check added tokens and measure drift."
+_MOST_LISTED = 50
 
 
 @command("Sign off")
@@ -23,18 +29,22 @@ def check(
     model: ModelName,
     *,
     review: Annotated[
-        Path | None,
-        typer.Option("--review", metavar="FILE", help="Take the decisions from this review file."),
+        list[Path] | None, typer.Option("--review", metavar="FILE", help=_REVIEW)
     ] = None,
     category: Annotated[
         list[str] | None, typer.Option("--category", metavar="C", help=_CATEGORY)
     ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option("--ignore", metavar="RULE", help="Let this rule's errors pass."),
+    ] = None,
     fail_flagged: Annotated[
         bool, typer.Option("--fail-flagged", help="Fail on flagged tokens too.")
     ] = False,
-    against: Annotated[
-        str | None, typer.Option("--against", metavar="A", help="Measure drift from this model.")
-    ] = None,
+    signed: Annotated[
+        bool, typer.Option("--signed", help="Fail unless the review is signed as it now stands.")
+    ] = False,
+    against: Annotated[str | None, typer.Option("--against", metavar="A", help=_AGAINST)] = None,
     max_drift: Annotated[
         float | None,
         typer.Option("--max-drift", metavar="X", help="The most relative change allowed, as 0.05."),
@@ -43,47 +53,62 @@ def check(
     as_json: AsJson = False,
     settings: Settings,
 ) -> None:
-    """Exit 1 while a sensitive token or a likely glitch has no decision.
+    """Exit 1 while the checkpoint has an error, or a finding has no decision.
 
     It asks the Hub for a newer commit, unless that is out of reach.
     """
-
-    categories = [name for typed in category or () for name in re.split(r"[,\s]+", typed.strip())]
-    rules = Rules(categories, fail_flagged, max_drift)
+    rules = Rules(split_words(category), fail_flagged, max_drift, split_words(ignore), signed)
     rules.check_pairing(against is not None)
-    listing = None if review is None else read_review_file(review)
-    settings = replace(settings, refresh=True)
-    audited = opened(model, settings)
-    earlier = None if against is None else opened(against, settings)
-    with watching() as progress:
-        result = check_model(
-            audited, rules, review=listing, against=earlier, reveal=reveal, progress=progress
-        )
+    reviews = [read_review_file(path) for path in review or ()]
+    settings = settings.up_to_date()
+    try:
+        audited = opened(model, settings)
+    except LmheadError as refusal:
+        result = _too_broken(model, settings, refusal, reveal)
+    else:
+        earlier = None if against is None else opened(against, settings)
+        with watching() as progress:
+            result = check_model(
+                audited, rules, reviews=reviews, against=earlier, reveal=reveal, progress=progress
+            )
     for warning in result.warnings:
         tell(f"Warning: {warning}")
     if as_json:
         print_json(result)
     else:
-        _print_check(result)
+        _print_check(result, rules)
     if not result.passed:
         raise typer.Exit(1)
 
 
-def _print_check(result: Check) -> None:
-    failing = {"undecided": result.undecided, "flagged": result.flagged}
+def _too_broken(name: str, settings: Settings, refusal: LmheadError, reveal: bool) -> Check:
+    """A head that is missing or holds NaN fails the check. Any other refusal is bad input."""
+    try:
+        with watching() as progress:
+            diagnosis = diagnose(
+                name, replace(settings, refresh=False), progress=progress, reveal=reveal
+            )
+    except LmheadError:
+        raise refusal from None
+    if not any(problem.rule in ("non-finite", "missing-head") for problem in diagnosis.errors):
+        raise refusal
+    return failed_check(name, diagnosis, str(refusal))
+
+
+def _print_check(result: Check, rules: Rules) -> None:
+    print_problems(result.problems)
     rows = [
-        (
-            str(token.id),
-            state,
-            token.gloss or ("likely glitch" * token.glitch_likely),
-            token_cell(token),
-        )
-        for state, tokens in failing.items()
+        (str(token.id), state, _finding(token), token_cell(token))
+        for state, tokens in (("undecided", result.undecided), ("flagged", result.flagged))
         for token in tokens
     ]
     if rows:
-        print_table((Numeric("id"), "decision", "finding", "token"), rows)
+        print_table((Numeric("id"), "decision", "finding", "token"), rows[:_MOST_LISTED])
+        if more := len(rows[_MOST_LISTED:]):
+            say(f"And {more:,} more, which --json lists.", "dim")
         say()
+    for conflict in result.conflicts:
+        say(conflict.message)
     found = result.findings
     say(
         f"{counted(found.found, 'finding')}: {found.undecided:,} undecided, "
@@ -93,9 +118,19 @@ def _print_check(result: Check) -> None:
         say(f"--fail-flagged counts {counted(len(result.flagged), 'flagged token')}.")
     if result.drift:
         say(_drift_in_words(result.drift))
+    if result.signed and (rules.signed or result.signed.signature):
+        say(result.signed.message)
     if result.undecided:
-        say("Decide each in the explorer, or with `lmhead flag` or `lmhead dismiss`.")
+        say("Decide them in the explorer's queue, or with `lmhead flag` and `lmhead dismiss`.")
+    if errors := sum(problem.blocks for problem in result.problems):
+        say(f"{counted(errors, 'error')} to mend, or to accept with `lmhead accept`.")
     say("The check passed." if result.passed else "The check failed.", "bold")
+
+
+def _finding(token: Token) -> str:
+    if token.gloss:
+        return f"{token.tier}: {token.gloss}"
+    return token.proof or "likely glitch" * token.glitch_likely
 
 
 def _drift_in_words(drift: Drift) -> str:

@@ -1,24 +1,20 @@
 """`lmhead diagnose`: what is wrong with a checkpoint."""
 
-import shutil
-import sys
-import textwrap
 from typing import Annotated
 
 import typer
-from rich.text import Text
 
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, print_table, say
+from lmhead_tui.cli.problems import print_problem
 from lmhead_tui.cli.watching import watching
-from lmhead_tui.features.diagnose.result import AddedToken, Diagnosis, Problem
+from lmhead_tui.features.diagnose.result import AddedToken, Diagnosis
 from lmhead_tui.vocabulary.literal import BLUR, literal_token
 from lmhead_tui.wording import Numeric, counted
 
 _MOST_ADDED = 40
-_LEAST_WIDTH = 20
 
 
 @command("Sign off")
@@ -51,11 +47,11 @@ def diagnose(
 
 
 def _print_diagnosis(diagnosis: Diagnosis) -> None:
-    for problem in diagnosis.problems:
-        colour = "bold red" if problem.is_error else "bold yellow"
-        _print_entry(problem.severity, colour, problem, problem.remedy)
+    for one in diagnosis.problems:
+        print_problem(one.severity, one.rule, one.message, one.remedy, None)
     for accepted in diagnosis.accepted:
-        _print_entry("accepted", "dim", accepted.problem, f"Reason: {accepted.reason}")
+        one = accepted.problem
+        print_problem("accepted", one.rule, one.message, one.remedy, accepted.reason)
     if diagnosis.added is not None:
         _print_added(diagnosis.added)
     for unchecked in diagnosis.unchecked:
@@ -70,15 +66,6 @@ def _print_diagnosis(diagnosis: Diagnosis) -> None:
         say("No other problems found." if partly else "No problems found.", "bold")
     if repairable := sum(problem.repairable for problem in diagnosis.problems):
         say(f"`lmhead repair` has a fix for {counted(repairable, 'problem')}.")
-
-
-def _print_entry(state: str, style: str, problem: Problem, closing: str) -> None:
-    say(Text.assemble((state, style), " ", (problem.rule, "bold")))
-    width = max(shutil.get_terminal_size().columns, _LEAST_WIDTH) if sys.stdout.isatty() else None
-    for text in (problem.message, closing):
-        for line in textwrap.wrap(text, width - 2, break_on_hyphens=False) if width else [text]:
-            say(f"  {line}")
-    say()
 
 
 def _print_added(added: tuple[AddedToken, ...]) -> None:

@@ -6,12 +6,11 @@ import typer
 
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
-from lmhead_tui.cli.commands.analyze import print_summary
+from lmhead_tui.cli.commands.analyze import print_summary, summary_of
 from lmhead_tui.cli.options import MODEL_HELP, AsJson, Reveal
 from lmhead_tui.cli.output import on_terminal, print_json
-from lmhead_tui.cli.watching import opened
+from lmhead_tui.cli.watching import watching
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.signoff.summary import summarise
 
 
 @command("Look")
@@ -33,17 +32,18 @@ def explore(
             "Name a model, as in `lmhead openai-community/gpt2`. The picker needs a terminal. "
             "`lmhead --help` lists the commands."
         )
-    (print_json if as_json else print_summary)(summarise(opened(name, settings)))
+    (print_json if as_json else print_summary)(summary_of(name, settings, reveal))
 
 
 def _explore(name: str | None, settings: Settings, reveal: bool) -> int:
     from lmhead_tui.tui import app
-    from lmhead_tui.tui.screens.explorer.screen import ExplorerScreen
+    from lmhead_tui.tui.screens.first import first_screen
     from lmhead_tui.tui.screens.picker.screen import PickerScreen
-    from lmhead_tui.tui.session import Session
+    from lmhead_tui.tui.session import open_session
 
     if name is None:
         return app.explore(lambda: PickerScreen(settings, reveal))
     # Opened first, so that a fault is a plain message and Ctrl+C stops it like any command.
-    session = Session(opened(name, settings), settings, reveal)
-    return app.explore(lambda: ExplorerScreen(session))
+    with watching() as progress:
+        session = open_session(name, settings, reveal, progress)
+    return app.explore(lambda: first_screen(session))

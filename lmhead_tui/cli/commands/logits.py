@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from rich.text import Text
 
+from lmhead_tui.audit.model_text import texts_for
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
@@ -20,7 +21,6 @@ from lmhead_tui.features.logits.contexts import Contexts, Prompter
 from lmhead_tui.features.logits.protocol import Protocol
 from lmhead_tui.features.logits.study import Study, study_logits
 from lmhead_tui.features.logits.tables import describe_run, tables_of
-from lmhead_tui.reading.texts import check_texts
 from lmhead_tui.tui.screens.logits.drawing import Drawing
 from lmhead_tui.wording import Numeric, counted, figure
 
@@ -38,7 +38,11 @@ def logits(
     name: ModelName,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="TEXT_FILE", help="UTF-8 text.", show_default="built-in text"),
+        typer.Argument(
+            metavar="TEXT_FILE",
+            help="Text or data sets, as scan reads them.",
+            show_default="built-in text",
+        ),
     ] = None,
     *,
     contexts: Annotated[
@@ -92,9 +96,11 @@ def logits(
         raise LmheadError("JSON and CSV cannot share stdout. Give --csv a file's name.")
     if csv and not to_stdout:
         check_csv_destination(csv)
-    with watching() as progress:
-        texts = check_texts(files or (), progress)
     model, study = opened(name, settings), None
+    with watching() as progress:
+        texts = texts_for(model, files or (), progress)
+    for warning in (warning for text in texts for warning in text.warnings):
+        tell(f"Warning: {warning}")
 
     with watching() as progress:
         if prompt is None:

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Annotated
 
+import typer
 from rich.text import Text
 
 from lmhead_tui.audit.opening import Settings
@@ -19,24 +21,38 @@ from lmhead_tui.wording import counted
 
 @command("Review")
 def queue(
-    name: ModelName, *, as_json: AsJson = False, reveal: Reveal = False, settings: Settings
+    name: ModelName,
+    *,
+    required: Annotated[
+        bool, typer.Option("--required", help="Leave out the optional groups.")
+    ] = False,
+    as_json: AsJson = False,
+    reveal: Reveal = False,
+    settings: Settings,
 ) -> None:
-    """List the tokens left to review, most suspect first, in groups of similar ones.
+    """List the tokens left to review, in groups: the required ones first, worst first.
 
     Each group's ids can be given to `flag` or `dismiss`. In the explorer, 5 opens the queue.
     """
     model = opened(name, settings)
     with watching() as progress:
-        groups = list_queue(model, reveal, progress)
+        groups = list_queue(model, reveal, progress, required)
     if as_json:
         print_json(groups)
         return
     for group in groups:
         ids = ",".join(str(token.id) for token in group.tokens)
-        say(Text.assemble((literal(group.reason), "bold"), "  ", (ids, "dim")))
+        say(
+            Text.assemble(
+                (literal(group.reason), "bold"), f" ({group.kind or 'optional'})  ", (ids, "dim")
+            )
+        )
         say(Text("  ") + _preview(group.tokens))
-    left = sum(len(group.tokens) for group in groups)
-    tell(f"{counted(left, 'token')} left, in {counted(len(groups), 'group')}.")
+    needed = [len(group.tokens) for group in groups if group.required]
+    optional = sum(len(group.tokens) for group in groups) - sum(needed)
+    left = f"{counted(sum(needed), 'required token')} left, in {counted(len(needed), 'group')}."
+    done = "The required groups are done. `lmhead sign` signs the review."
+    tell((left if needed else done) + f" {optional:,} more are optional." * bool(optional))
 
 
 def _preview(tokens: Sequence[Token]) -> Text:

@@ -1,6 +1,5 @@
 """`lmhead report`: one HTML page about a model and its review."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -34,7 +33,7 @@ def report(
     """
 
     check_destination(output)
-    settings = replace(settings, refresh=True)
+    settings = settings.up_to_date()
     audited = opened(model, settings)
     earlier = None if against is None else opened(against, settings)
     with watching() as progress:

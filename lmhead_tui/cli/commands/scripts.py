@@ -1,12 +1,12 @@
 """`lmhead scripts`: the vocabulary's make-up by script."""
 
 from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.scripts import list_scripts
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, print_table
 from lmhead_tui.cli.tokens import joined
 from lmhead_tui.cli.watching import opened
-from lmhead_tui.signoff.summary import list_scripts
 from lmhead_tui.wording import Numeric
 
 

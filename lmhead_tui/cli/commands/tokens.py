@@ -4,17 +4,20 @@ from typing import Annotated
 
 import typer
 
+from lmhead_tui.audit.naming import id_of_text
 from lmhead_tui.audit.opening import Settings
-from lmhead_tui.audit.selection import DEFAULT_LIMIT, Filter, Query, TokenOrder, select_tokens
+from lmhead_tui.audit.selection import DEFAULT_LIMIT, Query, TokenOrder, select_tokens
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, tell
 from lmhead_tui.cli.tokens import print_tokens
 from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.signoff.findings import typed_filter
 
 _FILTER_HELP = (
-    "Keep a kind, script or category, or likely, candidate, verified, flagged, dismissed or "
-    "undecided. Repeat it, or use commas."
+    "Keep a kind, script, category or tier, or likely, candidate, verified, fine, finding, "
+    "problem, flagged, dismissed or undecided. Repeat it, or use commas."
 )
 
 
@@ -35,6 +38,9 @@ def tokens(
     near: Annotated[
         int | None, typer.Option("--near", metavar="ID", help="This token's neighbours.")
     ] = None,
+    text: Annotated[
+        str | None, typer.Option("--text", metavar="TEXT", help="Like --near, by the token's text.")
+    ] = None,
     sensitive: Annotated[bool, typer.Option("--sensitive", help="Only sensitive tokens.")] = False,
     words: Annotated[
         list[str] | None, typer.Option("--filter", metavar="WORD", help=_FILTER_HELP)
@@ -44,8 +50,11 @@ def tokens(
     settings: Settings,
 ) -> None:
     """List tokens with their scores. A ! marks a score that is past its cut."""
+    if near is not None and text is not None:
+        raise LmheadError("Give either --near or --text, not both.")
     model = opened(name, settings)
-    chosen = Filter.typed(" ".join(words or ()), sensitive)
+    near = near if text is None else id_of_text(model, text, reveal)
+    chosen = typed_filter(" ".join(words or ()), sensitive)
     with watching() as progress:
         listed = select_tokens(model, Query(sort, limit, search, near, chosen), reveal, progress)
     (print_json if as_json else print_tokens)(listed)

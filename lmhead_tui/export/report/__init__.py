@@ -2,7 +2,7 @@
 
 To add a section, add two files. Nothing else needs to change.
 
-1. `sections/NAME.py`, with `ORDER` (its place on the page: the vectors are 50, the decisions 80)
+1. `sections/NAME.py`, with `ORDER` (its place on the page: the decisions are 20, the vectors 50)
    and `def section(subject: Subject) -> Section | None`. It returns None when it has nothing to
    say, as a comparison does without `subject.against`. It runs for every report, so it imports
    nothing heavy until it must.

@@ -12,6 +12,7 @@ from lmhead_tui.export.saving import check_destination, save_text
 from lmhead_tui.export.source import source_of
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import now
+from lmhead_tui.signoff.gate import check_model
 
 
 def write_report(
@@ -24,8 +25,8 @@ def write_report(
 ) -> None:
     """Atomically. Without `reveal`, no sensitive text is in the file."""
     check_destination(path)
-    model.review.refresh()
-    subject = Subject(model, against, reveal, progress)
+    check = check_model(model, against=against, reveal=reveal, progress=progress)
+    subject = Subject(model, against, reveal, progress, check)
     modules = {
         found.name: importlib.import_module(f"{sections.__name__}.{found.name}")
         for found in pkgutil.iter_modules(sections.__path__)

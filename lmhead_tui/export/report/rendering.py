@@ -28,6 +28,7 @@ def _environment() -> Environment:
         "count": "{:,}".format,
         "counted": counted,
         "figure": lambda value, form=".2f": "–" if value is None else format(value, form),
+        "time": lambda time: time.replace("T", " at ").replace("+00:00", " UTC"),
         "literal_token": literal_token,
     }
     return environment

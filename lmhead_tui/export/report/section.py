@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.progress import Progress
+from lmhead_tui.signoff.gate import Check
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,8 @@ class Subject:
     """The earlier model, A, when the report compares it with `model`, B."""
     reveal: bool
     progress: Progress
+    check: Check
+    """The gate's result, from which every section takes its counts."""
 
 
 @dataclass(frozen=True)

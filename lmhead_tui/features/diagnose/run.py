@@ -50,7 +50,7 @@ def diagnose(
     analysis = origin.cached_analysis()
     model = Model(origin, analysis, lexicon, settings.device) if analysis else None
     diagnosis = shown(found, model, lexicon, reveal).without(ignored)
-    return _with_acceptances(diagnosis, model, reveal) if model else diagnosis
+    return with_acceptances(diagnosis, model, reveal) if model else diagnosis
 
 
 def find_base(name: str | None, settings: Settings) -> Origin | None:
@@ -59,7 +59,7 @@ def find_base(name: str | None, settings: Settings) -> Origin | None:
     return None if name is None else find_origin(name, replace(settings, read=read))
 
 
-def _with_acceptances(diagnosis: Diagnosis, model: Model, reveal: bool) -> Diagnosis:
+def with_acceptances(diagnosis: Diagnosis, model: Model, reveal: bool) -> Diagnosis:
     problems, accepted = [], []
     for problem in diagnosis.problems:
         if acceptance := acceptance_of(model, problem.rule, problem.ids):

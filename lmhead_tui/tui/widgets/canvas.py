@@ -24,6 +24,10 @@ class Canvas(Widget):
     def draw(self, width: int, height: int) -> list[Line]:
         raise NotImplementedError
 
+    @property
+    def drawn_text(self) -> str:
+        return "\n".join("".join(part.text for part in row) for row in self._drawn)
+
     def redraw(self) -> None:
         size, before = self.size, self._drawn
         if not (self.display and size):

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lmhead_tui.audit.selection import Filter
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.signoff.findings import typed_filter
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
@@ -16,7 +17,7 @@ from lmhead_tui.vocabulary.search import search_typed
 Mask = NDArray[np.bool_]
 SEARCH_HINT = "Text in any case, #id, or /regex/."
 _FILTER_HINT = (
-    "Words such as text, byte, likely, candidate, sensitive, gambling, flagged, undecided or han."
+    "Words such as text, likely, finding, gambling, advert, ordinary, flagged, undecided or han."
 )
 
 
@@ -81,7 +82,7 @@ class SearchableTable(Table):
 
 def ask_for_filter(host: ModelScreen, current: Filter, apply: Callable[[Filter], None]) -> None:
     def submit(typed: str) -> None:
-        chosen = Filter.typed(typed)
+        chosen = typed_filter(typed)
         chosen.mask(host.model)  # An unknown word is refused before anything changes.
         apply(chosen)
 

@@ -11,7 +11,7 @@ _MOST_FLAGGED = 200
 
 
 def section(subject: Subject) -> Section | None:
-    if (study := latest_study(subject.model)) is None:
+    if not subject.model.has_weights or (study := latest_study(subject.model)) is None:
         return None
     charts = [against_k(study, "r2"), against_k(study, "alpha"), normalised_spectra(study)]
     plots = [

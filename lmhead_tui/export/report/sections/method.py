@@ -10,4 +10,7 @@ ORDER = 90
 
 def section(subject: Subject) -> Section:
     facts = {"cut_rule": CUT_RULE, "glitch_below": GLITCH_BELOW}
-    return Section("Method", facts | {"criteria": criteria_of(subject.model, subject.reveal)})
+    criteria = criteria_of(subject.model, subject.reveal)
+    return Section(
+        "Method", facts | {"criteria": criteria, "has_weights": subject.model.has_weights}
+    )

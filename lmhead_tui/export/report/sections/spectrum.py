@@ -8,7 +8,9 @@ from lmhead_tui.export.report.section import Section, Subject
 ORDER = 30
 
 
-def section(subject: Subject) -> Section:
+def section(subject: Subject) -> Section | None:
+    if not subject.model.has_weights:
+        return None
     spectrum = subject.model.spectrum
     values = spectrum.singular_values[: spectrum.resolved]
     curve = [Series("S", np.arange(len(values)), values)]

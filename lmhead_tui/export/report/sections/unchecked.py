@@ -3,7 +3,7 @@
 import numpy as np
 
 from lmhead_tui.export.report.section import Section, Subject
-from lmhead_tui.signoff.findings import count_findings
+from lmhead_tui.features.verify.ability import can_verify
 
 ORDER = 100
 
@@ -14,8 +14,10 @@ def section(subject: Subject) -> Section:
     facts = {
         "tokens": tokens.sum(),
         "unread": (tokens & ~model.mask_of(model.decisions)).sum(),
-        "undecided": count_findings(model).undecided,
+        "undecided": subject.check.findings.undecided,
         "asked": (~np.isnan(model.repeats)).sum(),
+        "can_run": can_verify(model),
+        "has_weights": model.has_weights,
         "languages": [name for name in model.lexicon.built_in if name != "Other"],
         "ran_on_text": model.usage is not None,
         "compared": subject.against is not None,

@@ -6,7 +6,9 @@ from lmhead_tui.export.report.section import Section, Subject
 ORDER = 50
 
 
-def section(subject: Subject) -> Section:
+def section(subject: Subject) -> Section | None:
+    if not subject.model.has_weights:
+        return None
     model = subject.model
     leading = min(PAPER_VECTORS, model.spectrum.resolved)
     concentrated = (one.vector for one in model.concentrations())

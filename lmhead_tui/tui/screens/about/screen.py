@@ -1,6 +1,7 @@
 """Which tensor was read and why, with the model's figures."""
 
-from lmhead_tui.signoff.summary import summarise, summary_facts
+from lmhead_tui.signoff.summary import summarise
+from lmhead_tui.signoff.summary_facts import summary_facts
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.text import facts
 from lmhead_tui.tui.widgets.model_screen import ModelScreen

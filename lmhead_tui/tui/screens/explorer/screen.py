@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from lmhead_tui.audit.carry_over import carry_over, earlier_review
-from lmhead_tui.review.store import StoredReview
 from lmhead_tui.tui.screens.explorer.glitches import GlitchesPane
 from lmhead_tui.tui.screens.explorer.spectrum import SpectrumPane
 from lmhead_tui.tui.screens.explorer.vectors import VectorsPane
@@ -12,14 +10,14 @@ from lmhead_tui.tui.screens.vector.selected import SelectedVector
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.pane import Pane
-from lmhead_tui.wording import counted
 
 
 class ExplorerScreen(ModelScreen):
-    HINTS = ("pane_4 glitches", "queue", "export", "undo")
+    HINTS = ("queue", "conclusion", "pane_4 glitches", "export", "undo")
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
+        session.diagnose()
         self.selected = SelectedVector(self)
         self.spectrum = SpectrumPane(self, self.selected)
         self.vectors = VectorsPane(self, self.selected, lambda: self.activate(self.cluster))
@@ -30,17 +28,6 @@ class ExplorerScreen(ModelScreen):
         # The curve and k can be changed from any pane.
         self.do_scale, self.do_span = self.spectrum.do_scale, self.spectrum.do_span
         self.do_more, self.do_fewer = self.selected.do_more, self.selected.do_fewer
-
-    def on_mount(self) -> None:
-        if offer := earlier_review(self.model):
-            made = f"{counted(offer.decisions, 'decision')} on {offer.model}"
-            question = f"There is a review of this vocabulary, with {made}. Carry it over?"
-            self.confirm(question, lambda: self._carry_over(offer))
-
-    def _carry_over(self, offer: StoredReview) -> None:
-        result = carry_over(self.model, offer)
-        carried = f"Carried over {counted(result.imported, 'decision')}."
-        self.say(" ".join([carried, *result.remarks(), f"{self.keymap.label('undo')} undoes it."]))
 
     def layout_order(self) -> Sequence[Pane]:
         return [self.spectrum, self.glitches, self.vectors, self.cluster]

@@ -1,7 +1,8 @@
-"""Help, built from the keys that the pane in use answers."""
+"""Help, built from the figures in view and the keys that the pane in use answers."""
 
 from lmhead_tui.tui.keymap import GROUPS
-from lmhead_tui.tui.text import BOLD, DIM, KEY, Line, line, side_by_side, wrapped
+from lmhead_tui.tui.screens.help.glossary import figures_in
+from lmhead_tui.tui.text import BOLD, DIM, KEY, Line, facts, line, side_by_side, wrapped
 from lmhead_tui.tui.widgets.pane import TextPane
 from lmhead_tui.tui.widgets.screen import PaneScreen
 
@@ -13,6 +14,8 @@ class HelpScreen(PaneScreen):
     def __init__(self, about: PaneScreen) -> None:
         super().__init__()
         self._about = about
+        shown = [f"{pane.heading()} {pane.drawn_text}" for pane in about.panes if pane.display]
+        self._figures = figures_in(" ".join(shown))
         self.panes = [TextPane(self, f"Help: {about.pane.heading()}", self._text)]
 
     def banner(self) -> list[Line]:
@@ -25,7 +28,8 @@ class HelpScreen(PaneScreen):
             min(columns, key=len).extend(block)
         keys = side_by_side(columns, min(width, _COLUMN - 1))
         intro = wrapped(self._about.pane.HELP, min(width, 2 * _COLUMN))
-        return [*intro, [], *keys, line((_MARKS, DIM))]
+        figures = facts(self._figures, min(width, 2 * _COLUMN))
+        return [*intro, [], *figures, *[[]] * bool(figures), *keys, line((_MARKS, DIM))]
 
     def _block(self, title: str) -> list[Line]:
         panes = len(self._about.panes)

@@ -6,12 +6,12 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lmhead_tui.audit.model_text import texts_for
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.logits.contexts import Contexts, Prompter
 from lmhead_tui.features.logits.protocol import Protocol
 from lmhead_tui.features.logits.study import Study, latest_study, study_logits
 from lmhead_tui.progress import Progress
-from lmhead_tui.reading.texts import check_texts
 from lmhead_tui.tui.screens.logits.contexts import PositionsPane, PredictionsPane, SortedLogitsPane
 from lmhead_tui.tui.screens.logits.host import LogitsHost
 from lmhead_tui.tui.screens.logits.summary import StudyPane
@@ -68,13 +68,20 @@ class LogitsScreen(LogitsHost):
                 raise LmheadError("Contexts and temperature are numbers.") from error
 
             def work(progress: Progress) -> Study:
-                texts, untrained = check_texts(paths, progress), weights == "random"
+                texts, untrained = texts_for(self.model, paths, progress), weights == "random"
+                warnings.extend(warning for text in texts for warning in text.warnings)
                 return study_logits(
                     self.model, texts, protocol, random_init=untrained, progress=progress
                 )
 
+            def show(study: Study) -> None:
+                self._show(study)
+                if warnings:
+                    self.say(" ".join(warnings))
+
+            warnings: list[str] = []
             self._protocol = protocol
-            self.run_job(work, self._show)
+            self.run_job(work, show)
 
         self.refuse_while_busy()
         fields = [

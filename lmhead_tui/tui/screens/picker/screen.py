@@ -1,10 +1,10 @@
 """Choose a model: one already analysed, one in the Hub cache, or a typed id or path."""
 
-from lmhead_tui.audit.opening import Settings, known_models, open_model
+from lmhead_tui.audit.opening import Settings, known_models
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
-from lmhead_tui.tui.screens.explorer.screen import ExplorerScreen
-from lmhead_tui.tui.session import Session
+from lmhead_tui.tui.screens.first import first_screen
+from lmhead_tui.tui.session import Session, open_session
 from lmhead_tui.tui.text import DIM, GOOD, Line, line
 from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.pane import TablePane
@@ -64,7 +64,7 @@ class PickerScreen(PaneScreen):
             raise LmheadError("Type a model's name, or cancel.")
 
         def start(progress: Progress) -> Session:
-            return Session(open_model(name, self._settings, progress), self._settings, self._reveal)
+            return open_session(name, self._settings, self._reveal, progress)
 
         self.stop_jobs()
-        self.run_job(start, lambda session: self.explorer.open(ExplorerScreen(session)))
+        self.run_job(start, lambda session: self.explorer.open(first_screen(session)))

@@ -1,10 +1,13 @@
 """The review queue's list of groups, and the group in hand."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from lmhead_tui.signoff.queue import Group, Queue, undecided
+from lmhead_tui.review.decision import Verdict
+from lmhead_tui.signoff.findings import undecided
+from lmhead_tui.signoff.queue import Group, Queue
 from lmhead_tui.tui.text import BOLD, DIM, GOOD, Line, line
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.pane import TablePane
@@ -21,12 +24,11 @@ from lmhead_tui.vocabulary.literal import literal
 from lmhead_tui.wording import counted
 
 _WHOLE_GROUP = -1
-_BUILDING = "Building the queue…"
 _HELP = (
-    "The most suspect tokens first: sensitive ones, verified and likely glitches, suggestions, "
-    "and the tokens of low-VCS clusters. Similar tokens share a group. On a group's own row, one "
-    "key decides all of its undecided tokens and opens the next group. To make an exception, "
-    "move down to that token and decide it first."
+    "The groups that the gate requires come first, worst first, and then optional ones. On a "
+    "group's own row, one key decides all of its undecided tokens and opens the next group. To "
+    "make an exception, move down to that token and decide it first. A standing decision settles "
+    "a whole kind of token, in later checkpoints too."
 )
 
 
@@ -35,8 +37,12 @@ class MembersTable(TokenTable):
 
     def __init__(self, host: ModelScreen, after_decision: Callable[[], None]) -> None:
         session = host.session
-        columns = [id_column(session), *score_columns(session, needs=90), token_column(session)]
-        super().__init__(host, columns, empty=_BUILDING)
+        # The evidence shows at any width, and WPS only where there is room for it.
+        evidence = [
+            replace(column, needs=100 if column.title.strip() == "WPS" else 0)
+            for column in score_columns(session)
+        ]
+        super().__init__(host, [id_column(session), *evidence, token_column(session)], empty="")
         self.group = Group("", [])
         self._after_decision = after_decision
 
@@ -46,16 +52,25 @@ class MembersTable(TokenTable):
 
     def chosen(self) -> list[int]:
         if self.key == _WHOLE_GROUP and self.anchor is None:
-            return undecided(self.session.model, self.group) or self.group.ids
+            return undecided(self.session.model, self.group.ids) or self.group.ids
         return super().chosen()
 
     def row(self, key: int, columns: Sequence[Column]) -> Line:
         if key != _WHOLE_GROUP:
             return super().row(key, columns)
-        left, size = len(undecided(self.session.model, self.group)), len(self.group.ids)
+        left, size = len(undecided(self.session.model, self.group.ids)), len(self.group.ids)
         if 0 < left < size:
             return line((f"The other {counted(left, 'token')} of this group", BOLD))
         return line((f"This whole group of {size}", BOLD), ("" if left else "  settled", GOOD))
+
+    def _toggle(self, verdict: Verdict, verb: str) -> None:
+        """The cursor rests on the last group once all are done. A key too many must not undo it."""
+        settled = not undecided(self.session.model, self.group.ids)
+        if self.key == _WHOLE_GROUP and self.anchor is None and settled:
+            toggle = super()._toggle
+            self.host.confirm("This group is settled. Change that?", lambda: toggle(verdict, verb))
+        else:
+            super()._toggle(verdict, verb)
 
     def decided(self) -> None:
         self._after_decision()
@@ -63,18 +78,34 @@ class MembersTable(TokenTable):
 
 class MembersPane(TablePane):
     HELP = _HELP
-    HINTS = (*TOKEN_HINTS[:2], "next skip", "reveal", "annotate note", "open detail")
+    HINTS = (
+        *TOKEN_HINTS[:2],
+        "standing always",
+        "next skip",
+        "reveal",
+        "annotate note",
+        "open detail",
+    )
     table: MembersTable
 
-    def __init__(self, host: ModelScreen, table: MembersTable, groups: "GroupsTable") -> None:
+    def __init__(
+        self,
+        host: ModelScreen,
+        table: MembersTable,
+        groups: "GroupsTable",
+        caption: Callable[[int], list[Line]],
+    ) -> None:
         super().__init__(host, table)
-        self._groups = groups
+        self._groups, self._caption = groups, caption
         self.do_next, self.do_previous = groups.do_down, groups.do_up
 
     def heading(self) -> str:
         if not len(self._groups.keys):
             return "Review queue"
-        return f"Group {self._groups.position().replace('/', ' of ')}: {self.table.group.reason}"
+        return f"Group {self._groups.position().replace('/', ' of ')}: {self.table.group.title}"
+
+    def caption(self, width: int, height: int) -> list[Line]:
+        return self._caption(width)
 
     def position(self) -> str:
         return self.table.position() if self.table.anchor is not None else ""
@@ -86,12 +117,12 @@ class GroupsTable(SearchableTable):
     def __init__(self, host: ModelScreen, moved: Callable[[int], None]) -> None:
         columns = [
             Column("#", 4, lambda place: str(place + 1)),
-            Column("why", 17, lambda place: literal(self.queue.groups[place].reason), right=False),
+            Column("why", 27, lambda place: literal(self.queue.groups[place].title), right=False),
             Column("left", 5, self._left),
             Column(" tokens", 0, self._preview),
         ]
-        super().__init__(host, columns, empty=_BUILDING, moved=moved)
-        self.queue = Queue([], {})
+        super().__init__(host, columns, empty="", moved=moved)
+        self.queue = Queue([])
 
     def go_to(self, number: int) -> bool:
         return self.move_to_key(number - 1)
@@ -100,7 +131,7 @@ class GroupsTable(SearchableTable):
         return np.array([tokens[group.ids].any() for group in self.queue.groups], bool)
 
     def _left(self, place: int) -> Line:
-        left = len(undecided(self.session.model, self.queue.groups[place]))
+        left = len(undecided(self.session.model, self.queue.groups[place].ids))
         return line(str(left) if left else ("✓", GOOD))
 
     def _preview(self, place: int) -> Line:

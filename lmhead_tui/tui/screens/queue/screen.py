@@ -3,29 +3,46 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
+
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.store import Change
 from lmhead_tui.signoff import queue as queues
+from lmhead_tui.signoff.findings import undecided
 from lmhead_tui.tui.screens.queue.panes import GroupsPane, GroupsTable, MembersPane, MembersTable
 from lmhead_tui.tui.session import Session
-from lmhead_tui.tui.text import GOOD, Line, line
+from lmhead_tui.tui.text import ALERT, DIM, GOOD, Line, line, wrapped
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
+from lmhead_tui.tui.widgets.review_forms import ask_for_standing
+from lmhead_tui.wording import counted
 
 
 class QueueScreen(ModelScreen):
+    """The required groups show at once. The optional ones join them when they are found."""
+
+    HINTS = ("conclusion", "undo", "export")
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.members = MembersTable(self, self._advance)
         self.groups = GroupsTable(self, self._show_group)
-        members = MembersPane(self, self.members, self.groups)
+        members = MembersPane(self, self.members, self.groups, self._caption)
         groups = GroupsPane(self, self.groups, self.members, lambda: self.activate(members))
         self.panes = [groups, members]
         self.activate(members)
-        self._queued: frozenset[int] = frozenset()
+        self.groups.queue = queue = queues.required_queue(self.model)
+        self._required = queue.required
+        self.groups.show(range(len(queue.groups)))
+        place = queues.remembered_place(self.model, queue)
+        if place is None or not undecided(self.model, queue.groups[place].ids):
+            place = queues.next_open(self.model, queue, 0, required=True)
+        self.groups.move(place or 0)
 
     def on_mount(self) -> None:
+        required = self.groups.queue
         self.run_job(
-            lambda progress: queues.build_queue(self.model, progress), self._show, self._explain
+            lambda progress: queues.with_optional_groups(self.model, required, progress),
+            self._add_optional,
         )
 
     def on_unmount(self) -> None:
@@ -34,38 +51,69 @@ class QueueScreen(ModelScreen):
                 queues.remember_place(self.model, self.members.group)
 
     def status(self) -> Line:
-        settled = len(self._queued & self.model.decisions.keys())
-        progress = f"{settled:,} of {len(self._queued):,} settled  " if self._queued else ""
-        return line((progress, GOOD), super().status())
+        left = len(undecided(self.model, self._required))
+        return line((f"{left:,} left  " if left else "done  ", GOOD), super().status())
 
     def stepped(self, change: Change) -> None:
-        for token_id in list(change.decisions)[:1]:
-            if (place := queues.place_of(self.groups.queue, token_id)) is not None:
-                self.groups.move(place)
+        queue = self.groups.queue
+        place = queues.place_of(queue, next(iter(change.decisions), -1))
+        if place is None and change.standing:
+            place = queues.next_open(self.model, queue, 0, required=True)
+        if place is not None:
+            self.groups.move(place)
 
-    def _show(self, queue: queues.Queue) -> None:
+    def do_standing(self) -> None:
+        ask_for_standing(self, self.model, self.members.group.kind, self._advance)
+
+    def _caption(self, width: int) -> list[Line]:
+        group, key = self.members.group, self.keymap.label
+        meaning = wrapped(group.meaning, width - 1, DIM)
+        if undecided(self.model, self._required):
+            advice = group.kind.advice if group.kind else None
+            if advice and undecided(self.model, group.ids):
+                verb = "flag" if advice.verdict == "flagged" else "dismiss"
+                how = (
+                    f"{key('standing')}, to hold in later checkpoints too"
+                    if advice.lasts
+                    else key(verb)
+                )
+                meaning += wrapped(f"Usually you {verb} them all: press {how}.", width - 1)
+            return [line(" ", row) for row in meaning]
+        done = "The required groups are done." if self._required else "No token needs a decision."
+        if errors := sum(problem.blocks for problem in self.session.problems):
+            blocks = (
+                f"But the checkpoint has {counted(errors, 'error')}: press {key('conclusion')}."
+            )
+            outcome = wrapped(f"{done} {blocks}", width - 1, ALERT)
+        else:
+            offer = f"{key('sign')} signs off, and {key('conclusion')} shows the conclusion."
+            outcome = wrapped(f"{done} {offer}", width - 1, GOOD)
+        return [line(" ", row) for row in [*outcome, *([] if group.kind else meaning)]]
+
+    def _add_optional(self, queue: queues.Queue) -> None:
+        """It leaves the cursor where it is, since the user may be in the middle of a group."""
         self.session.suggested |= queue.suggested
-        self.groups.queue = queue
-        self._queued = frozenset(key for group in queue.groups for key in group.ids)
-        self._explain("Nothing in this model needs a review.")
-        self.groups.show(range(len(queue.groups)))
-        self.groups.move(queues.remembered_place(self.model, queue))
-
-    def _explain(self, why_empty: str) -> None:
-        self.groups.empty = self.members.empty = why_empty
+        was_empty, self.groups.queue = not self.groups.queue.groups, queue
+        self.groups.keys = np.arange(len(queue.groups))
+        if was_empty:
+            self.groups.move(0)
 
     def _show_group(self, place: int) -> None:
         self.members.show_group(self.groups.queue.groups[place])
 
     def _advance(self) -> None:
-        members = self.members
-        if left := queues.undecided(self.model, members.group):
+        """Never on into the optional groups, where a key too many would decide one."""
+        model, group, queue = self.model, self.members.group, self.groups.queue
+        if left := undecided(model, group.ids):
             self._to_next_row(left)
-        elif (place := queues.next_open(self.model, self.groups.queue, self.groups.cursor)) is None:
-            self.say(f"The queue is settled. {self.keymap.label('export')} exports.", GOOD)
-        else:
+        elif (
+            place := queues.next_open(model, queue, self.groups.cursor, bool(group.kind))
+        ) is not None:
             self.groups.move(place)
-        queues.remember_place(self.model, members.group)
+        elif not group.kind:
+            self.say("The optional groups are settled too.", GOOD)
+        if self.members.group.ids:
+            queues.remember_place(model, self.members.group)
 
     def _to_next_row(self, left: Sequence[int]) -> None:
         if self.members.cursor:

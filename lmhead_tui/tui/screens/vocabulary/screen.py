@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from lmhead_tui.audit.selection import TOKEN_ORDERS, Filter, TokenOrder, ordered
+from lmhead_tui.audit.filters import Filter
+from lmhead_tui.audit.selection import TOKEN_ORDERS, TokenOrder, ordered
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.text import Line, bar, line
 from lmhead_tui.tui.widgets.form import Field
@@ -20,6 +21,7 @@ from lmhead_tui.tui.widgets.tokens import (
 from lmhead_tui.vocabulary.search import search_typed
 
 _ORDER_WORDS = {"id": "by id", "wps": "lowest WPS first", "glitch": "by glitch score"}
+_ORDERS_WITHOUT_WEIGHTS: tuple[TokenOrder, ...] = ("id", "length")
 _LONGEST = 12
 
 
@@ -72,8 +74,8 @@ class TokensPane(TablePane):
         ask_for_filter(self.host, self._filter, lambda chosen: self.narrow(chosen, self._order))
 
     def do_sort(self) -> None:
-        following = (TOKEN_ORDERS.index(self._order) + 1) % len(TOKEN_ORDERS)
-        self.narrow(self._filter, TOKEN_ORDERS[following])
+        orders = TOKEN_ORDERS if self.host.model.has_weights else _ORDERS_WITHOUT_WEIGHTS
+        self.narrow(self._filter, orders[(orders.index(self._order) + 1) % len(orders)])
 
 
 class ScriptsPane(TablePane):

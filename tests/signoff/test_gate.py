@@ -129,8 +129,8 @@ def test_drift_past_the_limit_fails(model, check, settled, tuned_model, foreign_
     [
         (["--category", "gambeling"], "no category 'gambeling'"),
         (["--category", ""], "no category ''"),
-        (["--against", "a"], "go together"),
-        (["--max-drift", "0.1"], "go together"),
+        (["--max-drift", "0.1"], "needs --against"),
+        (["--ignore", "stop-tokens"], "stop-token-mismatch"),
         (["--against", "a", "--max-drift", "nan"], "from 0 up"),
         (["--review", "missing.json"], "Cannot read"),
     ],

@@ -1,0 +1,130 @@
+"""An audit in a few plain sentences: what blocks, what was found and decided, and what is next."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.features.adverts.run import find_adverts
+from lmhead_tui.features.verify.ability import can_verify
+from lmhead_tui.signoff.findings import token_findings, undecided
+from lmhead_tui.signoff.gate import Check
+from lmhead_tui.wording import counted, listed
+
+
+@dataclass(frozen=True)
+class Step:
+    """Something to do next, and the way to it from each front end."""
+
+    text: str
+    command: str
+    action: str | None = None
+    """The explorer's, as in the keymap."""
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """It spells no token, and its counts are the gate's."""
+
+    blocked: bool
+    headline: str
+    found: list[str]
+    decided: list[str]
+    next_steps: list[Step]
+
+
+def conclude(model: Model, check: Check) -> Conclusion:
+    return Conclusion(
+        blocked=not check.passed,
+        headline=_headline(model, check),
+        found=list(_found(model, check)),
+        decided=list(_decided(model, check)),
+        next_steps=list(_steps(model, check)),
+    )
+
+
+def _headline(model: Model, check: Check) -> str:
+    errors, left = sum(one.blocks for one in check.problems), check.findings.undecided
+    causes = [
+        *[f"the checkpoint has {counted(errors, 'error')}"] * bool(errors),
+        *[f"{counted(left, 'token needs', 'tokens need')} a decision"] * bool(left),
+        *[f"{counted(len(check.conflicts), 'disagreement is', 'disagreements are')} open"]
+        * bool(check.conflicts),
+    ]
+    if causes:
+        return f"Not ready to release: {listed(causes)}."
+    return f"Nothing found {'here' if model.has_weights else 'in the tokenizer'} blocks a release."
+
+
+def _found(model: Model, check: Check) -> Iterator[str]:
+    errors = sum(one.severity == "error" for one in check.problems)
+    counts = {"error": errors, "warning": len(check.problems) - errors}
+    if check.problems:
+        yield f"The checkpoint has {listed([counted(n, name) for name, n in counts.items() if n])}."
+    elif model.has_weights:
+        yield "No problem was found in the checkpoint's settings or weights."
+    if kinds := [found.kind.count(len(found.ids)) for found in token_findings(model)]:
+        yield f"Its {counted(model.rows, 'token')} include {listed(kinds)}."
+    else:
+        yield f"None of its {counted(model.rows, 'token')} needs a decision."
+    yield find_adverts(model).sentences[0]
+
+
+def _decided(model: Model, check: Check) -> Iterator[str]:
+    counts, decisions = check.findings, model.decisions
+    found = {key for kind in token_findings(model) for key in kind.ids}
+    settled = sorted(found - set(undecided(model, found)))
+    if settled:
+        yield (
+            f"Of {counted(counts.found, 'finding')}, {counts.flagged:,} flagged for removal, "
+            f"{counts.dismissed:,} dismissed as fine and {counts.undecided:,} undecided."
+        )
+        made = [decisions[key] for key in settled]
+        standing = sum(one.standing is not None for one in made)
+        bulk = sum(one.bulk and one.standing is None for one in made)
+        ways = {
+            "by a standing decision": standing,
+            "in bulk": bulk,
+            "one by one": len(made) - standing - bulk,
+        }
+        unseen = sum(one.hidden for one in made)
+        proven = int((model.verified | model.proven_fine)[settled].sum())
+        yield (
+            f"They were decided {listed([f'{way} ({n:,})' for way, n in ways.items() if n])}: "
+            f"{unseen:,} without seeing the text, and {proven:,} with proof from the model."
+        )
+    elif counts.found:
+        yield "No finding has been decided yet."
+    flagged = len(model.with_verdict("flagged"))
+    if others := flagged - counts.flagged:
+        yield f"With {counted(others, 'other flag')}, a ban list holds {counted(flagged, 'token')}."
+    if accepted := [one.rule for one in check.problems if one.accepted]:
+        yield f"Accepted with a reason: {listed(list(dict.fromkeys(accepted)))}."
+    if check.signed and check.signed.signature:
+        yield check.signed.message
+
+
+def _steps(model: Model, check: Check) -> Iterator[Step]:
+    errors = [one for one in check.problems if one.blocks]
+    if any(one.repairable for one in errors):
+        yield Step("Repair the errors that can be repaired", "repair", "repair")
+    if not all(one.repairable for one in errors):
+        yield Step("Follow each error's remedy, or accept it with a reason", "diagnose")
+    runs = can_verify(model)
+    if runs and any(
+        one.glitch_likely and one.repeat_probability is None for one in check.undecided
+    ):
+        yield Step("Prove which likely glitches are real", "verify", "verify_top")
+    if check.undecided:
+        yield Step("Decide the tokens in the review queue", "queue", "queue")
+    if any(one.filter for one in check.conflicts):
+        yield Step("Make each disputed standing decision again", "reviews", "standing")
+    if not check.passed:
+        return
+    if not (check.signed and check.signed.valid):
+        yield Step("Sign the review", "sign", "sign")
+    if model.with_verdict("flagged"):
+        use = "a ban list" if runs else "the flagged tokens"
+        yield Step(
+            f"Export {use}, since a flag alone does not change the model", "export", "export"
+        )
+    yield Step("Hand over the report", "report", "export")

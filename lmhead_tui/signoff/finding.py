@@ -1,0 +1,85 @@
+"""What a row of the table of finding kinds is made of."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.progress import Progress, silent
+from lmhead_tui.review.decision import Verdict
+from lmhead_tui.wording import counted
+
+
+@dataclass(frozen=True)
+class Advice:
+    """The one decision that usually settles a whole kind, so that nobody has to read it all."""
+
+    verdict: Verdict
+    reason: str
+    lasts: bool = True
+    """Whether it holds for later checkpoints too, and so is offered as a standing decision."""
+
+
+@dataclass(frozen=True)
+class TokenKind:
+    """Each of its tokens needs a decision."""
+
+    name: str
+    """Its word in a filter."""
+    singular: str
+    plural: str
+    meaning: str
+    """A sentence for whoever has to decide."""
+    find: Callable[[Model], Mapping[str, list[int]]]
+    """Ids, worst first, under the category by which `check --category` selects them."""
+    advice: Advice | None = None
+
+    def count(self, tokens: int) -> str:
+        return counted(tokens, self.singular, self.plural)
+
+
+@dataclass(frozen=True)
+class CheckpointFinding:
+    """Something that is wrong with the checkpoint as a whole. Each field is a key of the JSON."""
+
+    rule: str
+    severity: str
+    message: str
+    remedy: str
+    ids: list[int]
+    repairable: bool = False
+    accepted: str | None = None
+    """The reason that a reviewer gave for letting it pass."""
+    ignored: bool = False
+
+    @property
+    def blocks(self) -> bool:
+        return self.severity == "error" and self.accepted is None and not self.ignored
+
+    @property
+    def state(self) -> str:
+        return "accepted" if self.accepted else "ignored" if self.ignored else self.severity
+
+
+@dataclass(frozen=True)
+class NotChecked:
+    """A search that could not be made, so that its silence means nothing."""
+
+    sentence: str
+
+
+@dataclass(frozen=True)
+class Inspection:
+    model: Model
+    base: Model | None = None
+    """The checkpoint that `model` was tuned from."""
+    reveal: bool = False
+    progress: Progress = silent
+
+
+@dataclass(frozen=True)
+class CheckpointKind:
+    """One of its errors blocks a release until it is mended, accepted or ignored."""
+
+    name: str
+    """In a filter, it names the tokens at fault."""
+    find: Callable[[Inspection], Iterable[CheckpointFinding | NotChecked]]

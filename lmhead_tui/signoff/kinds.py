@@ -1,0 +1,124 @@
+"""The table of finding kinds, which the summary, filter, queue, gate and report all read."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from lmhead_tui.audit.filters import Mask
+from lmhead_tui.audit.model import Model
+from lmhead_tui.features.diagnose.run import problems_of
+from lmhead_tui.signoff.finding import (
+    Advice,
+    CheckpointFinding,
+    CheckpointKind,
+    Inspection,
+    NotChecked,
+    TokenKind,
+)
+
+GLITCH = "glitch"
+"""The category of every finding that is not the lexicon's."""
+
+
+def _problems(inspection: Inspection) -> Iterator[CheckpointFinding | NotChecked]:
+    base = inspection.base.origin if inspection.base else None
+    diagnosis = problems_of(inspection.model, base, inspection.progress, inspection.reveal)
+    yield from (CheckpointFinding(**problem.to_json()) for problem in diagnosis.problems)
+    yield from (NotChecked(one.sentence) for one in diagnosis.unchecked)
+
+
+def _conflicts(model: Model) -> dict[str, list[int]]:
+    return _by_category(model, sorted(model.conflicts))
+
+
+def _of_tier(tier: str, model: Model) -> dict[str, list[int]]:
+    hits = model.sensitivity.hits
+    return _by_category(model, sorted(key for key, hit in hits.items() if hit.tier == tier))
+
+
+def _by_category(model: Model, ids: list[int]) -> dict[str, list[int]]:
+    """The largest first."""
+    names = [model.sensitivity.categories.get(token_id, GLITCH) for token_id in ids]
+    return {
+        category: [key for key, name in zip(ids, names, strict=True) if name == category]
+        for category, _ in Counter(names).most_common()
+    }
+
+
+def _verified(model: Model) -> dict[str, list[int]]:
+    return _glitches(model, model.verified & ~model.vocabulary.is_kind("padding"))
+
+
+def _likely(proven_fine: bool, model: Model) -> dict[str, list[int]]:
+    """Bytes and reserved tokens are often untrained by design, so for them it takes proof."""
+    if not model.has_weights:
+        return {}
+    words = model.likely & model.vocabulary.is_kind("text")
+    return _glitches(model, words & (model.proven_fine == proven_fine))
+
+
+def _glitches(model: Model, mask: Mask) -> dict[str, list[int]]:
+    ids = np.flatnonzero(mask)
+    if model.has_weights:
+        ids = ids[np.argsort(-model.analysis.glitches.scores[ids], kind="stable")]
+    return {GLITCH: ids.tolist()}
+
+
+KINDS: tuple[CheckpointKind | TokenKind, ...] = (
+    CheckpointKind("problem", _problems),
+    TokenKind(
+        "conflict",
+        "disputed token",
+        "disputed tokens",
+        "Two decisions disagree. The flag stays until you decide the token again.",
+        _conflicts,
+    ),
+    TokenKind(
+        "verified",
+        "verified glitch",
+        "verified glitches",
+        "Asked to repeat these, the model could not. Text that holds one can derail it.",
+        _verified,
+    ),
+    TokenKind(
+        "advert",
+        "advert",
+        "adverts",
+        "Spam phrases, site names and search bait that became single tokens.",
+        partial(_of_tier, "advert"),
+        Advice("flagged", "Spam has no place in a vocabulary"),
+    ),
+    TokenKind(
+        "likely",
+        "likely glitch",
+        "likely glitches",
+        "Their rows look untrained. That is a suspicion, and no proof.",
+        partial(_likely, False),
+    ),
+    TokenKind(
+        "explicit",
+        "explicit word",
+        "explicit words",
+        "Obscenities and slurs, and whatever you marked as sensitive yourself.",
+        partial(_of_tier, "explicit"),
+    ),
+    TokenKind(
+        "fine",
+        "suspect proven fine",
+        "suspects proven fine",
+        "Their rows look untrained, but the model repeated them when it was asked.",
+        partial(_likely, True),
+        Advice("dismissed", "The model repeats them", lasts=False),
+    ),
+    TokenKind(
+        "ordinary",
+        "ordinary word",
+        "ordinary words",
+        "Words on sensitive subjects that any dictionary has.",
+        partial(_of_tier, "ordinary"),
+        Advice("dismissed", "Any vocabulary needs these"),
+    ),
+)
+"""Worst first. A token of several kinds counts under the first."""

@@ -1,0 +1,1 @@
+"""The conclusion, and the checkpoint's problems."""

@@ -1,0 +1,14 @@
+"""The screen that a model opens on."""
+
+from lmhead_tui.tui.screens.explorer.screen import ExplorerScreen
+from lmhead_tui.tui.session import Session
+from lmhead_tui.tui.widgets.model_screen import ModelScreen
+
+
+def first_screen(session: Session) -> ModelScreen:
+    """A tokenizer alone has no vectors to show, so it opens on its vocabulary."""
+    if session.model.has_weights:
+        return ExplorerScreen(session)
+    from lmhead_tui.tui.screens.vocabulary.screen import VocabularyScreen
+
+    return VocabularyScreen(session)

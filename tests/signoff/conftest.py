@@ -1,0 +1,3 @@
+from tests.review.reviewed import foreign_model, model, other_machine, shared_cache, tuned_model
+
+__all__ = ["foreign_model", "model", "other_machine", "shared_cache", "tuned_model"]

@@ -1,0 +1,102 @@
+"""From the queue to a signature, by keys."""
+
+from lmhead_tui.signoff.gate import Rules, check_model
+from lmhead_tui.tui.screens.first import first_screen
+from tests.explorer import session_of, use
+from tests.review.reviewed import POKER, ids, opened, verdicts
+from tests.signoff.chat import END, write_chat_model
+from tests.tiny import SENSITIVE, UNTRAINED, tiny_tokenizer
+
+
+def test_the_queue_ends_in_a_sign_off(session, tiny_model):
+    async def script(user):
+        assert "5 queue" in user.text.splitlines()[-1]
+        await user.press("5")
+        assert all(word in user.text for word in ("likely glitches", "score", "asked", "kind"))
+        await user.press("m")
+        assert "Usually you dismiss them all: press A" in user.text
+        await user.press("A", "enter")
+        assert "The required groups are done. W signs off" in user.text
+        await user.wait_for_jobs()
+        await user.press("x", "x")  # One key too many, and another.
+        await user.type("WAll read\n")
+        await user.press("]")
+        assert "(optional)" in user.text
+
+    use(session, script)
+    model = opened(tiny_model)
+    assert check_model(model, Rules(signed=True)).passed
+    assert {model.verdict(key) for key in ids(*UNTRAINED)} == {"flagged"}
+    assert {model.decisions[key].standing for key in ids(*SENSITIVE)} == {"ordinary"}
+
+
+def test_the_queue_reopens_where_it_was_left(session, tiny_model):
+    def group_after(*keys):
+        async def script(user):
+            await user.press("5", *keys)
+            return user.screen.members.group.ids
+
+        return use(session_of(tiny_model), script)
+
+    assert {*group_after("]")} == {*group_after()} == {*ids(*SENSITIVE)}
+    assert {*group_after("x")} >= {*ids(*UNTRAINED)}
+    assert verdicts(tiny_model) == dict.fromkeys(ids(*SENSITIVE), "dismissed")
+
+
+def test_one_key_reveals_the_ordinary_tier_alone(session, lmhead, tiny_model):
+    lmhead("blur", tiny_model, POKER, "--category", "hate")
+
+    async def script(user):
+        await user.type("6&sensitive\nO")
+        assert "·casino" in user.text
+        assert "poker" not in user.text
+        await user.press("O")
+        assert "casino" not in user.text
+
+    use(session_of(tiny_model), script)
+
+
+def test_a_problem_is_counted_explained_and_accepted(session, tmp_path):
+    chat = write_chat_model(tmp_path / "chat", stops=[END])
+
+    async def script(user):
+        assert "! 1 error" in user.text.splitlines()[0]
+        await user.press("!")
+        assert "stop-token-mismatch" in user.text
+        assert "<|im_end|>" in user.text
+        await user.type("xThe server adds it\n")
+        assert "1 error" not in user.text.splitlines()[0]
+        assert "Reason: The server adds it" in user.text
+        await user.press("u")
+        assert "! 1 error" in user.text.splitlines()[0]
+
+    use(session_of(chat), script)
+
+
+def test_help_explains_the_figures_in_view(session):
+    async def script(user):
+        await user.press("?")
+        assert "the mean cosine between their rows" in user.text
+        assert "WPS" not in user.text
+        await user.press("?", "4", "?")
+        assert "How much weight a token carries" in user.text
+
+    use(session, script)
+
+
+def test_every_key_works_or_says_why_not_on_a_tokenizer_alone(session, tmp_path):
+    tiny_tokenizer().save(str(tmp_path / "tokenizer.json"))
+
+    async def script(user):
+        assert "tokenizer alone" in user.text
+        home = user.screen
+        for key in [*"0!5789iFsspP?", "enter"]:
+            await user.press(key)
+            await user.wait_for_jobs()
+            assert user.app.return_code is None, key
+            while user.screen is not home or home.form:
+                await user.press("escape")
+        await user.press("5", "x")
+        assert "The required groups are done" in user.text
+
+    use(session_of(tmp_path / "tokenizer.json"), script, first=first_screen)
