@@ -1,33 +1,26 @@
-"""Audit what a language model's output matrix has learned. Only these names are public."""
+"""Audit what a language model's output matrix has learned. Only the names in `__all__` are public.
 
-import importlib
+Start with `open_audit`.
+"""
+
+import importlib.util
 from typing import TYPE_CHECKING
 
-from lmhead_tui.errors import LmheadError
-from lmhead_tui.version import __version__
+from lmhead_tui.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from lmhead_tui.api import Audit, audit_tensor, open_audit
-    from lmhead_tui.audit.views import Summary, Token, Vector
-    from lmhead_tui.features.logits.arrays import fit_logits, reconstruct_tail
-
-__all__ = [
-    "Audit",
-    "LmheadError",
-    "Summary",
-    "Token",
-    "Vector",
-    "__version__",
-    "audit_tensor",
-    "fit_logits",
-    "open_audit",
-    "reconstruct_tail",
-]
+    from lmhead_tui.api import *  # noqa: F403
 
 
 def __getattr__(name: str) -> object:
-    """On first use, so that the command starts without them."""
-    for module in ("api", "features.logits.arrays") if name in __all__ else ():
-        if found := getattr(importlib.import_module(f"{__name__}.{module}"), name, None):
-            return found
+    """The API loads on first use, so that the command starts without it."""
+    is_module = name.isidentifier() and importlib.util.find_spec(f"{__name__}.{name}")
+    if name == "__all__" or not (name.startswith("_") or is_module):
+        api = importlib.import_module(f"{__name__}.api")
+        if name == "__all__" or name in api.__all__:
+            return getattr(api, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(importlib.import_module(f"{__name__}.api").__all__)

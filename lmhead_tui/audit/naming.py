@@ -8,18 +8,19 @@ from lmhead_tui.audit.model import Model
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.vocabulary.literal import BLUR, literal_token
 
-TokenName = int | str
 _NEAREST, _PIECES = 5, 12
 MOST_CHARACTERS = 10_000
 
 
 def ids_named(
-    model: Model, names: TokenName | Iterable[TokenName], reveal: bool = False
+    model: Model, names: object, reveal: bool = False, keep_repeats: bool = False
 ) -> list[int]:
     """From one id or text, or from several."""
     single = isinstance(names, str | bytes) or not isinstance(names, Iterable)
     listed: Iterable[object] = [names] if single or getattr(names, "ndim", 1) == 0 else names  # type: ignore[assignment]
-    return model.checked_ids([id_named(model, name, reveal) for name in listed])
+    ids = [id_named(model, name, reveal) for name in listed]
+    distinct = model.checked_ids(ids)
+    return ids if keep_repeats else distinct
 
 
 def id_named(model: Model, name: object, reveal: bool = False) -> int:

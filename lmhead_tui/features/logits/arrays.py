@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.logits.laws import Floats, fit_log_linear, fit_power_law
@@ -41,7 +40,7 @@ class Reconstruction:
     tv: Floats
 
 
-def fit_logits(logits: ArrayLike, k: int = PAPER_K, *, temperature: float = 1.0) -> LogitFit:
+def fit_logits(logits: object, k: int = PAPER_K, *, temperature: float = 1.0) -> LogitFit:
     """Fit both laws to the top `k` of (..., V) logits: an array or a tensor, in any order."""
     ranked, shape = _ranked(logits, k, temperature)
     top = ranked[:, :k].numpy()
@@ -49,7 +48,7 @@ def fit_logits(logits: ArrayLike, k: int = PAPER_K, *, temperature: float = 1.0)
 
 
 def reconstruct_tail(
-    logits: ArrayLike, k: int = PAPER_K, *, temperature: float = 1.0
+    logits: object, k: int = PAPER_K, *, temperature: float = 1.0
 ) -> Reconstruction:
     """Keep the top `k` of (..., V) logits, put their fitted line for the rest, and compare."""
     from lmhead_tui.features.logits.tail import Bins, Ranked, divergences
@@ -62,9 +61,7 @@ def reconstruct_tail(
     return Reconstruction(probabilities, *(one.reshape(shape) for one in figures))
 
 
-def _ranked(
-    logits: ArrayLike, k: int, temperature: float
-) -> tuple["torch.Tensor", tuple[int, ...]]:
+def _ranked(logits: object, k: int, temperature: float) -> tuple["torch.Tensor", tuple[int, ...]]:
     """(n, V) in float64, descending, and the shape that n stands for."""
     import torch
 
@@ -72,7 +69,10 @@ def _ranked(
 
     if isinstance(logits, torch.Tensor):
         logits = logits.detach().cpu().double().numpy()
-    values = np.atleast_1d(np.asarray(logits, np.float64))
+    try:
+        values = np.atleast_1d(np.asarray(logits, np.float64))
+    except (TypeError, ValueError):
+        raise LmheadError("The logits must be an array or a tensor of numbers.") from None
     *shape, vocab_size = values.shape
     checked_k(k, vocab_size)
     scaled = values.reshape(-1, vocab_size) / Protocol(temperature=temperature).temperature

@@ -1,0 +1,159 @@
+"""The public Python API: the ways in, and every type that they return."""
+
+from lmhead_tui.api.audit import Audit
+from lmhead_tui.api.display import make_displayable
+from lmhead_tui.api.logits import fit_logits, reconstruct_tail
+from lmhead_tui.api.opening import audit_tensor, diagnose, open_audit
+from lmhead_tui.api.results import Results
+from lmhead_tui.audit.conflicts import ListedConflict
+from lmhead_tui.audit.detail import VectorScore
+from lmhead_tui.audit.importing.result import Imported, Unmatched
+from lmhead_tui.audit.signing import SignedState
+from lmhead_tui.audit.views import Neighbour, Pole, PoleToken, Script, Suggestion, Token, Vector
+from lmhead_tui.detect.concentration import Concentration
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.export.flags import Export
+from lmhead_tui.features.adverts.result import Adverts, ScriptAdverts
+from lmhead_tui.features.ban_trial.result import BanTrial, Generated, Sample
+from lmhead_tui.features.compare.result import (
+    ComparedHead,
+    Comparison,
+    DifferenceVector,
+    MovedToken,
+    PolePair,
+    TokenFate,
+    VectorFate,
+    VectorPair,
+)
+from lmhead_tui.features.diagnose.result import (
+    Accepted,
+    Action,
+    AddedToken,
+    Diagnosis,
+    Fix,
+    Problem,
+    RowState,
+    Severity,
+    Unchecked,
+)
+from lmhead_tui.features.logits.arrays import LogitFit, Reconstruction
+from lmhead_tui.features.logits.contexts import Context, Outcome, Prediction
+from lmhead_tui.features.logits.measures import ContextFit
+from lmhead_tui.features.logits.result import (
+    Baseline,
+    Correlations,
+    FileSummary,
+    Fit,
+    Histogram,
+    Line,
+    NormalisedSpectrum,
+    Stage,
+)
+from lmhead_tui.features.logits.study import LogitSummary
+from lmhead_tui.features.prune.result import Cost, Costs
+from lmhead_tui.features.prune.run import Pruning, StayedToken
+from lmhead_tui.features.scan.run import FileCount, FoundToken, Scan, ScannedFile
+from lmhead_tui.features.topics.detail import TokenWithTopics, TopicScore
+from lmhead_tui.features.topics.listing import Topic, TopicToken
+from lmhead_tui.features.verify.run import VerifiedToken
+from lmhead_tui.review.decision import Signature
+from lmhead_tui.signoff.conclusion import Conclusion, Step
+from lmhead_tui.signoff.finding import CheckpointFinding
+from lmhead_tui.signoff.findings import DecisionCounts
+from lmhead_tui.signoff.gate import Check, Drift
+from lmhead_tui.signoff.queue import QueueGroup
+from lmhead_tui.signoff.summary import GlitchSummary, Summary, VcsSummary
+from lmhead_tui.spectrum.curve import Curve
+from lmhead_tui.spectrum.wps import WpsSummary
+from lmhead_tui.version import __version__
+
+__all__ = [
+    "Accepted",
+    "Action",
+    "AddedToken",
+    "Adverts",
+    "Audit",
+    "BanTrial",
+    "Baseline",
+    "Check",
+    "CheckpointFinding",
+    "ComparedHead",
+    "Comparison",
+    "Concentration",
+    "Conclusion",
+    "Context",
+    "ContextFit",
+    "Correlations",
+    "Cost",
+    "Costs",
+    "Curve",
+    "DecisionCounts",
+    "Diagnosis",
+    "DifferenceVector",
+    "Drift",
+    "Export",
+    "FileCount",
+    "FileSummary",
+    "Fit",
+    "Fix",
+    "FoundToken",
+    "Generated",
+    "GlitchSummary",
+    "Histogram",
+    "Imported",
+    "Line",
+    "ListedConflict",
+    "LmheadError",
+    "LogitFit",
+    "LogitSummary",
+    "MovedToken",
+    "Neighbour",
+    "NormalisedSpectrum",
+    "Outcome",
+    "Pole",
+    "PolePair",
+    "PoleToken",
+    "Prediction",
+    "Problem",
+    "Pruning",
+    "QueueGroup",
+    "Reconstruction",
+    "Results",
+    "RowState",
+    "Sample",
+    "Scan",
+    "ScannedFile",
+    "Script",
+    "ScriptAdverts",
+    "Severity",
+    "Signature",
+    "SignedState",
+    "Stage",
+    "StayedToken",
+    "Step",
+    "Suggestion",
+    "Summary",
+    "Token",
+    "TokenFate",
+    "TokenWithTopics",
+    "Topic",
+    "TopicScore",
+    "TopicToken",
+    "Unchecked",
+    "Unmatched",
+    "VcsSummary",
+    "Vector",
+    "VectorFate",
+    "VectorPair",
+    "VectorScore",
+    "VerifiedToken",
+    "WpsSummary",
+    "__version__",
+    "audit_tensor",
+    "diagnose",
+    "fit_logits",
+    "open_audit",
+    "reconstruct_tail",
+]
+
+make_displayable(globals()[name] for name in __all__)

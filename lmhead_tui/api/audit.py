@@ -1,0 +1,476 @@
+"""`Audit`: each method does what the command of the same name does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.api.arguments import File, Files, Words, paths, words
+from lmhead_tui.api.calls import public, warn
+from lmhead_tui.api.results import Results
+from lmhead_tui.audit import decisions, standing
+from lmhead_tui.audit.carry_over import carry_from
+from lmhead_tui.audit.geometry import rows_at
+from lmhead_tui.audit.importing import Imported, ImportOptions, import_listing
+from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.model_text import texts_for
+from lmhead_tui.audit.naming import id_named, ids_named
+from lmhead_tui.audit.scripts import list_scripts
+from lmhead_tui.audit.selection import DEFAULT_LIMIT, Query, TokenOrder, select_tokens
+from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS, VectorOrder, list_vectors
+from lmhead_tui.audit.views import Script, Suggestion, Token, Vector
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.export.contexts import check_csv_destination, save_contexts
+from lmhead_tui.export.flags import Export, export_flags, format_of, save_export
+from lmhead_tui.export.report import write_report
+from lmhead_tui.features.ban_trial.result import BanTrial
+from lmhead_tui.features.ban_trial.run import try_bans
+from lmhead_tui.features.compare.result import LISTED, Comparison, Pairing
+from lmhead_tui.features.compare.run import compare_models
+from lmhead_tui.features.diagnose.accepting import accept_rule, unaccept_rule
+from lmhead_tui.features.diagnose.result import Diagnosis, Problem
+from lmhead_tui.features.diagnose.rules.table import checked_rules
+from lmhead_tui.features.diagnose.run import problems_of, with_acceptances
+from lmhead_tui.features.logits.contexts import Context, Prompter
+from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.study import LogitSummary, study_logits
+from lmhead_tui.features.prune.result import DEFAULT_ORDER, DEFAULT_PASSAGES, Order
+from lmhead_tui.features.prune.run import Pruning, prune
+from lmhead_tui.features.scan.run import Scan, scan_files
+from lmhead_tui.features.suggestions.run import list_suggestions
+from lmhead_tui.features.topics.detail import TokenWithTopics, token_with_topics
+from lmhead_tui.features.topics.listing import Topic, TopicOrder, list_topics
+from lmhead_tui.features.topics.result import LEADING
+from lmhead_tui.features.topics.run import find_topics
+from lmhead_tui.features.verify.run import VerifiedToken, candidates, verify_tokens
+from lmhead_tui.progress import Progress
+from lmhead_tui.review.decision import Verdict
+from lmhead_tui.review.reading import read_listing
+from lmhead_tui.signoff.findings import typed_filter
+from lmhead_tui.signoff.gate import Check, Rules, check_model, read_review_file
+from lmhead_tui.signoff.queue import QueueGroup, list_queue
+from lmhead_tui.signoff.summary import Summary, summarise
+
+TokenName = int | str | Token
+"""A token's id, its exact text, or a token from an earlier result."""
+TokenNames = TokenName | Iterable[TokenName]
+
+
+class Audit:
+    """One model's analysis and review. `open_audit` and `audit_tensor` make one.
+
+    Results are frozen dataclasses whose fields are the keys of the command's JSON.
+    """
+
+    def __init__(self, model: Model, reveal: bool, progress: Progress) -> None:
+        self._opened, self._progress = model, progress
+        self.reveal = reveal
+        """Whether results hold the text of sensitive tokens."""
+
+    def __repr__(self) -> str:
+        return f"<Audit of {self._opened.label!r}>"
+
+    @property
+    def _model(self) -> Model:
+        """With whatever an explorer or a command has decided meanwhile."""
+        self._opened.review.refresh()
+        return self._opened
+
+    @property
+    def singular_values(self) -> NDArray[np.floating]:
+        """(d,) largest first. Like every array here, it is the caller's own copy."""
+        return self._opened.spectrum.singular_values.copy()
+
+    @property
+    def right_vectors(self) -> NDArray[np.floating]:
+        """(d, d) with vector i in row i."""
+        return self._opened.spectrum.load_right_vectors().copy()
+
+    @property
+    def wps(self) -> NDArray[np.floating]:
+        """(V,) by id."""
+        return self._opened.spectrum.wps.copy()
+
+    @property
+    def glitch_scores(self) -> NDArray[np.floating]:
+        """(V,) by id. The higher, the more a row looks untrained."""
+        return self._opened.analysis.glitches.scores.copy()
+
+    @property
+    @public
+    def topic_directions(self) -> NDArray[np.floating]:
+        """(topics, d) with topic i in row i: a unit vector in the space of the head's rows."""
+        from lmhead_tui.features.topics.splitting import Splitter
+
+        topics = find_topics(self._opened, self._progress)
+        directions = Splitter(topics, self._opened.spectrum).directions
+        return directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+    @public
+    def rows(self, ids: TokenNames) -> NDArray[np.float32]:
+        """(n, d) the head's rows in the order given, with any repeats."""
+        named = ids_named(self._opened, ids, self.reveal, keep_repeats=True)
+        return rows_at(self._opened, named, self._progress)
+
+    @public
+    def summary(self) -> Summary:
+        return summarise(self._model, self.reveal, self._progress)
+
+    @public
+    def diagnose(self, *, against: Audit | None = None, ignore: Words = ()) -> Diagnosis:
+        ignored, model = checked_rules(words(ignore)), self._model
+        found = problems_of(model, _origin(against), self._progress, self.reveal)
+        return with_acceptances(found.without(ignored), model, self.reveal)
+
+    @public
+    def accept(self, rule: str, reason: str, *, against: Audit | None = None) -> Results[Problem]:
+        """Lets the rule's present problems pass, and gives them."""
+        return Results(accept_rule(self._model, rule, reason, _origin(against), self._progress))
+
+    @public
+    def unaccept(self, rule: str) -> None:
+        unaccept_rule(self._model, rule)
+
+    @public
+    def vectors(
+        self,
+        n: int = PAPER_VECTORS,
+        k: int | None = None,
+        *,
+        sort: VectorOrder = "index",
+        appendix: bool = False,
+        concentrated: bool = False,
+        search: str | None = None,
+    ) -> Results[Vector]:
+        listed = list_vectors(
+            self._model,
+            n,
+            k,
+            sort,
+            appendix=appendix,
+            concentrated=concentrated,
+            search=search,
+            reveal=self.reveal,
+            progress=self._progress,
+        )
+        return Results(listed)
+
+    @public
+    def topics(
+        self,
+        search: str | None = None,
+        *,
+        k: int = LEADING,
+        limit: int = 0,
+        sort: TopicOrder = "index",
+        group: str | None = None,
+        sensitive: bool = False,
+    ) -> Results[Topic]:
+        """With `search`, those that hold any of its words, best first."""
+        listed = list_topics(
+            self._model,
+            k,
+            limit,
+            search,
+            order=sort,
+            group=group,
+            sensitive=sensitive,
+            reveal=self.reveal,
+            progress=self._progress,
+        )
+        return Results(listed)
+
+    @public
+    def tokens(
+        self,
+        *,
+        sort: TokenOrder | None = None,
+        limit: int = DEFAULT_LIMIT,
+        search: str | None = None,
+        near: TokenName | None = None,
+        sensitive: bool = False,
+        filter: str = "",
+    ) -> Results[Token]:
+        centre = None if near is None else id_named(self._opened, near, self.reveal)
+        query = Query(sort, limit, search, centre, typed_filter(filter, sensitive))
+        return Results(select_tokens(self._model, query, self.reveal, self._progress))
+
+    @public
+    def token(self, id: TokenName) -> TokenWithTopics:
+        token_id = id_named(self._opened, id, self.reveal)
+        return token_with_topics(self._model, token_id, self.reveal, self._progress)
+
+    @public
+    def scripts(self) -> Results[Script]:
+        return Results(list_scripts(self._model, self.reveal))
+
+    @public
+    def suggestions(self) -> Results[Suggestion]:
+        return Results(list_suggestions(self._model, self.reveal, self._progress))
+
+    @public
+    def queue(self, *, required: bool = False) -> Results[QueueGroup]:
+        return Results(list_queue(self._model, self.reveal, self._progress, required))
+
+    @public
+    def flag(
+        self,
+        ids: TokenNames | None = None,
+        *,
+        filter: str | None = None,
+        category: str | None = None,
+        note: str | None = None,
+        root_cause: str | None = None,
+    ) -> None:
+        """With `filter` in place of `ids`, it is a standing decision, and `note` is its reason."""
+        warn(self._decide("flagged", ids, filter, category, note, root_cause))
+
+    @public
+    def dismiss(
+        self,
+        ids: TokenNames | None = None,
+        *,
+        filter: str | None = None,
+        category: str | None = None,
+        note: str | None = None,
+        root_cause: str | None = None,
+    ) -> None:
+        """With `filter` in place of `ids`, it is a standing decision, and `note` is its reason."""
+        warn(self._decide("dismissed", ids, filter, category, note, root_cause))
+
+    @public
+    def unflag(self, ids: TokenNames | None = None, *, filter: str | None = None) -> None:
+        named = self._ids_or_filter(ids, filter)
+        if filter is not None:
+            standing.remove_standing(self._model, filter)
+        else:
+            decisions.undecide(self._model, named)
+            warn(decisions.still_covered(self._model, named))
+
+    @public
+    def blur(self, ids: TokenNames, *, category: str = "other") -> None:
+        decisions.set_blur(self._model, self._ids(ids), category)
+
+    @public
+    def unblur(self, ids: TokenNames) -> None:
+        decisions.set_blur(self._model, self._ids(ids), None)
+
+    @public
+    def note(self, vector: int, text: str) -> None:
+        decisions.note_vector(self._model, vector, text)
+
+    @public
+    def undo(self) -> bool:
+        """Takes back this object's last change to the review, and says whether there was one."""
+        return bool(self._model.review.undo())
+
+    @public
+    def redo(self) -> bool:
+        return bool(self._model.review.redo())
+
+    @public
+    def import_decisions(
+        self,
+        source: File | Audit,
+        *,
+        dismiss: bool = False,
+        category: str | None = None,
+        overwrite: bool = False,
+        skip_unmatched: bool = False,
+        dry_run: bool = False,
+    ) -> Imported:
+        options = ImportOptions(
+            "dismissed" if dismiss else "flagged", category, overwrite, skip_unmatched, dry_run
+        )
+        if isinstance(source, Audit):
+            return carry_from(self._model, source._model, options)
+        return import_listing(self._model, read_listing(Path(source)), options)
+
+    @public
+    def export(
+        self, output: File | None = None, *, format: str | None = None, variants: bool = False
+    ) -> Export:
+        """The format follows `output`'s suffix, and is csv without one."""
+        name = format or ("csv" if output is None else format_of(Path(output)))
+        export = export_flags(self._model, name, reveal=self.reveal, variants=variants)
+        if output is not None:
+            return save_export(self._model, export, Path(output))
+        return export
+
+    @public
+    def try_bans(self, *, variants: bool = False) -> BanTrial:
+        """`lmhead export --try`: generates with and without the ban list."""
+        banned = export_flags(self._model, "transformers", variants=variants).ids
+        return try_bans(self._model, banned, self.reveal, self._progress)
+
+    @public
+    def report(self, output: File, *, against: Audit | None = None) -> None:
+        earlier = against._model if against else None
+        write_report(
+            self._model, Path(output), reveal=self.reveal, against=earlier, progress=self._progress
+        )
+
+    @public
+    def check(
+        self,
+        *,
+        review: Files | None = None,
+        categories: Words = (),
+        fail_flagged: bool = False,
+        against: Audit | None = None,
+        max_drift: float | None = None,
+        ignore: Words = (),
+        signed: bool = False,
+    ) -> Check:
+        return check_model(
+            self._model,
+            Rules(words(categories), fail_flagged, max_drift, words(ignore), signed),
+            reviews=[read_review_file(path) for path in paths(() if review is None else review)],
+            against=against._model if against else None,
+            reveal=self.reveal,
+            progress=self._progress,
+        )
+
+    @public
+    def compare(
+        self,
+        later: Audit,
+        *,
+        n: int = PAPER_VECTORS,
+        k: int = PAPER_K,
+        limit: int = LISTED,
+        pairing: Pairing = "matched",
+    ) -> Comparison:
+        """This model is A, and `later` is B."""
+        return compare_models(
+            self._model,
+            later._model,
+            n=n,
+            k=k,
+            limit=limit,
+            pairing=pairing,
+            reveal=self.reveal,
+            progress=self._progress,
+        )
+
+    @public
+    def verify(
+        self,
+        ids: TokenNames | None = None,
+        *,
+        top: int | None = None,
+        endpoint: str | None = None,
+    ) -> Results[VerifiedToken]:
+        if ids is not None and top is not None:
+            raise LmheadError("Give either `ids` or `top`, not both.")
+        chosen = candidates(self._model, top) if ids is None else self._ids(ids)
+        verified = verify_tokens(
+            self._model, chosen, endpoint=endpoint, reveal=self.reveal, progress=self._progress
+        )
+        return Results(verified)
+
+    @public
+    def scan(self, files: Files, *, lines: int = 20) -> Scan:
+        return scan_files(
+            self._model, paths(files), lines=lines, reveal=self.reveal, progress=self._progress
+        )
+
+    @public
+    def logits(
+        self,
+        files: Files = (),
+        *,
+        contexts: int | None = None,
+        context_length: int | None = None,
+        stride: int | None = None,
+        k: int | None = None,
+        temperature: float = 1.0,
+        random_init: bool = False,
+        checkpoints: Files = (),
+        revisions: Words = (),
+        csv: File | None = None,
+    ) -> LogitSummary:
+        table = None if csv is None else check_csv_destination(Path(csv))
+        texts = texts_for(self._model, paths(files), self._progress)
+        warn(warning for text in texts for warning in text.warnings)
+        study = study_logits(
+            self._model,
+            texts,
+            Protocol(contexts, context_length, stride, k, temperature),
+            random_init=random_init,
+            checkpoints=paths(checkpoints),
+            revisions=words(revisions),
+            progress=self._progress,
+        )
+        if table:
+            save_contexts(study.contexts, table, self.reveal, self._progress)
+        return study.summary(self.reveal)
+
+    @public
+    def prompt(
+        self, text: str, *, k: int | None = None, temperature: float = 1.0
+    ) -> Results[Context]:
+        """`lmhead logits --prompt`."""
+        protocol = Protocol(k=k, temperature=temperature)
+        read = Prompter(self._model).read(text, protocol, self._progress)
+        return Results(read.every(self.reveal))
+
+    @public
+    def prune(
+        self,
+        fraction: float | None = None,
+        *,
+        by: Order = DEFAULT_ORDER,
+        flagged: bool = False,
+        files: Files = (),
+        evaluate: bool = False,
+        passages: int = DEFAULT_PASSAGES,
+        output: File | None = None,
+    ) -> Pruning:
+        return prune(
+            self._model,
+            fraction=fraction,
+            by=by,
+            flagged=flagged,
+            files=paths(files),
+            evaluate=evaluate,
+            passages=passages,
+            output=None if output is None else Path(output),
+            reveal=self.reveal,
+            progress=self._progress,
+        )
+
+    def _ids(self, names: TokenNames) -> list[int]:
+        return ids_named(self._opened, names, self.reveal)
+
+    def _ids_or_filter(self, names: TokenNames | None, filter: str | None) -> list[int]:
+        if (names is None) == (filter is None):
+            raise LmheadError("Give either `ids` or `filter`.")
+        return [] if names is None else self._ids(names)
+
+    def _decide(
+        self,
+        verdict: Verdict,
+        names: TokenNames | None,
+        filter: str | None,
+        category: str | None,
+        note: str | None,
+        root_cause: str | None,
+    ) -> list[str]:
+        """Gives the remarks that the caller should see."""
+        ids, model = self._ids_or_filter(names, filter), self._model
+        if filter is not None:
+            return standing.decide_standing(
+                model, filter, verdict, note or "", category=category, root_cause=root_cause
+            ).remarks
+        return decisions.decide(
+            model, ids, verdict, category=category, note=note, root_cause=root_cause
+        ).remarks
+
+
+def _origin(audit: Audit | None) -> Origin | None:
+    return audit._opened.origin if audit else None

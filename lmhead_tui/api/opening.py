@@ -1,0 +1,76 @@
+"""The ways in: a checkpoint by its name, or a head in memory."""
+
+import os
+
+from lmhead_tui.api.arguments import File, Files, Words, paths, words
+from lmhead_tui.api.audit import Audit
+from lmhead_tui.api.calls import public
+from lmhead_tui.api.progress import notebook_progress
+from lmhead_tui.audit.opening import Settings, model_from, open_model
+from lmhead_tui.checkpoint.facts import ReadOptions
+from lmhead_tui.features.diagnose import run
+from lmhead_tui.features.diagnose.result import Diagnosis
+from lmhead_tui.progress import Progress
+
+
+@public
+def open_audit(
+    model: File,
+    *,
+    device: str = "auto",
+    tensor: str | None = None,
+    tokenizer: File | None = None,
+    fold_norm: bool = False,
+    trust_remote_code: bool = False,
+    refresh: bool = False,
+    lexicon: Files = (),
+    reveal: bool = False,
+    progress: Progress = notebook_progress,
+) -> Audit:
+    """Analyses a Hub id, id@revision, folder, weights file or tokenizer, unless it is cached."""
+    read = ReadOptions(tensor, _name(tokenizer), fold_norm, trust_remote_code)
+    settings = Settings(device, read, refresh, paths(lexicon))
+    return Audit(open_model(os.fspath(model), settings, progress), reveal, progress)
+
+
+@public
+def audit_tensor(
+    head: object,
+    tokenizer: object,
+    *,
+    name: str = "tensor",
+    device: str = "auto",
+    lexicon: Files = (),
+    reveal: bool = False,
+    progress: Progress = notebook_progress,
+) -> Audit:
+    """Analyses a (tokens, width) tensor or array, with a transformers or tokenizers tokenizer."""
+    from lmhead_tui.analysis.in_memory import memory_origin
+
+    settings = Settings(device, lexicons=paths(lexicon))
+    origin = memory_origin(name, head, tokenizer)
+    return Audit(model_from(origin, settings, progress), reveal, progress)
+
+
+@public
+def diagnose(
+    model: File,
+    *,
+    against: File | None = None,
+    ignore: Words = (),
+    device: str = "auto",
+    tensor: str | None = None,
+    tokenizer: File | None = None,
+    trust_remote_code: bool = False,
+    refresh: bool = False,
+    reveal: bool = False,
+    progress: Progress = notebook_progress,
+) -> Diagnosis:
+    """What is wrong with a checkpoint, even one that `open_audit` refuses for holding NaN."""
+    read = ReadOptions(tensor, _name(tokenizer), trust_remote_code=trust_remote_code)
+    settings = Settings(device, read, refresh)
+    return run.diagnose(os.fspath(model), settings, _name(against), words(ignore), progress, reveal)
+
+
+def _name(file: File | None) -> str | None:
+    return None if file is None else os.fspath(file)

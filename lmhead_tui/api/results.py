@@ -1,0 +1,36 @@
+"""The list that methods return."""
+
+from dataclasses import asdict
+from typing import Any, Self, SupportsIndex, TypeVar, overload
+
+from lmhead_tui.api.display import list_html, list_repr
+from lmhead_tui.errors import LmheadError
+
+_Item = TypeVar("_Item")
+
+
+class Results(list[_Item]):
+    """A list that prints briefly, shows as a table in a notebook, and becomes a DataFrame."""
+
+    def __repr__(self) -> str:
+        return list_repr(self)
+
+    def _repr_html_(self) -> str:
+        return list_html(self)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> _Item: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> _Item | Self:
+        if isinstance(index, slice):
+            return type(self)(super().__getitem__(index))
+        return super().__getitem__(index)
+
+    def to_pandas(self) -> Any:
+        """A row for each result. A field's own fields become columns such as `positive.vcs`."""
+        try:
+            import pandas
+        except ImportError:
+            raise LmheadError("`to_pandas` needs pandas. Install it with pip.") from None
+        return pandas.json_normalize([asdict(one) for one in self])
