@@ -1,7 +1,10 @@
 import json
+from importlib import resources
 
 import numpy as np
 import pytest
+import torch
+from safetensors.torch import save_file
 from tokenizers import processors
 
 from lmhead_tui.audit.opening import Settings, open_model
@@ -91,3 +94,14 @@ def test_a_gguf_opens_as_llama_cpp_would_open_it(tmp_path, settings, opens):
     path = save_gguf(tmp_path / "model.gguf", {"output.weight": head}, settings=metadata)
     model = open_model(str(path), Settings())
     assert read_framing(model.origin, model.vocabulary, silent).opening == (bos,) * opens
+
+
+def test_mistrals_own_layout_opens_with_its_bos(tmp_path):
+    """It has no tokenizer_config.json to ask for one."""
+    shipped = resources.files("mistral_common") / "data" / "tokenizer.model.v1"
+    (tmp_path / "tokenizer.model").write_bytes(shipped.read_bytes())
+    (tmp_path / "params.json").write_text(json.dumps({"dim": 8, "vocab_size": 32_000}))
+    head = torch.randn(32_000, 8, generator=torch.Generator().manual_seed(0))
+    save_file({"output.weight": head}, tmp_path / "consolidated.safetensors")
+    model = open_model(str(tmp_path), Settings())
+    assert read_framing(model.origin, model.vocabulary, silent).opening == (1,)

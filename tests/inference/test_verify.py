@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from transformers import AutoConfig
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.analysis.repeats import LOCAL, store_repeats, stored_repeats
 from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.checkpoint.repair_record import RECORD_FILE, SILENCED_KEY, row_hash
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.verify import cascade
 from lmhead_tui.features.verify.local import LocalRunner
@@ -224,3 +226,29 @@ def test_a_token_is_named_by_its_text(lmhead, parrot):
         (" cat", False),
         (" zzqx", True),
     ]
+
+
+def test_proof_outlives_the_cache_and_travels_in_the_review(lmhead, parrot, tmp_path, monkeypatch):
+    def proven():
+        return np.flatnonzero(open_model(str(parrot), Settings()).verified).tolist()
+
+    lmhead("verify", parrot, "--ids", f"{GLITCHES[0]},{CAT}")
+    monkeypatch.setenv("LMHEAD_CACHE_DIR", str(tmp_path / "other-cache"))
+    assert proven() == GLITCHES[:1]
+    lmhead("export", parrot, "--format", "review", "-o", tmp_path / "review.json")
+    monkeypatch.setenv("LMHEAD_DATA_DIR", str(tmp_path / "other-data"))
+    assert proven() == []
+    lmhead("import", parrot, tmp_path / "review.json")
+    assert proven() == GLITCHES[:1]
+
+
+def test_a_silenced_token_is_not_asked_and_is_no_glitch(lmhead, parrot, tmp_path):
+    folder = shutil.copytree(parrot, tmp_path / "repaired")
+    row = open_model(str(parrot), Settings()).origin.head().rows.take(torch.tensor(GLITCHES[:1]))
+    record = {SILENCED_KEY: {GLITCHES[0]: row_hash(row[0])}}
+    (folder / RECORD_FILE).write_text(json.dumps(record))
+    named = lmhead("verify", folder, "--ids", GLITCHES[0], "--json")
+    assert [(token["probability"], token["glitch"]) for token in named.json] == [(None, False)]
+    assert "A repair silenced 1 token" in named.err
+    found = lmhead("verify", folder, "--all", "--json").json
+    assert sorted(token["id"] for token in found if token["glitch"]) == GLITCHES[1:]
