@@ -123,10 +123,16 @@ def test_a_row_that_leans_toward_unused_ones_where_few_rows_stray_ranks_higher()
     head = tied_head()
     lean = head[0] - 0.3
     lean[:8] *= -1
-    head[500] = 0.3 + 0.8 * lean
+    head[500] = 0.3 + 0.7 * lean
     head[501] = mirrored(head[500], head)
     scores = score(head).scores
     assert scores[500] > scores[501] + 0.3
+
+
+def test_a_tenth_of_the_rows_that_kept_little_training_is_likely():
+    head, dead = tied_head(), np.arange(1000, 1000 + ROWS // 10)
+    head[dead] = head[0].lerp(head[dead], torch.linspace(0.05, 0.25, len(dead))[:, None])
+    assert np.flatnonzero(score(head).likely).tolist() == [*range(10), *dead]
 
 
 def test_a_row_far_from_the_mean_ranks_high_but_is_not_likely_for_that_alone():

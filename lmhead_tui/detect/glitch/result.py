@@ -6,7 +6,7 @@ from enum import IntFlag, auto
 import numpy as np
 from numpy.typing import NDArray
 
-SCORE_VERSION = 5
+SCORE_VERSION = 6
 """Part of the cache key. Raise it whenever scores, the cut or the reason codes change."""
 CUT = 6.0
 CUT_RULE = (

@@ -30,8 +30,8 @@ from lmhead_tui.vocabulary.table import Vocabulary
 _COSINE_WEIGHT, _DISCRIMINANT_WEIGHT, _DISTANCE_WEIGHT, _LIKENESS_WEIGHT = 0.25, 0.125, 0.5, 0.375
 _MOST_DEVIATIONS = 7.0
 """Distance and likeness count up to this, so that neither makes a token likely by itself."""
-_SURE_COSINE = 12.0
-"""A cosine this many deviations out makes a token likely, whatever the other measures say."""
+_PAST_CUT_SLOPE = 0.05
+"""Keeps in order the tokens that only their cosine takes past the cut."""
 
 # For an untied head.
 _SEED_SHARE, _KINSHIP_WEIGHT, _ROUNDS = 0.01, 0.5, 2
@@ -133,7 +133,9 @@ def _with_further(
         Reason.FAR_FROM_MEAN: distance,
         Reason.LIKE_WHOLE_WORD: likeness,
     }
-    return _Evidence(np.where(cosine >= _SURE_COSINE, scores.clip(CUT), scores), measures)
+    # A barely trained row lies near the mean, so the sum alone would leave it under the cut.
+    least = np.where(cosine >= CUT, CUT + _PAST_CUT_SLOPE * scores.clip(0), -np.inf)
+    return _Evidence(np.maximum(scores, least), measures)
 
 
 def _with_inputs(
