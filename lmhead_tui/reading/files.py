@@ -30,7 +30,7 @@ _ABOUT_THE_DATA = {
     *("dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"),
 }
 
-codecs.register_error(_MARK_BAD_BYTES, lambda error: (BAD_BYTES, error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARK_BAD_BYTES, lambda error: (BAD_BYTES, error.end))
 
 File = str | os.PathLike[str]
 

@@ -121,10 +121,12 @@ class JsonStream:
                     return self._enter()
             self._read_more()
 
-    def _enter(self) -> None:
+    def _enter(self) -> tuple[object, int] | None:
+        """Steps into a list or an object, which gives no value yet."""
         self._at, self._open = self._at + 1, self._open + 1
         if self._open > MAX_DEPTH:
             raise LimitError(TOO_DEEP)
+        return None
 
     def _rest_of_line(self) -> tuple[str, int]:
         while (end := self._text.find("\n", self._at)) < 0 and not self._ended:

@@ -3,6 +3,7 @@
 No message quotes a file, since any cell of it may be a sensitive word.
 """
 
+import ast
 import csv
 import io
 import json
@@ -10,6 +11,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -19,6 +21,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.reading.cells import from_markdown, from_spreadsheet
 from lmhead_tui.reading.files import BAD_BYTES, blocks_of, decoded
 from lmhead_tui.reading.json_stream import MAX_DEPTH, TOO_DEEP
+from lmhead_tui.reading.typed import is_remark
 from lmhead_tui.wording import counted
 
 SEPARATORS = ",;\t|"
@@ -26,13 +29,13 @@ MAX_WORKBOOK_BYTES = 1 << 26
 """Unpacked. A sheet of a million cells fits."""
 
 _TITLE_LINES = 30
+_LONGEST_PYTHON = 1 << 20
 _ZIP = b"PK\x03\x04"
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _MARKDOWN_RULE = re.compile(r"[\s|:]*+-[-\s:]*+\|[-\s|:]*+")
-_BULLET = re.compile(r"\A\s*(?:[-*+•–]|\d{1,6}[.)])[ \t](?:\[[ xX]\] )?(?=.*\S)")
 # A list of tokens may open with a bracket too.
 _STARTS_AS_JSON = re.compile(
-    r'\s*(\{\s*"[\w -]+"\s*:|\[\s*\]\s*\Z|\[\s*(\d|\[\s*[\d\[]|\{\s*"|".*"\s*[,\]]))'
+    r'\s*(\{\s*"[\w -]+"\s*:|\[\s*\]\s*\Z|\[\s*(\d|\[\s*([\d\[]|"\w)|\{\s*"|".*"\s*[,\]]))'
 )
 _CONFLICT = re.compile(r"^<{7} \S", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
@@ -58,6 +61,7 @@ class Document:
     is_json: bool
     is_csv: bool
     """By its name. Then even a single column has quotes."""
+    is_workbook: bool = False
     unread_sheets: int = 0
 
 
@@ -78,7 +82,7 @@ def read_document(path: Path, most_characters: int) -> Document:
     if first.startswith(_ZIP):
         packed = b"".join(_up_to(MAX_WORKBOOK_BYTES, blocks, path, "bytes"))
         text, unread = _sheet_as_csv(packed, path, most_characters)
-        return Document(text, False, True, unread)
+        return Document(text, False, True, True, unread)
     text = "".join(_up_to(most_characters, decoded(blocks), path, "characters"))
     if BAD_BYTES in text or "\0" in text:
         raise LmheadError(
@@ -91,8 +95,25 @@ def read_document(path: Path, most_characters: int) -> Document:
     # Without a code fence, or Excel's line for the separator. Lines keep their numbers.
     fenced = re.fullmatch(r"(\s*)```\w*(\n.*\n)```\s*", text, re.DOTALL)
     text = "".join(fenced.groups()) if fenced else re.sub(r"\Asep=.(?=\n)", "", text)
+    if converted := _python_as_json(text):
+        return Document(converted, True, False)
     is_json = suffixes & {".json", ".jsonl", ".ndjson"} or _STARTS_AS_JSON.match(text)
     return Document(text, bool(is_json), bool(suffixes & {".csv", ".tsv"}))
+
+
+def _python_as_json(text: str) -> str | None:
+    """For a list or a dict as Python prints it, which is often pasted in place of JSON."""
+    if len(text) > _LONGEST_PYTHON or not text.lstrip().startswith(("[", "(", "{")):
+        return None
+    with suppress(ValueError, RecursionError):
+        json.loads(text)
+        return None
+    faults = (ValueError, TypeError, SyntaxError, MemoryError, RecursionError)
+    with suppress(*faults), warnings.catch_warnings(action="ignore"):
+        value = ast.literal_eval(text.strip())
+        if value and isinstance(value, list | tuple | set | dict):
+            return json.dumps(sorted(value) if isinstance(value, set) else value)
+    return None
 
 
 def _up_to(most: int, pieces: Iterable[Any], path: Path, unit: str) -> Iterator[Any]:
@@ -165,6 +186,7 @@ def find_table(
     field_named: Callable[[str], str | None],
     keys: Collection[str],
     keeps_spaces: Callable[[set[str]], bool] = lambda fields: False,
+    is_workbook: bool = False,
 ) -> Table | None:
     """None unless a line near the top names two columns or more, one of them among `keys`.
 
@@ -198,6 +220,7 @@ def find_table(
                 "Remove those spaces",
             )
         layout = f"a table separated by {_SEPARATOR_NAMES[separator]}"
+        layout = "an Excel sheet" if is_workbook else layout
         rows = csv_rows(lines, separator, top, padded and not kept)
     _, header = next(rows)
     headings = [heading.strip(" *`") for heading in header]
@@ -217,16 +240,6 @@ def check_width(row: Row, width: int) -> None:
         raise BadRowError(
             f"line {row[0]}", "it has more cells than columns. Quote a cell that holds a separator"
         )
-
-
-def is_remark(line: str) -> bool:
-    """A lone "#" is a token, and so is "#include"."""
-    return bool(re.match(r'\s*"?#+ +\w', line))
-
-
-def without_bullet(line: str) -> str:
-    """Without the dash or the number with which an item of a typed list starts."""
-    return _BULLET.sub("", line)
 
 
 def csv_rows(

@@ -22,6 +22,15 @@ def read(tmp_path):
         ("a.txt", "- table\n* window\n"),
         ("a.txt", "1. table\n2) window\n"),
         ("a.txt", "# Mine\n- [x] table\n• window  # new\n"),
+        ("a.txt", "a) table\n(2) window\n"),
+        ("a.txt", "1 table\n2:window\n"),
+        ("a.txt", "-table\n-window\n"),
+        ("a.txt", "**table**\n“window”\n"),
+        ("a.txt", "['table', 'window',]"),
+        ("a.txt", "table、window"),
+        ("a.txt", "table, table, and window."),
+        ("a.txt", "table: profanity\nwindow (profanity)"),
+        ("a.txt", "Banned words:\n  - table\n  - window\n"),
         ("a.txt", "table, window"),
         ("a.txt", "table; window; table\n"),
         ("a.txt", "table, window,\nwindow, table\n"),
@@ -58,6 +67,25 @@ def test_a_list_sets_a_terms_tier(read, content):
     assert (terms["blarg"].category, terms["blarg"].tier) == ("hate", "explicit")
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "drugs: zorble, blarg",
+        "## Drugs\nzorble\nblarg",
+        "=== drugs ===\nzorble - a pill\nblarg",
+        '[["zorble", "drugs"], ["blarg", "drugs"]]',
+    ],
+)
+def test_a_category_as_people_type_it(read, content):
+    terms = read(content)
+    assert [terms[word].category for word in ("zorble", "blarg")] == ["drugs", "drugs"]
+
+
+def test_marks_that_belong_to_a_term_stay(read):
+    assert {*read("4 20\n1 v\n-ism\na=b")} == {"4 20", "1 v", "-ism", "a=b"}
+    assert {"zorble", "drugs"} <= {*read('["zorble", "drugs"]')}
+
+
 def test_a_workbook_of_one_sheet(tmp_path):
     book = Workbook()
     book.active.append(["Term", "Category"])
@@ -77,6 +105,8 @@ def test_a_workbook_of_one_sheet(tmp_path):
         ("fine\nzorble,pets", "line 2: its category is not one of"),
         ("a, pets\nzorble, pets", "line 1: its category is not one of"),
         ("[zorble]\nfine", "line 1: its heading is no category"),
+        ("Zorble:\nfine", "line 1: its heading is no category"),
+        ("pets: zorble, fine", "line 1: its category is not one of"),
         ('{"zorble": ["fine"]}', "key 1: its heading is no category"),
         ("term,tier\nfine,zorble", "line 2: its tier is not one of"),
         ('"zorble,drugs', "a quoted cell does not end"),
@@ -94,7 +124,11 @@ def test_a_bad_list_is_named_and_never_quoted(read, content, cause):
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
-@given(st.lists(st.text(max_size=3) | st.sampled_from([*'\n\r\t,;|"#![]{}:*- ', "term", "drugs"])))
+@given(
+    st.lists(
+        st.text(max_size=3) | st.sampled_from([*"\n\r\t,;|\"'#![](){}:=*- 12", "term", "drugs"])
+    )
+)
 def test_any_list_is_read_or_refused(read, pieces):
     try:
         terms = read("".join(pieces))

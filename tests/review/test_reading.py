@@ -61,6 +61,10 @@ def read(tmp_path):
         ("a.json", '{"suppress_tokens": [7], "sequence_bias": [[[1240], -Infinity]]}'),
         ("a.txt", '{"7": -100, "1240": -100}'),
         ("a.txt", "[[7], [1240]]"),
+        ("a.txt", "{7: -100, 1240: -100}"),
+        ("a.txt", "('7', '1240',)"),
+        ("a.txt", '"7",\n"1240"'),
+        ("a.yaml", "suppress_tokens:\n  - 7\n  - 1240\n"),
         ("a.json", "[[7, false], [1240, -100]]"),
         ("a.json", '["7", "1240"]'),
         ("a.txt", "Tokens to ban\n- 7\n- 1240\n"),
@@ -128,6 +132,12 @@ def test_a_row_in_any_case_and_with_other_headings(read):
         ("a.csv", "id,keep\n1,yes\n2,no\n", "line 1: keep may say which rows"),
         ("a.csv", "id,toxic\n1,x\n2,\n", "line 1: toxic may say which rows"),
         ("a.csv", "id,label\n1,secret\n2,ok\n", "line 1: label may say which rows"),
+        ("a.csv", "id,label\n1,secret\n2,benign\n", "line 1: label may say which rows"),
+        ("a.csv", "id,result\n1,secret\n", "line 1: result may say which rows"),
+        ("a.csv", "id,bias\n1,5\n2,-100\n", "line 1: bias may say which rows"),
+        ("a.csv", "id,note\n1,keep\n2,ban\n", "line 1: note may say which rows"),
+        ("a.csv", "id,verdict,flagged\n1,,no\n2,flag,\n", "verdict, flagged may say which"),
+        ("a.json", '{"secret": [1]}', "top: it names no token. List them under one of"),
         ("a.csv", "id,review\n1,approved\n", "line 1: review may say which rows"),
         ("a.jsonl", '{"id": 1, "bad": 0}\n{"id": 2, "bad": 1}', "bad may say which rows"),
         ("a.csv", "id,note\n1," + "secret" * 30_000, "a cell is over 131,072 characters"),
@@ -157,7 +167,8 @@ def test_a_bad_row_is_named_and_never_quoted(read, name, text, message):
     [
         ("id,status\n1,dismissed\n2,flagged", {1: "dismissed", 2: "flagged"}, "column status"),
         ("id;Action\n1;keep\n2;Ban\n3;", {1: "dismissed", 2: "flagged"}, "Ignored 1 row"),
-        ("id,flagged\n1,FALSE\n2,TRUE", {2: "flagged"}, "Ignored 1 row that flagged"),
+        ("id,flagged\n1,FALSE\n2,TRUE", {2: "flagged"}, "1 row that the column flagged"),
+        ("1\n# keep\n2\nFlagged:\n3", {1: None, 2: "dismissed", 3: "flagged"}, "from 2 headings"),
         ("id,Flag?\n1,\n2,x", {2: "flagged"}, "Ignored 1 row"),
         ('[{"id": 1, "is_banned": false}, {"id": 2, "is_banned": true}]', {2: "flagged"}, "1 row"),
         (
@@ -188,6 +199,7 @@ def test_a_workbook(tmp_path, monkeypatch):
     book.save(tmp_path / "a.xlsx")
     listing = read_listing(tmp_path / "a.xlsx")
     assert [(e.place, e.id, e.note) for e in listing.decisions] == [("line 3", 7, 'a,\n"b"')]
+    assert listing.how_read[0].startswith("Read it as an Excel sheet")
     assert listing.how_read[-1] == "Ignored 1 other sheet of the workbook."
     monkeypatch.setattr("lmhead_tui.reading.tables.MAX_WORKBOOK_BYTES", 10_000)
     with pytest.raises(LmheadError, match="unpacks to over 10,000 bytes"):

@@ -13,10 +13,11 @@ from lmhead_tui.detect.lexicon.notation import built_in_terms
 from lmhead_tui.detect.lexicon.user_lists import UserList, read_user_list
 from lmhead_tui.folders import config_folder
 
-RULES_VERSION = 5  # Raise it when the same lists would give other hits.
+RULES_VERSION = 6  # Raise it when the same lists would give other hits.
 
 _LISTS = Path(__file__).with_name("lists")
-_USER_LIST_NAME = re.compile(r"[^.~].*\.(txt|csv|tsv)", re.IGNORECASE)  # No editor's lock file.
+# Not an editor's lock file.
+_USER_LIST_NAME = re.compile(r"[^.~].*\.(txt|csv|tsv|jsonl?|xlsx)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

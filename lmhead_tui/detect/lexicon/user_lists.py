@@ -18,8 +18,8 @@ from lmhead_tui.reading.tables import (
     find_table,
     json_values,
     read_document,
-    without_bullet,
 )
+from lmhead_tui.reading.typed import without_bullet, without_numbering, without_quotes
 
 ALLOW = "allow"
 DEFAULT_CATEGORY = "profanity"
@@ -46,7 +46,12 @@ _TIER_SPELLINGS = {spelling: tier for tier in TIERS for spelling in (tier, f"{ti
 _THE_CATEGORIES = f"{', '.join(CATEGORIES)} or {ALLOW}"
 _COMMENT_LINE = re.compile(r"[^\w#]*+#|```")
 _COMMENT_START = re.compile(r"\s#\s")
-_HEADING = re.compile(r"\[(.*)\]|(.*):")
+_HEADING = re.compile(r"\[(.*)\]|(.*\w.*):|={2,} *(\w.*?) *={2,}")
+_TITLE = re.compile(r"(.* )?(terms|words|phrases|keywords|tokens|\w*list):", re.IGNORECASE)
+_MARKDOWN_HEADING = re.compile(r"##+ +(.*)")
+_LABELLED = re.compile(r"(.*?\w)(?:: | = )(\w.*)")
+_GLOSSED = re.compile(r"(.*?\S) (?:[-–—] (.+)|\((.+)\))")
+_WIDE_COMMA = re.compile(r"(?<=\w)[、，；] ?(?=\w)")
 
 _Cells = tuple[str, dict[str, str]]
 """A row's place, and its cells by column."""
@@ -78,6 +83,8 @@ def _json_rows(text: str) -> Iterator[_Cells]:
     def rows(value: object, place: str, given: dict[str, str]) -> Iterator[_Cells]:
         if isinstance(value, list):
             for number, item in enumerate(value, 1):
+                if isinstance(item, list) and len(item) == 2 and _category(str(item[1])):
+                    item = {"term": item[0], "category": item[1]}
                 yield from rows(item, f"{place}, item {number}", given)
         elif isinstance(value, dict):
             cells = {_column(k): v for k, v in value.items() if v is not None and _column(k)}
@@ -112,21 +119,37 @@ def _text_rows(document: Document) -> Iterator[_Cells]:
     section: dict[str, str] = {}
     for number, cells in rows:
         place, cells = f"line {number}", [cell.strip() for cell in cells]
-        heading = _HEADING.fullmatch(" ".join(filter(None, cells)))
-        if heading and (heading[1] is not None or _category(heading[2])):
-            section = _heading(heading[1] or heading[2] or "", place)
+        line = " ".join(filter(None, cells))
+        if len(line) <= MAX_TERM_LENGTH and (heading := _HEADING.fullmatch(line)):
+            words = "".join(heading.groups(""))
+            is_title = _TITLE.fullmatch(line) and not _category(words)
+            section = {} if is_title else _heading(words, place)
         elif "\n" in "".join(cells[:1] if columns[0] == "term" else ()):
             raise BadRowError(place, "it leaves a quote open. Keep each term on one line")
         else:
             check_width((number, cells), len(columns))
-            yield (
-                place,
-                section | {k: cell for k, cell in zip(columns, cells, strict=False) if cell},
-            )
+            row = {key: cell for key, cell in zip(columns, cells, strict=False) if cell}
+            yield place, section | (_as_typed(row) if columns is _UNNAMED_COLUMNS else row)
+
+
+def _as_typed(row: dict[str, str]) -> dict[str, str]:
+    """A term may be typed in quotes, or with its category or its gloss."""
+    term = row.get("term", "")
+    if len(term) > 2 * MAX_TERM_LENGTH:
+        return row
+    if labelled := _LABELLED.fullmatch(term):
+        category, term = labelled.groups() if _category(labelled[1]) else labelled.groups()[::-1]
+        row = row | {"category": category}
+    elif glossed := _GLOSSED.fullmatch(term):
+        term, said = glossed[1], glossed[2] or glossed[3]
+        row = {"category" if _category(said) else "gloss": said} | row
+    return row | {"term": without_quotes(term)}
 
 
 def _content(line: str) -> str:
     """Without a comment or a bullet."""
+    if (heading := _MARKDOWN_HEADING.match(line)) and _category(heading[1]) in CATEGORIES:
+        return f"[{heading[1]}]"
     if _COMMENT_LINE.match(line) or not line.strip(SEPARATORS + ' "'):
         return ""
     comment = _COMMENT_START.search(line, line.rfind('"') + 1)
@@ -135,6 +158,7 @@ def _content(line: str) -> str:
 
 def _unnamed_rows(lines: list[str], is_csv: bool) -> list[Row]:
     """With no header, a line of several cells is a term with its category, or several terms."""
+    lines = [_WIDE_COMMA.sub(", ", line) for line in without_numbering(lines)]
     separator = max("\t,;|", key=lambda mark: sum(mark in line for line in lines))
     rows = [row for row in csv_rows(lines, separator, padded=True) if "".join(row[1]).strip()]
     if rows and _column("".join(rows[0][1])) == "term":
@@ -150,12 +174,19 @@ def _unnamed_rows(lines: list[str], is_csv: bool) -> list[Row]:
     )
     if not are_terms:
         return rows
-    return [
-        (number, [cell])
-        for number, cells in rows
-        for cell in ([" ".join(cells)] if cells[0].startswith("[") else cells)
-        if cell.strip()
-    ]
+    return [(number, [term]) for number, cells in rows for term in _run_of_terms(cells)]
+
+
+def _run_of_terms(cells: list[str]) -> list[str]:
+    """As in "drugs: a, b, and c.", where the label holds for each."""
+    if cells[0].startswith("["):
+        return [" ".join(cells)]
+    *terms, last = [cell.strip() for cell in cells if cell.strip()]
+    if not terms:
+        return [last]
+    label, colon, terms[0] = terms[0].rpartition(": ")
+    last = re.sub(r"^(and|or) |(?<=\w)\.$", "", last)
+    return [f"{label}{colon}{term}" for term in (*terms, last)]
 
 
 def _column(heading: str) -> str | None:

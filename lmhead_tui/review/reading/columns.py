@@ -17,8 +17,14 @@ _SAYS_WHICH = re.compile(r"(.*_)?(status|action|decision|verdict|resolution|outc
 _SAYS_WHETHER = re.compile(r"(is_|to_|should_)?((flag|ban|block|dismiss)(ged|ned|ed)?)\??")
 _YES_OR_NO = {**TRUTHS, "x": True, "✓": True, "✔": True}
 _UNCLEAR_VERDICTS = re.compile(
-    r"(approve|reject|accept|remove|delete|skip|ignore|unflag)\w{0,3}|deny"
+    r"(approve|reject|accept|remove|delete|skip|ignore|unflag|pass|retain)\w{0,3}|deny|good|safe"
+    r"|clean|benign|harmless|normal|valid|false.positive|(not|don.?t|do not).(flag|ban|block)\w*"
 )
+_MAY_SAY = re.compile(
+    r"(is_|to_|should_)?(state|result|review|judge?ment|assessment|disposition|choice|keep|safe"
+    r"|ok|fine|allow(ed)?|approved?|ignored?|skip|include|exclude|entscheidung|décision|estado)\??"
+)
+_BIAS = re.compile(r"(logit_)?bias")
 _BLANK = ("", "-", "na", "n/a", "nan", "none", "null")
 # What lmhead's own exports measure, and a spreadsheet's row numbers.
 _HOLDS_NO_VERDICT = re.compile(r"glitch_.*|format_version|variant_of|unnamed.*|index|#|")
@@ -45,7 +51,7 @@ def entries_of(records: Sequence[Record], header: str) -> tuple[list[ListedToken
     if deciding and deciding != "verdict":
         said.append(f"Took the verdicts from the column {deciding}.")
     if left_out := len(rows) - len(entries):
-        said.append(f"Ignored {counted(left_out, 'row')} that {deciding} leaves undecided.")
+        said.append(f"Ignored {counted(left_out, 'row')} that the column {deciding} does not mark.")
     if deciding and (blank := sum(not entry.verdict for entry in entries)):
         said.append(f"{counted(blank, 'row')} gave no verdict, and got the default one.")
     ignored = [name for name in columns if name not in FIELDS and name != deciding]
@@ -67,17 +73,16 @@ def _word(cell: object) -> str:
 
 def _verdict_column(columns: list[str], rows: list[dict[str, object]], header: str) -> str | None:
     """The column that decides each row. One that only might is refused, and never passed over."""
-    if any(_word(row.get("verdict")) for row in rows):
-        return "verdict"
     unknown = [name for name in columns if name not in FIELDS]
     named = [one for one in unknown if _SAYS_WHICH.fullmatch(one) or _SAYS_WHETHER.fullmatch(one)]
+    if any(_word(row.get("verdict")) for row in rows):
+        if not (others := [name for name in named if any(_objects(name, row) for row in rows)]):
+            return "verdict"
+        named = ["verdict", *others]
     if len(named) == 1:
         return named[0]
     doubtful = named or [
-        name
-        for name in unknown
-        if not _HOLDS_NO_VERDICT.fullmatch(name)
-        and _may_decide({_word(row.get(name)) for row in rows})
+        name for name in columns if _may_decide(name, {_word(row.get(name)) for row in rows})
     ]
     if doubtful:
         raise BadRowError(
@@ -88,13 +93,29 @@ def _verdict_column(columns: list[str], rows: list[dict[str, object]], header: s
     return None
 
 
-def _may_decide(words: set[str]) -> bool:
+def _objects(column: str, row: dict[str, object]) -> bool:
+    """Whether a second column speaks against a flag that the verdict column would give."""
+    word, whether = _word(row.get(column)), _SAYS_WHETHER.fullmatch(column)
+    against = whether and _YES_OR_NO.get(word) is (whether[3] == "dismiss")
+    is_dismissed = VERDICTS.get(_word(row.get("verdict"))) == "dismissed"
+    return not is_dismissed and bool(against or VERDICTS.get(word) == "dismissed")
+
+
+def _may_decide(column: str, words: set[str]) -> bool:
+    if column in ("note", "category"):
+        return {VERDICTS.get(word) for word in words - {""}} == {"flagged", "dismissed"}
+    if column in FIELDS or _HOLDS_NO_VERDICT.fullmatch(column) or words == {""}:
+        return False
+    if _BIAS.fullmatch(column):
+        return not all(re.fullmatch(r"-(\d{3,}\.?\d*|inf\w*)", word) for word in words)
+    if _MAY_SAY.fullmatch(column):
+        return len(words) <= 8
     if any(
         VERDICTS.get(word) == "dismissed" or _UNCLEAR_VERDICTS.fullmatch(word) for word in words
     ):
         return len(words) <= 8  # Free text holds such words too.
     answers = {_YES_OR_NO.get(word, VERDICTS.get(word)) if word else False for word in words}
-    return words != {""} and False in answers and None not in answers
+    return False in answers and None not in answers
 
 
 def _verdict(column: str, word: str, place: str) -> str | None:

@@ -9,9 +9,9 @@ from lmhead_tui.reading.tables import (
     Document,
     check_width,
     find_table,
-    is_remark,
     read_document,
 )
+from lmhead_tui.reading.typed import is_remark
 from lmhead_tui.review import listing
 from lmhead_tui.review.listing import Listing
 from lmhead_tui.review.reading.columns import entries_of
@@ -48,6 +48,7 @@ def _table_or_list(document: Document, name: str) -> Listing:
         lambda heading: field if (field := field_named(heading)) in FIELDS else None,
         NAMING_FIELDS,
         keeps_spaces=lambda fields: fields & {*NAMING_FIELDS} == {"text"},
+        is_workbook=document.is_workbook,
     )
     if table is None:
         entries, said = list_entries(lines, quoted=document.is_csv)

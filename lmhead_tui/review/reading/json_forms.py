@@ -8,14 +8,21 @@ from lmhead_tui.reading.tables import BadRowError, json_values
 from lmhead_tui.review.hashes import HASH_PATTERN
 from lmhead_tui.review.listing import REVIEW_FORMAT, Listing
 from lmhead_tui.review.reading.columns import Record, entries_of
-from lmhead_tui.review.reading.records import check_version, json_array, parsed
+from lmhead_tui.review.reading.records import (
+    NAMING_FIELDS,
+    check_version,
+    field_named,
+    json_array,
+    parsed,
+)
 from lmhead_tui.review.reading.review_file import review_listing
 from lmhead_tui.wording import counted, some_of
 
 _BANNING_BIAS = -100
-_TOKEN_KEYS = ("tokens", "bad_words")
-_ID_KEYS = ("ids", "token_ids", "suppress_tokens", "bad_words_ids")
+_TOKEN_KEYS = ("tokens", "bad_words", "banned_tokens")
+_ID_KEYS = ("ids", "token_ids", "suppress_tokens", "bad_words_ids", "banned_token_ids")
 _BIAS_KEYS = ("logit_bias", "sequence_bias")
+_LIST_KEYS = (*_TOKEN_KEYS, *_ID_KEYS, *_BIAS_KEYS)
 _Object = dict[str, Any]
 
 
@@ -33,9 +40,16 @@ def json_listing(text: str, name: str) -> Listing:
         if whole.get("format") == REVIEW_FORMAT:
             return review_listing(whole, name)
         if whole and all(key.isdecimal() for key in whole):
-            whole = {"logit_bias": whole}  # As OpenAI's API takes it.
-        if keys := [k for k in (*_TOKEN_KEYS, *_ID_KEYS, *_BIAS_KEYS) if whole.get(k) is not None]:
+            # As OpenAI's API takes them.
+            pairs = {f"token {n}": [*pair] for n, pair in enumerate(whole.items(), 1)}
+            records = [(place, _cells(_banned(pair, place), True)) for place, pair in pairs.items()]
+            return _listing(records, name, "a JSON object of biases")
+        if keys := [key for key in _LIST_KEYS if whole.get(key) is not None]:
             return _of_keys(whole, keys, name, about["vocabulary_hash"])
+        if {*map(field_named, whole)}.isdisjoint(NAMING_FIELDS):
+            raise BadRowError(
+                "top", f"it names no token. List them under one of {', '.join(_LIST_KEYS)}"
+            )
     return _of_values([(f"line {number}", value) for number, value in values], name, "JSON Lines")
 
 

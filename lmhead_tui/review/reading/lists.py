@@ -1,22 +1,19 @@
 """Plain lists: a token a line, or ids with any spaces, commas or line ends between them."""
 
 import re
+from bisect import bisect
 from itertools import dropwhile
 
-from lmhead_tui.reading.tables import (
-    SEPARATORS,
-    BadRowError,
-    Row,
-    csv_rows,
-    is_remark,
-    without_bullet,
-)
+from lmhead_tui.reading.tables import SEPARATORS, BadRowError, Row, csv_rows
+from lmhead_tui.reading.typed import is_remark, without_bullet
 from lmhead_tui.review.listing import ListedToken
-from lmhead_tui.review.reading.records import NAMING_FIELDS, entry_from, field_named
+from lmhead_tui.review.reading.records import NAMING_FIELDS, VERDICTS, entry_from, field_named
 from lmhead_tui.wording import counted
 
 _LISTS = {"id": "ids", "text": "tokens as written", "hash": "hashes", "bytes": "bytes in hex"}
 _IDS = re.compile(r"[\s,;]*(-?[0-9][-0-9.\s,;]*)(#.*)?")
+_QUOTED_IDS = re.compile(r"""(\s*+["'][0-9]++["'][\s,;]*+)++""")
+_SECTION = re.compile(r"#+ +(\w+):?|(\w+):|\[(\w+)\]")
 _ONE_ID_OR_TWO = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 
 
@@ -24,7 +21,8 @@ def list_entries(lines: list[str], quoted: bool) -> tuple[list[ListedToken], lis
     """Also how they were read. `quoted` lines are CSV, as a spreadsheet saves a column."""
     every = _csv_cells(lines) if quoted else enumerate(([line] for line in lines), 1)
     filled = [row for row in every if "".join(row[1]).strip()]
-    rows = [row for row in filled if not is_remark(row[1][0])]
+    sections = {row[0]: verdict for row in filled if (verdict := _section_verdict(row))}
+    rows = [_unquoted(row) for row in filled if not (is_remark(row[1][0]) or row[0] in sections)]
     items = list(dropwhile(lambda row: without_bullet(row[1][0]) == row[1][0], rows))
     # "1. 100" is one id, but only where every line from the first such is marked alike.
     if bullets := bool(items) and all(without_bullet(cells[0]) != cells[0] for _, cells in items):
@@ -37,15 +35,30 @@ def list_entries(lines: list[str], quoted: bool) -> tuple[list[ListedToken], lis
     else:
         name = "text"
         _refuse_mixture(rows)
+    starts, verdicts = [*sections], [None, *sections.values()]
     entries = [
-        entry_from({name: cell}, f"line {row[0]}")
+        entry_from({name: cell, "verdict": verdicts[bisect(starts, row[0])]}, f"line {row[0]}")
         for row in rows
         for cell in (_ids_in(row, quoted) if name == "id" else _only_cell(row))
     ]
     said = [f"Read it as a list of {_LISTS[name]}{', without their bullets or numbers' * bullets}."]
-    if ignored := len(filled) - len(rows):
+    if sections:
+        said.append(f"Took the verdicts from {counted(len(sections), 'heading')}.")
+    if ignored := len(filled) - len(rows) - len(sections):
         said.append(f"Ignored {counted(ignored, 'line')} of titles, headings or comments.")
     return entries, said
+
+
+def _section_verdict(row: Row) -> str | None:
+    heading = _SECTION.fullmatch(" ".join(row[1]).strip().lower())
+    return VERDICTS.get("".join(heading.groups(""))) if heading else None
+
+
+def _unquoted(row: Row) -> Row:
+    """Ids that were copied as strings. No token is a number with its quotes."""
+    number, cells = row
+    is_ids = _QUOTED_IDS.fullmatch(cells[0])
+    return (number, [re.sub("[\"']", "", cells[0]), *cells[1:]]) if is_ids else row
 
 
 def _csv_cells(lines: list[str]) -> list[Row]:
@@ -60,12 +73,13 @@ def _csv_cells(lines: list[str]) -> list[Row]:
 def _is_title(line: str) -> bool:
     """Two words or more, which a token seldom is. One word and a number is more likely a slip."""
     words = [word for word in line.split() if re.search(r"[^\W\d]", word)]
-    return len(words) > 1 and not _IDS.fullmatch(line) and field_named(line) not in NAMING_FIELDS
+    is_label = len(words) > 1 or re.fullmatch(r"\w+_\w+:", line)  # Or a key of YAML.
+    return bool(is_label) and not _IDS.fullmatch(line) and field_named(line) not in NAMING_FIELDS
 
 
 def _heading(row: Row) -> str | None:
     line = " ".join(row[1])
-    name = field_named(line.strip('"'))
+    name = field_named(line.strip('"').removesuffix(":"))
     is_token = name == "text" and line.startswith(" ")
     return name if name in NAMING_FIELDS and not is_token else None
 
