@@ -23,10 +23,11 @@ def literal(text: str) -> str:
 
 
 def _stand_in(match: regex.Match[str]) -> str:
-    return "".join(_WHITESPACE.get(char) or _escape(ord(char)) for char in match.group())
+    return "".join(_WHITESPACE.get(char) or escape(ord(char)) for char in match.group())
 
 
-def _escape(code_point: int) -> str:
+def escape(code_point: int) -> str:
+    """A character as its code."""
     # \xNN stays below 80, so that it is never mistaken for a byte that is not UTF-8.
     if code_point < 0x80:
         return f"\\x{code_point:02x}"

@@ -1,6 +1,6 @@
 """A study's curves, which the command line, the explorer and the report each draw their own way."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from lmhead_tui.features.logits.contexts import Contexts
 from lmhead_tui.features.logits.laws import normalise
 from lmhead_tui.features.logits.result import Stage, at_k
-from lmhead_tui.features.logits.study import Study, weights_of
+from lmhead_tui.features.logits.study import Study
 
 Figure = Literal["alpha", "r2"]
 _NAMES = {"alpha": "alpha", "r2": "R²"}
@@ -24,6 +24,8 @@ class Curve:
     x: ArrayLike
     y: ArrayLike
     dashed: bool = False
+    band: bool = False
+    """The points are the outline of an area."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,31 +49,34 @@ def context_spectrum(contexts: Contexts, index: int) -> Chart:
     return Chart("Sorted logits", "rank", "logit", curves)
 
 
-def normalised_spectra(study: Study) -> Chart:
-    spectrum = study.geometry.spectrum
-    ranks, mean, std = (np.array(one) for one in (spectrum.ranks, spectrum.mean, spectrum.std))
+def normalised_spectra(studies: Mapping[str, Study]) -> Chart:
+    """Each model's mean beside the law, and for one model the spread about its mean."""
+    spectra = [study.geometry.spectrum for study in studies.values()]
+    ranks, mean, std = map(np.array, (spectra[0].ranks, spectra[0].mean, spectra[0].std))
     law = normalise(-np.log(np.arange(1.0, ranks[-1] + 1))[None])[0, ranks - 1]
-    band = np.r_[ranks, ranks[::-1]], np.r_[mean + std, (mean - std)[::-1]]
-    curves = [
-        Curve("mean", ranks, mean),
-        Curve("the law", ranks, law, dashed=True),
-        Curve("± 1 std", *band, dashed=True),
+    curves = [Curve(name, one.ranks, one.mean) for name, one in zip(studies, spectra, strict=True)]
+    curves.append(Curve("the law", ranks, law, dashed=True))
+    if len(spectra) == 1:
+        outline = np.r_[ranks, ranks[::-1]], np.r_[mean + std, (mean - std)[::-1]]
+        curves.append(Curve("± 1 std", *outline, dashed=True, band=True))
+    return Chart("Mean normalised spectrum", "rank", "normalised logit", curves)
+
+
+def against_k(studies: Mapping[str, Study], figure: Figure) -> Chart:
+    """With the first study's baselines. Labels give alpha, since R² alone shows nothing learned."""
+    first = next(iter(studies.values()))
+    sources = [
+        *((name, one.geometry.fits, one.geometry.k, False) for name, one in studies.items()),
+        *((rival.name, rival.fits, first.geometry.k, True) for rival in first.rivals),
     ]
-    return Chart("Normalised spectra", "rank", "normalised logit", curves)
-
-
-def against_k(study: Study, figure: Figure) -> Chart:
-    """Each label gives alpha, since R² alone shows nothing learned."""
-    geometry = study.geometry
-    sources = [(weights_of(geometry), geometry.fits), *((r.name, r.fits) for r in study.rivals)]
     curves = [
         Curve(
-            f"{name} α {at_k(fits, geometry.k).alpha:.3f}",
+            f"{name} α {at_k(fits, k).alpha:.3f}",
             [fit.k for fit in fits],
             [getattr(fit, figure) for fit in fits],
-            dashed=place > 0,
+            dashed,
         )
-        for place, (name, fits) in enumerate(sources)
+        for name, fits, k, dashed in sources
     ]
     name = _NAMES[figure]
     return Chart(f"{name} against K", "K", name, curves, log_y=figure == "alpha")

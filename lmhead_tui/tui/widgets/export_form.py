@@ -8,10 +8,18 @@ from pathlib import Path
 from lmhead_tui.audit.model import Model
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.contexts import save_contexts
+from lmhead_tui.export.figures.run import (
+    FIGURE_NAMES,
+    FIGURE_SUFFIXES,
+    check_figure_destination,
+    draw_figure,
+    save_figure,
+)
 from lmhead_tui.export.flags import FORMATS, export_flags, format_meant, save_export
 from lmhead_tui.export.report import write_report
 from lmhead_tui.export.saving import check_destination
 from lmhead_tui.features.logits.contexts import Contexts
+from lmhead_tui.progress import Progress
 from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.screen import PaneScreen
 from lmhead_tui.wording import counted
@@ -41,11 +49,11 @@ def ask_to_export(
     host: PaneScreen, model: Model, against: Model | None = None, contexts: Contexts | None = None
 ) -> None:
     """A report includes the comparison with `against`. Any `contexts` are offered first."""
-    choices = _choices(against, contexts)
+    choices = _choices(model, against, contexts)
     by_label = {choice.label: choice for choice in choices.values()}
     what = Field(
         "Write",
-        hint="← and → choose a table, a ban list, the review file or the report.",
+        hint="← and → choose a table, a ban list, the review file, the report or a figure.",
         choices=[*by_label],
     )
     suggested: str | None = what.value
@@ -56,16 +64,18 @@ def ask_to_export(
         if label != suggested:
             suggested = None
         else:
-            named = choices.get(_named_by(typed, contexts is not None) or "")
+            named = choices.get(_named_by(typed, choices) or "")
             what.value = suggested = named.label if named else what.choices[0]
 
     def submit(typed: str, label: str, variants: str, text: str) -> None:
         choice = by_label[label]
-        if typed.strip() and suggested and not _named_by(typed, False):
+        if typed.strip() and suggested and not _named_by(typed, choices):
             raise LmheadError(
                 "That name does not say what to write. End it in .csv, or choose under Write."
             )
         path = check_destination(Path(typed.strip() or Path(model.name).name + choice.ending))
+        if choice.ending.endswith(FIGURE_SUFFIXES):
+            check_figure_destination(path)
         write = partial(
             choice.write, _Request(host, model, path, text == "revealed", variants == "yes")
         )
@@ -85,7 +95,7 @@ def ask_to_export(
     host.ask(fields, submit, follow_name)
 
 
-def _choices(against: Model | None, contexts: Contexts | None) -> dict[str, _Choice]:
+def _choices(model: Model, against: Model | None, contexts: Contexts | None) -> dict[str, _Choice]:
     choices = {}
     if contexts:
         write = partial(_write_contexts, contexts)
@@ -93,14 +103,26 @@ def _choices(against: Model | None, contexts: Contexts | None) -> dict[str, _Cho
     for name, one in FORMATS.items():
         choices[name] = _Choice(one.label, f"-flags{one.suffix}", partial(_write_flags, name))
     choices[_REPORT] = _Choice("report (HTML)", "-report.html", partial(_write_report, against))
+    # The figure of the screen that is open comes first.
+    figures = ["compare"] * bool(against) + ["logits"] * bool(contexts)
+    figures += ["spectrum", "glitches", "topics"] * model.has_weights
+    for name in figures:
+        others = [against] if against and name in ("compare", "spectrum", "glitches") else []
+        write = partial(_write_figure, name, others)
+        choices[name] = _Choice(f"figure: {name} (SVG, PDF or PNG)", f"-{name}.svg", write)
     return choices
 
 
-def _named_by(typed: str, has_contexts: bool) -> str | None:
+def _named_by(typed: str, choices: dict[str, _Choice]) -> str | None:
     path = Path(typed.strip())
     if path.suffix.lower() in (".html", ".htm"):
         return _REPORT
-    return _CONTEXTS if has_contexts and path.suffix.lower() == ".csv" else format_meant(path)
+    if path.suffix.lower() in FIGURE_SUFFIXES:
+        figures = [name for name in choices if name in FIGURE_NAMES]
+        return min(figures, key=lambda name: name not in path.stem.lower(), default=None)
+    if _CONTEXTS in choices and path.suffix.lower() == ".csv":
+        return _CONTEXTS
+    return format_meant(path)
 
 
 def _write_flags(format: str, request: _Request) -> None:
@@ -127,3 +149,14 @@ def _write_report(against: Model | None, request: _Request) -> None:
         ),
         lambda _: host.say(f"Wrote the report to {path.absolute()}."),
     )
+
+
+def _write_figure(name: str, others: list[Model], request: _Request) -> None:
+    host, model, path = request.host, request.model, request.path
+
+    def write(progress: Progress) -> None:
+        save_figure(
+            draw_figure(model, name, others, reveal=request.reveal, progress=progress), path
+        )
+
+    host.run_job(write, lambda _: host.say(f"Wrote the figure to {path.absolute()}."))

@@ -13,7 +13,8 @@ _MOST_FLAGGED = 200
 def section(subject: Subject) -> Section | None:
     if not subject.model.has_weights or (study := latest_study(subject.model)) is None:
         return None
-    charts = [against_k(study, "r2"), against_k(study, "alpha"), normalised_spectra(study)]
+    named = {"model": study}
+    charts = [against_k(named, "r2"), against_k(named, "alpha"), normalised_spectra(named)]
     plots = [
         line_plot(
             chart.title,
