@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,7 @@ from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS, VectorOrder, list_v
 from lmhead_tui.audit.views import Script, Suggestion, Token, Vector
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.contexts import check_csv_destination, save_contexts
+from lmhead_tui.export.figures.run import check_figure_destination, draw_figure, save_figure
 from lmhead_tui.export.flags import Export, export_flags, format_of, save_export
 from lmhead_tui.export.report import write_report
 from lmhead_tui.features.ban_trial.result import BanTrial
@@ -54,6 +56,9 @@ from lmhead_tui.signoff.findings import typed_filter
 from lmhead_tui.signoff.gate import Check, Rules, check_model, read_review_file
 from lmhead_tui.signoff.queue import QueueGroup, list_queue
 from lmhead_tui.signoff.summary import Summary, summarise
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 TokenName = int | str | Token
 """A token's id, its exact text, or a token from an earlier result."""
@@ -313,6 +318,25 @@ class Audit:
         write_report(
             self._model, Path(output), reveal=self.reveal, against=earlier, progress=self._progress
         )
+
+    @public
+    def plot(
+        self,
+        name: str,
+        output: File | None = None,
+        *,
+        against: Audit | Sequence[Audit] = (),
+        n: int | None = None,
+    ) -> Figure:
+        """`against` shares the axes, or for "compare" is the earlier model."""
+        path = None if output is None else check_figure_destination(Path(output))
+        models = [one._model for one in ([against] if isinstance(against, Audit) else against)]
+        figure = draw_figure(
+            self._model, name, models, n=n, reveal=self.reveal, progress=self._progress
+        )
+        if path:
+            save_figure(figure, path)
+        return figure
 
     @public
     def check(

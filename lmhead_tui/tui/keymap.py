@@ -41,7 +41,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "standing": Action("A", "decide all that a filter covers, from now on"),
         "sign": Action("W", "sign the review"),
         "repair": Action("F", "repair the checkpoint"),
-        "export": Action("w", "export the flags, or write the report"),
+        "export": Action("w", "export the flags, the report or a figure"),
     },
     "Look": {
         "open": Action("enter", "open the detail"),

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 
+from lmhead_tui import LmheadError, open_audit
 from lmhead_tui.export.figures.page import figure_bytes
 from lmhead_tui.export.figures.run import draw_figure
 from lmhead_tui.export.figures.topics import topic_map
@@ -18,7 +19,7 @@ from lmhead_tui.vocabulary.literal import BLUR
 from tests.explorer import session_of, use
 from tests.review.reviewed import opened
 from tests.tiny_causal import write_tiny_causal
-from tests.topics.planted import TEXTS, WORDS, ids_of, noise_head, planted_head, write_model
+from tests.topics.planted import TEXTS, ids_of, noise_head, planted_head, write_model
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph")
 AWKWARD = [" $\\frac{$", " $x^2$", " 中文", " </text><b>"]
@@ -79,8 +80,7 @@ def test_the_map_marks_the_sensitive_topic_by_category_and_spells_none_of_it(pla
     gambling = topics.of_token(ids_of("gambling")[0])[0][0]
     assert axes.lines[0].get_xydata().tolist() == [topics.positions[gambling].tolist()]
     texts = texts_in(figure)
-    assert {"sensitive (1)", "glitch-heavy (0)"} < {*texts}
-    assert {word.strip() for word in WORDS["weekdays"]} & {*texts}
+    assert {"sensitive (1)", "glitch-heavy (0)", "-day"} < {*texts}
     page = embed(topic_map(Catalogue(model, topics)))
     assert "sensitive (1)" in page
     assert not [word for word in ("casino", "poker", "roulette") if word in page + str(texts)]
@@ -162,3 +162,13 @@ def test_the_explorer_takes_the_figure_from_the_files_name(lmhead, tiny_model, t
     use(session_of(tiny_model), script)
     lmhead("plot", tiny_model, "glitches", "-o", tmp_path / "command.png")
     assert (tmp_path / "my-glitches.png").read_bytes() == (tmp_path / "command.png").read_bytes()
+
+
+def test_the_library_gives_the_figure_and_saves_it(tiny_model, tuned_model, tmp_path):
+    base, tuned = open_audit(tiny_model), open_audit(tuned_model)
+    figure = tuned.plot("compare", tmp_path / "a.pdf", against=base)
+    assert figure.axes[0].lines[0].get_ydata()[0] == base.singular_values[0]
+    assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
+    assert len(base.plot("spectrum", against=[tuned, tuned]).axes[0].lines) == 3
+    with pytest.raises(LmheadError, match="against"):
+        base.plot("spectrum", against=["gpt2"])

@@ -21,9 +21,8 @@ _LONGEST_TOKEN = 20
 
 def compare_panels(a: Model, b: Model, comparison: Comparison) -> list[Panel]:
     """Rows of two different bases cannot be said to move, so such a pair has fewer panels."""
-    names = [f"{side}: {name}" for side, name in zip("AB", model_names([a, b]), strict=True)]
     panels = [
-        spectrum_panel([a, b], 0, log=True, names=names),
+        both_spectra(a, b),
         Panel("Tokens that each vector keeps", partial(_draw_kept, comparison)),
     ]
     if moved := comparison.moved[:_MOVED]:
@@ -31,6 +30,11 @@ def compare_panels(a: Model, b: Model, comparison: Comparison) -> list[Panel]:
     if comparison.difference:
         panels.append(Panel("Vectors of the difference", partial(_draw_difference, comparison)))
     return panels
+
+
+def both_spectra(a: Model, b: Model) -> Panel:
+    names = [f"{side}: {name}" for side, name in zip("AB", model_names([a, b]), strict=True)]
+    return spectrum_panel([a, b], 0, log=True, names=names)
 
 
 def _draw_kept(comparison: Comparison, axes: Axes) -> None:

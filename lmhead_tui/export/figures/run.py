@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from lmhead_tui.atomic import replacing
 from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.model_text import texts_for
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.saving import check_destination
 from lmhead_tui.features.compare.run import compare_models
@@ -15,7 +16,6 @@ from lmhead_tui.features.topics.listing import Catalogue
 from lmhead_tui.features.topics.result import NO_TOPICS
 from lmhead_tui.features.topics.run import find_topics
 from lmhead_tui.progress import Progress, silent
-from lmhead_tui.reading.texts import check_texts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,7 +42,7 @@ def draw_figure(
     check_request(name, len(others), n)
     models = [model, *others]
     for one in models:
-        one.spectrum  # noqa: B018  A tokenizer alone is refused here, before any long work.
+        one.origin.require_weights()
     progress("Loading matplotlib", 0, 0)
     from lmhead_tui.export.figures import compare, curves, glitches, logits, page, spectrum, topics
 
@@ -98,5 +98,5 @@ def save_figure(figure: "Figure", path: Path) -> None:
 def _study(model: Model, progress: Progress) -> Study:
     """The latest run over text or, if there has been none, one over the built-in text."""
     return latest_study(model) or study_logits(
-        model, check_texts((), progress), Protocol(), progress=progress
+        model, texts_for(model, (), progress), Protocol(), progress=progress
     )

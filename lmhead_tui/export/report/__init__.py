@@ -10,10 +10,10 @@ To add a section, add two files. Nothing else needs to change.
 
 Templates escape every value and also make it literal (vocabulary/literal.py). They do not hide:
 take tokens from `model.token(id, subject.reveal)` and notes through `model.prose`.
-`templates/parts.html` has macros for tokens and figures, `plots.py` draws SVG, and the filters
-`count` and `figure(form)` format numbers. `templates/page.css` has the classes: `num` for a
-cell of figures, `pair` for two things side by side, `aside` for a remark and `scroll` around a
-wide table.
+`templates/parts.html` has macros for tokens and figures, `figures.embed` draws a panel of
+export/figures, and the filters `count` and `figure(form)` format numbers. `templates/page.css` has
+the classes: `num` for a cell of figures, `pair` for two things side by side, `aside` for a remark
+and `scroll` around a wide table.
 """
 
 from lmhead_tui.export.report.page import write_report

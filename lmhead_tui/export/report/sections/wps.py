@@ -1,32 +1,16 @@
 """The paper's glitch measure, with the better score beside it."""
 
-import numpy as np
-
-from lmhead_tui.export.report.plots import histogram
+from lmhead_tui.export.figures.glitches import glitch_panels
+from lmhead_tui.export.report.figures import embed
 from lmhead_tui.export.report.section import Section, Subject
 
 ORDER = 40
-_BINS = 60
 
 
 def section(subject: Subject) -> Section | None:
     if not subject.model.has_weights:
         return None
     model, glitches = subject.model, subject.model.analysis.glitches
-    measures = (
-        ("WPS", model.spectrum.wps, {"threshold": model.wps.threshold}),
-        ("Glitch score", glitches.scores, {"cut": glitches.cut}),
-    )
-    plots = [
-        histogram(
-            name,
-            *np.histogram(values.astype(np.float64), _BINS),
-            x_label=name,
-            y_label="rows (log axis)",
-            log_y=True,
-            marks=marks,
-        )
-        for name, values, marks in measures
-    ]
+    plots = [embed(panel) for panel in glitch_panels([model])]
     counts = {"wps": model.wps, "likely": model.likely.sum(), "caveat": glitches.caveat}
     return Section("Glitch scores", {"plots": plots, **counts})
