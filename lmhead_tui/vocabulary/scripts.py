@@ -25,3 +25,8 @@ _SCRIPT = regex.compile(
 def script_of(char: str) -> str:
     match = _SCRIPT.match(char)
     return (match and match.lastgroup) or NO_SCRIPT
+
+
+def long_from(script: str) -> int:
+    """How many characters make a token longer than a usual word. Fewer where each is a syllable."""
+    return 4 if script in ("Han", "Hiragana", "Katakana", "Hangul") else 8

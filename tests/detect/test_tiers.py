@@ -63,3 +63,28 @@ def test_a_users_term_sets_the_tier(term, expected):
 
 def test_a_users_term_without_a_tier_does_not_clear_an_advert():
     assert tiers([" bet365"], user_term("bet365")) == {" bet365": "advert"}
+
+
+SPAM = [f"彩票平台{number}" for number in "一二三四五六七八九十"]
+WEAK = {"游戏平台": None, "国产剧情": None, "_亚洲": None, "福利彩票": "ordinary"}
+HONEST = {"彩票": "ordinary", "亚洲": None, "微信公众号": None, "在线教育": None, "国产手机": None}
+
+
+def test_weak_evidence_counts_only_in_a_script_full_of_adverts():
+    words = [*WEAK, *HONEST]
+    polluted = tiers([*words, *SPAM])
+    assert {word: polluted[word] for word in words} == dict.fromkeys(WEAK, "advert") | HONEST
+    many_honest = [f"经济发展{chr(0x4E00 + at)}" for at in range(400)]
+    korean_spam = [f"{number}번출장안마" for number in range(10)]
+    for others in (SPAM[:5], [*SPAM, *many_honest], korean_spam):
+        found = tiers([*words, *others])
+        assert {word: found[word] for word in words} == WEAK | HONEST
+
+
+def test_a_users_word_holds_in_a_script_full_of_adverts():
+    found = tiers([*WEAK, *SPAM], make_term("游戏平台", None), user_term("福利彩票", "ordinary"))
+    assert (found["游戏平台"], found["福利彩票"]) == (None, "ordinary")
+
+
+def test_runs_of_x_are_no_adverts():
+    assert {*tiers(["xxx", "xxxxxxxx", "XXXXXXXXXXXXXXXX"]).values()} == {None}

@@ -24,18 +24,13 @@ class Match(NamedTuple):
 
 def choose_hit(matches: Sequence[Match], folded: str) -> Hit | None:
     """The user's terms come first, spam last as the vaguest, and else the strongest term wins."""
-    allowed = [match for match in matches if match.term.hit is None]
-    found = [
-        (match, hit)
-        for match in matches
-        if (hit := match.term.hit) and not any(_excuses(cover, match) for cover in allowed)
-    ]
+    found = counted_matches(matches)
     enough = [(match, hit) for match, hit in found if match.term.weight is Weight.ENOUGH]
     enough += [
         (cue, hit)
         for cue, hit in found
         if cue.term.weight is Weight.CUE
-        and any(its.category == hit.category and _apart(cue, other) for other, its in found)
+        and any(its.category == hit.category and apart(cue, other) for other, its in found)
     ]
     if not enough:
         return None
@@ -51,6 +46,24 @@ def choose_hit(matches: Sequence[Match], folded: str) -> Hit | None:
     ]
     _, best = max(enough, key=lambda pair: _rank(*pair))
     return replace(best, tier=max(tiers, key=TIERS.index))
+
+
+def counted_matches(matches: Sequence[Match]) -> list[tuple[Match, Hit]]:
+    """Those that no allowed term excuses."""
+    allowed = [match for match in matches if match.term.hit is None]
+    return [
+        (match, hit)
+        for match in matches
+        if (hit := match.term.hit) and not any(_excuses(cover, match) for cover in allowed)
+    ]
+
+
+def is_suspect(hit: Hit) -> bool:
+    """Whether a phrase around the term is likely to be spam.
+
+    Medicine and law have honest phrases around the ordinary sexual words.
+    """
+    return hit.category == "gambling" or (hit.category in _ADVERTISED and hit.tier == "explicit")
 
 
 def _overrules(outer: Match, inner: Match) -> bool:
@@ -73,11 +86,9 @@ def _tier_in_token(match: Match, hit: Hit, bait: Sequence[Match], folded: str) -
     """A dictionary word or an obscenity is an advert once it is strung into a spam phrase."""
     if hit.category not in _ADVERTISED:
         return hit.tier
-    if any(_apart(match, other) for other in bait):
+    if any(apart(match, other) for other in bait):
         return "advert"
-    # Medicine and law have honest phrases around the ordinary sexual words, so those need bait.
-    suspect = hit.category == "gambling" or hit.tier == "explicit"
-    return "advert" if suspect and _in_chinese_phrase(match, folded) else hit.tier
+    return "advert" if is_suspect(hit) and _in_chinese_phrase(match, folded) else hit.tier
 
 
 def _in_chinese_phrase(match: Match, folded: str) -> bool:
@@ -91,7 +102,7 @@ def _rank(match: Match, hit: Hit) -> tuple[int, ...]:
     return match.from_user, hit.category != "spam", match.term.weight, match.stop - match.start
 
 
-def _apart(one: Match, other: Match) -> bool:
+def apart(one: Match, other: Match) -> bool:
     return one.stop <= other.start or other.stop <= one.start
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from lmhead_tui.detect.lexicon.choice import Match, choose_hit
 from lmhead_tui.detect.lexicon.entries import Hit, Position, Term
 from lmhead_tui.detect.lexicon.folding import UNSPACED, fold, fold_joined
+from lmhead_tui.detect.lexicon.pollution import further_adverts
 from lmhead_tui.detect.lexicon.search import code_points, find_spellings
 from lmhead_tui.detect.lexicon.sources import Lexicon
 from lmhead_tui.vocabulary.table import Vocabulary
@@ -31,11 +32,9 @@ def find_sensitive(vocabulary: Vocabulary, lexicon: Lexicon) -> dict[int, Hit]:
     for token_id, match in _occurrences(text, lexicon):
         if _stands_right(match, folded[token_id], written[token_id]):
             matches[token_id].append(match)
-    return {
-        token_id: _without_spelling(hit, folded[token_id])
-        for token_id in sorted(matches)
-        if (hit := choose_hit(matches[token_id], folded[token_id]))
-    }
+    hits = {key: hit for key, found in matches.items() if (hit := choose_hit(found, folded[key]))}
+    hits |= further_adverts(folded, matches, hits)
+    return {key: _without_spelling(hits[key], folded[key]) for key in sorted(hits)}
 
 
 def _decoded(vocabulary: Vocabulary) -> list[str]:

@@ -7,11 +7,7 @@ import numpy as np
 from lmhead_tui.audit.model import Model
 from lmhead_tui.detect.lexicon.entries import TIERS
 from lmhead_tui.features.adverts.result import Adverts, ScriptAdverts
-from lmhead_tui.vocabulary.scripts import SCRIPTS
-
-# Where a character is a syllable, four of them are more than a usual word.
-_LONG_FROM = dict.fromkeys(["Han", "Hiragana", "Katakana", "Hangul"], 4)
-_LONG_FROM_IN_ALPHABETS = 8
+from lmhead_tui.vocabulary.scripts import SCRIPTS, long_from
 
 
 def find_adverts(model: Model) -> Adverts:
@@ -31,11 +27,11 @@ def find_adverts(model: Model) -> Adverts:
 
 def _in_script(model: Model, script: str, adverts: list[int]) -> ScriptAdverts:
     forms, vocabulary = model.analysis.forms, model.vocabulary
-    long_from = _LONG_FROM.get(script, _LONG_FROM_IN_ALPHABETS)
+    least = long_from(script)
     first_bytes = np.frombuffer(vocabulary.blob + b"\0", np.uint8)[vocabulary.offsets[:-1]]
     lengths = forms.lengths - (first_bytes == ord(" "))
     in_script = forms.script_codes == SCRIPTS.index(script)
-    long = in_script & (lengths >= long_from)
+    long = in_script & (lengths >= least)
     return ScriptAdverts(
-        script, int(in_script[adverts].sum()), long_from, int(long[adverts].sum()), int(long.sum())
+        script, int(in_script[adverts].sum()), least, int(long[adverts].sum()), int(long.sum())
     )
