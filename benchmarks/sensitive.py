@@ -1,9 +1,9 @@
 """What the lexicon finds in real vocabularies, beside the paper's view, and how often it is right.
 
-python -m benchmarks.sensitive [--phrases FILE] [--also MODEL...]
+python -m benchmarks.sensitive [--phrases FILE] [--also MODEL...] [--o200k TIKTOKEN_FILE]
 
 FILE has a phrase a line, and their tiers are counted. Each MODEL, which may be a tokenizer file,
-joins the table of tiers.
+joins the table of tiers. With o200k_base.tiktoken, the advert tier is scored on held-out labels.
 """
 
 import argparse
@@ -28,6 +28,7 @@ from lmhead_tui.vocabulary.table import Vocabulary
 from lmhead_tui.wording import figure
 
 LABELS = json.loads(Path(__file__).with_name("sensitive_labels.json").read_text())
+ADVERT_LABELS = json.loads(Path(__file__).with_name("advert_labels.json").read_text())
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SAMPLE, SCANNED = 200, 262_144
 
@@ -60,10 +61,29 @@ def print_tiers(models: Iterable[Model]) -> None:
         print_row(model.label, *adverts.tiers.values(), adverts.pollution, scripts, untrained)
 
 
+def print_held_out(model: Model) -> None:
+    adverts = {*find_adverts(model).ids}
+
+    def share(ids: list[int]) -> str:
+        found = len(adverts & {*ids})
+        return f"{found} of {len(ids)} ({found / len(ids):.1%})"
+
+    groups = {name: labels for name, labels in ADVERT_LABELS.items() if name != "about"}
+    groups["All"] = {
+        label: [key for labels in groups.values() for key in labels[label]]
+        for label in ("spam", "unsure", "honest")
+    }
+    print_headings("Held-out tokens", "Spam in advert", "With the unsure", "Honest in advert")
+    for name, labels in groups.items():
+        spam, unsure, honest = labels["spam"], labels["unsure"], labels["honest"]
+        print_row(name, share(spam), share(spam + unsure), share(honest))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--phrases", type=Path, metavar="FILE")
     parser.add_argument("--also", nargs="+", default=[], metavar="MODEL")
+    parser.add_argument("--o200k", metavar="TIKTOKEN_FILE")
     arguments = parser.parse_args()
     models = [open_model(name, Settings()) for name in LABELS if name != "about"]
     print_headings("Model", "Hits", "In the paper's view", "Concentrated poles", "Precision")
@@ -77,6 +97,8 @@ def main() -> None:
         scripts = map(model.analysis.forms.script_of, model.listed)
         print_row(model.label, tallied(h.category for h in model.listed.values()), tallied(scripts))
     print_tiers([*models, *(open_model(name, Settings()) for name in [CHAT, *arguments.also])])
+    if arguments.o200k:
+        print_held_out(open_model(arguments.o200k, Settings()))
     largest = max(models, key=lambda model: model.rows).vocabulary.tokens
     _, seconds = scan([*islice(cycle(largest), SCANNED)])
     print(f"\n{SCANNED:,} tokens are scanned in {seconds:.2f} s of CPU.")

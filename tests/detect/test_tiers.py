@@ -66,8 +66,22 @@ def test_a_users_term_without_a_tier_does_not_clear_an_advert():
 
 
 SPAM = [f"彩票平台{number}" for number in "一二三四五六七八九十"]
-WEAK = {"游戏平台": None, "国产剧情": None, "_亚洲": None, "福利彩票": "ordinary"}
-HONEST = {"彩票": "ordinary", "亚洲": None, "微信公众号": None, "在线教育": None, "国产手机": None}
+WEAK = {
+    "游戏平台": None,
+    "国产剧情": None,
+    "_亚洲": None,
+    "福利彩票": "ordinary",
+    "种彩票": "ordinary",
+}
+HONEST = {
+    "彩票": "ordinary",
+    "性生活": "ordinary",
+    "手机版": None,
+    "亚洲": None,
+    "微信公众号": None,
+    "在线教育": None,
+    "国产手机": None,
+}
 
 
 def test_weak_evidence_counts_only_in_a_script_full_of_adverts():

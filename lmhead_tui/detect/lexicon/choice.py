@@ -8,7 +8,7 @@ import regex
 
 from lmhead_tui.detect.lexicon.entries import TIERS, Hit, Term, Tier, Weight
 
-_ADVERTISED = ("sexual", "gambling", "spam")  # "Murder" beside "online" sells nothing.
+ADVERTISED = ("sexual", "gambling", "spam")  # "Murder" beside "online" sells nothing.
 _HAN_WORD = regex.compile(r"\p{Han}{2}")
 _HAN_ONLY = regex.compile(r"[\p{Han}\P{L}]+")
 
@@ -63,7 +63,7 @@ def is_suspect(hit: Hit) -> bool:
 
     Medicine and law have honest phrases around the ordinary sexual words.
     """
-    return hit.category == "gambling" or (hit.category in _ADVERTISED and hit.tier == "explicit")
+    return hit.category == "gambling" or (hit.category in ADVERTISED and hit.tier == "explicit")
 
 
 def _overrules(outer: Match, inner: Match) -> bool:
@@ -84,7 +84,7 @@ def _specificity(match: Match) -> tuple[int, int]:
 
 def _tier_in_token(match: Match, hit: Hit, bait: Sequence[Match], folded: str) -> Tier:
     """A dictionary word or an obscenity is an advert once it is strung into a spam phrase."""
-    if hit.category not in _ADVERTISED:
+    if hit.category not in ADVERTISED:
         return hit.tier
     if any(apart(match, other) for other in bait):
         return "advert"

@@ -10,11 +10,13 @@ from itertools import combinations
 
 import regex
 
-from lmhead_tui.detect.lexicon.choice import Match, apart, counted_matches, is_suspect
+from lmhead_tui.detect.lexicon.choice import ADVERTISED, Match, apart, counted_matches, is_suspect
 from lmhead_tui.detect.lexicon.entries import Hit, Weight
 from lmhead_tui.vocabulary.scripts import long_from
 
-_SCRIPTS = ("Han", "Hangul", "Thai")
+# Each script, with the length from which a token may be a phrase or a piece of one.
+_PHRASE_FROM = {"Han": 3, "Hangul": 4, "Thai": 7}
+_HAN = regex.compile(r"\p{Han}")
 _FEWEST_ADVERTS = 10
 _LEAST_LONG_SHARE = 0.05
 # Spam titles join their keywords with underscores, or with overlines, which fold to U+0304.
@@ -27,37 +29,38 @@ def further_adverts(
     """`matches` and `hits` are what the lists gave each token, by id."""
     adverts = [key for key, hit in hits.items() if hit.tier == "advert"]
     found: dict[int, Hit] = {}
-    for script in _SCRIPTS:
-        letter, least = regex.compile(rf"\p{{{script}}}"), long_from(script)
+    for script, phrase_from in _PHRASE_FROM.items():
+        letter = regex.compile(rf"\p{{{script}}}")
         known = {key for key in adverts if letter.search(folded[key])}
         if len(known) < _FEWEST_ADVERTS:
             continue
         ids = {key for key, text in enumerate(folded) if not text.isascii() and letter.search(text)}
-        long = {key for key in ids if len(folded[key].strip()) >= least}
+        long = {key for key in ids if len(folded[key].strip()) >= long_from(script)}
         if len(long & known) < _LEAST_LONG_SHARE * len(long):
             continue
+        spam = "\n".join(folded[key] for key in known)
         for key in (ids & matches.keys()) - known:
-            if hit := _on_weak_evidence(matches[key], folded[key], key in long):
+            text = folded[key]
+            phrase = len(letter.findall(text)) >= phrase_from or _JOINED_KEYWORD.match(text)
+            if phrase and (hit := _on_weak_evidence(matches[key], text, spam)):
                 found[key] = replace(hits.get(key, hit), tier="advert")
     return found
 
 
-def _on_weak_evidence(matches: Sequence[Match], folded: str, long: bool) -> Hit | None:
-    """A long token needs one cue or two fillers. A joined keyword needs any term of spam."""
+def _on_weak_evidence(matches: Sequence[Match], folded: str, spam: str) -> Hit | None:
+    """`spam` is the text of the script's known adverts."""
     if any(match.from_user and match.term.tier in (None, "ordinary") for match in matches):
         return None
-    counted = counted_matches(matches)
-    fillers = [(match, hit) for match, hit in counted if match.term.weight is Weight.FILLER]
-    strong = [
-        hit
-        for match, hit in counted
-        if match.term.weight is Weight.CUE
-        or (match.term.weight is Weight.ENOUGH and is_suspect(hit))
-    ]
-    joined = bool(_JOINED_KEYWORD.match(folded))
-    if strong and (long or joined):
-        return strong[0]
-    padded = any(apart(one, other) for (one, _), (other, _) in combinations(fillers, 2))
-    if fillers and (joined or (long and padded)):
-        return Hit("spam", "search bait", fillers[0][1].language)
+    counted = [pair for pair in counted_matches(matches) if pair[1].category in ADVERTISED]
+    text = folded.strip()
+    if whole := [(match, hit) for match, hit in counted if match.term.text == text]:
+        # It is a listed word. Only in Chinese is a word of this length a rare token.
+        suspects = [hit for match, hit in whole if match.term.weight is Weight.ENOUGH]
+        return next(filter(is_suspect, suspects), None) if _HAN.match(text) else None
+    for match, hit in counted:
+        if match.term.weight is not Weight.FILLER:
+            return hit
+    padded = any(apart(one, other) for (one, _), (other, _) in combinations(counted, 2))
+    if counted and (padded or _JOINED_KEYWORD.match(folded) or text in spam):
+        return Hit("spam", "search bait", counted[0][1].language)
     return None
