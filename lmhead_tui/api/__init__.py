@@ -5,10 +5,8 @@ from lmhead_tui.api.display import make_displayable
 from lmhead_tui.api.logits import fit_logits, reconstruct_tail
 from lmhead_tui.api.opening import audit_tensor, diagnose, open_audit
 from lmhead_tui.api.results import Results
-from lmhead_tui.audit.conflicts import ListedConflict
 from lmhead_tui.audit.detail import VectorScore
-from lmhead_tui.audit.importing.result import Imported, Unmatched
-from lmhead_tui.audit.signing import SignedState
+from lmhead_tui.audit.standing import Standing
 from lmhead_tui.audit.views import Neighbour, Pole, PoleToken, Script, Suggestion, Token, Vector
 from lmhead_tui.detect.concentration import Concentration
 from lmhead_tui.errors import LmheadError
@@ -36,6 +34,8 @@ from lmhead_tui.features.diagnose.result import (
     Severity,
     Unchecked,
 )
+from lmhead_tui.features.importing.conflicts import ListedConflict
+from lmhead_tui.features.importing.result import Imported, Unmatched
 from lmhead_tui.features.logits.arrays import LogitFit, Reconstruction
 from lmhead_tui.features.logits.contexts import Context, Outcome, Prediction
 from lmhead_tui.features.logits.measures import ContextFit
@@ -62,6 +62,9 @@ from lmhead_tui.signoff.finding import CheckpointFinding
 from lmhead_tui.signoff.findings import DecisionCounts
 from lmhead_tui.signoff.gate import Check, Drift
 from lmhead_tui.signoff.queue import QueueGroup
+from lmhead_tui.signoff.review_state import AcceptedProblem, ReviewState
+from lmhead_tui.signoff.signature import SignedState
+from lmhead_tui.signoff.signing import SignOff
 from lmhead_tui.signoff.summary import GlitchSummary, Summary, VcsSummary
 from lmhead_tui.spectrum.curve import Curve
 from lmhead_tui.spectrum.wps import WpsSummary
@@ -69,6 +72,7 @@ from lmhead_tui.version import __version__
 
 __all__ = [
     "Accepted",
+    "AcceptedProblem",
     "Action",
     "AddedToken",
     "Adverts",
@@ -119,6 +123,7 @@ __all__ = [
     "QueueGroup",
     "Reconstruction",
     "Results",
+    "ReviewState",
     "RowState",
     "Sample",
     "Scan",
@@ -126,9 +131,11 @@ __all__ = [
     "Script",
     "ScriptAdverts",
     "Severity",
+    "SignOff",
     "Signature",
     "SignedState",
     "Stage",
+    "Standing",
     "StayedToken",
     "Step",
     "Suggestion",

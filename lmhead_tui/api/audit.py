@@ -14,9 +14,7 @@ from lmhead_tui.api.arguments import File, Files, Words, paths, words
 from lmhead_tui.api.calls import public, warn
 from lmhead_tui.api.results import Results
 from lmhead_tui.audit import decisions, standing
-from lmhead_tui.audit.carry_over import carry_from
 from lmhead_tui.audit.geometry import rows_at
-from lmhead_tui.audit.importing import Imported, ImportOptions, import_listing
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.model_text import texts_for
 from lmhead_tui.audit.naming import id_named, ids_named
@@ -37,6 +35,8 @@ from lmhead_tui.features.diagnose.accepting import accept_rule, unaccept_rule
 from lmhead_tui.features.diagnose.result import Diagnosis, Problem
 from lmhead_tui.features.diagnose.rules.table import checked_rules
 from lmhead_tui.features.diagnose.run import problems_of, with_acceptances
+from lmhead_tui.features.importing import Imported, ImportOptions, import_listing
+from lmhead_tui.features.importing.carry_over import carry_from
 from lmhead_tui.features.logits.contexts import Context, Prompter
 from lmhead_tui.features.logits.protocol import Protocol
 from lmhead_tui.features.logits.study import LogitSummary, study_logits
@@ -55,6 +55,8 @@ from lmhead_tui.review.reading import read_listing
 from lmhead_tui.signoff.findings import typed_filter
 from lmhead_tui.signoff.gate import Check, Rules, check_model, read_review_file
 from lmhead_tui.signoff.queue import QueueGroup, list_queue
+from lmhead_tui.signoff.review_state import ReviewState, review_state
+from lmhead_tui.signoff.signing import SignOff, sign_off
 from lmhead_tui.signoff.summary import Summary, summarise
 
 if TYPE_CHECKING:
@@ -358,6 +360,18 @@ class Audit:
             reveal=self.reveal,
             progress=self._progress,
         )
+
+    @public
+    def review(self) -> ReviewState:
+        """`lmhead reviews MODEL`: standing decisions, conflicts, acceptances and the signature."""
+        return review_state(self._model, self.reveal)
+
+    @public
+    def sign(self, statement: str = "") -> SignOff:
+        signed = sign_off(self._model, statement, self.reveal, self._progress)
+        if not signed.check_passed:
+            warn(["You signed a model that fails the check. `check()` says why."])
+        return signed
 
     @public
     def compare(

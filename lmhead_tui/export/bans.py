@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Sequence
 
 from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.suppressed import label_own, own_suppress_tokens
 from lmhead_tui.export.common_words import common_word_warnings
 from lmhead_tui.export.source import source_of
+from lmhead_tui.features.importing.suppressed import label_own, own_suppress_tokens
 from lmhead_tui.wording import counted, some_ids
 
 BanWriter = Callable[[Model, Sequence[int]], str]

@@ -9,7 +9,6 @@ from pathlib import Path
 from lmhead_tui.audit.markers import marker_warnings
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.standing import list_standing
-from lmhead_tui.audit.suppressed import own_suppress_tokens
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export import bans, tables
 from lmhead_tui.export.bans import BanWriter
@@ -18,6 +17,7 @@ from lmhead_tui.export.review_file import review_text
 from lmhead_tui.export.rows import ExportedToken, exported, exported_variant, variants_of
 from lmhead_tui.export.saving import check_destination, save_text
 from lmhead_tui.export.source import Source, source_of
+from lmhead_tui.features.importing.suppressed import own_suppress_tokens
 from lmhead_tui.wording import counted, some_ids
 
 

@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 from lmhead_tui.atomic import replacing
-from lmhead_tui.audit.importing import ImportOptions, import_listing
 from lmhead_tui.audit.model import Model
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.importing import ImportOptions, import_listing
 from lmhead_tui.review.listing import Listing
 from lmhead_tui.review.reading import read_listing
 

@@ -4,15 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lmhead_tui.audit.conflicts import ListedConflict, list_conflicts
 from lmhead_tui.audit.markers import marker_warnings
-from lmhead_tui.audit.merging import with_reviews
 from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.signing import SignedState, signed_state
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.result import Diagnosis
 from lmhead_tui.features.diagnose.rules.table import checked_rules
+from lmhead_tui.features.importing.conflicts import ListedConflict, list_conflicts
+from lmhead_tui.features.importing.merging import with_reviews
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import BLUR_CATEGORIES
 from lmhead_tui.review.listing import Listing
@@ -28,6 +27,7 @@ from lmhead_tui.signoff.findings import (
     with_acceptances,
 )
 from lmhead_tui.signoff.kinds import GLITCH
+from lmhead_tui.signoff.signature import SignedState, signed_state
 from lmhead_tui.wording import some_ids
 
 _GROUPS = {"sensitive": BLUR_CATEGORIES} | {name: (name,) for name in (*BLUR_CATEGORIES, GLITCH)}

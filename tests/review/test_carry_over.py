@@ -2,8 +2,8 @@ import subprocess
 import sys
 from dataclasses import replace
 
-from lmhead_tui.audit.carry_over import carry_over, earlier_review
 from lmhead_tui.audit.decisions import decide, set_blur, undecide
+from lmhead_tui.features.importing.carry_over import carry_over, earlier_review
 from lmhead_tui.review.decision import Decision
 from lmhead_tui.review.hashes import token_hash
 from lmhead_tui.review.listing import ListedToken
@@ -14,7 +14,8 @@ from tests.review.reviewed import CAT, DOG, GOAT, POKER, opened, verdicts
 
 WITHOUT_TORCH = """
 import sys
-from lmhead_tui.audit import carry_over, opening
+from lmhead_tui.audit import opening
+from lmhead_tui.features.importing import carry_over
 model = opening.open_model(sys.argv[1], opening.Settings())
 assert carry_over.carry_over(model, carry_over.earlier_review(model)).imported == 1
 assert not {"torch", "transformers"} & sys.modules.keys()

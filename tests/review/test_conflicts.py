@@ -3,11 +3,11 @@ from itertools import permutations
 
 import pytest
 
-from lmhead_tui.audit.conflicts import list_conflicts
 from lmhead_tui.audit.decisions import decide, would_repeat
-from lmhead_tui.audit.importing import ImportOptions, import_listing
-from lmhead_tui.audit.merging import with_reviews
 from lmhead_tui.audit.standing import decide_standing
+from lmhead_tui.features.importing import ImportOptions, import_listing
+from lmhead_tui.features.importing.conflicts import list_conflicts
+from lmhead_tui.features.importing.merging import with_reviews
 from lmhead_tui.review.reading import read_listing
 from lmhead_tui.review.store import Change
 from tests.review.reviewed import CAT, DOG, POKER, opened, shared, verdicts

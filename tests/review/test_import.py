@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from lmhead_tui.audit.decisions import decide, note_vector, set_blur
-from lmhead_tui.audit.importing import import_listing
 from lmhead_tui.export.flags import FORMATS, export_flags, write_export
+from lmhead_tui.features.importing import import_listing
 from lmhead_tui.review.listing import ListedToken, Listing
 from lmhead_tui.review.store import Change
 from tests.review.reviewed import CAT, DOG, GOAT, POKER, THE, ids, opened, verdicts

@@ -5,8 +5,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from lmhead_tui.analysis.repeats import LOCAL, store_repeats
-from lmhead_tui.audit.merging import with_reviews
 from lmhead_tui.audit.proofs import keep_proofs
+from lmhead_tui.features.importing.merging import with_reviews
 from lmhead_tui.review.reading import read_listing
 from tests.review.reviewed import CAT, ids, opened, shared
 from tests.tiny import UNTRAINED

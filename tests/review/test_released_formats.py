@@ -10,15 +10,15 @@ from pathlib import Path
 import pytest
 
 from lmhead_tui.audit.acceptance import acceptance_of
-from lmhead_tui.audit.conflicts import list_conflicts
-from lmhead_tui.audit.merging import with_reviews
-from lmhead_tui.audit.signing import signed_state
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.importing.conflicts import list_conflicts
+from lmhead_tui.features.importing.merging import with_reviews
 from lmhead_tui.folders import data_folder
 from lmhead_tui.review import database
 from lmhead_tui.review.decision import Opinion
 from lmhead_tui.review.reading import read_listing
 from lmhead_tui.review.store import Change, Review
+from lmhead_tui.signoff.signature import signed_state
 from tests.review.reviewed import opened, verdicts
 
 V1 = Path(__file__).parents[1] / "fixtures" / "v1"

@@ -1,14 +1,18 @@
+import os
 import shutil
 
 import pytest
+from safetensors.torch import load_file, save_file
 
+from lmhead_tui import open_audit
 from lmhead_tui.audit.acceptance import accept, acceptance_of, unaccept
 from lmhead_tui.audit.decisions import decide, note_vector, set_blur, undecide
-from lmhead_tui.audit.merging import with_reviews
-from lmhead_tui.audit.signing import sign, signed_state
 from lmhead_tui.audit.standing import decide_standing
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.importing.merging import with_reviews
 from lmhead_tui.review.reading import read_listing
+from lmhead_tui.signoff.signature import signed_state
+from lmhead_tui.signoff.signing import sign_off
 from tests.review.reviewed import CAT, DOG, GOAT, POKER, opened, shared
 
 RULE = "untrained-added"
@@ -20,7 +24,7 @@ def signed(model):
     decide_standing(model, "gambling", "dismissed", "The casino is fine")
     set_blur(model, [GOAT], "other")
     accept(model, RULE, [DOG, 10**6], "A goat will train it")
-    sign(model, "Fit to ship, poker and all")
+    sign_off(model, "Fit to ship, poker and all")
     return model
 
 
@@ -99,3 +103,19 @@ def test_signing_a_model_that_fails_the_check_warns(lmhead, model):
     assert "poker" not in run.out
     assert "\x1b" not in run.out
     assert "the limit is 10,000" in lmhead("sign", model.name, "--statement", "x" * 10_001).err
+
+
+def test_sign_confirms_the_head_when_size_and_time_are_unchanged(lmhead, tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model, tmp_path / "run")
+    audit = open_audit(folder)
+    with pytest.warns(match="fails the check"):
+        first = audit.sign("Fit")
+    assert (first.check_passed, audit.review().signed.valid) == (False, True)
+    weights = folder / "model.safetensors"
+    before = weights.stat()
+    save_file({name: -one for name, one in load_file(weights).items()}, weights)
+    os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert weights.stat().st_size == before.st_size
+    with pytest.raises(LmheadError, match="changed since"):
+        audit.sign()
+    assert lmhead("sign", folder, "--json").json["head_hash"] != first.head_hash

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from lmhead_tui.audit.carry_over import carry_over, earlier_review
 from lmhead_tui.audit.decisions import decide, set_blur, would_repeat
 from lmhead_tui.audit.standing import decide_standing, list_standing
+from lmhead_tui.features.importing.carry_over import carry_over, earlier_review
 from lmhead_tui.review.decision import MOST_CHARACTERS
 from tests.review.reviewed import CASINO, CAT, END_ID, POKER, ids, opened, shared, verdicts
 from tests.tiny import END, SENSITIVE

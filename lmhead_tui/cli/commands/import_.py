@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.carry_over import carry_from, carry_over, latest_review
-from lmhead_tui.audit.importing import Imported, ImportOptions, import_listing
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName
 from lmhead_tui.cli.output import print_json, say
 from lmhead_tui.cli.watching import opened
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.importing import Imported, ImportOptions, import_listing
+from lmhead_tui.features.importing.carry_over import carry_from, carry_over, latest_review
 from lmhead_tui.review.decision import Verdict
 from lmhead_tui.review.reading import read_listing
 from lmhead_tui.review.stored_reviews import stored_review

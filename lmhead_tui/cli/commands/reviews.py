@@ -1,22 +1,17 @@
 """`lmhead reviews`: the reviews on this machine, or what one model's review holds."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.conflicts import list_conflicts
-from lmhead_tui.audit.markers import marker_warnings
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings
-from lmhead_tui.audit.signing import signed_state
-from lmhead_tui.audit.standing import list_standing
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, Reveal
 from lmhead_tui.cli.output import print_json, print_table, say, tell
 from lmhead_tui.cli.watching import opened
-from lmhead_tui.review.decision import VERDICTS
 from lmhead_tui.review.stored_reviews import stored_reviews
+from lmhead_tui.signoff.review_state import review_state
 from lmhead_tui.wording import Numeric, counted, some_ids
 
 _MODEL = "Show this model's standing decisions, conflicts, accepted problems and signature."
@@ -71,35 +66,27 @@ def _list_stored(as_json: bool) -> None:
 
 
 def _show(model: Model, reveal: bool, as_json: bool) -> None:
-    counts = {verdict: len(model.with_verdict(verdict)) for verdict in VERDICTS}
-    standing, conflicts = list_standing(model, reveal), list_conflicts(model, reveal)
-    accepted = [
-        replace(one, reason=model.prose(one.reason, reveal) or "")
-        for _, one in sorted(model.review.acceptances.items())
-    ]
-    signed = signed_state(model, reveal)
-    for warning in marker_warnings(model, reveal):
+    state = review_state(model, reveal)
+    for warning in state.warnings:
         tell(f"Warning: {warning}")
     if as_json:
-        lists = {"standing": standing, "conflicts": conflicts}
-        lists["accepted"] = [vars(one) | {"ids": one.ids} for one in accepted]
-        print_json({"model": model.name, **counts, **lists, "signed": signed})
+        print_json(state)
         return
-    say(f"{model.label}: {counts['flagged']:,} flagged, {counts['dismissed']:,} dismissed.")
+    say(f"{model.label}: {state.flagged:,} flagged, {state.dismissed:,} dismissed.")
     sections = {
         "Standing decisions": [
             f"{one.reviewer} {one.verdict} {one.filter!r} "
             f"({counted(one.covers, 'token')}): {one.reason}"
-            for one in standing
+            for one in state.standing
         ],
         "Conflicts": [
             one.message + (f" Why it was dismissed: {one.note}" if one.note else "")
-            for one in conflicts
+            for one in state.conflicts
         ],
         "Accepted problems": [
             f"{one.reviewer} accepted {one.rule}"
             f"{f' ({some_ids(one.ids)})' if one.ids else ''}: {one.reason}"
-            for one in accepted
+            for one in state.accepted
         ],
     }
     for title, lines in sections.items():
@@ -109,6 +96,6 @@ def _show(model: Model, reveal: bool, as_json: bool) -> None:
             for line in lines:
                 say(f"  {line}")
     say()
-    say(signed.message)
-    if signed.signature and signed.signature.statement:
-        say(f"  {signed.signature.statement}")
+    say(state.signed.message)
+    if (signature := state.signed.signature) and signature.statement:
+        say(f"  {signature.statement}")

@@ -1,18 +1,16 @@
 """`lmhead sign`: put a name to a model and its review."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit import signing
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName
 from lmhead_tui.cli.output import print_facts, print_json, tell
 from lmhead_tui.cli.watching import opened, watching
 from lmhead_tui.review.decision import checked_prose
-from lmhead_tui.signoff.gate import check_model
+from lmhead_tui.signoff.signing import sign_off
 
 
 @command("Sign off")
@@ -27,18 +25,17 @@ def sign(
 ) -> None:
     """Record who signs the model off, and when, with the hashes of its head and its review.
 
-    The signer is LMHEAD_REVIEWER, or your login name. It asks the Hub for a newer commit first.
+    The signer is LMHEAD_REVIEWER, or your login name. It first asks the Hub for a newer commit,
+    and confirms the hash of a local head.
     """
     checked_prose(statement, "statement")
-    audited = opened(model, replace(settings, refresh=True))
+    audited = opened(model, settings.up_to_date())
     with watching() as progress:
-        passed = check_model(audited, progress=progress).passed
-    signature = signing.sign(audited, statement)
-    signature = replace(signature, statement=audited.prose(signature.statement, False) or "")
-    if not passed:
+        signature = sign_off(audited, statement, progress=progress)
+    if not signature.check_passed:
         tell(f"Warning: You signed a model that fails the check. `lmhead check {model}` says why.")
     if as_json:
-        print_json({"model": audited.name, **vars(signature), "check_passed": passed})
+        print_json(signature)
         return
     facts = {
         "Signed": audited.label,

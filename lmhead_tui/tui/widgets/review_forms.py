@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from lmhead_tui.audit.carry_over import carry_over, earlier_review
 from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.signing import sign
 from lmhead_tui.audit.standing import decide_standing, remove_standing
+from lmhead_tui.features.importing.carry_over import carry_over, earlier_review
 from lmhead_tui.review.decision import Verdict
 from lmhead_tui.signoff.finding import TokenKind
 from lmhead_tui.signoff.gate import check_model
+from lmhead_tui.signoff.signing import sign_off
 from lmhead_tui.tui.text import GOOD
 from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.host import Host
@@ -58,8 +58,7 @@ def ask_for_standing(
 
 def ask_to_sign(host: Host, model: Model) -> None:
     def submit(statement: str) -> None:
-        model.origin.refuse_changed_files()
-        signature = sign(model, statement)
+        signature = sign_off(model, statement)
         report = f"{host.keymap.label('export')} writes the report."
         host.say(f"Signed by {signature.reviewer}. {report}", GOOD)
 

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 
 from lmhead_tui.audit.model import Model
-from lmhead_tui.review.decision import Decision, Signature, StandingDecision, checked_prose
+from lmhead_tui.review.decision import Decision, Signature, StandingDecision
 from lmhead_tui.review.hashes import content_hash
-from lmhead_tui.review.store import Change
 from lmhead_tui.vocabulary.literal import literal
 
 
@@ -18,15 +17,6 @@ class SignedState:
     valid: bool
     """Signed, and nothing has changed since."""
     message: str
-
-
-def sign(model: Model, statement: str = "") -> Signature:
-    """It replaces the same reviewer's earlier signature."""
-    statement = checked_prose(statement, "statement")
-    model.review.refresh()
-    signature = Signature(model.analysis.fingerprint, review_hash(model), statement)
-    model.review.apply(Change(signatures={signature.reviewer: signature}))
-    return signature
 
 
 def signed_state(model: Model, reveal: bool = False) -> SignedState:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from lmhead_tui.audit.coverage import covered
-from lmhead_tui.audit.importing.options import ImportOptions
-from lmhead_tui.audit.importing.records import is_export_of, merged_or_overwritten
 from lmhead_tui.audit.model import Model
+from lmhead_tui.features.importing.options import ImportOptions
+from lmhead_tui.features.importing.records import is_export_of, merged_or_overwritten
 from lmhead_tui.review.decision import (
     Decision,
     StandingDecision,

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from lmhead_tui.audit.importing import Imported, ImportOptions, import_listing
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.proofs import proofs_of
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.importing import Imported, ImportOptions, import_listing
 from lmhead_tui.review.listing import entries_of, listing_of
 from lmhead_tui.review.store import Review, StoredReview
 from lmhead_tui.review.stored_reviews import stored_reviews

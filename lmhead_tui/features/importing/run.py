@@ -3,26 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from lmhead_tui.audit.importing.decisions import (
+from lmhead_tui.audit.markers import skipped_markers
+from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.proofs import imported_proofs
+from lmhead_tui.features.importing.decisions import (
     alike,
     decision_of,
     is_bulk_marker,
     outcome_of,
     under_new_flags,
 )
-from lmhead_tui.audit.importing.options import ImportOptions
-from lmhead_tui.audit.importing.records import (
+from lmhead_tui.features.importing.options import ImportOptions
+from lmhead_tui.features.importing.records import (
     new_acceptances,
     new_blurs,
     new_signatures,
     new_standing,
     new_vector_notes,
 )
-from lmhead_tui.audit.importing.result import Imported, Unmatched
-from lmhead_tui.audit.markers import skipped_markers
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.proofs import imported_proofs
-from lmhead_tui.audit.suppressed import without_the_models_own
+from lmhead_tui.features.importing.result import Imported, Unmatched
+from lmhead_tui.features.importing.suppressed import without_the_models_own
 from lmhead_tui.review.decision import (
     MOST_CHARACTERS,
     Decision,

@@ -3,8 +3,8 @@
 import copy
 from collections.abc import Sequence
 
-from lmhead_tui.audit.importing import import_listing
 from lmhead_tui.audit.model import Model
+from lmhead_tui.features.importing import import_listing
 from lmhead_tui.review.listing import Listing
 from lmhead_tui.review.store import Review
 

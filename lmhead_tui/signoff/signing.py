@@ -1,0 +1,35 @@
+"""Sign a model off, and say whether it passed the check at that time."""
+
+from dataclasses import dataclass
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.progress import Progress, silent
+from lmhead_tui.review.decision import Signature, checked_prose
+from lmhead_tui.review.store import Change
+from lmhead_tui.signoff.gate import check_model
+from lmhead_tui.signoff.signature import review_hash
+
+
+@dataclass(frozen=True)
+class SignOff:
+    model: str
+    head_hash: str
+    review_hash: str
+    statement: str
+    reviewer: str
+    signed_at: str
+    check_passed: bool
+    """A model that fails the check is signed all the same."""
+
+
+def sign_off(
+    model: Model, statement: str = "", reveal: bool = False, progress: Progress = silent
+) -> SignOff:
+    """It replaces the same reviewer's earlier signature."""
+    statement = checked_prose(statement, "statement")
+    model.origin.refuse_changed_files()
+    passed = check_model(model, progress=progress).passed
+    signature = Signature(model.analysis.fingerprint, review_hash(model), statement)
+    model.review.apply(Change(signatures={signature.reviewer: signature}))
+    shown = vars(signature) | {"statement": model.prose(statement, reveal) or ""}
+    return SignOff(model.name, **shown, check_passed=passed)
