@@ -1,30 +1,54 @@
-"""The keys that it takes, in the real explorer at 80x24, to settle the queue's first 1,000 tokens.
+"""What it takes to get from an open explorer at 80x24 to a passing gate.
 
 python -m benchmarks.review_queue [MODEL...]
+
+The reviewer takes the decision that the queue offers for a whole kind, and reads every other group.
 """
 
 import sys
 
 from benchmarks.measuring import empty_folders, print_headings, print_row
+from lmhead_tui.signoff.findings import undecided
+from lmhead_tui.signoff.gate import check_model
 from tests.explorer import User, session_of, use
 
-MODELS = ("openai-community/gpt2", "FacebookAI/xlm-roberta-base")
-TOKENS = 1000
+MODELS = (
+    "FacebookAI/xlm-roberta-base",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "openai-community/gpt2",
+)
+MOST_KEYS = 500
 
 
 async def settle(user: User) -> tuple[object, ...]:
     await user.press("5")
-    await user.wait_for_jobs()
-    model, groups, keys = user.screen.model, user.screen.groups.queue.groups, 1
-    sizes = [len(group.ids) for group in groups]
-    while len(model.review.decisions) < min(TOKENS, sum(sizes)):
-        await user.press("x")
-        keys += 1
-    return model.label, f"{sum(sizes):,}", len(sizes), max(sizes), keys
+    screen, keys, read = user.screen, 1, 0
+    model, required = screen.model, screen.groups.queue.required
+    while undecided(model, required) and keys < MOST_KEYS:
+        group = screen.members.group
+        advice = group.kind.advice
+        if advice and advice.lasts:
+            await user.press("A")
+            keys += 1
+            while screen.form:
+                await user.press("enter")
+                keys += 1
+        else:
+            read += 0 if advice else len(undecided(model, group.ids))
+            await user.press("x")
+            keys += 1
+    screen.stop_jobs()
+    return (
+        model.label,
+        len(required),
+        read,
+        keys,
+        "passes" if check_model(model).passed else "fails",
+    )
 
 
 if __name__ == "__main__":
-    print_headings("Model", "Queued", "Groups", "Largest", "Keys")
+    print_headings("Model", "Findings", "Tokens to read", "Keys", "The gate")
     with empty_folders(["DATA"]):
         for name in sys.argv[1:] or MODELS:
             print_row(*use(session_of(name), settle))

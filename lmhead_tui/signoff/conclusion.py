@@ -62,8 +62,9 @@ def _found(model: Model, check: Check) -> Iterator[str]:
         yield f"The checkpoint has {listed([counted(n, name) for name, n in counts.items() if n])}."
     elif model.has_weights:
         yield "No problem was found in the checkpoint's settings or weights."
-    if kinds := [found.kind.count(len(found.ids)) for found in token_findings(model)]:
-        yield f"Its {counted(model.rows, 'token')} include {listed(kinds)}."
+    if findings := token_findings(model):
+        kinds = listed([found.kind.count(len(found.ids)) for found in findings])
+        yield f"Among its {counted(model.rows, 'token')}, the findings are {kinds}."
     else:
         yield f"None of its {counted(model.rows, 'token')} needs a decision."
     yield find_adverts(model).sentences[0]

@@ -33,7 +33,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "select_all": Action("V", "select the whole cluster or list"),
         "reveal": Action("r", "reveal this token, or hide it again"),
         "reveal_all": Action("R", "reveal all, or hide all again"),
-        "reveal_ordinary": Action("O", "reveal the ordinary words alone, or hide them"),
+        "reveal_ordinary": Action("O", "reveal only the ordinary words, or hide them"),
         "blur": Action("b", "blur this token for good, or unblur it"),
         "verify": Action("p", "prompt the model to repeat this token"),
         "verify_top": Action("P", "prompt it for all the top glitch candidates"),

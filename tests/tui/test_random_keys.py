@@ -12,7 +12,8 @@ from tests.explorer import LARGE, SMALL, session_of, use
 from tests.tiny import SENSITIVE
 
 SIZES = [SMALL, LARGE, (120, 34), (40, 10), (7, 4), (1, 1)]
-NEVER = {"r", "R", "b", "w", "q", "8"}  # They reveal, write files, quit or would go to the Hub.
+# They reveal, write files, quit or would go to the Hub.
+NEVER = {"r", "R", "O", "b", "w", "q", "8"}
 KEYS = [key for key in Keymap().actions if key not in NEVER] + ["enter", "escape"] * 4 + [*"(\\é"]
 
 

@@ -76,7 +76,7 @@ def test_a_problem_is_counted_explained_and_accepted(session, tmp_path):
 def test_help_explains_the_figures_in_view(session):
     async def script(user):
         await user.press("?")
-        assert "the mean cosine between their rows" in user.text
+        assert "How alike a cluster's tokens are" in user.text
         assert "WPS" not in user.text
         await user.press("?", "4", "?")
         assert "How much weight a token carries" in user.text

@@ -69,7 +69,8 @@ class ConclusionPane(TextPane):
         }
         for title, sentences in sections.items():
             if sentences:
-                yield from ([], line((title, BOLD)), *indented(" ".join(sentences)))
+                yield from ([], line((title, BOLD)))
+                yield from (row for sentence in sentences for row in indented(sentence))
 
     def do_dismiss(self) -> None:
         problems = [problem for problem in self._check().problems if not problem.accepted]
