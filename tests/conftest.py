@@ -72,3 +72,42 @@ def lmhead(capsys):
         return Run(stopped.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+def pytest_addoption(parser):
+    parser.addoption("--card", help="a real card for the CUDA tests, such as cuda:0")
+
+
+@pytest.fixture
+def fake_cards():
+    """Two cards that are not there (see tests/fake_card.py)."""
+    from tests.fake_card import FakeCards
+
+    with FakeCards().installed() as cards:
+        yield cards
+
+
+@pytest.fixture
+def card(request):
+    """The device given with --card. Without that, a fake card that is no thread's default."""
+    from lmhead_tui.compute.devices import choose_device
+
+    if name := request.config.getoption("--card"):
+        return choose_device(name)
+    request.getfixturevalue("fake_cards")
+    return choose_device("cuda:1")
+
+
+@pytest.fixture
+def card_was_used(request, card):
+    """Tells whether anything has been put on the card since the test began."""
+    import torch
+
+    if not request.config.getoption("--card"):
+        return lambda: request.getfixturevalue("fake_cards").used == {card.index}
+
+    def allocations():
+        return torch.cuda.memory_stats(card).get("allocation.all.allocated", 0)
+
+    before = allocations()
+    return lambda: allocations() > before

@@ -1,9 +1,6 @@
 """From a head and a tokenizer to an analysis."""
 
-import sys
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache, partial
 
 import torch
@@ -18,6 +15,7 @@ from lmhead_tui.compute.memory import check_memory
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.detect.glitch.result import Glitches
 from lmhead_tui.detect.glitch.score import score_glitches
+from lmhead_tui.process_wide import short_switch_interval
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.result import Spectrum
 from lmhead_tui.spectrum.svd import streamed_svd
@@ -37,7 +35,7 @@ def analyse(
     check_memory(*head.rows.shape, device)
     open_embedding = cache(partial(head.open_embedding, progress))
     run_notes: list[str] = []
-    with _quick_turns(), ThreadPoolExecutor(1) as beside:
+    with short_switch_interval(), ThreadPoolExecutor(1) as beside:
         tokens = beside.submit(_read_tokens, tokenizer, head.rows.shape[0])
         fingerprint = beside.submit(head.fingerprint)
 
@@ -66,17 +64,6 @@ def analyse(
         vocabulary=vocabulary,
         forms=forms,
     )
-
-
-@contextmanager
-def _quick_turns() -> Iterator[None]:
-    """The vocabulary is Python's work. At the usual 5 ms a turn, each product would wait for it."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(1e-4)
-    try:
-        yield
-    finally:
-        sys.setswitchinterval(usual)
 
 
 def _read_tokens(

@@ -1,40 +1,61 @@
-"""Choose a device, and fit the work to what its other users have left."""
+"""Choose a device, and fit the work to the memory that other programs have left on it."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 import torch
 
 from lmhead_tui.checkpoint.rows import Rows
-from lmhead_tui.compute.stream import FEWEST_BLOCK_ROWS, MOST_WORKERS, RowStream, default_block_rows
+from lmhead_tui.compute.memory import (
+    block_bytes,
+    check_memory,
+    free_bytes,
+    gram_bytes,
+    is_out_of_memory,
+)
+from lmhead_tui.compute.precision import full_precision
+from lmhead_tui.compute.stream import CPU, FEWEST_BLOCK_ROWS, RowStream, default_block_rows
 from lmhead_tui.errors import LmheadError
 
 Result = TypeVar("Result")
-CPU = torch.device("cpu")
-# In each worker: a block as stored, its float32 copy, its scores and their temporaries.
-_BYTES_PER_BLOCK_VALUE = 16 * MOST_WORKERS
-# The float64 Gram matrix, its eigenvectors and eigh's workspace.
-_BYTES_PER_GRAM_VALUE = 40
+_USABLE_SHARE = 0.8  # Of a card's free memory. The allocator wastes some.
 
 
 def choose_device(name: str = "auto") -> torch.device:
+    """A card always comes with its index, since each thread has a current card of its own."""
+    return candidate_devices(name)[0]
+
+
+def candidate_devices(name: str) -> list[torch.device]:
+    """The devices that `name` allows, best first.
+
+    `auto` leads with the emptiest card, and `cuda` with the one that the host program has chosen.
+    """
     name = name.lower()
-    if name == "auto":
-        return torch.device("cuda") if torch.cuda.is_available() else CPU
-    if name == "cpu":
-        return CPU
-    cards = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    if name in cards or (name == "cuda" and cards):
-        return torch.device(name)
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return [CPU]
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    cards = [torch.device("cuda", index) for index in range(count)]
+    if name in map(str, cards):
+        return [torch.device(name)]
+    if name in ("auto", "cuda") and cards:
+        cards.insert(0, cards.pop(torch.cuda.current_device()))
+        return sorted(cards, key=free_bytes, reverse=True) if name == "auto" else cards
     cause = "torch sees no such CUDA GPU" if name.startswith("cuda") else "it is not supported"
-    choices = ", ".join(["auto", "cpu", *cards])
+    choices = ", ".join(["auto", "cpu", *map(str, cards)])
     raise LmheadError(f"Cannot use the device {name!r}: {cause}. Give --device one of: {choices}.")
 
 
-def working_bytes(count: int, width: int) -> int:
-    """What the SVD of a head of this shape holds at once on the CPU."""
-    block_values = min(count, default_block_rows(width, CPU)) * width
-    return _BYTES_PER_GRAM_VALUE * width**2 + _BYTES_PER_BLOCK_VALUE * block_values
+@contextmanager
+def working_on(device: torch.device) -> Iterator[None]:
+    """In full precision and, on a card, on the default CUDA stream, which the workers use too."""
+    with ExitStack() as settings:
+        if device.type == "cuda":
+            settings.enter_context(torch.cuda.device(device))
+            settings.enter_context(torch.cuda.stream(torch.cuda.default_stream(device)))
+        settings.enter_context(full_precision())
+        yield
 
 
 def run_where_it_fits(
@@ -43,38 +64,36 @@ def run_where_it_fits(
     device: torch.device,
     notify: Callable[[str], None],
 ) -> Result:
-    """Run `job` on `device`, with smaller blocks each time a GPU runs out, then on the CPU."""
+    """Run `job` in full precision, with smaller blocks each time a card runs out, then on the CPU.
+
+    `job` may be started several times, and its result must hold nothing on the card.
+    """
     if device.type == "cuda":
-        try:
-            for block_rows, keep in _gpu_plans(rows, device):
-                try:
+        for block_rows, keep in _card_plans(rows, device):
+            try:
+                with working_on(device):
                     return job(RowStream(rows, device, block_rows, keep))
-                except RuntimeError as error:
-                    _raise_unless_out_of_memory(error)
-                torch.cuda.empty_cache()
-        except RuntimeError as error:  # A full card can refuse even to say how full it is.
-            _raise_unless_out_of_memory(error)
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+            torch.cuda.empty_cache()
+        check_memory(*rows.shape, CPU)
         notify(f"{device} ran out of memory, so the work moved to the CPU.")
-    return job(RowStream(rows, CPU))
+    with working_on(CPU):
+        return job(RowStream(rows, CPU))
 
 
-def _gpu_plans(rows: Rows, device: torch.device) -> Iterator[tuple[int, bool]]:
+def _card_plans(rows: Rows, device: torch.device) -> Iterator[tuple[int, bool]]:
     """(Rows in a block, whether the head stays on the card), from the most memory to the least."""
     count, width = rows.shape
-    spare = torch.cuda.mem_get_info(device)[0] * 4 // 5 - _BYTES_PER_GRAM_VALUE * width**2
+    if not (free := free_bytes(device)):
+        return
+    spare = free * _USABLE_SHARE - gram_bytes(width)
     block_rows = default_block_rows(width, device)
-    row_cost = _BYTES_PER_BLOCK_VALUE * width
-    if count * rows.read(0, 1).nbytes + block_rows * row_cost < spare:
+    if count * rows.read(0, 1).nbytes + block_bytes(block_rows, width) < spare:
         yield block_rows, True
     while block_rows > FEWEST_BLOCK_ROWS:
-        if block_rows * row_cost < spare:
+        if block_bytes(block_rows, width) < spare:
             yield block_rows, False
         block_rows = max(block_rows // 4, FEWEST_BLOCK_ROWS)
     yield block_rows, False
-
-
-def _raise_unless_out_of_memory(error: RuntimeError) -> None:
-    # cuBLAS and cuSOLVER report a full card as a plain RuntimeError.
-    signs = ("out of memory", "_ALLOC_FAILED", "cusolverDnCreate", "cublasCreate")
-    if not any(sign in str(error) for sign in signs):
-        raise error

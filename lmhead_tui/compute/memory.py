@@ -1,4 +1,4 @@
-"""Refuse at once an analysis that the machine's free memory cannot hold."""
+"""How much memory the work needs, and how much a device has free."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,17 +7,33 @@ from pathlib import Path
 import psutil
 import torch
 
-from lmhead_tui.compute.devices import working_bytes
+from lmhead_tui.compute.stream import CPU, default_block_rows
+from lmhead_tui.compute.threads import MOST_WORKERS
 from lmhead_tui.errors import LmheadError
 
 _BYTES_PER_TOKEN = 1000  # Its scores, and its strings in the tokenizer and the vocabulary.
 _GROUPS = Path("/sys/fs/cgroup")
+# cuBLAS, cuSOLVER and the CUDA runtime report a full card as a plain RuntimeError.
+_FULL_CARD_SIGNS = ("out of memory", "_ALLOC_FAILED", "cusolverDnCreate", "cublasCreate")
+
+
+def gram_bytes(width: int) -> int:
+    """The float64 Gram matrix, its eigenvectors and eigh's workspace."""
+    return 40 * width**2
+
+
+def block_bytes(block_rows: int, width: int) -> int:
+    """In every worker: a block as stored, its float32 copy, its scores and their temporaries."""
+    return 16 * MOST_WORKERS * block_rows * width
 
 
 def check_memory(rows: int, width: int, device: torch.device) -> None:
-    # With a GPU the host holds only the right vectors, twice while they are being stored.
-    engine = working_bytes(rows, width) if device.type == "cpu" else 8 * width**2
-    needed, free = engine + _BYTES_PER_TOKEN * rows, free_bytes()
+    """Refuse at once an analysis on `device` that the machine's own memory cannot hold."""
+    if device.type == "cpu":
+        engine = gram_bytes(width) + block_bytes(min(rows, default_block_rows(width, CPU)), width)
+    else:
+        engine = 8 * width**2  # Only the right vectors, twice while they are being stored.
+    needed, free = engine + _BYTES_PER_TOKEN * rows, free_bytes(CPU)
     if needed > free:
         raise LmheadError(
             f"A {rows:,} x {width:,} head needs about {needed / 1e9:.1f} GB of memory, and "
@@ -25,8 +41,21 @@ def check_memory(rows: int, width: int, device: torch.device) -> None:
         )
 
 
-def free_bytes() -> int:
-    return min([psutil.virtual_memory().available, *_room_in_control_groups()])
+def free_bytes(device: torch.device = CPU) -> int:
+    """On a card, this counts the blocks that torch has cached and would use again."""
+    if device.type == "cpu":
+        return min([psutil.virtual_memory().available, *_room_in_control_groups()])
+    try:
+        unreserved = torch.cuda.mem_get_info(device)[0]
+    except RuntimeError:  # A card that is full, or held by another process, cannot be asked.
+        return 0
+    return unreserved + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return True
+    return isinstance(error, RuntimeError) and any(sign in str(error) for sign in _FULL_CARD_SIGNS)
 
 
 def _room_in_control_groups() -> Iterator[int]:

@@ -2,20 +2,42 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
+from lmhead_tui.process_wide import shared_setting
+
+_BACKENDS: tuple[Any, ...] = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)  # type: ignore[attr-defined]
+
 
 @contextmanager
-def full_precision(device: torch.device) -> Iterator[None]:
-    """Switch off TF32 and autocast, which would each cost three digits."""
-    try:
-        before = torch.get_float32_matmul_precision()
-    except RuntimeError:  # torch declines to answer once TF32 was set for a single backend.
-        before = "high"
+def full_precision(device: torch.device | None = None) -> Iterator[None]:
+    """Switch off TF32, bf16 products and autocast, which would each cost three digits or more."""
+    with (
+        _ieee_products(),
+        torch.no_grad(),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda", enabled=False),
+    ):
+        yield
+
+
+@shared_setting
+def _ieee_products() -> Iterator[None]:
+    """torch has a setting for each back end, and an older one for all, which must agree."""
+    before = [backend.fp32_precision for backend in _BACKENDS]
+    for backend in _BACKENDS:
+        backend.fp32_precision = "ieee"
+    # Read only now: while a back end disagrees with the older setting, reading it raises.
+    overall = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("highest")
     try:
-        with torch.no_grad(), torch.autocast(device.type, enabled=False):
-            yield
+        yield
     finally:
-        torch.set_float32_matmul_precision(before)
+        torch.set_float32_matmul_precision(overall)
+        for backend, value in zip(_BACKENDS, before, strict=True):
+            # A value that came from `torch.backends.fp32_precision` must go on following it.
+            backend.fp32_precision = "none"
+            if backend.fp32_precision != value:
+                backend.fp32_precision = value

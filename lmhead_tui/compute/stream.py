@@ -1,22 +1,19 @@
 """Run a function over a matrix's blocks of rows, several blocks at a time, on a device."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
 from typing import TypeVar
 
 import torch
 
 from lmhead_tui.checkpoint.rows import Rows
+from lmhead_tui.compute.threads import thread_map
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+CPU = torch.device("cpu")
 _BLOCK_VALUES = {"cpu": 3 << 20, "cuda": 32 << 20}
 # The upper bound keeps a block's float32 sums accurate; under the lower one products are slow.
 FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 512, 8192
-MOST_WORKERS = 4
 
 
 def default_block_rows(width: int, device: torch.device) -> int:
@@ -42,7 +39,7 @@ class RowStream:
         self._kept = rows.read(0, 1).new_empty(rows.shape, device=device) if keep else None
         self._filled = False
 
-    def map(self, function: Callable[[int, torch.Tensor], Result]) -> Iterator[Result]:
+    def map(self, function: Callable[[int, torch.Tensor], Result]) -> Generator[Result, None, None]:
         """`function(first id, float32 block)` for every block, in order. It may overwrite it."""
         starts = range(0, self.rows.shape[0], self.block_rows)
         yield from thread_map(lambda start: function(start, self._block(start)), starts)
@@ -77,35 +74,9 @@ class RowStream:
         if self._copies is None:
             return rows
         # A pinned copy on a stream of its own overlaps the products on the main one.
-        with torch.cuda.stream(self._copies):
+        # The card is chosen first, or leaving the stream would start CUDA on card 0 too.
+        with torch.cuda.device(self.device), torch.cuda.stream(self._copies):
             rows = rows.pin_memory().to(self.device, non_blocking=True)
         self._copies.synchronize()
         rows.record_stream(torch.cuda.current_stream(self.device))
         return rows
-
-
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, with torch's threads shared out among the workers and few results held.
-
-    Clone the results that you keep, or a worker's allocator cannot release its block.
-    """
-    threads = torch.get_num_threads()
-    workers = min(threads, MOST_WORKERS)
-    running: deque[Future[Result]] = deque()
-    with torch_threads(threads // workers), ThreadPoolExecutor(workers) as pool:
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) > workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -59,7 +59,7 @@ def _nearness(
         return start, best.values.mean(1).clamp_(-1, 1).cpu(), best.indices[:, 0].cpu()
 
     scores, leads = np.empty(count, np.float32), np.empty(count, np.int64)
-    with full_precision(stream.device):
+    with full_precision():
         targets = unit(stream.take(torch.tensor(anchors)))
         for start, block_scores, places in stream.map(nearest):
             stop = start + len(places)

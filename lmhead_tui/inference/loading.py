@@ -1,24 +1,27 @@
 """Load the whole of a causal model, quietly, onto the devices that it fits."""
 
-import warnings
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from logging import CRITICAL
+from threading import Lock
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
-from transformers import PreTrainedConfig, PreTrainedModel, logging
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.checkpoint.files import local_files
 from lmhead_tui.checkpoint.formats.shards import Shards, find_shards
 from lmhead_tui.checkpoint.source import Source, open_source
-from lmhead_tui.compute.devices import choose_device
-from lmhead_tui.compute.memory import free_bytes
+from lmhead_tui.compute.devices import candidate_devices
+from lmhead_tui.compute.memory import free_bytes, is_out_of_memory
+from lmhead_tui.compute.precision import full_precision
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference.architecture import causal_config, model_class
 from lmhead_tui.inference.layers import use_fast_products
+from lmhead_tui.process_wide import quiet_transformers
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.wording import counted
 
@@ -35,49 +38,63 @@ class _Plan:
     placement: dict[str, Any]
 
 
+_latest: WeakKeyDictionary[Origin, tuple[tuple[str, bool], PreTrainedModel]] = WeakKeyDictionary()
+"""The model that was loaded last, with how it was asked for. It goes when its origin does."""
+# While it builds a model, transformers changes torch's default dtype and its initialisers.
+_building = Lock()
+
+
 def load_model(
     origin: Origin, device: str = "auto", *, untrained: bool = False, progress: Progress = silent
 ) -> PreTrainedModel:
     """The model in eval mode, with no gradients. Its inputs go to `model.device`.
 
-    `untrained` gives the same architecture with seeded random weights, and fetches none.
+    The next call may be given the same model, so do not change it. `untrained` gives the same
+    architecture with seeded random weights, and fetches none.
     """
+    if (model := _kept(origin, device, untrained)) is not None:
+        return model
     plan = _plan(origin, device, untrained, progress)
     if not untrained:
         local_files(origin.checkpoint(), progress)
     progress("Loading the model", 0, 0)
-    with quietly(), _explaining(plan.source.label):
+    with _building, quiet_transformers(), _load_errors(plan.source.label):
         model = _untrained(plan) if untrained else _trained(plan)
     model.eval().requires_grad_(False)
     if model.device.type == "cpu":
         use_fast_products(model)
+    _latest[origin] = (device, untrained), model
     return model
 
 
 def check_runnable(origin: Origin, device: str, progress: Progress = silent) -> None:
     """Refuse, from its config alone, a model that is not causal or that no device can hold."""
-    _plan(origin, device, False, progress)
+    if _kept(origin, device, False) is None:
+        _plan(origin, device, False, progress)
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """transformers would draw over the explorer's screen."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity(CRITICAL)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            logging.disable_progress_bar()
-            yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            with warnings.catch_warnings(action="ignore"):
-                logging.enable_progress_bar()
+    """Around every use of a model: no output from transformers, and no loss of precision."""
+    with quiet_transformers(), full_precision():
+        yield
+
+
+def _kept(origin: Origin, device: str, untrained: bool) -> PreTrainedModel | None:
+    """The latest model if it is the one wanted. If not, it is released to make room."""
+    request, model = _latest.get(origin, (None, None))
+    if request == (device, untrained):
+        return model
+    if _latest:
+        del model
+        _latest.clear()
+        gc.collect()  # A model that is spread over cards refers to itself through its hooks.
+    return None
 
 
 def _plan(origin: Origin, device: str, untrained: bool, progress: Progress) -> _Plan:
     trusted = origin.options.trust_remote_code
-    chosen, source = choose_device(device), open_source(origin.checkpoint())
+    devices, source = candidate_devices(device), open_source(origin.checkpoint())
     shards = find_shards(source, progress)
     if shards.format == "gguf":
         raise LmheadError(
@@ -85,16 +102,16 @@ def _plan(origin: Origin, device: str, untrained: bool, progress: Progress) -> _
             "made from or, to verify tokens, serve it with llama-server and give --endpoint."
         )
     progress("Loading the model", 0, 0)
-    with quietly(), _explaining(source.label):
+    with quiet_transformers(), _load_errors(source.label):
         config = causal_config(source, trusted, progress)
-        dtype = _dtype(config, chosen)
+        dtype = _dtype(config, devices[0])
         options = {"dtype": dtype, "trust_remote_code": trusted}
-        with torch.device("meta"):
+        with _building, torch.device("meta"):
             outline = model_class(config).from_config(config, **options)
-        # A quantised model stays packed on a GPU.
-        packed = hasattr(config, "quantization_config") and chosen.type == "cuda" and not untrained
-        size = outline.num_parameters() * (0.5 if packed else dtype.itemsize)
-        return _Plan(source, shards, config, options, _placement(source.label, size, chosen))
+    # A quantised model stays packed on a GPU.
+    packed = hasattr(config, "quantization_config") and devices[0].type == "cuda" and not untrained
+    size = outline.num_parameters() * (0.5 if packed else dtype.itemsize)
+    return _Plan(source, shards, config, options, _placement(source.label, size, devices))
 
 
 def _dtype(config: PreTrainedConfig, device: torch.device) -> torch.dtype:
@@ -105,23 +122,19 @@ def _dtype(config: PreTrainedConfig, device: torch.device) -> torch.dtype:
     return torch.float32
 
 
-def _placement(label: str, size: float, device: torch.device) -> dict[str, Any]:
-    """One device where the weights fit. Otherwise every card, unless one was named."""
-    if device.type == "cpu":
-        free = {"cpu": free_bytes()}
-    else:
-        cards = range(torch.cuda.device_count()) if device.index is None else [device.index]
-        free = {f"cuda:{card}": torch.cuda.mem_get_info(card)[0] for card in cards}
-    room = {name: int(count * _WEIGHTS_SHARE) for name, count in free.items()}
-    if size <= max(room.values()):
-        return {"device_map": {"": max(room, key=room.__getitem__)}}
+def _placement(label: str, size: float, devices: list[torch.device]) -> dict[str, Any]:
+    """The first of `devices` that holds the weights, or else all that have room."""
+    free = {device: free_bytes(device) for device in devices}
+    room = {device: int(count * _WEIGHTS_SHARE) for device, count in free.items() if count}
+    if fitting := [device for device, count in room.items() if size <= count]:
+        return {"device_map": {"": str(fitting[0])}}
     if size <= sum(room.values()):
-        limits = {torch.device(name).index: count for name, count in room.items()}
+        limits = {device.index: count for device, count in room.items()}
         return {"device_map": "auto", "max_memory": limits}
     raise LmheadError(
         f"Running {label} takes about {size / _WEIGHTS_SHARE / 1e9:.1f} GB of memory, and "
-        f"{sum(free.values()) / 1e9:.1f} GB is free on {', '.join(free)}. Choose another "
-        "--device, or run it on a larger machine."
+        f"{sum(free.values()) / 1e9:.1f} GB is free on {', '.join(map(str, free))}. "
+        "Choose another --device, or run it on a larger machine."
     )
 
 
@@ -173,16 +186,16 @@ def _trained(plan: _Plan) -> PreTrainedModel:
 
 
 @contextmanager
-def _explaining(label: str) -> Iterator[None]:
+def _load_errors(label: str) -> Iterator[None]:
     try:
         yield
     except LmheadError:
         raise
-    except (MemoryError, torch.OutOfMemoryError) as error:
-        raise LmheadError(
-            f"Memory ran out while {label} was loading. Free some, or choose another --device."
-        ) from error
     except Exception as error:  # A damaged file, or a model's own code, can raise anything.
+        if is_out_of_memory(error):
+            raise LmheadError(
+                f"Memory ran out while {label} was loading. Free some, or choose another --device."
+            ) from error
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise LmheadError(
             f"transformers cannot load {label} ({cause}). Check that its files are complete, "

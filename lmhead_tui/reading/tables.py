@@ -8,7 +8,6 @@ import csv
 import io
 import json
 import re
-import warnings
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -18,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.process_wide import no_warnings
 from lmhead_tui.reading.cells import from_markdown, from_spreadsheet
 from lmhead_tui.reading.files import BAD_BYTES, blocks_of, decoded
 from lmhead_tui.reading.json_stream import MAX_DEPTH, TOO_DEEP
@@ -109,7 +109,7 @@ def _python_as_json(text: str) -> str | None:
         json.loads(text)
         return None
     faults = (ValueError, TypeError, SyntaxError, MemoryError, RecursionError)
-    with suppress(*faults), warnings.catch_warnings(action="ignore"):
+    with suppress(*faults), no_warnings():
         value = ast.literal_eval(text.strip())
         if value and isinstance(value, list | tuple | set | dict):
             return json.dumps(sorted(value) if isinstance(value, set) else value)
@@ -142,7 +142,7 @@ def _sheet_as_csv(packed: bytes, path: Path, most_characters: int) -> tuple[str,
             raise LmheadError(
                 f"{path} unpacks to over {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV."
             )
-        with warnings.catch_warnings(action="ignore"):  # They are about styles and drawings.
+        with no_warnings():  # They are about styles and drawings.
             sheets = load_workbook(io.BytesIO(packed), read_only=True, data_only=True).worksheets
             filled = [one for one in sheets if any(c is not None for r in rows(one) for c in r)]
             filled.sort(key=lambda sheet: sheet.sheet_state != "visible")

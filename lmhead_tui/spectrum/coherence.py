@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import torch
 
-from lmhead_tui.compute.stream import RowStream, thread_map
+from lmhead_tui.compute.stream import RowStream
+from lmhead_tui.compute.threads import thread_map
 
 
 def running_vcs(products: torch.Tensor) -> torch.Tensor:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import torch
 
 from lmhead_tui.compute.kernel import inner_products, transposed
-from lmhead_tui.compute.stream import RowStream, torch_threads
+from lmhead_tui.compute.stream import RowStream
+from lmhead_tui.compute.threads import at_most_threads
 from lmhead_tui.errors import LmheadError
 
 _SHIFT_SAMPLE = 1024
@@ -62,7 +63,7 @@ def right_vectors(gram: torch.Tensor, count: int, free_cores: int = 1) -> torch.
     """The `count` leading eigenvectors of `gram`'s upper triangle, as float32 rows."""
     # Its threads meet thousands of times, so one that must wait for a core stalls them all.
     useful = max(min(len(gram) // _COLUMNS_PER_EIGH_THREAD, free_cores), 1)
-    with torch_threads(min(torch.get_num_threads(), useful)):
+    with at_most_threads(useful):
         vectors: torch.Tensor = torch.linalg.eigh(gram, UPLO="U").eigenvectors
     return vectors.T[-count:].float().flip(0).contiguous()
 

@@ -22,7 +22,7 @@ def streamed_svd(stream: RowStream, progress: Progress = silent) -> Spectrum:
     # Work is counted in first-pass rows, so that one bar and its time left span all the steps.
     eigh_work, pole_work = 30 * width, POLE_DEPTH // 3
     work = _Work("SVD", 3 * count + eigh_work + 2 * vectors * pole_work, progress)
-    with full_precision(stream.device):
+    with full_precision():
         wall, cpu = time.perf_counter(), time.process_time()
         gram, mean_row = gram_and_mean(stream, work.advancer(1))
         cores_used = (time.process_time() - cpu) / (time.perf_counter() - wall)
@@ -58,7 +58,7 @@ def poles_along(
 ) -> Poles:
     """Both poles, `depth` tokens deep, of the head along any unit `directions` (n, d)."""
     work = _Work("Reading poles", stream.rows.shape[0] + 2 * len(directions) * depth, progress)
-    with full_precision(stream.device):
+    with full_precision():
         found = project(stream, directions.to(stream.device), depth, work.advancer(1))
         ids, values, lengths = found.pole_ids, found.pole_values, found.column_lengths
         return _poles(stream, ids, values, lengths, mean_row, work.advancer(depth))

@@ -1,8 +1,7 @@
 """Score a matrix that is in memory."""
 
 from lmhead_tui.checkpoint.rows import TensorRows
-from lmhead_tui.compute.devices import CPU
-from lmhead_tui.compute.stream import RowStream
+from lmhead_tui.compute.stream import CPU, RowStream
 from lmhead_tui.detect.glitch.score import score_glitches
 from lmhead_tui.spectrum.svd import streamed_svd
 from lmhead_tui.vocabulary.table import Vocabulary

@@ -5,8 +5,7 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer, models
 
 from lmhead_tui.checkpoint.rows import TensorRows
-from lmhead_tui.compute.devices import CPU
-from lmhead_tui.compute.stream import RowStream
+from lmhead_tui.compute.stream import CPU, RowStream
 from lmhead_tui.detect.glitch.result import NO_UNUSED_ROWS
 from lmhead_tui.detect.glitch.score import score_glitches
 from lmhead_tui.spectrum.svd import streamed_svd

@@ -1,4 +1,6 @@
+import gc
 import json
+import weakref
 
 import pytest
 import torch
@@ -91,15 +93,25 @@ def test_a_model_too_large_for_the_memory_is_refused_from_its_config(folder):
         check_runnable(origin_of(folder), "cpu")
 
 
+def test_a_model_is_loaded_once_and_released_with_its_origin(folder):
+    origin = origin_of(folder)
+    first = weakref.ref(load_model(origin, "cpu"))
+    assert load_model(origin, "cpu") is first()
+    second = weakref.ref(load_model(origin, "cpu", untrained=True))
+    assert first() is None
+    del origin
+    gc.collect()
+    assert second() is None
+
+
 @pytest.fixture
-def placement(folder, monkeypatch):
+def placement(folder, fake_cards):
     """Where the model would go, on cards with these multiples of its size free."""
     size = 4 * tiny_causal().num_parameters()
 
-    def place(shares, device="cuda"):
-        monkeypatch.setattr(loading, "choose_device", torch.device)
-        monkeypatch.setattr(torch.cuda, "device_count", lambda: len(shares))
-        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda card: (shares[card] * size, 0))
+    def place(shares, device="auto", cached=(0, 0, 0)):
+        fake_cards.free = [share * size for share in shares]
+        fake_cards.cached = [share * size for share in cached]
         return loading._plan(origin_of(folder), device, False, lambda *told: None).placement
 
     return place
@@ -108,6 +120,23 @@ def placement(folder, monkeypatch):
 def test_a_model_that_fits_one_card_takes_the_emptiest(placement):
     assert placement([2, 3, 0.1]) == {"device_map": {"": "cuda:1"}}
     assert placement([2, 3], "cuda:0") == {"device_map": {"": "cuda:0"}}
+
+
+def test_cuda_means_the_hosts_card_while_the_model_fits_there(placement):
+    torch.cuda.set_device(1)
+    assert placement([3, 2], "cuda") == {"device_map": {"": "cuda:1"}}
+    assert placement([3, 0.5], "cuda") == {"device_map": {"": "cuda:0"}}
+
+
+def test_a_card_too_full_to_answer_is_passed_over(placement):
+    assert placement([0, 2]) == {"device_map": {"": "cuda:1"}}
+    assert placement([0, 0.9, 0.9])["max_memory"].keys() == {1, 2}
+    with pytest.raises(LmheadError, match=r"0\.0 GB is free on cuda:0\. Choose another --device"):
+        placement([0])
+
+
+def test_the_blocks_that_torch_has_cached_count_as_free(placement):
+    assert placement([0.1], cached=[2]) == {"device_map": {"": "cuda:0"}}
 
 
 def test_a_larger_model_is_spread_over_the_cards_by_accelerate(placement):

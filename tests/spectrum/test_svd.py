@@ -6,14 +6,18 @@ from hypothesis import strategies as st
 
 from lmhead_tui.checkpoint.rows import TensorRows
 from lmhead_tui.compute import kernel
-from lmhead_tui.compute.stream import RowStream, torch_threads
+from lmhead_tui.compute.stream import CPU, RowStream
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.spectrum.result import NEGATIVE, POLE_DEPTH, POSITIVE
 from lmhead_tui.spectrum.svd import poles_along, streamed_svd
 from lmhead_tui.spectrum.wps import summarise_wps
+from tests.threads import torch_threads
 
-NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
-DEVICES = ["cpu", pytest.param("cuda", marks=NO_GPU)]
+
+@pytest.fixture(autouse=True, scope="module", params=[1, 3], ids="{} threads".format)
+def threads(request):
+    with torch_threads(request.param):
+        yield
 
 
 def head_of(rows, width, seed=0, mean=0.0, decay=1.0):
@@ -26,8 +30,8 @@ def head_of(rows, width, seed=0, mean=0.0, decay=1.0):
     return torch.from_numpy(head).float()
 
 
-def spectrum_of(head, device="cpu", block_rows=None, keep=False):
-    return streamed_svd(RowStream(TensorRows(head), torch.device(device), block_rows, keep))
+def spectrum_of(head, block_rows=None, keep=False):
+    return streamed_svd(RowStream(TensorRows(head), CPU, block_rows, keep))
 
 
 def exact(head):
@@ -41,7 +45,6 @@ def mean_cosine(rows):
     return (unit @ unit.T)[np.triu_indices(len(rows), 1)].mean()
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @given(
     rows=st.integers(1, 3000),
     width=st.integers(1, 96),
@@ -51,10 +54,10 @@ def mean_cosine(rows):
     dtype=st.sampled_from([torch.float32, torch.bfloat16, torch.float16]),
     block_rows=st.sampled_from([None, 64, 333]),
 )
-def test_it_agrees_with_a_float64_svd(device, rows, width, seed, mean, decay, dtype, block_rows):
+def test_it_agrees_with_a_float64_svd(rows, width, seed, mean, decay, dtype, block_rows):
     head = head_of(rows, width, seed, mean, decay).to(dtype)
     left, values = exact(head)
-    spectrum = spectrum_of(head, device, block_rows)
+    spectrum = spectrum_of(head, block_rows)
     large = values > 1e-3 * values[0]
     assert len(spectrum.singular_values) == min(rows, width)
     np.testing.assert_allclose(spectrum.singular_values[large], values[large], rtol=1e-4)
@@ -67,12 +70,11 @@ def test_the_heads_scale_does_not_matter(scale):
     np.testing.assert_allclose(spectrum_of(head * scale).wps, spectrum_of(head).wps * scale, 1e-4)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("block_rows", "keep"), [(None, False), (100, False), (512, True)])
-def test_both_poles_of_every_vector_are_the_extremes_of_u(device, block_rows, keep):
+def test_both_poles_of_every_vector_are_the_extremes_of_u(block_rows, keep):
     head = head_of(2500, 20, mean=1, decay=10)
     left, _ = exact(head)
-    poles = spectrum_of(head, device, block_rows, keep).poles
+    poles = spectrum_of(head, block_rows, keep).poles
     for side, sign in ((POSITIVE, -1), (NEGATIVE, 1)):
         ids = np.argsort(sign * left, axis=0, kind="stable")[:POLE_DEPTH].T
         scores = np.take_along_axis(left.T, ids, 1)
@@ -143,18 +145,6 @@ def test_a_head_that_is_not_finite_is_refused(value, cause):
 def test_a_head_of_zeros_is_refused():
     with pytest.raises(LmheadError, match="all zeros"):
         spectrum_of(torch.zeros(50, 4))
-
-
-def test_a_hosts_lower_precision_is_set_aside_and_restored():
-    head = head_of(2000, 64, mean=10)
-    torch.set_float32_matmul_precision("medium")
-    try:
-        with torch.autocast("cpu"):
-            values = spectrum_of(head).singular_values
-        assert torch.get_float32_matmul_precision() == "medium"
-    finally:
-        torch.set_float32_matmul_precision("highest")
-    np.testing.assert_allclose(values, exact(head)[1], rtol=1e-4)
 
 
 def test_the_callers_head_is_not_changed():

@@ -9,12 +9,12 @@ import torch
 
 from lmhead_tui.audit.geometry import rows_at
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.compute.stream import torch_threads
 from lmhead_tui.features.topics import axes, search, whitening
 from lmhead_tui.features.topics.result import NO_TOPIC, NO_TOPICS
 from lmhead_tui.features.topics.run import cached_topics, compute_topics, find_topics
 from lmhead_tui.features.topics.splitting import Splitter
 from lmhead_tui.progress import Cancelled
+from tests.threads import torch_threads
 from tests.topics.planted import ROWS, WIDTH, WORDS, ids_of, noise_head, planted_head, write_model
 
 

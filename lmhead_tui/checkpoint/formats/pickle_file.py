@@ -1,7 +1,6 @@
 """Files written by `torch.save`, read without running any code that they name."""
 
 import pickle
-import warnings
 from functools import partial
 
 import psutil
@@ -17,6 +16,7 @@ from lmhead_tui.checkpoint.rows import TensorRows
 from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.checkpoint.stored import StoredTensor, as_matrix
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.process_wide import no_warnings
 from lmhead_tui.progress import Progress
 
 _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
@@ -96,7 +96,7 @@ def _load(source: Source, file: str, progress: Progress) -> object:
             "Save the weights as safetensors on a larger machine."
         )
     try:
-        with warnings.catch_warnings(action="ignore"):  # About pickle protocols.
+        with no_warnings():  # About pickle protocols.
             return torch.load(path, "cpu", weights_only=True, mmap=mapped)
     except pickle.UnpicklingError as error:
         raise LmheadError(

@@ -17,6 +17,7 @@ from lmhead_tui.checkpoint.limits import MAX_TOKENIZER_BYTES
 from lmhead_tui.checkpoint.names import is_settings, is_vocabulary
 from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.process_wide import quiet_transformers, shared_setting
 from lmhead_tui.progress import Progress
 
 _REMEDY = "Name another copy of the tokenizer with --tokenizer."
@@ -123,15 +124,9 @@ def _guess(folder: Path, source: Source, alone: bool) -> Any:
 
 @contextmanager
 def _converting(source: Source) -> Iterator[None]:
-    from transformers import logging
-
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # It would log over the screen.
-    # Otherwise tiktoken leaves a copy of each file that it reads.
-    ours = "TIKTOKEN_CACHE_DIR" not in os.environ
-    os.environ.setdefault("TIKTOKEN_CACHE_DIR", "")
     try:
-        yield
+        with quiet_transformers(), _no_tiktoken_cache():
+            yield
     except LmheadError:
         raise
     except Exception as error:  # A damaged file, or a model's own code, can raise anything.
@@ -141,7 +136,15 @@ def _converting(source: Source) -> Iterator[None]:
             f"transformers cannot load the tokenizer of {source.label} ({cause}). Check that its "
             f"files are complete. {_REMEDY}"
         ) from error
+
+
+@shared_setting
+def _no_tiktoken_cache() -> Iterator[None]:
+    """Otherwise tiktoken leaves a copy of each file that it reads."""
+    ours = "TIKTOKEN_CACHE_DIR" not in os.environ
+    os.environ.setdefault("TIKTOKEN_CACHE_DIR", "")
+    try:
+        yield
     finally:
-        logging.set_verbosity(verbosity)
         if ours:
             del os.environ["TIKTOKEN_CACHE_DIR"]

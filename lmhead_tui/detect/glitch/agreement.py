@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import torch
 
 from lmhead_tui.compute.kernel import inner_products
-from lmhead_tui.compute.stream import RowStream, thread_map
+from lmhead_tui.compute.stream import RowStream
+from lmhead_tui.compute.threads import thread_map
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.coherence import inverse_or_zero
 from lmhead_tui.spectrum.result import RESOLVED_CUT, Spectrum
@@ -94,9 +95,11 @@ def shared_directions(pairs: RowPairs, spectrum: Spectrum, progress: Progress) -
         first_step: int,
         product: Callable[[torch.Tensor, torch.Tensor], torch.Tensor],
     ) -> torch.Tensor:
-        parts = thread_map(lambda ids: product(pairs.inputs(ids)[0], pairs.outputs(ids)), over)
+        def multiply(ids: torch.Tensor) -> torch.Tensor:
+            return product(pairs.inputs(ids)[0], pairs.outputs(ids))
+
         total = torch.zeros(())
-        for step, part in enumerate(parts, first_step):
+        for step, part in enumerate(thread_map(multiply, over), first_step):
             progress("Matching the embedding to the head", step, steps)
             total = total + part
         return total

@@ -11,7 +11,8 @@ import torch
 from numpy.typing import NDArray
 
 from lmhead_tui.compute.kernel import inner_products
-from lmhead_tui.compute.stream import RowStream, thread_map
+from lmhead_tui.compute.stream import RowStream
+from lmhead_tui.compute.threads import thread_map
 from lmhead_tui.detect.glitch.scale import Values, deviations
 from lmhead_tui.vocabulary.table import Vocabulary
 

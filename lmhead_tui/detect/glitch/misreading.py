@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from lmhead_tui.compute.stream import thread_map
+from lmhead_tui.compute.threads import thread_map
 from lmhead_tui.detect.glitch.agreement import RUN_ROWS, RowPairs, shared_directions
 from lmhead_tui.detect.glitch.scale import Values, deviations, stretched
 from lmhead_tui.progress import Progress

@@ -59,7 +59,7 @@ def score_glitches(
     `silenced` masks the rows that a repair took out of use. They rank last, and set no scale.
     """
     silenced = np.zeros(len(vocabulary), np.bool_) if silenced is None else silenced
-    with full_precision(head.device):
+    with full_precision():
         inputs = _own_inputs(head, open_embedding())
         measured = measure_head(
             head, spectrum, vocabulary, silenced, progress, further=inputs is None

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from lmhead_tui.compute.memory import check_memory
+from lmhead_tui.compute.precision import full_precision
 from lmhead_tui.features.compare.clusters import picked
 from lmhead_tui.features.compare.cross_products import CrossProducts, cross
 from lmhead_tui.features.compare.difference import difference_of
@@ -16,6 +17,7 @@ from lmhead_tui.features.compare.side import Passes, Side
 from lmhead_tui.spectrum.result import POLE_DEPTH, Poles
 
 
+@full_precision()
 def measure(a: Side, b: Side, count: int, depth: int, passes: Passes) -> Measures:
     """For A's `count` leading vectors, with `depth` tokens of each pole."""
     check_memory(len(a.shared.ids), max(a.rows.shape[1], b.rows.shape[1]), passes.device)

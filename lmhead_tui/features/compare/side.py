@@ -9,7 +9,6 @@ import torch
 
 from lmhead_tui.checkpoint.rows import Rows
 from lmhead_tui.compute.devices import run_where_it_fits
-from lmhead_tui.compute.precision import full_precision
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.features.compare.join import Shared
 from lmhead_tui.features.compare.rows import ChosenRows
@@ -28,13 +27,7 @@ class Passes:
     progress: Progress
 
     def over(self, rows: Rows, job: Callable[[RowStream], Result]) -> Result:
-        def precisely(stream: RowStream) -> Result:
-            with full_precision(stream.device):
-                return job(stream)
-
-        return run_where_it_fits(
-            precisely, rows, self.device, lambda notice: self.progress(notice, 0, 0)
-        )
+        return run_where_it_fits(job, rows, self.device, lambda notice: self.progress(notice, 0, 0))
 
     def advancer(self, stage: str, total: int) -> Callable[[int], None]:
         done = 0

@@ -7,7 +7,8 @@ import torch
 from numpy.typing import NDArray
 
 from lmhead_tui.checkpoint.rows import Rows
-from lmhead_tui.compute.stream import thread_map
+from lmhead_tui.compute.precision import full_precision
+from lmhead_tui.compute.threads import thread_map
 from lmhead_tui.progress import Progress
 
 Ids = NDArray[np.intp]
@@ -40,6 +41,7 @@ class Matrix:
     def take(self, ids: Ids) -> Floats:
         return _take(self.rows, ids)
 
+    @full_precision()
     def nearest(self, ids: Ids, among: Mask) -> Ids:
         """For each id, another row that is the nearest one if any is very near."""
         sketch = torch.from_numpy(self.sketch)
@@ -52,6 +54,7 @@ class Matrix:
         return torch.cat(found).numpy()
 
 
+@full_precision()
 def survey(rows: Rows, original: Mask, progress: Progress) -> Matrix:
     count, width = rows.shape
     seeded = torch.Generator().manual_seed(0)

@@ -24,9 +24,12 @@ class Experiment:
     def cutoffs(self) -> Cutoffs:
         return self.protocol.cutoffs(len(self.analysis.vocabulary))
 
-    def key(self, weights: Origin) -> str:
-        """A checkpoint's run outlives changes to the model's weights, as while it trains."""
+    def key(self, weights: Origin, device_type: str) -> str:
+        """A checkpoint's run outlives changes to the model's weights, as while it trains.
+
+        `device_type` stands for the dtype: float32 on a CPU, and the saved one on a card.
+        """
         own = weights is self.origin
         tokens = self.origin.key if own else self.analysis.vocabulary.fingerprint
         texts = [(text.name, text.digest) for text in self.texts]
-        return cache_key(tokens, texts, astuple(self.protocol))
+        return cache_key(tokens, texts, astuple(self.protocol), device_type)

@@ -1,10 +1,14 @@
 """Measure which vectors and tokens a text puts to use."""
 
+from functools import reduce
+
 import numpy as np
 import torch
 
 from lmhead_tui.analysis.usage import Usage
 from lmhead_tui.checkpoint.rows import Rows
+from lmhead_tui.compute.devices import working_on
+from lmhead_tui.compute.memory import free_bytes
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.spectrum.result import Spectrum
 
@@ -19,7 +23,7 @@ class UsageMeter:
 
     def __init__(self, rows: Rows, spectrum: Spectrum, device: torch.device) -> None:
         count, width = rows.shape
-        keep = device.type == "cuda" and 8 * count * width < torch.cuda.mem_get_info(device)[0] // 2
+        keep = device.type == "cuda" and 8 * count * width < free_bytes(device) // 2
         self._stream = RowStream(rows, device, keep=keep)
         self._vectors = len(spectrum.singular_values)
         resolved = slice(spectrum.resolved)
@@ -45,9 +49,9 @@ class UsageMeter:
             tokens = slice(start, start + len(block))
             return torch.cat([batch[:, tokens] for batch in self._waiting]) @ block
 
-        parts = self._stream.map(part)
-        along = sum(parts, next(parts)) @ self._scaled_vectors.T
-        self._carried += along.square().sum(0).cpu().numpy()
+        with working_on(self._stream.device):
+            along = reduce(torch.add, self._stream.map(part)) @ self._scaled_vectors.T
+            self._carried += along.square().sum(0).cpu().numpy()
         self._waiting.clear()
 
     def usage(self) -> Usage:

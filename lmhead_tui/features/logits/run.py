@@ -1,4 +1,4 @@
-"""From a checkpoint and some texts to a cached run. Only a run that is not cached loads torch."""
+"""From a checkpoint and some texts to a cached run. A cached CPU run is read without torch."""
 
 from lmhead_tui.analysis.inventory import write_label
 from lmhead_tui.analysis.origin import Origin
@@ -14,13 +14,22 @@ def run_experiment(
     """Of the experiment's own model or of one of its checkpoints, from the cache if it is there."""
     weights.checkpoint()  # A head held in memory is refused here, and a bad K on the next line.
     cutoffs = experiment.cutoffs
-    place = RunAddress(weights.location.stamp, experiment.key(weights), random_init)
+
+    def address(device_type: str) -> RunAddress:
+        return RunAddress(weights.location.stamp, experiment.key(weights, device_type), random_init)
+
+    # A float32 run serves any device. A card's may be in half precision, so it serves only a card.
+    if run := stored_run(address("cpu")):
+        return run
+    progress("Loading torch", 0, 0)
+    from lmhead_tui.compute.devices import choose_device
+
+    place = address(choose_device(experiment.device).type)
     if run := stored_run(place):
         return run
     with locked(place.summary.path, progress):
         if run := stored_run(place):
             return run
-        progress("Loading torch", 0, 0)
         from lmhead_tui.features.logits.measuring import read_texts
 
         write_label(weights.location)

@@ -7,6 +7,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from lmhead_tui.compute.precision import full_precision
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.logits.laws import Floats, fit_log_linear, fit_power_law, normalise
 from lmhead_tui.features.logits.measures import NO_TOKEN, TOKENS_KEPT, Measures
@@ -19,6 +20,7 @@ _VALUES_AT_ONCE = {"cpu": 1 << 19, "cuda": 1 << 24}
 _BIN_WIDTH = 32
 
 
+@full_precision()
 def measure(
     logits: torch.Tensor, windows: Sequence[Window], cutoffs: Cutoffs, temperature: float
 ) -> tuple[Measures, Floats]:

@@ -12,7 +12,7 @@ import torch
 from torch.nn.functional import embedding_bag, normalize
 
 from lmhead_tui.compute.kernel import inner_products
-from lmhead_tui.compute.stream import thread_map
+from lmhead_tui.compute.threads import thread_map
 
 MOST_TOPICS = 2048
 BLOCK_ROWS = 2048

@@ -13,7 +13,8 @@ from torch.nn.functional import normalize
 
 from lmhead_tui.compute.kernel import inner_products
 from lmhead_tui.compute.precision import full_precision
-from lmhead_tui.compute.stream import RowStream, thread_map
+from lmhead_tui.compute.stream import RowStream
+from lmhead_tui.compute.threads import thread_map
 from lmhead_tui.features.topics.axes import BLOCK_ROWS, find_axes, rows_visited
 from lmhead_tui.features.topics.result import LEADING, Members
 from lmhead_tui.features.topics.whitening import Whitening
@@ -56,7 +57,7 @@ def search_topics(
         done += rows
         progress(_STAGE, done, total)
 
-    with full_precision(stream.device):
+    with full_precision():
         points = _whitened(stream, whitening, advance)
         points[torch.from_numpy(~usable).to(stream.device)] = 0
         axes = find_axes(points, torch.from_numpy(np.flatnonzero(usable)), seed, advance)

@@ -1,0 +1,137 @@
+"""Every command that computes gives on a card what it gives on the CPU."""
+
+import json
+import shutil
+
+import pytest
+import torch
+
+from lmhead_tui import audit_tensor
+from lmhead_tui.compute import stream
+from tests.threads import torch_threads
+from tests.tiny import TOPICS, UNTRAINED, id_of
+from tests.tiny_causal import tiny_causal, write_tiny_causal
+from tests.topics.planted import THEMES, ids_of, planted_head, planted_tokenizer, write_model
+
+TEXT = "".join(TOPICS["animals"] + TOPICS["grammar"][:6]) * 8
+IDS = ",".join(str(id_of(word)) for word in [*UNTRAINED, *TOPICS["animals"]])
+LOGITS = "logits {causal} {text} --context-length 16"
+COMMANDS = {
+    "analyze": "analyze {planted}",
+    "analyze an untied head": "tokens {causal} --sort id --limit 0",
+    "fold the norm": "analyze {causal} --fold-norm",
+    "glitch scores": "tokens {tiny} --sort id --limit 0",
+    "deep poles": "vectors {planted} -n 4 -k 60",
+    "neighbours": "tokens {planted} --near 256 --limit 8",
+    "suggestions": "suggestions {tiny}",
+    "compare": "compare {planted} {tuned} -n 4 --limit 5",
+    "compare other widths": "compare {tiny} {causal} -n 3",
+    "logits": LOGITS,
+    "logits of random weights": f"{LOGITS} --random-init",
+    "logits of a prompt": "logits {causal} --prompt cat",
+    "diagnose": "diagnose {causal} --against {parrot}",
+    "verify": f"verify {{parrot}} --ids {IDS}",
+    "prune": "prune {causal} --fraction 0.05 --by vcs --evaluate --passages 1",
+}
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory, tiny_model, parrot):
+    folder, head = tmp_path_factory.mktemp("models"), planted_head()
+    tuned = head * torch.linspace(1, 1.1, len(head)).numpy()[:, None]
+    tuned[256:276] += torch.linspace(0.2, 1, 20).numpy()[:, None] * head[300]
+    (folder / "text.txt").write_text(TEXT)
+    causal = tiny_causal(seed=1, initializer_range=0.3, tie_word_embeddings=False)
+    return {
+        "tiny": tiny_model,
+        "parrot": parrot,
+        "planted": write_model(folder / "planted", head),
+        "tuned": write_model(folder / "tuned", tuned),
+        "causal": write_tiny_causal(folder / "causal", causal),
+        "half": write_tiny_causal(folder / "half", causal.bfloat16()),
+        "text": folder / "text.txt",
+    }
+
+
+@pytest.fixture
+def run(lmhead, models, monkeypatch):
+    """Runs a command with --json, in small blocks that several workers share."""
+    monkeypatch.setattr(stream, "_MOST_BLOCK_ROWS", 128)
+
+    def run_on(device, command):
+        with torch_threads(3):
+            words = [word.format(**models) for word in command.split()]
+            return lmhead(*words, "--device", device, "--json")
+
+    return run_on
+
+
+@pytest.fixture
+def on_both(run, card, card_was_used, tmp_path):
+    """A command's results on the CPU and on the card, each from an empty cache.
+
+    The second run is made inside the modes of a host program that trains in mixed precision.
+    """
+
+    def results(command):
+        expected = run("cpu", command)
+        assert not card_was_used()
+        for folder in tmp_path.glob("lmhead-*"):
+            shutil.rmtree(folder)
+        with torch.autocast("cpu"), torch.autocast("cuda"), torch.inference_mode():
+            found = run(card, command)
+        assert card_was_used()
+        assert "moved to the CPU" not in found.err
+        assert found.code == expected.code < 2, found.err
+        return json.loads(expected.out), json.loads(found.out)
+
+    return results
+
+
+def leaves(value, path=""):
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            if key != "device":
+                yield from leaves(inner, f"{path}/{key}")
+    else:
+        yield path, value
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_card_gives_what_the_cpu_gives(on_both, name):
+    expected, found = (dict(leaves(result)) for result in on_both(COMMANDS[name]))
+    assert expected
+    assert found.keys() == expected.keys()
+    for path, value in expected.items():
+        assert found[path] == pytest.approx(value, rel=2e-3, abs=2e-3), path
+
+
+def test_a_card_finds_the_planted_topics(on_both):
+    """Their members' order may differ, since the search uses bf16 products where it can."""
+    expected, found = (
+        sorted(sorted(token["id"] for token in topic["tokens"]) for topic in topics)
+        for topics in on_both("topics {planted} --limit 0")
+    )
+    assert len(found) == len(expected) >= len(THEMES)
+    assert all(any(set(ids_of(theme)) <= set(ids) for ids in found) for theme in THEMES)
+
+
+def test_a_half_precision_run_is_cached_for_cards_alone(run, card):
+    command = LOGITS.replace("causal", "half")
+    on_card, on_cpu = (run(device, command).json["fits"][0]["alpha"] for device in (card, "cpu"))
+    assert on_card != on_cpu
+    assert on_card == pytest.approx(on_cpu, rel=0.05)
+
+
+def test_a_ban_is_tried_on_the_card(lmhead, parrot, card, card_was_used):
+    assert lmhead("flag", parrot, id_of(" cat"), "--device", "cpu").code == 0
+    tried = lmhead("export", parrot, "--format", "transformers", "--try", "--device", card)
+    assert tried.code == 0, tried.err
+    assert card_was_used()
+
+
+def test_a_head_that_is_already_on_the_card_is_analysed(card):
+    head = torch.from_numpy(planted_head()).float()
+    expected = torch.linalg.svdvals(head.double()).tolist()
+    audit = audit_tensor(torch.nn.Parameter(head.to(card)), planted_tokenizer(), device=str(card))
+    assert audit.summary().singular_values == pytest.approx(expected, rel=1e-4)
