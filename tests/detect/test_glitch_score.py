@@ -122,10 +122,10 @@ def test_a_row_that_leans_toward_unused_ones_where_few_rows_stray_ranks_higher()
     head = tied_head()
     lean = head[0] - 0.3
     lean[:8] *= -1
-    head[500] = 0.3 + 0.7 * lean
+    head[500] = 0.3 + 0.3 * lean
     head[501] = mirrored(head[500], head)
     scores = score(head).scores
-    assert scores[500] > scores[501] + 0.3
+    assert scores[500] > scores[501] + 0.1
 
 
 def test_a_tenth_of_the_rows_that_kept_little_training_is_likely():

@@ -92,8 +92,9 @@ def measure_head(
     return HeadMeasures(
         blank=blank,
         unused_cosines=None if unused is None else cosines.cpu().numpy(),
-        further=reference
-        and FurtherMeasures(
+        further=None
+        if reference is None
+        else FurtherMeasures(
             reference.centre, from_centre.cpu().numpy(), along_discriminant.cpu().numpy()
         ),
     )
