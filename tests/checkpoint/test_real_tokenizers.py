@@ -5,9 +5,15 @@ from importlib.resources import files
 
 import pytest
 import sentencepiece
+import tiktoken
+from gguf import TokenType
+from huggingface_hub import hf_hub_download
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from tiktoken.load import data_gym_to_mergeable_bpe_ranks
+from tiktoken_ext.openai_public import r50k_pat_str
+from tokenizers import Tokenizer
 
-from tests.checkpoint.making import tokenizer_of
+from tests.checkpoint.making import HEAD, save, save_gguf, tokenizer_of
 
 MISTRAL, META = files("mistral_common") / "data", files("llama_models")
 TEXTS = [
@@ -90,3 +96,50 @@ def test_metas_tiktoken_files(family):
     assert ids_of(encoder) == list(map(maker.encode_ordinary, TEXTS))
     assert vocabulary.tokens == maker.decode_tokens_bytes(range(len(maker.token_byte_values())))
     assert unreachable(vocabulary) == missed_by(maker.encode_ordinary, vocabulary)
+
+
+def test_mistrals_sentencepiece_in_a_gguf(tmp_path):
+    path = MISTRAL / "tokenizer.model.v1"
+    maker = sentencepiece.SentencePieceProcessor(str(path))
+    pieces = ModelProto.FromString(maker.serialized_model_proto()).pieces
+    metadata = {
+        "tokenizer.ggml.model": "llama",
+        "tokenizer.ggml.tokens": [one.piece for one in pieces],
+        "tokenizer.ggml.scores": [one.score for one in pieces],
+        "tokenizer.ggml.token_type": [TokenType(one.type).value for one in pieces],
+    }
+    encoder, vocabulary = alone(save_gguf(tmp_path / "vocabulary.gguf", {}, settings=metadata))
+    assert ids_of(encoder) == maker.encode(TEXTS)
+    assert len(unreachable(vocabulary)) == 125
+
+
+def with_only(folder, model, *names, **config):
+    """A checkpoint with some of a published tokenizer's files, and no tokenizer.json."""
+    save(folder, {"lm_head.weight": HEAD}, **config)
+    return [shutil.copy(hf_hub_download(model, name), folder / name) for name in names]
+
+
+def test_googles_unigram(hub, tmp_path):
+    (path,) = with_only(tmp_path, "google/flan-t5-small", "spiece.model", model_type="t5")
+    maker = sentencepiece.SentencePieceProcessor(str(path))
+    assert ids_of(tokenizer_of(tmp_path).encoder) == maker.encode(TEXTS)
+
+
+def test_openais_vocabulary_and_merges(hub, tmp_path, monkeypatch):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
+    paths = with_only(tmp_path, "openai-community/gpt2", "merges.txt", "vocab.json")
+    ranks = data_gym_to_mergeable_bpe_ranks(*map(str, paths))
+    maker = tiktoken.Encoding(
+        "gpt2", pat_str=r50k_pat_str, mergeable_ranks=ranks, special_tokens={}
+    )
+    encoder, vocabulary = alone(tmp_path)
+    assert ids_of(encoder) == list(map(maker.encode_ordinary, TEXTS))
+    assert vocabulary.tokens[:-1] == maker.decode_tokens_bytes(range(len(ranks)))
+    assert unreachable(vocabulary) == missed_by(maker.encode_ordinary, vocabulary)
+
+
+def test_googles_wordpiece(hub, tmp_path):
+    model = "google-bert/bert-base-uncased"
+    with_only(tmp_path, model, "vocab.txt")
+    published = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
+    assert ids_of(tokenizer_of(tmp_path).encoder) == ids_of(published)
