@@ -14,6 +14,7 @@ _DENSE = re.compile(
     r"(.*\.)?((lm_head|head|predictions(\.transform)?|generator_predictions)\.dense"
     r"|vocab_transform|decoder\.project_out)\.weight"
 )
+_OWN_SCALES = re.compile(r"(.*\.)?lm_head\.logit_scale")
 _T5_FAMILY = ("t5", "mt5", "longt5", "umt5", "switch_transformers", "pop2piano", "udop")
 _BAICHUAN_1_ROWS = 64_000  # Nothing else in its config tells it from Baichuan2.
 
@@ -26,6 +27,8 @@ def caveats(head: StoredTensor, names: list[str], config: Config) -> list[str]:
         notes.append(f"The head's bias ({bias}) is left out.")
     if dense := next(filter(_DENSE.fullmatch, outer), None):
         notes.append(f"The dense layer before the head ({dense}) is left out.")
+    if scale := next(filter(_OWN_SCALES.fullmatch, outer), None):
+        notes.append(f"The model scales each token's logit ({scale}), which is left out.")
     notes += [
         f"The model scales its logits ({key} = {value}), which is left out."
         for key in LOGIT_SCALES

@@ -14,7 +14,7 @@ _HEAD = re.compile(
         | decoder
     )
     (?:\.modules_to_save(?:\.default)?)?
-    (?P<part> \.(?!bias$|_extra_state$)\w+ | \.(?:parametrizations\.)?weight\W.+ )?""",
+    (?P<part> \.(?!bias$|logit_scale$|_extra_state$)\w+ | \.(?:parametrizations\.)?weight\W.+ )?""",
     re.VERBOSE,
 )
 # Names that classifiers and projections have too: their shape must confirm them.

@@ -17,9 +17,11 @@ from tests.checkpoint.making import head_of, holds
 
 # These were once misread, so they always run, and must build.
 PINNED = [
+    "DoryForCausalLM",
     "EvollaForProteinText2Text",
     "FlaubertWithLMHeadModel",
     "MllamaForConditionalGeneration",
+    "Molmo2ForConditionalGeneration",
     "ProphetNetForCausalLM",
     "SeamlessM4TForTextToText",
 ]

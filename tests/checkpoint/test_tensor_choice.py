@@ -156,6 +156,7 @@ def test_a_transposed_head_is_refused(tmp_path):
         ({"lm_head.bias": torch.ones(100)}, {}, "bias (lm_head.bias) is left out"),
         ({"cls.predictions.bias": torch.ones(100)}, {}, "bias (cls.predictions.bias)"),
         ({"lm_head.dense.weight": torch.eye(32)}, {}, "dense layer before the head"),
+        ({"lm_head.logit_scale": torch.ones(100)}, {}, "scales each token's logit"),
         ({}, {"logit_scale": 0.0625}, "scales its logits (logit_scale = 0.0625)"),
         ({}, {"logits_scaling": 8}, "scales its logits (logits_scaling = 8)"),
         ({}, {"logits_mup_width_multiplier": 24.0}, "scales its logits (logits_mup_width"),
@@ -198,6 +199,11 @@ def test_a_head_of_an_unknown_name_is_listed(tmp_path, name, embedded, tied):
     [
         {"lm_head.weight": HEAD, "model.embed_tokens.weight": torch.cat([EMBEDDING, OTHER[:8]])},
         {
+            "lm_head.weight": HEAD,
+            "wte.embedding": EMBEDDING[:60],
+            "wte.new_embedding": EMBEDDING[60:],
+        },
+        {
             "thinker.lm_head.weight": HEAD,
             "thinker.model.embed_tokens.weight": EMBEDDING,
             "talker.model.embed_tokens.weight": OTHER,
@@ -209,6 +215,9 @@ def test_the_input_embedding_is_the_heads_own_cut_to_its_rows(tmp_path, tensors)
     rows = head.open_embedding(silent)
     assert rows.shape == EMBEDDING.shape
     assert torch.equal(rows.read(0, 200), EMBEDDING)
+    assert torch.equal(rows.read(70, 80), EMBEDDING[70:80])
+    for ids in ([99, 3, 60], [5]):
+        assert torch.equal(rows.take(torch.tensor(ids)), EMBEDDING[ids])
     assert head.embedding_notes(silent) == ()
 
 
