@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,8 @@ from lmhead_tui.features.diagnose.accepting import accept_rule, unaccept_rule
 from lmhead_tui.features.diagnose.result import Diagnosis, Problem
 from lmhead_tui.features.diagnose.rules.table import checked_rules
 from lmhead_tui.features.diagnose.run import problems_of, with_acceptances
+from lmhead_tui.features.explain.result import DEFAULT_PARTS, DEFAULT_TOKENS, Explanation, SplitBy
+from lmhead_tui.features.explain.run import explain_prompt
 from lmhead_tui.features.importing import Imported, ImportOptions, import_listing
 from lmhead_tui.features.importing.carry_over import carry_from
 from lmhead_tui.features.logits.contexts import Context, Prompter
@@ -456,6 +459,29 @@ class Audit:
         protocol = Protocol(k=k, temperature=temperature)
         read = Prompter(self._model).read(text, protocol, self._progress)
         return Results(read.every(self.reveal))
+
+    @public
+    def explain(
+        self,
+        prompt: str,
+        token: TokenNames = (),
+        *,
+        n: int = DEFAULT_TOKENS,
+        limit: int = DEFAULT_PARTS,
+        by: SplitBy = "topic",
+    ) -> Explanation:
+        """Of one token or several after the prompt or, with none, of the `n` likeliest."""
+        explanation = explain_prompt(
+            self._model,
+            prompt,
+            self._ids(token),
+            n=n,
+            limit=limit,
+            by=by,
+            reveal=self.reveal,
+            progress=self._progress,
+        )
+        return replace(explanation, tokens=Results(explanation.tokens))
 
     @public
     def prune(

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+import torch
+
 from lmhead_tui.cache.slots import cache_key
 from lmhead_tui.checkpoint.caveats import caveats
 from lmhead_tui.checkpoint.choice import choose_head, choose_named
@@ -39,6 +41,8 @@ class Head:
     """Among heads that are read from the same weights, it is equal for those of equal values."""
     span: tuple[str, int, int] | None = None
     """The path, start and stop of the stored bytes, if they lie in one stretch of a file."""
+    gain: torch.Tensor | None = None
+    """(1, d) the final norm's gain, if it is folded into `rows`."""
 
 
 def open_head(location: Location, options: ReadOptions, progress: Progress = silent) -> Head:
@@ -86,4 +90,5 @@ def open_head(location: Location, options: ReadOptions, progress: Progress = sil
         embedding.notes,
         cache_key(tensor.file, tensor.name, decoding),
         stored.span if isinstance(stored, FileRows) else None,
+        folded[0] if folded else None,
     )

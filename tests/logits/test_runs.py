@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ import torch
 
 from lmhead_tui import fit_logits, reconstruct_tail
 from lmhead_tui.features.logits import meter
+from lmhead_tui.tui.screens.logits.screen import LogitsScreen
+from tests.explorer import session_of, use
 from tests.review.reviewed import CAT
 from tests.tiny import TOPICS, tiny_tokenizer
 from tests.tiny_causal import tiny_causal, write_tiny_causal
@@ -128,3 +131,28 @@ def test_an_encoder_is_refused(lmhead, tmp_path, text):
     run = lmhead("logits", encoder, text)
     assert run.code == 2
     assert "is an encoder" in run.err
+
+
+def test_the_summary_opens_with_its_conclusion_and_marks_each_baseline(lmhead, tmp_path, text):
+    steep = tiny_causal(tie_word_embeddings=False)
+    flat = write_tiny_causal(tmp_path / "flat", steep)
+    steep.lm_head.weight.data *= 100
+    assert (
+        "more steeply than" in lmhead("logits", write_tiny_causal(tmp_path / "s", steep), text).out
+    )
+    sentence = lmhead("logits", flat, text, "--json").json["conclusion"]
+    assert sentence.startswith("The sorted logits fall more gently than a trained model's")
+    assert lmhead("logits", flat, text).out.startswith(sentence)
+    cold = lmhead("logits", flat, text, "--json", "--temperature", 0.02).json["conclusion"]
+    assert cold.replace(" at temperature 1", "") == sentence
+
+    async def script(user):
+        await user.press("4")
+        return user.text
+
+    screen = use(session_of(flat), script, first=LogitsScreen)
+    assert "The sorted logits fall more gently" in screen.splitlines()[2]
+    marks = re.findall(r"(\S) (?:model|uniform|gaussian|exponential|lognormal) α", screen)
+    assert len({*marks}) == 5
+    plot = "".join(re.findall(r"[│┤](.*)", screen))
+    assert all(mark in plot for mark in marks[1:])

@@ -17,6 +17,7 @@ from lmhead_tui.cli.watching import opened, watching
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.contexts import check_csv_destination, save_contexts, write_contexts
 from lmhead_tui.features.logits.charts import training_charts
+from lmhead_tui.features.logits.conclusion import conclusion
 from lmhead_tui.features.logits.contexts import Contexts, Prompter
 from lmhead_tui.features.logits.protocol import Protocol
 from lmhead_tui.features.logits.study import Study, study_logits
@@ -132,6 +133,7 @@ def logits(
 
 
 def print_study(study: Study, reveal: bool) -> None:
+    say(conclusion(study.geometry), "bold")
     say(f"{study.model.label}: {describe_run(study.geometry)}")
     for table in tables_of(study):
         _title(table.title)

@@ -13,7 +13,7 @@ from lmhead_tui.features.logits.protocol import Cutoffs, Protocol
 from lmhead_tui.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from lmhead_tui.features.logits.measuring import PromptReader
+    from lmhead_tui.features.logits.prompt_reader import PromptReader
 
 
 @dataclass(frozen=True)
@@ -102,15 +102,29 @@ class Prompter:
 
     def read(self, prompt: str, protocol: Protocol, progress: Progress = silent) -> Contexts:
         """A context for each token, of the last that fit the context length."""
-        model, cutoffs = self.model, protocol.cutoffs(self.model.rows)
-        if not prompt:
-            raise LmheadError("The prompt is empty. Type some text.")
+        check_prompt(prompt)
+        cutoffs, reader = protocol.cutoffs(self.model.rows), self.reader(progress)
+        progress("Running the model", 0, 0)
+        page = reader.measure(prompt, protocol)
+        return Contexts(self.model, len(page), cutoffs, ["prompt"], lambda row: (page, row))
+
+    def reader(self, progress: Progress) -> "PromptReader":
         if self._reader is None:
+            model = self.model
+            model.origin.require_weights()
             progress("Loading torch", 0, 0)
-            from lmhead_tui.features.logits.measuring import PromptReader
+            from lmhead_tui.features.logits.prompt_reader import PromptReader
 
             self._reader = PromptReader(
                 model.origin, model.rows, model.device, self.random_init, progress
             )
-        page = self._reader.read(prompt, protocol, progress)
-        return Contexts(model, len(page), cutoffs, ["prompt"], lambda row: (page, row))
+        return self._reader
+
+
+def check_prompt(prompt: str) -> None:
+    if not prompt:
+        raise LmheadError("The prompt is empty. Type some text.")
+    try:
+        prompt.encode()
+    except UnicodeEncodeError:
+        raise LmheadError("The prompt is not valid UTF-8. Give it in that encoding.") from None

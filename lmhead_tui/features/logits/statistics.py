@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from lmhead_tui.compute.precision import full_precision
-from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.logits.forward import refuse_non_finite
 from lmhead_tui.features.logits.laws import Floats, fit_log_linear, fit_power_law, normalise
 from lmhead_tui.features.logits.measures import NO_TOKEN, TOKENS_KEPT, Measures
 from lmhead_tui.features.logits.protocol import PAPER_KS, TOP_TOKENS, Cutoffs
@@ -28,11 +28,7 @@ def measure(
     ids = np.concatenate([_last_ids(window) for window in windows])
     scaled = logits if temperature == 1 else logits / temperature
     ranked = sort_descending(scaled)
-    if not ranked[:, [0, -1]].isfinite().all():  # Sorting puts a NaN at one end.
-        raise LmheadError(
-            "The model gave logits that are not finite. If it overflowed in half precision, "
-            "give --device cpu. Otherwise its weights are damaged, or its training diverged."
-        )
+    refuse_non_finite(ranked[:, [0, -1]])  # Sorting puts a NaN at one end.
     top = ranked[:, : cutoffs.ks[-1]].cpu().double().numpy()
     lines = [fit_log_linear(top[:, :k]) for k in cutoffs.ks]
 

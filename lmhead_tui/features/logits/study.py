@@ -8,6 +8,7 @@ from lmhead_tui.analysis.usage import latest_run_key, store_usage
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.logits.conclusion import conclusion
 from lmhead_tui.features.logits.contexts import Contexts
 from lmhead_tui.features.logits.dynamics import find_checkpoints, follow_training, stored_stages
 from lmhead_tui.features.logits.experiment import Experiment
@@ -24,6 +25,7 @@ class LogitSummary(Geometry):
     """Each field is a key of the command line's JSON."""
 
     model: str
+    conclusion: str
     training: list[Stage]
     variance_shares: list[float]
     """Of each vector. Empty, like `flagged`, for random weights."""
@@ -55,6 +57,7 @@ class Study:
         return LogitSummary(
             **vars(self.geometry),
             model=self.model.name,
+            conclusion=conclusion(self.geometry),
             training=self.training,
             variance_shares=shares,
             flagged=flagged,

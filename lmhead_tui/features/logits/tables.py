@@ -79,7 +79,7 @@ def baseline_table(study: Study) -> Figures:
         *((rival.name, rival.fits, rival.collapse) for rival in study.rivals),
     ]
     return Figures(
-        f"PairedModel noise, at K = {geometry.k:,}",
+        f"Beside noise, at K = {geometry.k:,}",
         ("logits", Numeric("alpha"), Numeric("R²"), Numeric("collapse")),
         [
             (name, *_alpha_and_r2(fits, geometry.k), f"{collapse:.3f}")

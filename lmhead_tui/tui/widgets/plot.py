@@ -14,6 +14,7 @@ _DOT_BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]], np.uint8)
 _BLANK_BRAILLE = 0x2800
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _GUTTER = 8
+_MARKS = 4
 Cell = tuple[str, Style]
 
 
@@ -25,6 +26,8 @@ class Series:
     label: str = ""
     dotted: bool = False
     """Tells it from another series without colour."""
+    mark: str = ""
+    """A character set along the line, which tells it from other dotted ones."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,11 @@ class Plot:
         self._rows: list[Line] = []
 
     def legend(self) -> Line:
-        marks = [(("┈ " if s.dotted else "━ ", s.style), f"{s.label}  ") for s in self._series]
-        return line(*(part for mark in marks for part in mark))
+        keys = [
+            line((f"{one.mark or ('┈' if one.dotted else '━')} ", one.style), f"{one.label}  ")
+            for one in self._series
+        ]
+        return line(*keys)
 
     def draw(
         self, width: int, height: int, cursor: tuple[float, float] | None = None
@@ -103,6 +109,7 @@ class Plot:
 
     def _rasterise(self, columns: int, rows: int) -> list[list[Cell]]:
         bits, owners = np.zeros((rows, columns), np.uint8), np.zeros((rows, columns), np.int64)
+        marks: dict[tuple[int, int], Cell] = {}
         for owner, (x, y) in enumerate(self._points):
             if not len(x):
                 continue
@@ -115,13 +122,21 @@ class Plot:
             xs, ys = (np.interp(along, path, axis).round().astype(int) for axis in (across, down))
             np.bitwise_or.at(bits, (ys // 4, xs // 2), _DOT_BITS[ys % 4, xs % 2])
             owners[ys // 4, xs // 2] = owner
-        return [
+            if (series := self._series[owner]).mark:
+                # Each series starts further along, so that lines that coincide show every mark.
+                shares = (np.arange(_MARKS) + (owner + 0.5) / len(self._series)) / _MARKS
+                for dot in (shares * len(xs)).astype(int):
+                    marks[ys[dot] // 4, xs[dot] // 2] = series.mark, series.style
+        cells = [
             [
                 (chr(_BLANK_BRAILLE + dots), self._series[owner].style) if dots else (" ", PLAIN)
                 for dots, owner in zip(*row, strict=True)
             ]
             for row in zip(bits.tolist(), owners.tolist(), strict=True)
         ]
+        for (row, column), mark in marks.items():
+            cells[row][column] = mark
+        return cells
 
 
 class Histogram:

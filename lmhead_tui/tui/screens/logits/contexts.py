@@ -1,7 +1,11 @@
 """The positions of a text or a prompt, and what the model's logits were at each."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 
+from lmhead_tui.audit.naming import id_of_text
 from lmhead_tui.features.logits.charts import context_spectrum
 from lmhead_tui.features.logits.contexts import Contexts
 from lmhead_tui.features.logits.measures import NO_TOKEN
@@ -9,6 +13,7 @@ from lmhead_tui.features.logits.tables import describe_run
 from lmhead_tui.tui.screens.logits.drawing import Drawing
 from lmhead_tui.tui.screens.logits.host import LogitsHost
 from lmhead_tui.tui.text import DIM, Line, bar, line, width_of
+from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.pane import Pane, TablePane
 from lmhead_tui.tui.widgets.table import Column, Table
 from lmhead_tui.tui.widgets.tokens import TOKEN_HINTS, TokenTable, id_column, token_column
@@ -20,7 +25,7 @@ class PositionsPane(TablePane):
         "Each row is a position in the text. Its sorted logits follow z(r) = mu - alpha ln r, "
         "and a steeper alpha means a surer model. The rank is that of the token that came next."
     )
-    HINTS = ("type prompt", "run text files", "pane_4 summary", "open next token")
+    HINTS = ("type prompt", "run text files", "pane_4 summary or why", "open next token")
     host: LogitsHost
 
     def __init__(self, host: LogitsHost) -> None:
@@ -114,15 +119,21 @@ class SortedLogitsPane(Pane):
 
 
 class PredictionsPane(TablePane):
-    HELP = "The likeliest next tokens at this position, and the one that really came next (←)."
-    HINTS = ("next next position", *TOKEN_HINTS)
+    HELP = (
+        "The likeliest next tokens at this position, and the one that really came next (←). "
+        "After a prompt, pane 4 explains the chosen one, and a search adds any token that you name."
+    )
+    HINTS: Sequence[str] = ("next next position", *TOKEN_HINTS)
+    PROMPT_HINTS = ("pane_4 why", "search name a token", "view topics or vectors", *HINTS)
     host: LogitsHost
+    table: TokenTable
 
     def __init__(self, host: LogitsHost, positions: PositionsPane) -> None:
         self._positions = positions
         self._shown: tuple[Contexts, int] | None = None
         self._chances: dict[int, float] = {}
         self._came_next = NO_TOKEN
+        self._named: list[int] = []
         columns = [
             id_column(host.session),
             Column("chance", 8, lambda key: f"{self._chances[key]:.3g}"),
@@ -141,4 +152,33 @@ class PredictionsPane(TablePane):
             if self._came_next != NO_TOKEN:
                 self._chances.setdefault(self._came_next, float(np.exp(-page.nll[row])))
             self.table.show(list(self._chances))
+        self._add_named()
         super().redraw()
+
+    def _add_named(self) -> None:
+        """The tokens that the user named stay in the list at every position."""
+        explainer, position = self.host.explainer, self._positions.table.key
+        missing = [token_id for token_id in self._named if token_id not in self._chances]
+        if missing and explainer and position is not None:
+            chances = explainer.probabilities(position, self.host.protocol.temperature)
+            self._chances |= {token_id: float(chances[token_id]) for token_id in missing}
+            self.table.show(list(self._chances), keep=True)
+
+    def do_search(self) -> None:
+        host = self.host
+
+        def add(typed: str) -> None:
+            if re.fullmatch(r"#[0-9]{1,18}", typed):
+                (token_id,) = host.model.checked_ids([int(typed[1:])])
+            else:
+                token_id = id_of_text(host.model, typed, host.session.all_revealed)
+            self._named.append(token_id)
+            self._add_named()
+            self.table.move_to_key(token_id)
+
+        if host.explainer is None:
+            self.table.do_search()
+        else:
+            host.ask(
+                [Field("Explain", hint="A token's text, with its leading space, or #id.")], add
+            )

@@ -1,6 +1,6 @@
 """A study's charts and tables as lines of text. Free of Textual, so the command line shares it."""
 
-from itertools import cycle
+from itertools import chain, cycle, repeat
 
 from rich.cells import cell_len
 from rich.style import Style
@@ -12,6 +12,7 @@ from lmhead_tui.tui.widgets.plot import Plot, Series
 from lmhead_tui.vocabulary.literal import literal
 
 _OTHER_COLOURS = [Style(color=name) for name in ("yellow", "green", "blue", "red", "default")]
+_MARKS = "ox+#*="
 
 
 class Drawing:
@@ -20,9 +21,11 @@ class Drawing:
     def __init__(self, chart: Chart) -> None:
         self.chart = chart
         styles = cycle([KEY, *_OTHER_COLOURS])
+        # One dotted curve differs from the solid one. Several need a mark each.
+        marks = chain([""], cycle(_MARKS)) if len(chart.curves) > 2 else repeat("")
         series = [
-            Series(curve.x, curve.y, style, literal(curve.label), curve.dashed)
-            for curve, style in zip(chart.curves, styles, strict=False)
+            Series(curve.x, curve.y, style, literal(curve.label), curve.dashed, mark)
+            for curve, style, mark in zip(chart.curves, styles, marks, strict=False)
         ]
         self._keys = [Plot([one]).legend() for one in series] if len(series) > 1 else []
         # The first curve is the subject, so it is drawn last, over the others.

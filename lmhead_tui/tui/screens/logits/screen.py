@@ -5,6 +5,7 @@ import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from lmhead_tui.audit.model_text import texts_for
 from lmhead_tui.errors import LmheadError
@@ -13,6 +14,7 @@ from lmhead_tui.features.logits.protocol import Protocol
 from lmhead_tui.features.logits.study import Study, latest_study, study_logits
 from lmhead_tui.progress import Progress
 from lmhead_tui.tui.screens.logits.contexts import PositionsPane, PredictionsPane, SortedLogitsPane
+from lmhead_tui.tui.screens.logits.explanation import ExplanationPane
 from lmhead_tui.tui.screens.logits.host import LogitsHost
 from lmhead_tui.tui.screens.logits.summary import StudyPane
 from lmhead_tui.tui.session import Session
@@ -26,13 +28,14 @@ _CONTEXTS_OFFERED = 2048
 class LogitsScreen(LogitsHost):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._protocol = Protocol()
         self._prompter = Prompter(self.model)
         self.positions = PositionsPane(self)
         self.logits = SortedLogitsPane(self, self.positions)
         self.predictions = PredictionsPane(self, self.positions)
         self.summary = StudyPane(self)
+        self.explanation = ExplanationPane(self, self.positions, self.predictions)
         self.panes = [self.logits, self.positions, self.predictions, self.summary]
+        self.explanation.display = False
         self.activate(self.positions)
 
     def on_mount(self) -> None:
@@ -41,16 +44,31 @@ class LogitsScreen(LogitsHost):
             self._show(study)
 
     def layout_order(self) -> Sequence[Pane]:
-        return [self.logits, self.summary, self.positions, self.predictions]
+        return [self.logits, self.summary, self.positions, self.predictions, self.explanation]
 
     def shown_when_narrow(self) -> Sequence[Pane]:
         if self.summary.active or self.positions.contexts is None:
             return [self.pane]
+        if self.explanation in self.panes and self.pane in (self.predictions, self.explanation):
+            return [self.predictions, self.explanation]
         return [self.positions, self.predictions if self.predictions.active else self.logits]
 
     def _show(self, study: Study) -> None:
-        self.study = study
+        self.study, self.explainer = study, None
         self.positions.show(study.contexts)
+        self._set_fourth_pane(self.summary)
+
+    def _set_fourth_pane(self, pane: Pane) -> None:
+        """A text has a summary, and a prompt an explanation."""
+        self.panes[-1].display = False
+        self.panes = [*self.panes[:-1], pane]
+        hints = PredictionsPane.HINTS if pane is self.summary else PredictionsPane.PROMPT_HINTS
+        self.predictions.HINTS = hints
+
+    def do_view(self) -> None:
+        if self.explanation not in self.panes:
+            raise LmheadError(f"Type a prompt first, with {self.keymap.label('type')}.")
+        self.explanation.do_view()
 
     def do_next(self) -> None:
         self.positions.table.do_down()
@@ -80,30 +98,34 @@ class LogitsScreen(LogitsHost):
                     self.say(" ".join(warnings))
 
             warnings: list[str] = []
-            self._protocol = protocol
+            self.protocol = protocol
             self.run_job(work, show)
 
         self.refuse_while_busy()
         fields = [
             Field("Text files", hint="Empty for the built-in text. Paths may hold a *."),
             Field("Contexts", str(_CONTEXTS_OFFERED), "The most to measure. Empty for all."),
-            Field("Temperature", f"{self._protocol.temperature:g}", "It divides the logits."),
+            Field("Temperature", f"{self.protocol.temperature:g}", "It divides the logits."),
             Field("Weights", hint="← and → choose.", choices=["trained", "random"]),
         ]
         self.ask(fields, run)
 
     def do_type(self) -> None:
         def read(prompt: str) -> None:
-            protocol = replace(self._protocol, contexts=None)
-            self.run_job(lambda progress: self._prompter.read(prompt, protocol, progress), show)
+            protocol = replace(self.protocol, contexts=None)
+            self.run_job(
+                partial(self._prompter.read, prompt, protocol), partial(show, prompt, protocol)
+            )
 
-        def show(contexts: Contexts) -> None:
+        def show(prompt: str, protocol: Protocol, contexts: Contexts) -> None:
+            self._set_fourth_pane(self.explanation)
+            self.explanation.load(self._prompter, prompt, protocol)
             self.positions.show(contexts)
             self.positions.table.do_bottom()
             self.activate(self.predictions)
 
         self.refuse_while_busy()
-        self.ask([Field("Prompt", hint="Each of its positions is measured.")], read)
+        self.ask([Field("Prompt", hint="Each of its positions is measured and explained.")], read)
 
     def do_cancel(self) -> None:
         """From a prompt, back to the text."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lmhead_tui.features.logits.charts import Chart, against_k, normalised_spectra, training_charts
+from lmhead_tui.features.logits.conclusion import conclusion
 from lmhead_tui.features.logits.study import Study, weights_of
 from lmhead_tui.features.logits.tables import tables_of
 from lmhead_tui.tui.screens.logits.drawing import Drawing, table_lines
@@ -12,6 +13,7 @@ from lmhead_tui.tui.widgets.pane import TextPane
 from lmhead_tui.tui.widgets.plot import Histogram
 
 _QUANTILES = 20_000
+_LEAST_CHART_HEIGHT = 12
 
 
 class StudyPane(TextPane):
@@ -36,22 +38,25 @@ class StudyPane(TextPane):
 
 
 def _study_lines(study: Study, width: int, height: int) -> list[Line]:
-    """The first page is R² against K over the histogram of alpha."""
-    geometry, bars = study.geometry, max(height // 4, 3)
+    """The first page is the conclusion, R² against K, and the histogram of alpha."""
+    geometry, bars = study.geometry, max(height // 5, 3)
     named = {weights_of(geometry): study}
     edges, counts = geometry.alpha_histogram.edges, geometry.alpha_histogram.counts
     # Evenly spaced quantiles have the stored bins' shape at any width.
     shares = np.linspace(0, geometry.contexts, _QUANTILES)
     histogram = Histogram(np.interp(shares, np.r_[0, np.cumsum(counts)], edges))
+    opening = wrapped(conclusion(geometry), width, BOLD)
+    chart_height = max(height - len(opening) - bars - 1, _LEAST_CHART_HEIGHT)
     lines = [
-        *_chart_lines(against_k(named, "r2"), width, height - bars - 1),
+        *opening,
+        *_chart_lines(against_k(named, "r2"), width, chart_height),
         line(
             (f"alpha at K = {geometry.k:,}", BOLD), (f"  median {geometry.alpha_median:.3f}", DIM)
         ),
         *histogram.draw(width, bars, geometry.alpha_median),
     ]
     for chart in (normalised_spectra(named), *training_charts(study)):
-        lines += [[], *_chart_lines(chart, width, max(height // 2, 12))]
+        lines += [[], *_chart_lines(chart, width, max(height // 2, _LEAST_CHART_HEIGHT))]
     for table in tables_of(study):
         lines += [[], *table_lines(table, width)]
     return lines

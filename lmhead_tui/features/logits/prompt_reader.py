@@ -1,0 +1,55 @@
+"""Have a loaded model read typed prompts."""
+
+import numpy as np
+
+from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.logits.forward import Forward, text_encoder, token_limit, within_memory
+from lmhead_tui.features.logits.measures import NO_TOKEN, Measures
+from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.statistics import measure
+from lmhead_tui.features.logits.windows import Tokens, Window, leading_ids
+from lmhead_tui.inference.loading import load_model
+from lmhead_tui.progress import Progress
+
+MOST_PROMPT_TOKENS = 8192
+
+
+class PromptReader:
+    """Keeps the model loaded from one prompt to the next."""
+
+    def __init__(
+        self, origin: Origin, vocab_size: int, device: str, random_init: bool, progress: Progress
+    ) -> None:
+        network = load_model(origin, device, untrained=random_init, progress=progress)
+        self._vocab_size, self._encoder = vocab_size, text_encoder(origin, progress)
+        self._limit = token_limit(origin, self._encoder, progress)
+        self.forward = Forward(network, leading_ids(self._encoder), vocab_size)
+
+    def measure(self, prompt: str, protocol: Protocol) -> Measures:
+        batch, cutoffs = [self.last_tokens(prompt, protocol)], protocol.cutoffs(self._vocab_size)
+        with within_memory():
+            return measure(self.forward.logits(batch), batch, cutoffs, protocol.temperature)[0]
+
+    def last_tokens(self, prompt: str, protocol: Protocol) -> Window:
+        """A context for each token, of the last that fit the context length."""
+        length, _ = protocol.window(self._limit)
+        tokens = self._encode(prompt)[-length - 1 :]
+        return Window(0, tokens, len(tokens) - 1)
+
+    def whole(self, prompt: str) -> Window:
+        """One context, at the end of all of the prompt."""
+        tokens = self._encode(prompt)
+        if len(tokens) - 1 > (most := min(self._limit or MOST_PROMPT_TOKENS, MOST_PROMPT_TOKENS)):
+            raise LmheadError(
+                f"The prompt has {len(tokens) - 1:,} tokens, and at most {most:,} can be read. "
+                "Give a shorter one."
+            )
+        return Window(0, tokens, 1)
+
+    def _encode(self, prompt: str) -> Tokens:
+        encoding = self._encoder.encode(prompt, add_special_tokens=False)
+        if not encoding.ids:
+            raise LmheadError("The prompt has no tokens. Type some text.")
+        starts = [start for start, _ in encoding.offsets]
+        return np.c_[[*encoding.ids, NO_TOKEN], [*starts, len(prompt)]]
