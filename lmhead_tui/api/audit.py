@@ -40,7 +40,7 @@ from lmhead_tui.features.explain.result import DEFAULT_PARTS, DEFAULT_TOKENS, Ex
 from lmhead_tui.features.explain.run import explain_prompt
 from lmhead_tui.features.importing import Imported, ImportOptions, import_listing
 from lmhead_tui.features.importing.carry_over import carry_from
-from lmhead_tui.features.logits.contexts import Context, Prompter
+from lmhead_tui.features.logits.contexts import LogitContext, Prompter
 from lmhead_tui.features.logits.protocol import Protocol
 from lmhead_tui.features.logits.study import LogitSummary, study_logits
 from lmhead_tui.features.prune.result import DEFAULT_ORDER, DEFAULT_PASSAGES, Order
@@ -454,7 +454,7 @@ class Audit:
     @public
     def prompt(
         self, text: str, *, k: int | None = None, temperature: float = 1.0
-    ) -> Results[Context]:
+    ) -> Results[LogitContext]:
         """`lmhead logits --prompt`."""
         protocol = Protocol(k=k, temperature=temperature)
         read = Prompter(self._model).read(text, protocol, self._progress)

@@ -13,14 +13,14 @@ from lmhead_tui.atomic import replacing
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.saving import check_destination
 from lmhead_tui.features.logits.contexts import Contexts
-from lmhead_tui.features.logits.measures import FIGURES, NO_TOKEN
+from lmhead_tui.features.logits.measures import FIT_COLUMNS, NO_TOKEN
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.reading.cells import to_spreadsheet
 from lmhead_tui.vocabulary.literal import literal
 
 _COLUMNS = (
     *("context", "file", "offset", "token_id", "token", "top_id", "top_token", "top_probability"),
-    *("next_id", "next_token", "nll", "rank", "probability", "entropy", "k", *FIGURES),
+    *("next_id", "next_token", "nll", "rank", "probability", "entropy", "k", *FIT_COLUMNS),
 )
 
 
@@ -47,7 +47,9 @@ def write_contexts(
     contexts: Contexts, file: TextIO, reveal: bool = False, progress: Progress = silent
 ) -> None:
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow([*_COLUMNS, *(f"{name}_{k}" for k in contexts.cutoffs.ks for name in FIGURES)])
+    writer.writerow(
+        [*_COLUMNS, *(f"{name}_{k}" for k in contexts.cutoffs.ks for name in FIT_COLUMNS)]
+    )
     for index, row in enumerate(_rows(contexts, reveal)):
         progress("Writing the contexts", index, contexts.count)
         writer.writerow([index, *(f"{c:.7g}" if isinstance(c, float) else c for c in row)])
@@ -69,5 +71,5 @@ def _rows(contexts: Contexts, reveal: bool) -> Iterator[list[object]]:
                 *(files[page.texts[row]], page.offsets[row], *token(last)),
                 *(*token(int(page.top_ids[row, 0])), float(page.top_probabilities[row, 0])),
                 *(*outcome, float(page.entropy[row])),
-                *(cutoffs.k, *fits[cutoffs.lead].tolist(), *fits.ravel().tolist()),
+                *(cutoffs.k, *fits[cutoffs.k_index].tolist(), *fits.ravel().tolist()),
             ]

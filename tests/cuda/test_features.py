@@ -29,6 +29,7 @@ COMMANDS = {
     "logits": LOGITS,
     "logits of random weights": f"{LOGITS} --random-init",
     "logits of a prompt": "logits {causal} --prompt cat",
+    "explain": "explain {causal} cat --by vector --fold-norm",
     "diagnose": "diagnose {causal} --against {parrot}",
     "verify": f"verify {{parrot}} --ids {IDS}",
     "prune": "prune {causal} --fraction 0.05 --by vcs --evaluate --passages 1",

@@ -63,7 +63,8 @@ def test_the_parts_and_the_rest_are_the_models_own_logit(lmhead, tmp_path, famil
     command = ("explain", folder, "hello", "--json", "--reveal", *["--fold-norm"] * fold)
 
     likeliest = lmhead(*command, "--limit", 1, "-n", 4).json["tokens"]
-    assert [token["logit"] for token in likeliest] == pytest.approx(real.topk(4)[0].tolist(), abs=1e-3)
+    highest = real.topk(4).values.tolist()
+    assert [token["logit"] for token in likeliest] == pytest.approx(highest, abs=1e-3)
     (monday,) = lmhead(*command, "--token", " Monday").json["tokens"]
     (by_vector,) = lmhead(*command, "--id", MONDAY, "--by", "vector", "--limit", 0).json["tokens"]
     for token in (*likeliest, monday, by_vector):

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from lmhead_tui import fit_logits, reconstruct_tail
-from lmhead_tui.features.logits import meter
+from lmhead_tui.features.logits import usage_meter
 from lmhead_tui.tui.screens.logits.screen import LogitsScreen
 from tests.explorer import session_of, use
 from tests.review.reviewed import CAT
@@ -37,7 +37,7 @@ def text(tmp_path):
 
 
 def test_stride_1_is_the_papers_protocol(lmhead, network, folder, text, monkeypatch):
-    monkeypatch.setattr(meter, "_LOGITS_PER_PASS", 25_000)  # One full pass, and a part.
+    monkeypatch.setattr(usage_meter, "_LOGITS_PER_PASS", 25_000)  # One full pass, and a part.
     ids = torch.tensor(tiny_tokenizer().encode(TEXT).ids)
     with torch.no_grad():
         logits = network(ids[:-1].unfold(0, LENGTH, 1)).logits[:, -1].double()
@@ -71,7 +71,7 @@ def test_contexts_are_spread_over_files_exported_and_cached(lmhead, folder, text
     command = ("logits", folder, text, longer, "--context-length", LENGTH, "--contexts", 50)
     run = lmhead(*command, "--json").json
     assert [file["contexts"] for file in run["files"]] == [25, 25]
-    monkeypatch.delattr("lmhead_tui.features.logits.measuring.read_texts")
+    monkeypatch.delattr("lmhead_tui.features.logits.text_reader.read_texts")
     rows = list(csv.DictReader(io.StringIO(lmhead(*command, "--csv", "-").out)))
     assert np.mean([float(row["alpha"]) for row in rows]) == pytest.approx(run["fits"][1]["alpha"])
     assert int(rows[-1]["offset"]) > 15 * len(TEXT)

@@ -161,7 +161,7 @@ def print_study(study: Study, reveal: bool) -> None:
 def print_prompt(contexts: Contexts, reveal: bool) -> None:
     rows = []
     for context in contexts.every(reveal):
-        fit = context.fits[contexts.cutoffs.lead]
+        fit = context.fits[contexts.cutoffs.k_index]
         top = Text("  ").join(
             Text.assemble((f"{one.probability:.2f} ", "dim"), token_cell(one))
             for one in context.top[:_TOP_TOKENS]

@@ -47,7 +47,8 @@ def _draw_kept(comparison: Comparison, axes: Axes) -> None:
         PAIRING_WORDS["index"]: [one.index_overlap for one in vectors],
     }
     for index, (pairing, shares) in enumerate(overlaps.items()):
-        style = series_style(index, marked=True) | {"linewidth": 0.8 if index else 1.3}
+        style = series_style(index, marked=True)
+        style["linewidth"] = 0.8 if index else 1.3
         percent = 100 * np.array(shares, np.float64)
         (line,) = axes.plot([one.index for one in vectors], percent, zorder=5 - index, **style)
         entries.append((line, pairing))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from lmhead_tui.export.figures.curves import add_legend, finish, model_names
@@ -37,6 +38,7 @@ def _draw_chart(chart: Chart, axes: Axes) -> None:
     entries = []
     for index, curve in enumerate(chart.curves):
         style = series_style(index, np.size(curve.x) <= _MOST_MARKED)
+        drawn: Artist
         if curve.band:
             (drawn,) = axes.fill(curve.x, curve.y, color=COLOURS["accent"], alpha=0.18, lw=0)
         else:

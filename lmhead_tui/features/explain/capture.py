@@ -8,12 +8,13 @@ import numpy as np
 import torch
 
 from lmhead_tui.checkpoint.head import Head
+from lmhead_tui.compute.precision import full_precision
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.explain.result import HeadStates
 from lmhead_tui.features.logits.forward import Forward, refuse_non_finite, within_memory
 from lmhead_tui.features.logits.windows import Window
 
-_PROBE = 1 / 16  # Exact in half precision, and far below any soft cap.
+_PROBE = 1 / 128  # Exact in half precision, and far below any soft cap.
 _CHECKED_ROWS = 256
 _TOLERANCE = 0.05  # Of the logits' spread. Another matrix is off by about all of it.
 _LEAST_GAIN = 1e-6
@@ -23,6 +24,7 @@ _NO_HEAD_LAYER = (
 )
 
 
+@full_precision()
 def capture_states(forward: Forward, window: Window, head: Head) -> HeadStates:
     """At each of the window's contexts. `head` is the analysed one."""
     calls: list[tuple[torch.Tensor, torch.Tensor]] = []

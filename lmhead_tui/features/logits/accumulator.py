@@ -1,4 +1,4 @@
-"""Fold contexts into a run's summary as they come, in memory that does not grow with them."""
+"""Summarise contexts as they are measured, in memory that does not grow with their number."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
@@ -7,34 +7,64 @@ import numpy as np
 
 from lmhead_tui.features.logits.baselines import collapse, mean_line
 from lmhead_tui.features.logits.laws import Floats, LogLinear
-from lmhead_tui.features.logits.measures import FIGURES, Measures
-from lmhead_tui.features.logits.moments import Moments
+from lmhead_tui.features.logits.measures import FIT_COLUMNS, Measures
 from lmhead_tui.features.logits.protocol import Cutoffs
 from lmhead_tui.features.logits.result import (
-    Correlations,
-    FileSummary,
-    Fit,
-    Histogram,
-    Line,
+    AlphaCorrelations,
+    AlphaHistogram,
+    LineFit,
+    LogitFileSummary,
+    MeanFit,
     NormalisedSpectrum,
 )
 
 _BARS = 32
 _BINS_PER_BAR = 512
 # The columns are alpha, what it is correlated with, and then every figure at every K.
-_FIRST_FIGURE = 1 + len(fields(Correlations))
+_FIRST_FIT_COLUMN = 1 + len(fields(AlphaCorrelations))
+
+
+class Moments:
+    """Running means, standard deviations and correlations of columns, a batch of rows at a time.
+
+    Batches are merged by Chan's update, which never subtracts two large sums.
+    """
+
+    def __init__(self, columns: int) -> None:
+        self.count = 0
+        self.mean: Floats = np.zeros(columns)
+        self._squares = np.zeros(columns)
+        self._products_with_first = np.zeros(columns)
+
+    def add(self, rows: Floats) -> None:
+        mean = rows.mean(0)
+        centred, step = rows - mean, mean - self.mean
+        share = len(rows) / (self.count + len(rows))
+        self._squares += (centred**2).sum(0) + self.count * share * step**2
+        self._products_with_first += centred[:, 0] @ centred + self.count * share * step[0] * step
+        self.mean = self.mean + share * step
+        self.count += len(rows)
+
+    @property
+    def std(self) -> Floats:
+        """The sample's, and 0 for one row."""
+        return np.sqrt(self._squares / max(self.count - 1, 1))
+
+    def correlation_with_first(self, column: int) -> float | None:
+        scale = np.sqrt(self._squares[0] * self._squares[column])
+        return float(np.clip(self._products_with_first[column] / scale, -1, 1)) if scale else None
 
 
 class Accumulator:
     def __init__(self, names: Sequence[str], cutoffs: Cutoffs) -> None:
         self._cutoffs = cutoffs
-        columns = _FIRST_FIGURE + len(cutoffs.ks) * len(FIGURES)
+        columns = _FIRST_FIT_COLUMN + len(cutoffs.ks) * len(FIT_COLUMNS)
         self._all = Moments(columns)
         self._files = [(name, Moments(columns)) for name in names]
         self._spectra = Moments(cutoffs.k)
 
     def add(self, measures: Measures, normalised: Floats) -> None:
-        alpha, nll = measures.figure("alpha", self._cutoffs.lead), measures.nll
+        alpha, nll = measures.fit_column("alpha", self._cutoffs.k_index), measures.nll
         predictive = [measures.entropy, nll, np.log(measures.ranks), np.exp(-nll)]
         rows = np.column_stack([alpha, *predictive, measures.fits.reshape(len(measures), -1)])
         self._all.add(rows)
@@ -42,13 +72,13 @@ class Accumulator:
         for text in np.unique(measures.texts):
             self._files[text][1].add(rows[measures.texts == text])
 
-    def overall(self) -> FileSummary:
+    def overall(self) -> LogitFileSummary:
         return self._summary("", self._all)
 
-    def files(self) -> list[FileSummary]:
+    def files(self) -> list[LogitFileSummary]:
         return [self._summary(name, moments) for name, moments in self._files if moments.count]
 
-    def across_files(self) -> list[Line]:
+    def across_files(self) -> list[LineFit]:
         means = [self._by_cutoff(moments.mean) for _, moments in self._files if moments.count]
         if len(means) < 2:
             return []
@@ -63,19 +93,23 @@ class Accumulator:
         )
 
     def _by_cutoff(self, columns: Floats) -> Floats:
-        return columns[_FIRST_FIGURE:].reshape(-1, len(FIGURES))
+        return columns[_FIRST_FIT_COLUMN:].reshape(-1, len(FIT_COLUMNS))
 
-    def _summary(self, name: str, moments: Moments) -> FileSummary:
+    def _summary(self, name: str, moments: Moments) -> LogitFileSummary:
         fits = []
         means, stds = self._by_cutoff(moments.mean).tolist(), self._by_cutoff(moments.std).tolist()
         for k, mean, std in zip(self._cutoffs.ks, means, stds, strict=True):
-            named = dict(zip([*FIGURES, *(f"{f}_std" for f in FIGURES)], mean + std, strict=True))
-            fits.append(Fit(k, *(named[field.name] for field in fields(Fit)[1:])))
-        correlations = Correlations(*map(moments.correlation_with_first, range(1, _FIRST_FIGURE)))
-        return FileSummary(name, moments.count, fits, correlations)
+            named = dict(
+                zip([*FIT_COLUMNS, *(f"{f}_std" for f in FIT_COLUMNS)], mean + std, strict=True)
+            )
+            fits.append(MeanFit(k, *(named[field.name] for field in fields(MeanFit)[1:])))
+        correlations = AlphaCorrelations(
+            *map(moments.correlation_with_first, range(1, _FIRST_FIT_COLUMN))
+        )
+        return LogitFileSummary(name, moments.count, fits, correlations)
 
 
-def distribution(batches: Callable[[], Iterable[Floats]]) -> tuple[Histogram, float]:
+def distribution(batches: Callable[[], Iterable[Floats]]) -> tuple[AlphaHistogram, float]:
     """A histogram and the median, to 1/16,384 of the range, in two passes over the values."""
     low, high = np.inf, -np.inf
     for values in batches():
@@ -85,5 +119,7 @@ def distribution(batches: Callable[[], Iterable[Floats]]) -> tuple[Histogram, fl
     for values in batches():
         counts += np.histogram(values, edges)[0]
     middle = np.searchsorted(counts.cumsum(), [(counts.sum() + 1) // 2, counts.sum() // 2 + 1])
-    bars = Histogram(edges[::_BINS_PER_BAR].tolist(), counts.reshape(_BARS, -1).sum(1).tolist())
+    bars = AlphaHistogram(
+        edges[::_BINS_PER_BAR].tolist(), counts.reshape(_BARS, -1).sum(1).tolist()
+    )
     return bars, float(edges[middle].mean())

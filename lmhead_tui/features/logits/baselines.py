@@ -1,4 +1,4 @@
-"""What the fit makes of logits that are independent draws from one distribution."""
+"""Baselines: the same fit, on logits that are independent draws from one distribution."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from lmhead_tui.features.logits.laws import Floats, fit_log_linear, normalise
 from lmhead_tui.features.logits.protocol import Cutoffs
-from lmhead_tui.features.logits.result import Baseline, Line
+from lmhead_tui.features.logits.result import LineFit, LogitBaseline
 
 _SEED = 0
 _DRAWS = 400
@@ -20,23 +20,25 @@ _DISTRIBUTIONS: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-def noise_baselines(vocab_size: int, cutoffs: Cutoffs, temperature: float) -> list[Baseline]:
+def noise_baselines(vocab_size: int, cutoffs: Cutoffs, temperature: float) -> list[LogitBaseline]:
     above = _least_uniforms(vocab_size, cutoffs.ks[-1])
     baselines = []
     for name, quantile in _DISTRIBUTIONS.items():
         top = quantile(above) / temperature
         lines = [mean_line(k, np.stack(fit_log_linear(top[:, :k]), 1)) for k in cutoffs.ks]
-        baselines.append(Baseline(name, lines, collapse(normalise(top[:, : cutoffs.k]).mean(0))))
+        baselines.append(
+            LogitBaseline(name, lines, collapse(normalise(top[:, : cutoffs.k]).mean(0)))
+        )
     return baselines
 
 
-def mean_line(k: int, lines: Floats) -> Line:
+def mean_line(k: int, lines: Floats) -> LineFit:
     """From two or more rows of mu, alpha, R² and RMSE."""
-    return Line(k, *lines.mean(0).tolist(), *lines.std(0, ddof=1).tolist())
+    return LineFit(k, *lines.mean(0).tolist(), *lines.std(0, ddof=1).tolist())
 
 
 def collapse(mean_spectrum: Floats) -> float:
-    """Normalised spectra have variance 1, so their mean's is the share that they have in common."""
+    """The share of their variance that spectra have in common. Each has variance 1."""
     return float((mean_spectrum**2).mean())
 
 

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from lmhead_tui.features.logits.contexts import Contexts
 from lmhead_tui.features.logits.laws import normalise
-from lmhead_tui.features.logits.result import Stage, at_k
+from lmhead_tui.features.logits.result import TrainingCheckpoint, at_k
 from lmhead_tui.features.logits.study import Study
 
-Figure = Literal["alpha", "r2"]
+FitColumn = Literal["alpha", "r2"]
 _NAMES = {"alpha": "alpha", "r2": "R²"}
 _MOST_SPECTRA = 6
 
@@ -20,7 +20,7 @@ _MOST_SPECTRA = 6
 @dataclass(frozen=True, eq=False)
 class Curve:
     label: str
-    """Not yet literal."""
+    """Untrusted: it can be a folder's name. Escape it before drawing it."""
     x: ArrayLike
     y: ArrayLike
     dashed: bool = False
@@ -40,7 +40,7 @@ class Chart:
 
 def context_spectrum(contexts: Contexts, index: int) -> Chart:
     (page, row), cutoffs = contexts.locate(index), contexts.cutoffs
-    mu, alpha = (page.figure(name, cutoffs.lead)[row] for name in ("mu", "alpha"))
+    mu, alpha = (page.fit_column(name, cutoffs.k_index)[row] for name in ("mu", "alpha"))
     ranks = cutoffs.ranks
     curves = [
         Curve("logits", ranks, page.logits[row]),
@@ -62,30 +62,30 @@ def normalised_spectra(studies: Mapping[str, Study]) -> Chart:
     return Chart("Mean normalised spectrum", "rank", "normalised logit", curves)
 
 
-def against_k(studies: Mapping[str, Study], figure: Figure) -> Chart:
+def against_k(studies: Mapping[str, Study], column: FitColumn) -> Chart:
     """With the first study's baselines. Labels give alpha, since R² alone shows nothing learned."""
     first = next(iter(studies.values()))
     sources = [
         *((name, one.geometry.fits, one.geometry.k, False) for name, one in studies.items()),
-        *((rival.name, rival.fits, first.geometry.k, True) for rival in first.rivals),
+        *((baseline.name, baseline.fits, first.geometry.k, True) for baseline in first.baselines),
     ]
     curves = [
         Curve(
             f"{name} α {at_k(fits, k).alpha:.3f}",
             [fit.k for fit in fits],
-            [getattr(fit, figure) for fit in fits],
+            [getattr(fit, column) for fit in fits],
             dashed,
         )
         for name, fits, k, dashed in sources
     ]
-    name = _NAMES[figure]
-    return Chart(f"{name} against K", "K", name, curves, log_y=figure == "alpha")
+    name = _NAMES[column]
+    return Chart(f"{name} against K", "K", name, curves, log_y=column == "alpha")
 
 
-def by_step(study: Study, figure: Figure) -> Chart:
-    """By place in the order where a step is unknown, as that of a Hub model's main branch is."""
-    stages, name = study.training, _NAMES[figure]
-    values = [getattr(at_k(stage.fits, study.geometry.k), figure) for stage in stages]
+def by_step(study: Study, column: FitColumn) -> Chart:
+    """If any step is unknown, as for a Hub model's main branch, the x axis is their order."""
+    stages, name = study.training, _NAMES[column]
+    values = [getattr(at_k(stage.fits, study.geometry.k), column) for stage in stages]
     steps = [stage.step for stage in stages if stage.step is not None]
     if len(steps) < len(stages):
         curve = Curve(name, np.arange(1, len(stages) + 1), values)
@@ -114,5 +114,5 @@ def training_charts(study: Study) -> list[Chart]:
     return [by_step(study, "alpha"), by_step(study, "r2"), spectra_by_step(study)]
 
 
-def _label(stage: Stage) -> str:
+def _label(stage: TrainingCheckpoint) -> str:
     return stage.name if stage.step is None else f"step {stage.step:,}"

@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Prediction(Token):
+class PredictedToken(Token):
     probability: float
 
 
 @dataclass(frozen=True)
-class Outcome(Prediction):
+class TrueNextToken(PredictedToken):
     """The token that really came next."""
 
     nll: float
@@ -31,7 +31,7 @@ class Outcome(Prediction):
 
 
 @dataclass(frozen=True)
-class Context:
+class LogitContext:
     """Each field is a key of the command line's JSON."""
 
     index: int
@@ -40,16 +40,16 @@ class Context:
     """Where the next token starts, in characters."""
     token: Token
     """The last that the model read."""
-    next: Outcome | None
+    next: TrueNextToken | None
     """None at a prompt's end."""
     entropy: float
     fits: list[ContextFit]
-    top: list[Prediction]
+    top: list[PredictedToken]
 
 
 @dataclass(frozen=True, eq=False)
 class Contexts:
-    """They are read from the cache a page at a time."""
+    """All the contexts of a run. They are read from the cache a page at a time."""
 
     model: Model
     count: int
@@ -58,7 +58,7 @@ class Contexts:
     locate: Callable[[int], tuple[Measures, int]]
     """A context's page, and its row there."""
 
-    def at(self, index: int, reveal: bool = False) -> Context:
+    def at(self, index: int, reveal: bool = False) -> LogitContext:
         if not 0 <= index < self.count:
             raise LmheadError(f"There is no context {index}. Give 0 to {self.count - 1}.")
         page, row = self.locate(index)
@@ -69,10 +69,12 @@ class Contexts:
         last, following = page.ids[row, -2:].tolist()
         nll, rank, outcome = float(page.nll[row]), int(page.ranks[row]), None
         if following != NO_TOKEN:
-            outcome = Outcome(**fields(following), probability=math.exp(-nll), nll=nll, rank=rank)
+            outcome = TrueNextToken(
+                **fields(following), probability=math.exp(-nll), nll=nll, rank=rank
+            )
         fits = zip(self.cutoffs.ks, page.fits[row].tolist(), strict=True)
         top = zip(page.top_ids[row].tolist(), page.top_probabilities[row].tolist(), strict=True)
-        return Context(
+        return LogitContext(
             index=index,
             file=self.files[page.texts[row]],
             offset=int(page.offsets[row]),
@@ -80,10 +82,10 @@ class Contexts:
             next=outcome,
             entropy=float(page.entropy[row]),
             fits=[ContextFit(k, *figures) for k, figures in fits],
-            top=[Prediction(**fields(token_id), probability=p) for token_id, p in top],
+            top=[PredictedToken(**fields(token_id), probability=p) for token_id, p in top],
         )
 
-    def every(self, reveal: bool = False) -> Iterator[Context]:
+    def every(self, reveal: bool = False) -> Iterator[LogitContext]:
         return (self.at(index, reveal) for index in range(self.count))
 
     def pages(self) -> Iterator[Measures]:

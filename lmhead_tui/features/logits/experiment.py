@@ -25,7 +25,7 @@ class Experiment:
         return self.protocol.cutoffs(len(self.analysis.vocabulary))
 
     def key(self, weights: Origin, device_type: str) -> str:
-        """A checkpoint's run outlives changes to the model's weights, as while it trains.
+        """The cache key. An earlier checkpoint's stays the same while the model trains on.
 
         `device_type` stands for the dtype: float32 on a CPU, and the saved one on a card.
         """

@@ -18,8 +18,8 @@ from lmhead_tui.features.logits.windows import Window, leading_ids
 from lmhead_tui.inference.loading import quietly
 from lmhead_tui.progress import Progress
 
-# (Tokens, logits) of one pass. A CPU gains nothing from more, and would be slow to cancel.
-_MOST_AT_ONCE = {"cpu": (512, 1 << 24), "cuda": (8192, 1 << 25)}
+# The most (tokens, logits) in a batch. On a CPU, more is no faster and is slow to cancel.
+_BATCH_LIMITS = {"cpu": (512, 1 << 24), "cuda": (8192, 1 << 25)}
 _POSITION_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len")
 
 
@@ -27,14 +27,16 @@ class Forward:
     def __init__(self, network: PreTrainedModel, leading: Sequence[int], vocab_size: int) -> None:
         """`leading` goes before every window. `vocab_size` is the analysed head's."""
         self.network, self._leading, self._vocab_size = network, list(leading), vocab_size
-        self._can_skip = "logits_to_keep" in inspect.signature(network.forward).parameters
+        self._takes_logits_to_keep = (
+            "logits_to_keep" in inspect.signature(network.forward).parameters
+        )
         self.device = network.device
 
     def batches(
         self, windows: Iterable[Window], length: int, stride: int
     ) -> Iterator[list[Window]]:
-        tokens, logits = _MOST_AT_ONCE[self.device.type]
-        computed = self._vocab_size * (stride if self._can_skip else length)
+        tokens, logits = _BATCH_LIMITS[self.device.type]
+        computed = self._vocab_size * (stride if self._takes_logits_to_keep else length)
         size, remaining = max(min(tokens // length, logits // computed), 1), iter(windows)
         while batch := list(islice(remaining, size)):
             yield batch
@@ -50,7 +52,11 @@ class Forward:
                 f"The tokenizer gives token id {highest}, which the model lacks. "
                 "Give the model's own tokenizer with --tokenizer."
             )
-        skip = {"logits_to_keep": max(one.contexts for one in windows)} if self._can_skip else {}
+        skip = (
+            {"logits_to_keep": max(one.contexts for one in windows)}
+            if self._takes_logits_to_keep
+            else {}
+        )
         with torch.no_grad(), quietly():
             logits = self.network(input_ids=inputs.to(self.device), use_cache=False, **skip).logits
         if logits.shape[-1] != self._vocab_size:

@@ -30,7 +30,7 @@ class ContextFit:
     power_rmse: float
 
 
-FIGURES = tuple(field.name for field in fields(ContextFit))[1:]
+FIT_COLUMNS = tuple(field.name for field in fields(ContextFit))[1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Measures:
     ids: NDArray[np.int32]
     """(n, TOKENS_KEPT + 1): the context's end, then the true next token. Gaps are `NO_TOKEN`."""
     fits: Floats
-    """(n, each K, each of FIGURES)"""
+    """(n, each K, each of FIT_COLUMNS)"""
     logits: NDArray[np.float32]
     """(n, each of the cutoffs' ranks)"""
     top_ids: NDArray[np.int32]
@@ -56,8 +56,8 @@ class Measures:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def figure(self, name: str, cutoff: int) -> Floats:
-        return self.fits[:, cutoff, FIGURES.index(name)]
+    def fit_column(self, name: str, k_index: int) -> Floats:
+        return self.fits[:, k_index, FIT_COLUMNS.index(name)]
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

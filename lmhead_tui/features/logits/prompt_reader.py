@@ -4,10 +4,10 @@ import numpy as np
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.logits.batch_statistics import measure
 from lmhead_tui.features.logits.forward import Forward, text_encoder, token_limit, within_memory
 from lmhead_tui.features.logits.measures import NO_TOKEN, Measures
 from lmhead_tui.features.logits.protocol import Protocol
-from lmhead_tui.features.logits.statistics import measure
 from lmhead_tui.features.logits.windows import Tokens, Window, leading_ids
 from lmhead_tui.inference.loading import load_model
 from lmhead_tui.progress import Progress

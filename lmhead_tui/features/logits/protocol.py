@@ -20,7 +20,7 @@ _SAMPLED_RANKS = 64
 
 @dataclass(frozen=True)
 class Protocol:
-    """What the user asked for. None is the default, cut down to what the model allows."""
+    """The user's settings for a run. None means the default, reduced to fit the model."""
 
     contexts: int | None = None
     context_length: int | None = None
@@ -63,13 +63,13 @@ class Protocol:
 
 @dataclass(frozen=True)
 class Cutoffs:
-    """Every K that is fitted, ascending, and the one that leads."""
+    """`ks` is every K that is fitted, ascending. `k` is the one that the summary reports."""
 
     k: int
     ks: tuple[int, ...]
 
     @property
-    def lead(self) -> int:
+    def k_index(self) -> int:
         return self.ks.index(self.k)
 
     @property

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 
 @dataclass(frozen=True)
-class Line:
+class LineFit:
     """z(r) = mu - alpha ln r over the top k: means, and standard deviations about them."""
 
     k: int
@@ -21,7 +21,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Fit(Line):
+class MeanFit(LineFit):
     """With the error of a tail rebuilt from the line, and the rival z(r) = a + b r^-c."""
 
     kl: float
@@ -33,7 +33,7 @@ class Fit(Line):
 
 
 @dataclass(frozen=True)
-class Correlations:
+class AlphaCorrelations:
     """Pearson's r with alpha, over contexts. None where either does not vary."""
 
     entropy: float | None
@@ -43,11 +43,11 @@ class Correlations:
 
 
 @dataclass(frozen=True)
-class FileSummary:
+class LogitFileSummary:
     name: str
     contexts: int
-    fits: list[Fit]
-    correlations: Correlations
+    fits: list[MeanFit]
+    correlations: AlphaCorrelations
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,14 @@ class NormalisedSpectrum:
 
 
 @dataclass(frozen=True)
-class Baseline:
+class LogitBaseline:
     name: str
-    fits: Sequence[Line]
+    fits: Sequence[LineFit]
     collapse: float
 
 
 @dataclass(frozen=True)
-class Histogram:
+class AlphaHistogram:
     edges: list[float]
     counts: list[int]
 
@@ -83,48 +83,50 @@ class Geometry:
     k: int
     """Of the medians, correlations, spectrum and histogram."""
     contexts: int
-    fits: list[Fit]
+    fits: list[MeanFit]
     alpha_median: float
     r2_median: float
-    files: list[FileSummary]
-    across_files: list[Line]
+    files: list[LogitFileSummary]
+    across_files: list[LineFit]
     """The mean and spread of the files' means. Empty for one file."""
-    baselines: list[Baseline]
-    correlations: Correlations
+    baselines: list[LogitBaseline]
+    correlations: AlphaCorrelations
     spectrum: NormalisedSpectrum
-    alpha_histogram: Histogram
+    alpha_histogram: AlphaHistogram
 
     @classmethod
     def from_facts(cls, facts: Mapping[str, Any]) -> Self:
         def measured(of: Mapping[str, Any]) -> dict[str, Any]:
-            fits = [Fit(**fit) for fit in of["fits"]]
-            return {**of, "fits": fits, "correlations": Correlations(**of["correlations"])}
+            fits = [MeanFit(**fit) for fit in of["fits"]]
+            return {**of, "fits": fits, "correlations": AlphaCorrelations(**of["correlations"])}
 
         nested: dict[str, Any] = {
-            "files": [FileSummary(**measured(file)) for file in facts["files"]],
-            "across_files": [Line(**line) for line in facts["across_files"]],
+            "files": [LogitFileSummary(**measured(file)) for file in facts["files"]],
+            "across_files": [LineFit(**line) for line in facts["across_files"]],
             "baselines": [
-                Baseline(one["name"], [Line(**line) for line in one["fits"]], one["collapse"])
+                LogitBaseline(
+                    one["name"], [LineFit(**line) for line in one["fits"]], one["collapse"]
+                )
                 for one in facts["baselines"]
             ],
             "spectrum": NormalisedSpectrum(**facts["spectrum"]),
-            "alpha_histogram": Histogram(**facts["alpha_histogram"]),
+            "alpha_histogram": AlphaHistogram(**facts["alpha_histogram"]),
         }
         return cls(**measured(facts) | nested)
 
 
 @dataclass(frozen=True)
-class Stage:
+class TrainingCheckpoint:
     """One checkpoint of a training run."""
 
     name: str
     step: int | None
-    fits: list[Fit]
+    fits: list[MeanFit]
     spectrum: NormalisedSpectrum
 
 
-AnyLine = TypeVar("AnyLine", bound=Line)
+AnyFit = TypeVar("AnyFit", bound=LineFit)
 
 
-def at_k(fits: Sequence[AnyLine], k: int) -> AnyLine:
+def at_k(fits: Sequence[AnyFit], k: int) -> AnyFit:
     return next(fit for fit in fits if fit.k == k)

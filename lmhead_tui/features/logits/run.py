@@ -12,30 +12,30 @@ def run_experiment(
     experiment: Experiment, weights: Origin, random_init: bool, progress: Progress
 ) -> Run:
     """Of the experiment's own model or of one of its checkpoints, from the cache if it is there."""
-    weights.checkpoint()  # A head held in memory is refused here, and a bad K on the next line.
-    cutoffs = experiment.cutoffs
+    weights.checkpoint()  # Raises for a head that is held in memory.
+    cutoffs = experiment.cutoffs  # Raises for a bad K, before anything is loaded.
 
-    def address(device_type: str) -> RunAddress:
+    def address_on(device_type: str) -> RunAddress:
         return RunAddress(weights.location.stamp, experiment.key(weights, device_type), random_init)
 
     # A float32 run serves any device. A card's may be in half precision, so it serves only a card.
-    if run := stored_run(address("cpu")):
+    if run := stored_run(address_on("cpu")):
         return run
     progress("Loading torch", 0, 0)
     from lmhead_tui.compute.devices import choose_device
 
-    place = address(choose_device(experiment.device).type)
-    if run := stored_run(place):
+    address = address_on(choose_device(experiment.device).type)
+    if run := stored_run(address):
         return run
-    with locked(place.summary.path, progress):
-        if run := stored_run(place):
+    with locked(address.summary.path, progress):
+        if run := stored_run(address):
             return run
-        from lmhead_tui.features.logits.measuring import read_texts
+        from lmhead_tui.features.logits.text_reader import read_texts
 
         write_label(weights.location)
         try:
-            contents = read_texts(experiment, weights, cutoffs, place, progress)
-            return Run(place, place.summary.write(contents))
+            contents = read_texts(experiment, weights, cutoffs, address, progress)
+            return Run(address, address.summary.write(contents))
         except BaseException:
-            place.remove_pages()
+            address.remove_pages()
             raise

@@ -47,8 +47,8 @@ class RunAddress:
 class PageWriter:
     """Use it while the summary's lock is held."""
 
-    def __init__(self, place: RunAddress) -> None:
-        self._place = place
+    def __init__(self, address: RunAddress) -> None:
+        self._address = address
         self._held: list[Measures] = []
         self.starts = [0]
         """Each page's first context, and then their number."""
@@ -61,18 +61,18 @@ class PageWriter:
     def flush(self) -> None:
         if self._held:
             page, self._held = Measures.joined(self._held), []
-            self._place.page(len(self.starts) - 1).write(Contents({}, vars(page)))
+            self._address.page(len(self.starts) - 1).write(Contents({}, vars(page)))
             self.starts.append(self.starts[-1] + len(page))
 
     def pages(self) -> Iterator[Measures]:
-        return map(self._place.read_page, range(len(self.starts) - 1))
+        return map(self._address.read_page, range(len(self.starts) - 1))
 
 
 class Run:
     """A finished run. It holds one page of contexts at a time."""
 
-    def __init__(self, place: RunAddress, entry: Entry) -> None:
-        self.place = place
+    def __init__(self, address: RunAddress, entry: Entry) -> None:
+        self.address = address
         self.geometry = geometry = Geometry.from_facts(entry.facts["geometry"])
         self.cutoffs = Cutoffs(geometry.k, tuple(fit.k for fit in geometry.fits))
         self.names: list[str] = entry.facts["names"]
@@ -91,12 +91,12 @@ class Run:
         """The context's page, and its row there."""
         number = bisect_right(self._starts, context) - 1
         if self._open is None or self._open[0] != number:
-            self._open = number, self.place.read_page(number)
+            self._open = number, self.address.read_page(number)
         return self._open[1], context - self._starts[number]
 
 
-def stored_run(place: RunAddress) -> Run | None:
-    entry = place.summary.read()
+def stored_run(address: RunAddress) -> Run | None:
+    entry = address.summary.read()
     pages = range(len(entry.facts["starts"]) - 1) if entry else ()
-    whole = entry and all(place.page(number).path.exists() for number in pages)
-    return Run(place, entry) if entry and whole else None
+    whole = entry and all(address.page(number).path.exists() for number in pages)
+    return Run(address, entry) if entry and whole else None

@@ -10,12 +10,12 @@ from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.logits.conclusion import conclusion
 from lmhead_tui.features.logits.contexts import Contexts
-from lmhead_tui.features.logits.dynamics import find_checkpoints, follow_training, stored_stages
 from lmhead_tui.features.logits.experiment import Experiment
 from lmhead_tui.features.logits.protocol import Protocol
-from lmhead_tui.features.logits.result import Baseline, Geometry, Stage
+from lmhead_tui.features.logits.result import Geometry, LogitBaseline, TrainingCheckpoint
 from lmhead_tui.features.logits.run import run_experiment
 from lmhead_tui.features.logits.store import Run, RunAddress, stored_run
+from lmhead_tui.features.logits.training import find_checkpoints, follow_training, stored_stages
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.reading.texts import Text
 
@@ -26,7 +26,7 @@ class LogitSummary(Geometry):
 
     model: str
     conclusion: str
-    training: list[Stage]
+    training: list[TrainingCheckpoint]
     variance_shares: list[float]
     """Of each vector. Empty, like `flagged`, for random weights."""
     flagged: list[Token]
@@ -36,15 +36,17 @@ class LogitSummary(Geometry):
 class Study:
     """A finished run over text."""
 
-    def __init__(self, model: Model, run: Run, training: list[Stage]) -> None:
+    def __init__(self, model: Model, run: Run, training: list[TrainingCheckpoint]) -> None:
         self.model, self.geometry, self.training = model, run.geometry, training
         self.contexts = Contexts(model, run.geometry.contexts, run.cutoffs, run.names, run.locate)
         self.usage = run.usage
-        self.rivals = list(run.geometry.baselines)
+        self.baselines = list(run.geometry.baselines)
         """The baselines, and the run on this text with the other weights, if that is cached."""
-        if twin := stored_run(replace(run.place, random_init=not run.place.random_init)):
+        if twin := stored_run(replace(run.address, random_init=not run.address.random_init)):
             other = twin.geometry
-            self.rivals.append(Baseline(weights_of(other), other.fits, other.spectrum.collapse))
+            self.baselines.append(
+                LogitBaseline(weights_label(other), other.fits, other.spectrum.collapse)
+            )
 
     def summary(self, reveal: bool = False) -> LogitSummary:
         shares, flagged = [], []
@@ -64,7 +66,7 @@ class Study:
         )
 
 
-def weights_of(geometry: Geometry) -> str:
+def weights_label(geometry: Geometry) -> str:
     return "untrained" if geometry.random_init else "model"
 
 
@@ -86,7 +88,7 @@ def study_logits(
     experiment = Experiment(model.origin, model.analysis, texts, protocol, model.device)
     run = run_experiment(experiment, model.origin, random_init, progress)
     if run.usage:
-        store_usage(model.origin, run.usage, run.place.key)
+        store_usage(model.origin, run.usage, run.address.key)
         model.stored.usage = run.usage
     return Study(model, run, follow_training(experiment, run, found, progress))
 
@@ -95,4 +97,4 @@ def latest_study(model: Model) -> Study | None:
     """The last run on the model's own weights, with the checkpoints last put beside it."""
     key = latest_run_key(model.origin)
     run = stored_run(RunAddress(model.origin.location.stamp, key)) if key else None
-    return Study(model, run, stored_stages(run.place)) if run else None
+    return Study(model, run, stored_stages(run.address)) if run else None

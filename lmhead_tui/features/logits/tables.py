@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmhead_tui.features.logits.result import Correlations, Geometry, Line, at_k
-from lmhead_tui.features.logits.study import Study, weights_of
+from lmhead_tui.features.logits.result import AlphaCorrelations, Geometry, LineFit, at_k
+from lmhead_tui.features.logits.study import Study, weights_label
 from lmhead_tui.wording import Heading, Numeric, counted
 
 _LEADING_VECTORS = 8
 
 
 @dataclass(frozen=True)
-class Figures:
+class SummaryTable:
     title: str
     headings: Sequence[Heading]
     rows: Sequence[Sequence[str]]
-    """The names in them are not yet literal."""
+    """They hold files' names, which are untrusted. Escape the cells before showing them."""
     remark: str = ""
 
     @property
@@ -33,14 +33,14 @@ def describe_run(geometry: Geometry) -> str:
     )
 
 
-def tables_of(study: Study) -> list[Figures]:
+def tables_of(study: Study) -> list[SummaryTable]:
     makers = (fit_table, _tail, baseline_table, file_table, correlation_table, _training, _vectors)
     return [table for make in makers if (table := make(study)).rows]
 
 
-def fit_table(study: Study) -> Figures:
+def fit_table(study: Study) -> SummaryTable:
     geometry = study.geometry
-    return Figures(
+    return SummaryTable(
         "z(r) = mu - alpha ln r over the top K, and its rival z(r) = a + b r^-c",
         (
             Numeric("K"),
@@ -64,21 +64,21 @@ def fit_table(study: Study) -> Figures:
     )
 
 
-def _tail(study: Study) -> Figures:
-    return Figures(
+def _tail(study: Study) -> SummaryTable:
+    return SummaryTable(
         "Error of a tail rebuilt from the line",
         (Numeric("K"), Numeric("KL"), Numeric("JS"), Numeric("total variation")),
         [(f"{f.k:,}", f"{f.kl:.4f}", f"{f.js:.4f}", f"{f.tv:.4f}") for f in study.geometry.fits],
     )
 
 
-def baseline_table(study: Study) -> Figures:
+def baseline_table(study: Study) -> SummaryTable:
     geometry = study.geometry
     sources = [
-        (weights_of(geometry), geometry.fits, geometry.spectrum.collapse),
-        *((rival.name, rival.fits, rival.collapse) for rival in study.rivals),
+        (weights_label(geometry), geometry.fits, geometry.spectrum.collapse),
+        *((baseline.name, baseline.fits, baseline.collapse) for baseline in study.baselines),
     ]
-    return Figures(
+    return SummaryTable(
         f"Beside noise, at K = {geometry.k:,}",
         ("logits", Numeric("alpha"), Numeric("R²"), Numeric("collapse")),
         [
@@ -89,7 +89,7 @@ def baseline_table(study: Study) -> Figures:
     )
 
 
-def file_table(study: Study) -> Figures:
+def file_table(study: Study) -> SummaryTable:
     geometry = study.geometry
     rows = [
         (f"{file.contexts:,}", *_alpha_and_r2(file.fits, geometry.k), file.name)
@@ -97,20 +97,20 @@ def file_table(study: Study) -> Figures:
     ]
     if geometry.across_files:
         rows.append(("", *_alpha_and_r2(geometry.across_files, geometry.k), "(across the texts)"))
-    return Figures(
+    return SummaryTable(
         f"Each text, at K = {geometry.k:,}",
         (Numeric("contexts"), Numeric("alpha"), Numeric("R²"), "text"),
         rows,
     )
 
 
-def correlation_table(study: Study) -> Figures:
-    def row(correlations: Correlations, name: str) -> list[str]:
+def correlation_table(study: Study) -> SummaryTable:
+    def row(correlations: AlphaCorrelations, name: str) -> list[str]:
         return [*("-" if r is None else f"{r:+.2f}" for r in vars(correlations).values()), name]
 
     geometry = study.geometry
     each = [row(file.correlations, file.name) for file in geometry.files]
-    return Figures(
+    return SummaryTable(
         f"Pearson's r of alpha, at K = {geometry.k:,}, with",
         (Numeric("entropy"), Numeric("NLL"), Numeric("log rank"), Numeric("probability"), "text"),
         [row(geometry.correlations, "(all)"), *each] if len(each) > 1 else each,
@@ -118,9 +118,9 @@ def correlation_table(study: Study) -> Figures:
     )
 
 
-def _training(study: Study) -> Figures:
+def _training(study: Study) -> SummaryTable:
     k = study.geometry.k
-    return Figures(
+    return SummaryTable(
         f"Training, at K = {k:,}",
         (Numeric("step"), Numeric("alpha"), Numeric("R²"), Numeric("collapse"), "checkpoint"),
         [
@@ -135,9 +135,9 @@ def _training(study: Study) -> Figures:
     )
 
 
-def _vectors(study: Study) -> Figures:
+def _vectors(study: Study) -> SummaryTable:
     shares = study.usage.variance_shares if study.usage else np.zeros(0)
-    return Figures(
+    return SummaryTable(
         "Vectors that carry most of the logits' variance",
         (Numeric("vector"), Numeric("share")),
         [(str(i), f"{shares[i]:.2%}") for i in np.argsort(-shares)[:_LEADING_VECTORS]],
@@ -145,13 +145,13 @@ def _vectors(study: Study) -> Figures:
     )
 
 
-def _alpha_and_r2(fits: Sequence[Line], k: int) -> tuple[str, str]:
+def _alpha_and_r2(fits: Sequence[LineFit], k: int) -> tuple[str, str]:
     return _alpha(at_k(fits, k)), _r2(at_k(fits, k))
 
 
-def _alpha(line: Line) -> str:
+def _alpha(line: LineFit) -> str:
     return f"{line.alpha:.3f} ± {line.alpha_std:.3f}"
 
 
-def _r2(line: Line) -> str:
+def _r2(line: LineFit) -> str:
     return f"{line.r2:.3f} ± {line.r2_std:.3f}"

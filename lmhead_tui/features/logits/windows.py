@@ -14,10 +14,11 @@ from lmhead_tui.reading.data import with_margins
 from lmhead_tui.reading.texts import Text
 from lmhead_tui.wording import counted
 
-# A passage is encoded with this much of its neighbours, so its tokens are the whole text's.
+# A passage is encoded with this many characters on each side, so that it gets the same tokens
+# as it would in the whole text.
 _MARGIN = 256
 _FEWEST_PASSAGE_CHARACTERS = 4096
-_PASSAGE_CHARACTERS_PER_TOKEN = 32  # So many that a passage of any prose fills a window.
+_PASSAGE_CHARACTERS_PER_TOKEN = 32  # Enough for a passage of any prose to fill a window.
 
 Tokens = NDArray[np.int64]
 """(n, 2): each token's id, and the offset of its first character in the text."""
@@ -53,7 +54,7 @@ class Windows:
             for text in texts
         ]
         offered = [(most or 0) if count is None else count for count in self._counts]
-        self._quotas = share_out(most, offered) if most else offered
+        self._quotas = _even_shares(most, offered) if most else offered
         self.total = sum(self._quotas)
 
     def __iter__(self) -> Iterator[Window]:
@@ -116,7 +117,7 @@ class Windows:
                 yield tokens[own]
 
 
-def share_out(total: int, offered: Sequence[int]) -> list[int]:
+def _even_shares(total: int, offered: Sequence[int]) -> list[int]:
     """Equal shares, with what one text cannot supply going to the others."""
     shares = [0] * len(offered)
     smallest_first = sorted(range(len(offered)), key=offered.__getitem__)
@@ -127,7 +128,7 @@ def share_out(total: int, offered: Sequence[int]) -> list[int]:
 
 
 def leading_ids(encoder: Tokenizer) -> list[int]:
-    """What the tokenizer puts before any text. Models trained with it go astray without it."""
+    """The ids put before any text, such as BOS. A model trained with them needs them."""
     encoding = encoder.encode("a")
     added = takewhile(lambda sequence: sequence is None, encoding.sequence_ids)
     return list(encoding.ids[: len(list(added))])

@@ -36,7 +36,7 @@ class PositionsPane(TablePane):
         def fitted(name: str) -> Column:
             def cell(index: int) -> str:
                 page, row = contexts.locate(index)
-                return f"{page.figure(name, contexts.cutoffs.lead)[row]:.3f}"
+                return f"{page.fit_column(name, contexts.cutoffs.k_index)[row]:.3f}"
 
             return Column({"r2": "R²"}.get(name, name), 6, cell)
 
@@ -103,7 +103,9 @@ class SortedLogitsPane(Pane):
         if contexts is None or index is None:
             return "Sorted logits"
         page, row = contexts.locate(index)
-        mu, alpha, r2 = (page.figure(n, contexts.cutoffs.lead)[row] for n in ("mu", "alpha", "r2"))
+        mu, alpha, r2 = (
+            page.fit_column(n, contexts.cutoffs.k_index)[row] for n in ("mu", "alpha", "r2")
+        )
         return f"Sorted logits: alpha {alpha:.3f}, mu {mu:.2f}, R² {r2:.3f}"
 
     def handlers(self) -> list[object]:

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.style import Style
 
 from lmhead_tui.features.logits.charts import Chart
-from lmhead_tui.features.logits.tables import Figures
+from lmhead_tui.features.logits.tables import SummaryTable
 from lmhead_tui.tui.text import BOLD, DIM, KEY, Line, fit, line, width_of, wrapped
 from lmhead_tui.tui.widgets.plot import Plot, Series
 from lmhead_tui.vocabulary.literal import literal
@@ -50,7 +50,7 @@ def _trimmed(row: Line) -> Line:
     return line(row[:-1], row[-1].text.rstrip())
 
 
-def table_lines(table: Figures, width: int) -> list[Line]:
+def table_lines(table: SummaryTable, width: int) -> list[Line]:
     titles = [str(heading) for heading in table.headings]
     cells = [titles, *([literal(cell) for cell in row] for row in table.rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.explain.result import DEFAULT_PARTS, ExplainedToken, SplitBy
 from lmhead_tui.features.explain.run import load_splitter, read_prompt
 from lmhead_tui.features.explain.wording import part_label, rest_lines, standing
@@ -14,6 +15,7 @@ from lmhead_tui.tui.screens.logits.host import LogitsHost
 from lmhead_tui.tui.text import ALERT, DIM, GOOD, Line, bar, line
 from lmhead_tui.tui.widgets.pane import TablePane
 from lmhead_tui.tui.widgets.table import Column, Table
+from lmhead_tui.vocabulary.literal import literal
 
 if TYPE_CHECKING:
     from lmhead_tui.features.explain.explainer import Explainer
@@ -87,12 +89,17 @@ class ExplanationPane(TablePane):
             same_token, self._shown_for = wanted[:-1] == self._shown_for[:-1], wanted
             self._token, self._rows = None, []
             if explainer and position is not None and token_id is not None:
-                splitter, is_hidden = self._splitters[self._by], self.host.session.is_hidden
-                self._set(explainer.explain(position, token_id, splitter, self._limit, is_hidden))
+                self._explain(explainer, position, token_id)
             self.table.show(range(len(self._rows)), keep=same_token)
         super().redraw()
 
-    def _set(self, token: ExplainedToken) -> None:
+    def _explain(self, explainer: "Explainer", position: int, token_id: int) -> None:
+        splitter, is_hidden = self._splitters[self._by], self.host.session.is_hidden
+        try:
+            token = explainer.explain(position, token_id, splitter, self._limit, is_hidden)
+        except LmheadError as error:  # The token's row is read from a file, which may have changed.
+            self.table.empty = literal(str(error))
+            return
         self._token = token
         self._rows = [(part.logit, part_label(part), line(part.name)) for part in token.parts]
         self._rows += [

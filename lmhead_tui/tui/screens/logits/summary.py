@@ -4,7 +4,7 @@ import numpy as np
 
 from lmhead_tui.features.logits.charts import Chart, against_k, normalised_spectra, training_charts
 from lmhead_tui.features.logits.conclusion import conclusion
-from lmhead_tui.features.logits.study import Study, weights_of
+from lmhead_tui.features.logits.study import Study, weights_label
 from lmhead_tui.features.logits.tables import tables_of
 from lmhead_tui.tui.screens.logits.drawing import Drawing, table_lines
 from lmhead_tui.tui.screens.logits.host import LogitsHost
@@ -40,7 +40,7 @@ class StudyPane(TextPane):
 def _study_lines(study: Study, width: int, height: int) -> list[Line]:
     """The first page is the conclusion, R² against K, and the histogram of alpha."""
     geometry, bars = study.geometry, max(height // 5, 3)
-    named = {weights_of(geometry): study}
+    named = {weights_label(geometry): study}
     edges, counts = geometry.alpha_histogram.edges, geometry.alpha_histogram.counts
     # Evenly spaced quantiles have the stored bins' shape at any width.
     shares = np.linspace(0, geometry.contexts, _QUANTILES)

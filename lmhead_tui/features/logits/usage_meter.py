@@ -12,7 +12,7 @@ from lmhead_tui.compute.memory import free_bytes
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.spectrum.result import Spectrum
 
-_LOGITS_PER_PASS = 1 << 25  # Each pass reads the whole head, so batches wait for others.
+_LOGITS_PER_PASS = 1 << 25  # Each pass reads the whole head, so batches are gathered first.
 
 
 class UsageMeter:
@@ -35,7 +35,7 @@ class UsageMeter:
         self._peaks = torch.zeros(count, device=device)
 
     def add(self, logits: torch.Tensor) -> None:
-        """(n, V), which it overwrites and keeps."""
+        """It centres the (n, V) logits in place and keeps them: do not use them afterwards."""
         logits = logits.to(self._stream.device)
         self._peaks = self._peaks.maximum(logits.softmax(1).amax(0))
         centred = logits.sub_(logits.mean(1, keepdim=True))

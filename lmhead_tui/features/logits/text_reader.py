@@ -5,13 +5,13 @@ from lmhead_tui.cache.entry import Contents
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.logits.accumulator import Accumulator, distribution
 from lmhead_tui.features.logits.baselines import noise_baselines
+from lmhead_tui.features.logits.batch_statistics import measure
 from lmhead_tui.features.logits.experiment import Experiment
 from lmhead_tui.features.logits.forward import Forward, text_encoder, token_limit, within_memory
-from lmhead_tui.features.logits.meter import UsageMeter
 from lmhead_tui.features.logits.protocol import Cutoffs
 from lmhead_tui.features.logits.result import Geometry
-from lmhead_tui.features.logits.statistics import measure
 from lmhead_tui.features.logits.store import PageWriter, Run, RunAddress
+from lmhead_tui.features.logits.usage_meter import UsageMeter
 from lmhead_tui.features.logits.windows import Windows, leading_ids
 from lmhead_tui.inference.loading import load_model
 from lmhead_tui.progress import Progress
@@ -21,7 +21,7 @@ def read_texts(
     experiment: Experiment,
     weights: Origin,
     cutoffs: Cutoffs,
-    place: RunAddress,
+    address: RunAddress,
     progress: Progress,
 ) -> Contents:
     """Writes the contexts' pages, and gives the summary."""
@@ -30,12 +30,12 @@ def read_texts(
     encoder = text_encoder(origin, progress)
     length, stride = protocol.window(token_limit(origin, encoder, progress))
     windows = Windows(texts, encoder, length, stride, protocol.contexts, progress)
-    model = load_model(weights, experiment.device, untrained=place.random_init, progress=progress)
+    model = load_model(weights, experiment.device, untrained=address.random_init, progress=progress)
     forward = Forward(model, leading_ids(encoder), vocab_size)
 
-    accumulator, writer, meter, done = Accumulator(names, cutoffs), PageWriter(place), None, 0
+    accumulator, writer, meter, done = Accumulator(names, cutoffs), PageWriter(address), None, 0
     with within_memory():
-        if weights is origin and not place.random_init:
+        if weights is origin and not address.random_init:
             rows = origin.head(progress).rows
             meter = UsageMeter(rows, experiment.analysis.spectrum, forward.device)
         for batch in forward.batches(windows, length, stride):
@@ -53,14 +53,14 @@ def read_texts(
 
     progress("Summarising", 0, 0)
     histogram, alpha_median = distribution(
-        lambda: (page.figure("alpha", cutoffs.lead) for page in writer.pages())
+        lambda: (page.fit_column("alpha", cutoffs.k_index) for page in writer.pages())
     )
     _, r2_median = distribution(
-        lambda: (page.figure("r2", cutoffs.lead) for page in writer.pages())
+        lambda: (page.fit_column("r2", cutoffs.k_index) for page in writer.pages())
     )
     overall = accumulator.overall()
     geometry = Geometry(
-        random_init=place.random_init,
+        random_init=address.random_init,
         context_length=length,
         stride=stride,
         temperature=protocol.temperature,

@@ -15,7 +15,7 @@ from lmhead_tui.features.logits.protocol import PAPER_KS, TOP_TOKENS, Cutoffs
 from lmhead_tui.features.logits.tail import Bins, Ranked, divergences, sort_descending
 from lmhead_tui.features.logits.windows import Window
 
-# A divergence is a dozen passes over its rows, so on a CPU they should stay in its cache.
+# A divergence reads its rows a dozen times, so take few enough to fit in the CPU's cache.
 _VALUES_AT_ONCE = {"cpu": 1 << 19, "cuda": 1 << 24}
 _BIN_WIDTH = 32
 
@@ -24,7 +24,7 @@ _BIN_WIDTH = 32
 def measure(
     logits: torch.Tensor, windows: Sequence[Window], cutoffs: Cutoffs, temperature: float
 ) -> tuple[Measures, Floats]:
-    """Of (n, V) logits, a row for each of the windows' contexts. Also their normalised spectra."""
+    """Each context's measures and its normalised spectrum. `logits` is (n, V), a row a context."""
     ids = np.concatenate([_last_ids(window) for window in windows])
     scaled = logits if temperature == 1 else logits / temperature
     ranked = sort_descending(scaled)

@@ -15,7 +15,7 @@ from lmhead_tui.checkpoint.facts import Location, ReadOptions
 from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.logits.experiment import Experiment
-from lmhead_tui.features.logits.result import Fit, NormalisedSpectrum, Stage
+from lmhead_tui.features.logits.result import MeanFit, NormalisedSpectrum, TrainingCheckpoint
 from lmhead_tui.features.logits.run import run_experiment
 from lmhead_tui.features.logits.store import Run, RunAddress
 from lmhead_tui.progress import Progress
@@ -55,7 +55,7 @@ def find_checkpoints(
 
 def follow_training(
     experiment: Experiment, own: Run, checkpoints: Sequence[Checkpoint], progress: Progress
-) -> list[Stage]:
+) -> list[TrainingCheckpoint]:
     """One model is in memory at a time. The result is stored beside the model's `own` run."""
     options = ReadOptions(trust_remote_code=experiment.origin.options.trust_remote_code)
     stages = []
@@ -66,33 +66,35 @@ def follow_training(
             progress(prefix + stage, done, total)
 
         run = own
-        if one.location.stamp != own.place.stamp:
+        if one.location.stamp != own.address.stamp:
             try:
                 run = run_experiment(experiment, Origin(one.location, options), False, report)
             except LmheadError as error:
                 raise LmheadError(f"Checkpoint {one.name}: {error}") from error
-        stages.append(Stage(one.name, one.step, run.geometry.fits, run.geometry.spectrum))
-    if stages and stages != stored_stages(own.place):
-        with locked(_slot(own.place).path, progress):
-            _slot(own.place).write(Contents({"stages": list(map(asdict, stages))}, {}))
+        stages.append(
+            TrainingCheckpoint(one.name, one.step, run.geometry.fits, run.geometry.spectrum)
+        )
+    if stages and stages != stored_stages(own.address):
+        with locked(_slot(own.address).path, progress):
+            _slot(own.address).write(Contents({"stages": list(map(asdict, stages))}, {}))
     return stages
 
 
-def stored_stages(place: RunAddress) -> list[Stage]:
-    entry = _slot(place).read()
+def stored_stages(address: RunAddress) -> list[TrainingCheckpoint]:
+    entry = _slot(address).read()
     return [
-        Stage(
+        TrainingCheckpoint(
             one["name"],
             one["step"],
-            [Fit(**fit) for fit in one["fits"]],
+            [MeanFit(**fit) for fit in one["fits"]],
             NormalisedSpectrum(**one["spectrum"]),
         )
         for one in (entry.facts["stages"] if entry else ())
     ]
 
 
-def _slot(place: RunAddress) -> Slot:
-    return slot(place.stamp, "dynamics", _VERSION, place.key)
+def _slot(address: RunAddress) -> Slot:
+    return slot(address.stamp, "dynamics", _VERSION, address.key)
 
 
 def _within(name: str) -> list[str]:
