@@ -45,6 +45,8 @@ from lmhead_tui.features.logits.protocol import Protocol
 from lmhead_tui.features.logits.study import LogitSummary, study_logits
 from lmhead_tui.features.prune.result import DEFAULT_ORDER, DEFAULT_PASSAGES, Order
 from lmhead_tui.features.prune.run import Pruning, prune
+from lmhead_tui.features.repair.result import Repair
+from lmhead_tui.features.repair.run import Request, repair
 from lmhead_tui.features.scan.run import Scan, scan_files
 from lmhead_tui.features.suggestions.run import list_suggestions
 from lmhead_tui.features.topics.detail import TokenWithTopics, token_with_topics
@@ -507,6 +509,22 @@ class Audit:
             reveal=self.reveal,
             progress=self._progress,
         )
+
+    @public
+    def repair(
+        self,
+        output: File | None = None,
+        *,
+        flagged: bool = False,
+        script: Words = (),
+        prove: bool = False,
+        against: Audit | None = None,
+        merges_only: bool = False,
+    ) -> Repair:
+        """Plans a repair and, with `output`, writes the repaired model to that folder."""
+        base = _origin(against)
+        request = Request(flagged, words(script), prove, output, base, merges_only, self.reveal)
+        return repair(self._model, request, self._progress)
 
     def _ids(self, names: TokenNames) -> list[int]:
         return ids_named(self._opened, names, self.reveal)

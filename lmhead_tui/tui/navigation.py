@@ -60,6 +60,12 @@ class ModelNavigation(Navigation):
         self._session.model.origin.require_weights()
         self._switch_to(TopicsScreen)
 
+    def do_repair(self) -> None:
+        from lmhead_tui.tui.screens.repair.screen import RepairScreen
+
+        self._session.model.origin.require_weights()
+        self._switch_to(RepairScreen)
+
     def do_compare(self) -> None:
         from lmhead_tui.tui.screens.compare.screen import CompareScreen
 

@@ -1,5 +1,8 @@
 """The orders, and what `lmhead prune` prints."""
 
+import gzip
+import json
+
 import numpy as np
 import pytest
 
@@ -80,3 +83,27 @@ def test_sensitive_tokens_are_hidden_until_revealed(lmhead, tiny_model, form):
         assert text not in hidden.out + hidden.err
     assert "[31m" in hidden.out
     assert "\x1b" not in hidden.out
+
+
+def test_data_sets_cost_what_their_text_does(lmhead, tiny_model, tmp_path):
+    lines = ["The zebra and the horse", " the cat is 42"]
+    (tmp_path / "plain.txt").write_text("\n\n".join(lines))
+    records = {
+        "text.jsonl.gz": [{"text": line} for line in lines],
+        "ids.jsonl.gz": [{"input_ids": tiny_tokenizer().encode(line).ids} for line in lines],
+    }
+    for name, rows in records.items():
+        (tmp_path / name).write_bytes(gzip.compress("\n".join(map(json.dumps, rows)).encode()))
+    plain, *stored = (
+        lmhead("prune", tiny_model, tmp_path / name, "--fraction", 0.1, "--json").json["cost"]
+        for name in ("plain.txt", *records)
+    )
+    assert stored == [plain, plain]
+    assert plain["text_bytes"] == len("\n\n".join(lines))
+
+
+def test_a_skipped_file_is_named(lmhead, tiny_model, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/a.txt").write_text("the cat")
+    (tmp_path / "data/b.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\xff")
+    assert "b.png" in lmhead("prune", tiny_model, tmp_path / "data", "--fraction", 0.1).err

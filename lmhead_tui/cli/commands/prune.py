@@ -24,7 +24,7 @@ def prune(
     model: ModelName,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="TEXT_FILE", help="Measure on these, not the built-in text."),
+        typer.Argument(metavar="TEXT_FILE", help="Texts or data sets to measure on."),
     ] = None,
     *,
     fraction: Annotated[
@@ -87,7 +87,7 @@ def prune(
             f"{counted(held, 'flagged token')} had to stay. One that a merge needs goes once the "
             "tokens that need it are flagged too."
         )
-    for note in result.notes if output else ():
+    for note in (*result.warnings, *(result.notes if output else ())):
         tell(note)
     if output is None:
         tell("Nothing was written. Add -o FOLDER to write the checkpoint.")

@@ -8,20 +8,17 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
+from lmhead_tui.checkpoint.writing.tokenizer import full_settings
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.prune.numbering import JsonSlot, Numbering, id_slots
 from lmhead_tui.vocabulary.merges import Pair, apply_merges
 
 
 class Bpe:
-    """`stored` is the tokenizer.json, if any, with the padding and so on that `encoder` lacks."""
-
     def __init__(self, encoder: Tokenizer, stored: Mapping[str, Any]) -> None:
         self.encoder = encoder
-        self._settings = json.loads(encoder.to_str())
-        self._settings |= {key: stored.get(key) for key in ("padding", "truncation")}
+        self._settings = full_settings(encoder, stored)
         self._model = self._settings["model"]
-        self._model["dropout"] = stored.get("model", {}).get("dropout")
         self._ids: dict[str, int] = self._model["vocab"]
         self._prefix: str = self._model["continuing_subword_prefix"] or ""
         self._ranks: dict[Pair, int] = {

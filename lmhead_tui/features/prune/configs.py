@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from lmhead_tui.checkpoint.writing.tokenizer import SAVED_PATHS
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.prune.numbering import JsonSlot, Numbering, id_slots
 
@@ -24,6 +25,7 @@ _OTHER_IDS = re.compile(
 # Lists that only steer away from or towards tokens, and so lose the entries of removed ones.
 _STEERS = ("suppress_tokens", "begin_suppress_tokens", "bad_words_ids", "sequence_bias")
 _SIZES = ("vocab_size", "padded_vocab_size", "unpadded_vocab_size", "text_vocab_size")
+_OTHER_SIZES = ("embedding_size", "vocab_size_per_layer_input")
 # With these a model hashes ids or splits their range, so an id is more than a row's number.
 _COMPUTES_WITH_IDS = ("vocab_offset", "vocabulary_map", "ngram_vocab_size_base")
 
@@ -70,7 +72,7 @@ def renumbered(settings: Settings, numbering: Numbering) -> Settings:
     for section in list(_sections(settings, numbering.rows)):
         numbering.renumber(_places(section))
         numbering.renumber((section, key) for key in _SIZES if type(section.get(key)) is int)
-        for key in ("embedding_size", "vocab_size_per_layer_input"):
+        for key in _OTHER_SIZES:
             if section.get(key) == numbering.rows:
                 section[key] = numbering.new_rows
         for key in _STEERS:
@@ -79,10 +81,16 @@ def renumbered(settings: Settings, numbering: Numbering) -> Settings:
     return settings
 
 
+def resized(settings: Settings, rows: int, new_rows: int) -> Settings:
+    """For rows that are added at the end, which moves no id."""
+    settings = copy.deepcopy(settings)
+    for section in list(_sections(settings, rows)):
+        section |= {key: new_rows for key in (*_SIZES, *_OTHER_SIZES) if section.get(key) == rows}
+    return settings
+
+
 def renumbered_tokenizer_config(settings: Settings, numbering: Numbering) -> Settings:
-    # A saved path would lead transformers back to the old vocabulary.
-    paths = ("tokenizer_file", "vocab_file", "merges_file", "fast_tokenizer_files")
-    settings = {k: v for k, v in renumbered(settings, numbering).items() if k not in paths}
+    settings = {k: v for k, v in renumbered(settings, numbering).items() if k not in SAVED_PATHS}
     if isinstance(added := settings.get("added_tokens_decoder"), dict):
         settings["added_tokens_decoder"] = {
             str(numbering.new(int(old))): token

@@ -13,7 +13,6 @@ from lmhead_tui.features.prune.numbering import Numbering
 from lmhead_tui.features.prune.result import Cost, Costs
 from lmhead_tui.progress import Progress
 from lmhead_tui.reading.texts import Text
-from lmhead_tui.reading.texts import passages as read
 
 if TYPE_CHECKING:
     from lmhead_tui.features.prune.evaluate import Scorer
@@ -70,7 +69,7 @@ class CostMeter:
 
     def _passages(self) -> Iterator[str]:
         for text in self._texts:
-            yield from passages_of(read(text.path, _READ_AT_ONCE))
+            yield from passages_of(text.passages(_READ_AT_ONCE))
 
 
 def passages_of(pieces: Iterable[str]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.checkpoint.source import Source, open_source
 from lmhead_tui.checkpoint.stored import StoredTensor
 from lmhead_tui.checkpoint.writing.token_tensors import token_tensors
+from lmhead_tui.checkpoint.writing.tokenizer import is_python_code
 from lmhead_tui.checkpoint.writing.weights import WritableWeights, open_writable
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.prune import configs
@@ -89,9 +90,8 @@ def open_prunable(
 
 def _bpe(origin: Origin, source: Source, config: configs.Settings, progress: Progress) -> Bpe:
     progress("Reading the tokenizer", 0, 0)
-    encoder, code = origin.tokenizer(progress).encoder, config.get("auto_map")
-    has_code = "AutoTokenizer" in code if isinstance(code, dict) else bool(code)
-    if encoder is None or has_code:
+    encoder = origin.tokenizer(progress).encoder
+    if encoder is None or is_python_code(config):
         kind = "is Python code, which reads files that lmhead cannot rewrite"
     elif not isinstance(encoder.model, models.BPE):
         kind = f"is {type(encoder.model).__name__}"

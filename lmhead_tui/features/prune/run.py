@@ -10,6 +10,7 @@ import numpy as np
 
 from lmhead_tui.audit.geometry import over_rows
 from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.model_text import texts_for
 from lmhead_tui.audit.selection import ordered
 from lmhead_tui.audit.views import Token
 from lmhead_tui.checkpoint.writing.files import CONVERTER_NOTE
@@ -27,7 +28,6 @@ from lmhead_tui.features.prune.result import (
     Reason,
 )
 from lmhead_tui.progress import Progress, silent
-from lmhead_tui.reading.texts import check_texts
 
 if TYPE_CHECKING:
     from lmhead_tui.features.prune.prunable import Prunable
@@ -59,6 +59,8 @@ class Pruning:
     stayed: list[StayedToken]
     notes: list[str]
     """What to know before the result is converted or served."""
+    warnings: list[str]
+    """What was skipped, or read in part, in the texts."""
 
 
 def check_request(
@@ -101,7 +103,7 @@ def prune(
         raise LmheadError(
             f"No token of {model.label} is flagged. Use `lmhead flag`, or give --fraction."
         )
-    texts = check_texts(files, progress)
+    texts = texts_for(model, files, progress)
     progress("Loading torch", 0, 0)
     from lmhead_tui.checkpoint.writing.token_tensors import bytes_per_row, parameters_per_row
     from lmhead_tui.features.prune.cost import CostMeter
@@ -142,6 +144,7 @@ def prune(
             for token_id, stay in plan.stayed.items()
         ],
         notes=[CONVERTER_NOTE] if count else [],
+        warnings=[warning for text in texts for warning in text.warnings],
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Action(StrEnum):
+class RepairAction(StrEnum):
     RETIRE = "retire"
     SILENCE = "silence"
     UNTIE = "untie"
@@ -21,22 +21,23 @@ class Stay(StrEnum):
     MARKER = "a stop token or a template's marker is never retired or silenced"
     NAMED = "a config names it"
     ADDED = "a special or added token may be kept for later training, so it goes only if flagged"
+    DISMISSED = "a reviewer dismissed it, and it has not been proven a glitch"
+    ORDINARY = "ordinary text holds it, and it has not been proven a glitch. Run `lmhead verify`"
     CHARACTER = "it is a byte or a character that nothing else spells"
     MERGED_FROM = "healthy tokens are merged from it, and merges alone cannot keep them without it"
-    TOKENIZER = (
-        "lmhead retires tokens only from byte-level BPE, SentencePiece BPE and Unigram files"
-    )
+    IGNORED = "transformers would still produce it from the rewritten tokenizer"
+    TOKENIZER = "lmhead can rewrite only byte-level BPE, SentencePiece BPE and Unigram files"
 
 
 @dataclass(frozen=True)
-class Step:
-    action: Action
+class RepairStep:
+    action: RepairAction
     reason: str
     ids: list[int]
 
 
 @dataclass(frozen=True)
-class Left:
+class Unrepaired:
     """Something that is still wrong after the repair."""
 
     reason: str
@@ -44,7 +45,7 @@ class Left:
 
 
 @dataclass(frozen=True)
-class Change:
+class BeforeAfter:
     """One measure of the model. None where it gave NaN."""
 
     before: float | None
@@ -52,22 +53,22 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Proof:
+class RepairProof:
     """A measure is None where the repair gives it nothing to measure."""
 
     glitch_words: int
     """How many were asked about."""
-    copied: Change | None
+    copied: BeforeAfter | None
     """The share of those that the model copies as text."""
     not_copied: list[int]
     """The ids of those that it still cannot."""
-    ends_turn: Change | None
+    ends_turn: BeforeAfter | None
     """The share of short chats in which generation stops by itself."""
-    silenced_peak: Change | None
+    silenced_peak: BeforeAfter | None
     """The highest probability of any silenced token, over all the text that was run."""
-    script_characters: Change | None
+    script_characters: BeforeAfter | None
     """How many characters of the silenced scripts it writes when asked for them."""
-    bits_per_byte: Change
+    bits_per_byte: BeforeAfter
     probability_change: float | None
     """The most that any next-token probability moved on ordinary text."""
     worse: list[str]
@@ -77,9 +78,9 @@ class Proof:
 @dataclass(frozen=True)
 class Repair:
     model: str
-    steps: list[Step]
-    left: list[Left]
-    proof: Proof | None
+    steps: list[RepairStep]
+    left: list[Unrepaired]
+    proof: RepairProof | None
     notes: list[str]
     """What the repair costs, and what to know before converting or serving the result."""
     needs_training: list[int]

@@ -6,7 +6,8 @@ up with, so the text on both sides keeps its tokens too.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import groupby
 from math import inf
 
@@ -15,6 +16,10 @@ from tokenizers.models import BPE
 from lmhead_tui.vocabulary.merges import Merge, Pair, apply_merges
 
 _OPERATOR = re.compile(r"[\\^$.|?*+()\[\]{}]")
+_MOST_TRIES = 500_000  # Bounds the rule's size. Past it, only the nearest neighbour is weighed.
+
+Contexts = dict[str, int]
+"""Texts beside a token, each with the rank of the merge by which it bears on that token."""
 
 
 def isolating_pattern(
@@ -25,7 +30,8 @@ def isolating_pattern(
 ) -> str:
     """For Oniguruma. `ignored_merges` says whether the old tokenizer looked words up whole."""
     old = _OldMerges(vocab, ranks)
-    rules = {piece: old.conditions(piece, applied) for piece, applied in descendants.items()}
+    commonest_first = sorted(descendants, key=vocab.__getitem__)
+    rules = {piece: old.conditions(piece, descendants[piece]) for piece in commonest_first}
     # A token that no merge makes must be looked up whole exactly when it was before.
     guards: dict[str, list[str]] = {}
     for piece in vocab:
@@ -39,38 +45,86 @@ def isolating_pattern(
 class _OldMerges:
     def __init__(self, vocab: dict[str, int], ranks: Mapping[Pair, int]) -> None:
         self._model = BPE(vocab, list(ranks))
-        self._after: dict[str, list[tuple[int, str]]] = {}
-        self._before: dict[str, list[tuple[int, str]]] = {}
-        for (left, right), rank in ranks.items():
-            self._after.setdefault(left, []).append((rank, right))
-            self._before.setdefault(right, []).append((rank, left))
+        self._partners: dict[tuple[str, bool], list[tuple[int, str]]] = {}
+        """What each token merges with, after it (True) and before it, earliest merge first."""
+        for (left, right), rank in sorted(ranks.items(), key=lambda merge: merge[1]):
+            self._partners.setdefault((left, True), []).append((rank, right))
+            self._partners.setdefault((right, False), []).append((rank, left))
+        self._tries_left = _MOST_TRIES
 
     def tokens(self, text: str) -> list[str]:
         return [token.value for token in self._model.tokenize(text)]
 
     def conditions(self, piece: str, applied: Sequence[Merge]) -> str:
-        """Rules out each neighbour that would merge with an edge of the piece, or with all of it."""
-        after = {
-            other
-            for edge, until in _edges(piece, applied, at_end=True)
-            for rank, other in self._after.get(edge, ())
-            if rank <= until and self.tokens(piece + other)[0] != piece
+        return "".join(self._condition(piece, applied, at_end) for at_end in (True, False))
+
+    def _condition(self, piece: str, applied: Sequence[Merge], at_end: bool) -> str:
+        """Rules out each neighbour on one side that would merge with the piece, or an edge of it.
+
+        A neighbour is harmless if an earlier merge takes it away, as "es" takes the "e" after
+        "degre", unless one that is earlier still takes the "s". Contexts are spelled outwards.
+        """
+        way = 1 if at_end else -1
+
+        @cache
+        def survives(context: str) -> bool:
+            self._tries_left -= 1
+            if at_end:
+                return self.tokens(piece + context)[0] == piece
+            return self.tokens(context[::-1] + piece)[-1] == piece
+
+        def partners(edge: str, until: float) -> Iterator[tuple[int, str]]:
+            for rank, other in self._partners.get((edge, at_end), ()):
+                if rank > until:
+                    return
+                yield rank, other[::way]
+
+        def further(contexts: Contexts, wanted: bool) -> Contexts:
+            found: Contexts = {}
+            for context, until in contexts.items():
+                for start in range(len(context) if self._tries_left > 0 else 0):
+                    for rank, other in partners(context[start:][::way], until):
+                        if survives(context + other) == wanted:
+                            found[context + other] = max(rank, found.get(context + other, 0))
+            return found
+
+        def look(contexts: Collection[str], negative: bool) -> str:
+            if not contexts:
+                return ""
+            sign = "!" if negative else "="
+            if at_end:
+                return f"(?{sign}{_longest_of(dict.fromkeys(contexts, ''))})"
+            # Each branch of a look-behind needs one length.
+            texts = sorted((one[::-1] for one in contexts), key=lambda one: (len(one), one))
+            looks = (
+                rf"(?<{sign}{_longest_of(dict.fromkeys(alike, ''))}[\s\S]{{{len(piece)}}})"
+                for _, alike in groupby(texts, len)
+            )
+            return "".join(looks) if negative else f"(?:{'|'.join(looks)})"
+
+        threats = {
+            other: rank
+            for edge, until in _edges(piece, applied, at_end)
+            for rank, other in partners(edge, until)
+            if not survives(other)
         }
-        before = {
-            other
-            for edge, until in _edges(piece, applied, at_end=False)
-            for rank, other in self._before.get(edge, ())
-            if rank <= until and self.tokens(other + piece)[-1] != piece
-        }
-        after = {one for one in after if after.isdisjoint(one[:n] for n in range(1, len(one)))}
-        before = {one for one in before if before.isdisjoint(one[n:] for n in range(1, len(one)))}
-        # Each branch of a look-behind needs one length.
-        behind = [
-            rf"(?<!(?:{'|'.join(map(_literal, alike))})[\s\S]{{{len(piece)}}})"
-            for _, alike in groupby(sorted(before, key=lambda one: (len(one), one)), len)
-        ]
-        ahead = f"(?!{'|'.join(map(_literal, sorted(after)))})" if after else ""
-        return ahead + "".join(behind)
+        safe = look(_shortest(threats), negative=True)
+        reprieves = further(threats, wanted=True)
+        renewed = further(reprieves, wanted=False) | threats
+        if not reprieves or self._tries_left <= 0:
+            return safe
+        spared = _shortest(reprieves)
+        renewed_after = {one for one in renewed if not spared.isdisjoint(_beginnings(one))}
+        return f"(?:{safe}|{look(spared, False)}{look(_shortest(renewed_after), True)})"
+
+
+def _shortest(contexts: Collection[str]) -> set[str]:
+    """Those that do not begin with another."""
+    return {one for one in contexts if not any(map(contexts.__contains__, _beginnings(one)))}
+
+
+def _beginnings(text: str) -> Iterator[str]:
+    return (text[:length] for length in range(1, len(text)))
 
 
 def _edges(piece: str, applied: Sequence[Merge], at_end: bool) -> Iterator[tuple[str, float]]:

@@ -79,6 +79,17 @@ def retire(
     return Retirement(changed, going, stayed, descendants, orphans, has_rule)
 
 
+def with_special(settings: Settings, ids: Collection[int]) -> Settings:
+    """With these tokens special, so that their text is never split."""
+    added = {token["id"]: token for token in settings["added_tokens"]}
+    pieces = _pieces(settings["model"]) if ids else {}
+    for token_id in ids:
+        flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+        plain = {"id": token_id, "content": pieces.get(token_id), **flags}
+        added[token_id] = added.get(token_id, plain) | {"special": True}
+    return settings | {"added_tokens": [added[token_id] for token_id in sorted(added)]}
+
+
 def _pieces(model: Settings) -> dict[int, str]:
     if model["type"] == "Unigram":
         return {token_id: piece for token_id, (piece, _) in enumerate(model["vocab"])}

@@ -1,0 +1,82 @@
+"""From a diagnosis and a request to the whole plan."""
+
+import json
+
+import numpy as np
+
+from lmhead_tui.checkpoint import roles
+from lmhead_tui.features.diagnose.result import Diagnosis
+from lmhead_tui.features.repair.plan import Plan
+from lmhead_tui.features.repair.problems import leave_problems, plan_problems
+from lmhead_tui.features.repair.result import Repair
+from lmhead_tui.features.repair.rows import RowChanges
+from lmhead_tui.features.repair.subject import Subject
+from lmhead_tui.features.repair.tokens import plan_padding, plan_retirement, plan_scripts
+from lmhead_tui.features.repair.tying import is_tied
+from lmhead_tui.features.verify.ability import can_verify
+from lmhead_tui.progress import Progress
+
+_NEEDS_TRAINING = (
+    "These tokens get distinct rows, but they still need training. Until then the model does not "
+    "know what they mean, and `lmhead diagnose` goes on saying so."
+)
+_NOT_VERIFIED = (
+    "No token has been verified, so glitches were judged by the weights alone. Those miss inner "
+    "pieces of words, which `lmhead verify --all` finds. Run it first to retire them too."
+)
+
+
+def make_plan(
+    subject: Subject,
+    diagnosis: Diagnosis,
+    flagged: bool,
+    scripts: list[str],
+    merges_only: bool,
+    progress: Progress,
+) -> Plan:
+    progress("Planning", 0, 0)
+    rows = RowChanges(subject.rows, is_tied(subject, progress), subject.head.facts.tensor)
+    plan = Plan(subject, rows, scripts=scripts)
+    plan_problems(plan, diagnosis)
+    flags = set(subject.model.with_verdict("flagged") if flagged and subject.model else ())
+    if flagged and not flags:
+        plan.notes.append("No token is flagged, so --flagged changes nothing.")
+    # These are told of as problems. In a head of noise, no glitch can be told from a token.
+    apart = {i for one in diagnosis.problems if one.rule != "dead-script" for i in one.ids}
+    if any(one.rule == "random-head" for one in diagnosis.problems):
+        apart |= subject.unhealthy
+    plan_retirement(plan, flags, apart, merges_only, progress)
+    plan_padding(plan)
+    if scripts:
+        plan_scripts(plan)
+    plan.leave(_NEEDS_TRAINING, rows.fresh)
+    leave_problems(plan, diagnosis)
+    if (model := subject.model) and np.isnan(model.repeats).all() and can_verify(model):
+        plan.notes.append(_NOT_VERIFIED)
+    return plan
+
+
+def result_of(plan: Plan) -> Repair:
+    fresh = sorted(plan.rows.fresh)
+    return Repair(
+        model=plan.subject.origin.location.name,
+        steps=plan.steps,
+        left=plan.left,
+        proof=None,
+        notes=plan.notes,
+        needs_training=fresh,
+        peft=_peft_setting(plan, fresh) if fresh else None,
+        cannot_write=plan.subject.cannot_write,
+    )
+
+
+def _peft_setting(plan: Plan, ids: list[int]) -> str:
+    """A plain list trains the embedding, and with it a tied head. An untied one must be named."""
+    embeddings = roles.embedding_names(one.name for one in plan.subject.token_tensors)
+    indices: object = ids
+    if embeddings and not plan.rows.tied:
+        modules = [
+            roles.module_of(name).rpartition(".")[2] for name in (*embeddings, plan.rows.head)
+        ]
+        indices = dict.fromkeys(modules, ids)
+    return f"LoraConfig(..., trainable_token_indices={json.dumps(indices)})"

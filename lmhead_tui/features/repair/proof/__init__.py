@@ -1,0 +1,1 @@
+"""Run the model before and after its repair."""

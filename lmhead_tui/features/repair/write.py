@@ -1,0 +1,62 @@
+"""Write the repaired checkpoint, with every other file of the source."""
+
+import re
+from pathlib import Path, PurePosixPath
+
+from lmhead_tui.checkpoint import names
+from lmhead_tui.checkpoint.formats.table import is_weights
+from lmhead_tui.checkpoint.repair_record import RECORD_FILE
+from lmhead_tui.checkpoint.writing.files import all_files, copy_files, write_json
+from lmhead_tui.checkpoint.writing.weights import WritableWeights, write_weights
+from lmhead_tui.features.repair.plan import Plan
+from lmhead_tui.features.repair.rows import NewRows
+from lmhead_tui.features.repair.tokenizer.files import is_tokenizer_file
+from lmhead_tui.progress import Progress
+
+_OTHER_FRAMEWORKS = re.compile(
+    r".*\.(onnx(_data)?|h5|msgpack|tflite|ot|mlmodel|ckpt|npz|keras|nemo)|(.*/)?openvino_.*"
+)
+
+
+def files_of(weights: WritableWeights) -> tuple[list[str], list[str]]:
+    """The files that come along, and those that hold other copies of the unrepaired weights."""
+    shards = weights.shards
+    others = [
+        name
+        for name in all_files(weights.source)
+        if name not in (*shards.files, shards.index_file, RECORD_FILE)
+    ]
+
+    def is_copy(name: str) -> bool:
+        whole = name.removesuffix(names.INDEX_SUFFIX)
+        # A part such as a projector or a classifier's layer is no copy of the model.
+        is_model = whole.endswith(".gguf") or re.match(
+            r"model|pytorch_model|consolidated", PurePosixPath(whole).name
+        )
+        return bool((is_weights(whole) and is_model) or _OTHER_FRAMEWORKS.fullmatch(name))
+
+    copies = set(filter(is_copy, others))
+    folders = {name.split("/")[0] for name in copies if "/" in name}
+    copies.update(name for name in others if "/" in name and name.split("/")[0] in folders)
+    return [name for name in others if name not in copies], sorted(copies)
+
+
+def write_checkpoint(
+    plan: Plan,
+    weights: WritableWeights,
+    rows: NewRows,
+    along: list[str],
+    folder: Path,
+    progress: Progress,
+) -> None:
+    progress("Copying files", 0, 0)
+    tokenizer = plan.tokenizer.files
+    replaced = [] if tokenizer is None else list(filter(is_tokenizer_file, along))
+    copied = [name for name in along if name not in (*replaced, *plan.settings)]
+    copy_files(weights.source, copied, folder, progress)
+    for name, content in (tokenizer or {}).items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(content)
+    for name, settings in plan.settings.items():
+        write_json(folder / name, settings)
+    write_weights(weights, rows.edits, folder, progress)

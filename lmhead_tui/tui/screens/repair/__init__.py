@@ -1,0 +1,1 @@
+"""The plan of a repair, its proof, and the way to write it."""
