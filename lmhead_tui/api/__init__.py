@@ -53,6 +53,14 @@ from lmhead_tui.features.logits.result import (
 from lmhead_tui.features.logits.study import LogitSummary
 from lmhead_tui.features.prune.result import Cost, Costs
 from lmhead_tui.features.prune.run import Pruning, StayedToken
+from lmhead_tui.features.repair.result import (
+    BeforeAfter,
+    Repair,
+    RepairAction,
+    RepairProof,
+    RepairStep,
+    Unrepaired,
+)
 from lmhead_tui.features.scan.run import FileCount, FoundToken, Scan, ScannedFile
 from lmhead_tui.features.topics.detail import TokenWithTopics, TopicScore
 from lmhead_tui.features.topics.listing import Topic, TopicToken
@@ -81,6 +89,7 @@ __all__ = [
     "AlphaHistogram",
     "Audit",
     "BanTrial",
+    "BeforeAfter",
     "Check",
     "CheckpointFinding",
     "ComparedHead",
@@ -126,6 +135,10 @@ __all__ = [
     "Pruning",
     "QueueGroup",
     "Reconstruction",
+    "Repair",
+    "RepairAction",
+    "RepairProof",
+    "RepairStep",
     "Results",
     "ReviewState",
     "RowState",
@@ -153,6 +166,7 @@ __all__ = [
     "TrueNextToken",
     "Unchecked",
     "Unmatched",
+    "Unrepaired",
     "VcsSummary",
     "Vector",
     "VectorFate",
