@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 
+_TYPICAL_ROWS = 2048
 _CPU_INFO = Path("/proc/cpuinfo")
 # torch's default on x86 is MKL, which leaves AMD's AVX-512 unused. Elsewhere it is the faster.
 _ONEDNN = (
@@ -20,6 +21,13 @@ def inner_products(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
         result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
         return result
     return left @ right.T
+
+
+def packed(right: torch.Tensor) -> torch.Tensor:
+    """`right` laid out once for many calls of `inner_products`, and fit for nothing else."""
+    if _ONEDNN and right.device.type == "cpu":
+        right = torch.ops.mkldnn._reorder_linear_weight(right, _TYPICAL_ROWS)
+    return right
 
 
 def transposed(matrix: torch.Tensor) -> torch.Tensor:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import torch
 
+from lmhead_tui.compute import bf16
 from lmhead_tui.compute.kernel import inner_products, transposed
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.compute.threads import at_most_threads
@@ -12,7 +13,7 @@ from lmhead_tui.errors import LmheadError
 _SHIFT_SAMPLE = 1024
 _SMALLEST_MEAN_SQUARE = 1e-28
 """Below this, the squares along the weaker vectors fall out of float32's range."""
-_PANEL_COLUMNS = {"cpu": 192, "cuda": 1024}
+_PANEL_COLUMNS = {"cpu": 128, "cuda": 1024}
 _COLUMNS_PER_EIGH_THREAD = 512
 
 
@@ -26,26 +27,36 @@ def gram_and_mean(
     """
     count, width = stream.rows.shape
     shift = stream.sample(_SHIFT_SAMPLE).mean(0)
-    gram = torch.zeros(width, width, dtype=torch.float64, device=stream.device)
-    total = gram.new_zeros(width)
     size = _PANEL_COLUMNS[stream.device.type]
-    panels = [(slice(left, left + size), slice(left, None)) for left in range(0, width, size)]
+    panels = [(slice(left + size), slice(left, left + size)) for left in range(0, width, size)]
+    if kernel := _bf16_kernel(stream):
+        shift = shift.bfloat16().float()
 
     def sums(start: int, block: torch.Tensor) -> tuple[int, torch.Tensor, list[torch.Tensor]]:
-        block_total = block.sub_(shift).sum(0)
-        flat = transposed(block)
-        products = [inner_products(flat[rows], flat[columns]) for rows, columns in panels]
-        if not torch.cat([product.diagonal() for product in products]).isfinite().all():
-            raise _not_finite(start, block)
-        return len(block), block_total, products
+        if kernel:
+            products = kernel(block, shift, panels)
+            block.sub_(shift)
+        else:
+            flat = transposed(block.sub_(shift))
+            products = [inner_products(flat[rows], flat[columns]) for rows, columns in panels]
+        moments = torch.stack([block.sum(0), block.square_().sum(0)])
+        if not moments.isfinite().all():
+            raise _not_finite(start, stream.rows.read(start, start + len(block)).float())
+        return len(block), moments, products
 
-    for done, block_total, products in stream.map(sums):
-        total += block_total
+    gram = torch.zeros(width, width, dtype=torch.float64, device=stream.device)
+    total, squares = moments = gram.new_zeros(2, width)
+    for done, block_moments, products in stream.map(sums):
+        moments += block_moments
         for panel, product in zip(panels, products, strict=True):
             gram[panel] += product
         advance(done)
     shift = shift.double()
-    gram.addr_(shift, total).addr_(total + count * shift, shift)
+    gram.addr_(shift, shift, alpha=count)
+    if not kernel:  # Products of shifted rows also lack the cross terms.
+        gram.addr_(shift, total).addr_(total, shift)
+    # A product's running sum of squares rounds down more often than up, most of all in bf16.
+    gram.diagonal().copy_(squares + shift * (2 * total + count * shift))
     if gram.trace() < _SMALLEST_MEAN_SQUARE * count * width and stream.sample(_SHIFT_SAMPLE).any():
         raise LmheadError(
             "The head's values are too small to square in float32, so it cannot be a working "
@@ -59,12 +70,17 @@ def gram_and_mean(
     return gram, shift + total / count
 
 
+def _bf16_kernel(stream: RowStream) -> bf16.Kernel | None:
+    fits = stream.device.type == "cpu" and stream.rows.shape[1] % bf16.TILE == 0
+    return bf16.fast_kernel() if fits and stream.rows.read(0, 1).dtype == torch.bfloat16 else None
+
+
 def right_vectors(gram: torch.Tensor, count: int, free_cores: int = 1) -> torch.Tensor:
     """The `count` leading eigenvectors of `gram`'s upper triangle, as float32 rows."""
     # Its threads meet thousands of times, so one that must wait for a core stalls them all.
     useful = max(min(len(gram) // _COLUMNS_PER_EIGH_THREAD, free_cores), 1)
     with at_most_threads(useful):
-        vectors: torch.Tensor = torch.linalg.eigh(gram, UPLO="U").eigenvectors
+        vectors: torch.Tensor = torch.linalg.eigh(gram.T, UPLO="L").eigenvectors
     return vectors.T[-count:].float().flip(0).contiguous()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
-from lmhead_tui.compute.kernel import inner_products
+from lmhead_tui.compute.kernel import inner_products, packed
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.spectrum.coherence import inverse_or_zero
 from lmhead_tui.spectrum.extremes import Contenders, Extremes
@@ -39,6 +39,7 @@ def project(
     squares = directions.new_zeros(vectors, dtype=torch.float64)
     unit_sum = directions.new_zeros(width, dtype=torch.float64)
     wps, row_lengths = directions.new_empty(2, count)
+    operand = packed(directions)
 
     def summarise(
         start: int, block: torch.Tensor
@@ -46,7 +47,7 @@ def project(
         tokens = slice(start, start + len(block))
         row_lengths[tokens] = torch.linalg.vector_norm(block, dim=1)
         block_unit_sum = inverse_or_zero(row_lengths[tokens]) @ block
-        scores = inner_products(block, directions)
+        scores = inner_products(block, operand)
         contenders = extremes.contenders(start, scores)
         wps[tokens] = scores.abs_().sum(1)
         return len(block), contenders, scores.square_().sum(0), block_unit_sum

@@ -11,6 +11,7 @@ from collections.abc import Callable
 import torch
 from torch.nn.functional import embedding_bag, normalize
 
+from lmhead_tui.compute.bf16 import has_bf16_units
 from lmhead_tui.compute.kernel import inner_products
 from lmhead_tui.compute.threads import thread_map
 
@@ -102,10 +103,3 @@ def _move_axes(
         fits.append(block_fits.clone())
         advance(len(block_fits))
     return normalize(total), torch.cat(fits)
-
-
-def has_bf16_units(device: torch.device) -> bool:
-    """Without them torch emulates bf16, which is many times slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
-    return bool(torch.cpu._is_avx512_bf16_supported())
