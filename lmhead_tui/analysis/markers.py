@@ -19,10 +19,11 @@ from lmhead_tui.vocabulary.table import Vocabulary
 
 STOP_TOKEN, TEMPLATE_MARKER = "stop token", "template marker"
 MAX_TEMPLATES = 8
-_VERSION = 1
+_VERSION = 2
 _LOOKS_SPECIAL = re.compile(
     r"<[|｜].+>|<.+[|｜]>|</?s>|<[be]os>|<(\w+_)?(eo[mst]|turn)>|<(start|begin|end)_of_\w+>", re.I
 )
+_ENCLOSED = re.compile(r"[^\w\s].*\w.*[^\w\s]")
 _BRACKETED = r"<[^\s<>]{1,64}>|\[/?[A-Z_]{2,32}\]"
 
 
@@ -45,6 +46,10 @@ class MarkerFinder:
         self._vocabulary = vocabulary
         special = np.flatnonzero(vocabulary.is_kind("special")).tolist()
         self._special = {vocabulary.text_of(token_id): token_id for token_id in special}
+        # Many markers are added as ordinary tokens, so that decoding keeps them. So are words.
+        for token_id in np.flatnonzero(vocabulary.added).tolist():
+            if _ENCLOSED.fullmatch(text := vocabulary.text_of(token_id)):
+                self._special.setdefault(text, token_id)
 
     def find(self, text: str) -> list[Marker]:
         """In order. As in a tokenizer, the longest special token wins."""

@@ -40,6 +40,8 @@ class ChatSettings:
     """The tokenizer's eos_token, pad_token and so on."""
     listed_tokens: Mapping[int, str] = field(default_factory=dict)
     """The added tokens, by the ids that tokenizer_config.json gives them."""
+    splits_special_tokens: bool = False
+    """Whether the tokenizer is set to read special tokens as ordinary text."""
     stop_file: str | None = None
     """The file from which generation takes its stop ids. None if there is no such file."""
     stop_ids: tuple[int, ...] = ()
@@ -79,6 +81,7 @@ def read_chat_settings(
         ),
         named_tokens=named,
         listed_tokens={key: one.content for key, one in numbered_tokens(tokenizer_config).items()},
+        splits_special_tokens=tokenizer_config.get("split_special_tokens") is True,
         stop_file=stop_file,
         stop_ids=(
             _values(int, generation.get("eos_token_id"))

@@ -16,6 +16,8 @@ _MOST_CHARACTERS = 1 << 16
 
 @dataclass(frozen=True)
 class Turns:
+    texts: tuple[str, ...]
+    """The whole conversation, and the prompt for its last answer."""
     frame: tuple[str, ...]
     """Each stretch of text that the template itself wrote."""
     after_last_answer: str
@@ -59,6 +61,7 @@ def _turns(template: ChatTemplate, sandbox: Sandbox, messages: list[Message]) ->
         raise TemplateError("it leaves out the assistant's words")
     frame = [*_ANY_MESSAGE.split(whole), *_ANY_MESSAGE.split(prompt)]
     return Turns(
+        (whole, prompt),
         tuple(dict.fromkeys(frame)),
         _after(_LAST_ANSWER, whole),
         _after(_ANSWER, whole) if _ANSWER in whole else None,

@@ -11,9 +11,14 @@ from lmhead_tui.features.diagnose.survey import Floats, Ids, Matrix, batches, ev
 from lmhead_tui.features.diagnose.training import SAME
 
 _SAMPLE_ROWS = 512
+_CARRIED = 0.6
+"""Of the usual row's move. In a fine-tune of SmolLM2, unseen rows lay at 0.3, seen ones at 1.4."""
 # Distances, in units of the base's spread.
 _UNRELATED = 0.8
 _REPLACED = 0.5
+_MOST_CARRIED = 0.05
+_ROUNDING = 0.005
+"""Saving in bfloat16 moves a row by less than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +72,7 @@ class Ancestry:
     def is_frozen(self) -> bool:
         """Whether the rows that both have are as they were, as under a LoRA."""
         drifts = [self._drift(before, after) / before.spread for before, after in self._pairs]
-        return bool(drifts) and max(drifts) < 1e-4
+        return bool(drifts) and max(drifts) < _ROUNDING
 
     def left_behind(self) -> dict[int, int]:
         """The old id, by the new one, of each token whose id changed without its row."""
@@ -90,8 +95,21 @@ class Ancestry:
         padding = self.base.vocabulary.is_kind("padding")
         ids = ids[np.isin(ids, np.flatnonzero(padding))]
         for before, after in self._pairs:
-            ids = ids[lengths(after.take(ids) - before.take(ids)) < 1e-3 * before.spread]
+            ids = ids[lengths(after.take(ids) - before.take(ids)) < _ROUNDING * before.spread]
         return ids if self._pairs else ids[:0]
+
+    def drifted_with_the_mean(self, ids: Ids) -> Ids:
+        """Those far nearer to a tied head's mean row than training moved the usual row.
+
+        Every row of a head is pushed at each step, so one that no text held still moves a little.
+        """
+        if len(self._pairs) != 1:
+            return ids[
+                :0
+            ]  # An untied input row does not move at all, which is seen without a base.
+        before, after = self._pairs[0]
+        reach = min(_CARRIED * self._drift(before, after), _MOST_CARRIED * before.spread)
+        return ids[lengths(after.take(ids) - after.mean) < reach]
 
     def left_the_unused(self, ids: Ids) -> Ids:
         """Those whose rows moved otherwise than the unused rows did, however slightly."""

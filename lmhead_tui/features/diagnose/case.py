@@ -8,6 +8,7 @@ import numpy as np
 
 from lmhead_tui.features.diagnose.evidence import Evidence
 from lmhead_tui.features.diagnose.result import RowState
+from lmhead_tui.features.diagnose.use import Use, combined
 
 if TYPE_CHECKING:
     from lmhead_tui.features.diagnose.base import Ancestry
@@ -37,8 +38,6 @@ class Case(Evidence):
     def states(self) -> dict[int, RowState]:
         """Of every stop token, marker and added token, but for those that a repair silenced."""
         matrices = self.need_trained_head()
-        from lmhead_tui.features.diagnose.training import combined
-
         ids = np.array(sorted({*self.chat_ids, *self.added_ids}), np.intp)
         ids = ids[~matrices.silenced[ids] | np.isin(ids, self.chat_ids)]
         outputs = matrices.output_judge.states(ids)
@@ -49,20 +48,19 @@ class Case(Evidence):
             # token's input row at zero.
             if token_id not in written or token_id == self.known_settings.pad_id:
                 inputs.pop(token_id, None)
-        # An added token that no template writes is there to be generated too.
-        generated = {*self.stops, *(set(self.added_ids) - written)}
+        # A template's other markers are only read, even those that also stop generation.
+        read_only = written - {end.marker.id for end in self.turn_ends if end.marker}
         states = {
-            key: combined(
-                state, inputs.get(key), key in generated and not self._only_read(key, state)
-            )
+            key: combined(state, inputs.get(key), self._use(key, read_only))
             for key, state in outputs.items()
         }
         states |= self._corrections(states)
         return states | dict.fromkeys(matrices.made_by_repair(states), RowState.REPAIRED)
 
-    def _only_read(self, token_id: int, output: RowState) -> bool:
-        """An added token whose row in the head was pushed down may serve in prompts alone."""
-        return output is RowState.UNUSED and token_id not in self.stops
+    def _use(self, token_id: int, read_only: set[int | None]) -> Use:
+        if token_id in read_only:
+            return Use.READ
+        return Use.WRITTEN if token_id in self.stops else Use.UNKNOWN
 
     def _corrections(self, states: dict[int, RowState]) -> dict[int, RowState]:
         """What the base shows that the rows alone do not."""
@@ -76,8 +74,10 @@ class Case(Evidence):
         trained = with_state(RowState.TRAINED, self.new_ids)
         corrected = dict.fromkeys(ancestry.left_the_unused(unused).tolist(), RowState.TRAINED)
         if ancestry.is_frozen and len(trained):
-            drawn = self.matrices.output_judge.noise.resembles_no_token(trained, even=False)
+            drawn = self.matrices.output_judge.noise.drawn_like_the_rest(trained)
             corrected |= dict.fromkeys(trained[drawn].tolist(), RowState.RANDOM)
+        carried = ancestry.drifted_with_the_mean(trained).tolist()
+        corrected |= dict.fromkeys(carried, RowState.MEAN)
         unchanged = ancestry.unchanged_padding(trained).tolist()
         return corrected | dict.fromkeys(unchanged, RowState.UNCHANGED)
 

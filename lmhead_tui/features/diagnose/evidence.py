@@ -12,9 +12,11 @@ from lmhead_tui.analysis.markers import Chat, Marker, MarkerFinder, read_chat, s
 from lmhead_tui.analysis.origin import MemoryOrigin, Origin
 from lmhead_tui.analysis.result import Analysis
 from lmhead_tui.checkpoint.chat.settings import ChatSettings
+from lmhead_tui.checkpoint.chat.turns import Turns
 from lmhead_tui.checkpoint.facts import MissingHeadError
 from lmhead_tui.checkpoint.limits import MAX_ROWS
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.pieces import without_added_tokens
 from lmhead_tui.features.diagnose.quoting import quote_text, quote_token
 from lmhead_tui.features.diagnose.turn_ends import TurnEnd, turn_end
 from lmhead_tui.progress import Progress
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from lmhead_tui.checkpoint.head import Head
     from lmhead_tui.checkpoint.tokenizer.loading import TokenizerSource
     from lmhead_tui.features.diagnose.matrices import Matrices
+
+_MOST_PIECES = 32
 
 
 class CannotCheckError(Exception):
@@ -95,17 +99,23 @@ class Evidence:
         if isinstance(self.chat, Chat) and self.chat.fault:
             raise CannotCheckError("The chat template cannot be rendered.")
 
+    @property
+    def _turns(self) -> list[Turns]:
+        """Of each template that renders."""
+        return [turns for _, turns in self.chat.rendered] if isinstance(self.chat, Chat) else []
+
+    @property
+    def conversations(self) -> list[str]:
+        return [text for turns in self._turns for text in turns.texts]
+
     @cached_property
     def turn_ends(self) -> list[TurnEnd]:
-        """One for each template that renders."""
-        rendered = self.chat.rendered if isinstance(self.chat, Chat) else ()
-        return [turn_end(template.place, turns, self.finder) for template, turns in rendered]
+        return [turn_end(turns, self.finder) for turns in self._turns]
 
     @cached_property
     def markers(self) -> list[Marker]:
         """Those that the templates write in a plain conversation."""
-        rendered = self.chat.rendered if isinstance(self.chat, Chat) else ()
-        frame = "\n".join(text for _, turns in rendered for text in turns.frame)
+        frame = "\n".join(text for turns in self._turns for text in turns.frame)
         return list(dict.fromkeys(self.finder.find(frame)))
 
     @cached_property
@@ -145,10 +155,19 @@ class Evidence:
         head = self.need_head()
         from lmhead_tui.features.diagnose.matrices import Matrices
 
-        stops = np.isin(np.arange(len(self.vocabulary)), self.stops)
+        in_chat = np.isin(np.arange(len(self.vocabulary)), self.chat_ids)
+        location, vocabulary = self.origin.location, self.vocabulary
         return Matrices(
-            head, self.origin.location, self.vocabulary, self.appended, stops, self.progress
+            head, location, vocabulary, self.appended, in_chat, self._spellings, self.progress
         )
+
+    def _spellings(self, token_id: int) -> list[list[int]]:
+        """An added token's text, as it is and after a space, in the tokenizer's own tokens."""
+        if not (self.appended[token_id] and (encoder := self.tokenizer.encoder)):
+            return []
+        text, rows = self.vocabulary.text_of(token_id), len(self.vocabulary)
+        found = (without_added_tokens(encoder, one) for one in (text, f" {text}"))
+        return [ids for ids in found if 1 < len(ids) <= _MOST_PIECES and max(ids) < rows]
 
     def need_embedding(self) -> None:
         head = self.need_head()
@@ -169,7 +188,9 @@ class Evidence:
         return f"{quote_text(piece)} ({token_id})" if piece else f"id {token_id}"
 
     def piece(self, token_id: int) -> str:
-        """The text of a token past the head's last row. Empty if there is no such token."""
+        """A token's text, even past the head's last row. Empty if there is no such token."""
+        if token_id < len(self.vocabulary):
+            return self.vocabulary.text_of(token_id)
         beyond, place = self._beyond_head, token_id - len(self.vocabulary)
         return token_text(beyond[place] or b"") if place < len(beyond) else ""
 
@@ -187,8 +208,8 @@ class Evidence:
     @cached_property
     def ids_without_row(self) -> list[int]:
         """Some models can read a few more tokens than they can write, such as one for images."""
-        rows, tokens = self.input_rows, [*self.vocabulary.tokens, *self._beyond_head]
-        return [one for one in range(rows, len(tokens)) if tokens[one]]
+        count = len(self.vocabulary) + len(self._beyond_head)
+        return [one for one in range(self.input_rows, count) if self.piece(one)]
 
     def names(self, ids: Sequence[int]) -> str:
         """The first few."""

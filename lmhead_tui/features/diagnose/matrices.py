@@ -1,7 +1,7 @@
 """A checkpoint's head and input embedding, measured as the rules ask."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,7 +29,8 @@ class Matrices:
     location: Location
     vocabulary: Vocabulary
     appended: Mask
-    stops: Mask
+    in_chat: Mask
+    spellings: Callable[[int], list[list[int]]]
     progress: Progress
 
     @cached_property
@@ -75,7 +76,7 @@ class Matrices:
 
     @cached_property
     def output_judge(self) -> RowJudge:
-        return RowJudge(self.outputs, self.unused, self._reserved, self.stops, self.quantisation)
+        return self._judge(self.outputs, self.unused)
 
     @cached_property
     def input_judge(self) -> RowJudge | None:
@@ -83,7 +84,12 @@ class Matrices:
             return None
         groups = [UnusedGroup.of(inputs, group.ids) for group in self.unused]
         tight = [group for group in groups if group.is_tight(inputs)]
-        return RowJudge(inputs, tight, self._reserved, self.stops, self.quantisation)
+        return self._judge(inputs, tight)
+
+    def _judge(self, matrix: Matrix, unused: list[UnusedGroup]) -> RowJudge:
+        reserved = self.appended | self.vocabulary.is_kind("special", "padding")
+        newcomers = self.appended & ~self.in_chat
+        return RowJudge(matrix, unused, reserved, newcomers, self.quantisation, self.spellings)
 
     def pushed_down(self, ids: Ids, least: float) -> Mask:
         """Which of the head's rows lie at least this share of the way to the unused rows.
@@ -115,7 +121,3 @@ class Matrices:
     def _original(self) -> Mask:
         mask = ~(self.appended | self.vocabulary.is_kind("padding"))
         return mask if mask.any() else ~mask
-
-    @cached_property
-    def _reserved(self) -> Mask:
-        return self.appended | self.vocabulary.is_kind("special", "padding")

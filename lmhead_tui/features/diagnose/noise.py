@@ -17,6 +17,7 @@ _TAIL = 10
 _NEIGHBOUR_DEVIATIONS = 6.2
 _TRIED_FIRST = 48
 _LEAST_WITH_NEIGHBOURS = 0.9
+_LIKE_LENGTH = 1.25
 _NORMAL_MAD = 0.6745
 _TINY = 1e-30
 
@@ -40,34 +41,45 @@ class NoiseTest:
 
     def drawn_around(self, centre: Floats, ids: Ids) -> Mask:
         """Which rows are `centre` plus noise, as far as that can be told from a trained row."""
-        matrix = self._matrix
-        usual = matrix.sample - centre
-        mistaken = self._even(usual)
-        offsets = matrix.take(ids) - centre
+        offsets = self._matrix.take(ids) - centre
         drawn = self._even(offsets)
-        # Some trained rows are even too. Only noise of their length needs the slower test.
-        ratios = lengths(offsets)[:, None] / lengths(usual[mistaken]).clip(_TINY)
-        unsure = drawn & ((ratios > 0.8) & (ratios < 1.25)).any(1)
-        drawn[unsure] = self.resembles_no_token(ids[unsure], even=True)
+        if not drawn.any():
+            return drawn
+        alone, is_telling = self._search(ids[drawn], even=True)
+        if not is_telling:
+            # Some trained rows here are even and have no neighbour. Their length is all that is left.
+            usual = self._matrix.sample - centre
+            ratios = lengths(offsets[drawn])[:, None] / lengths(usual[self._even(usual)]).clip(
+                _TINY
+            )
+            alone &= ~((ratios > 1 / _LIKE_LENGTH) & (ratios < _LIKE_LENGTH)).any(1)
+        drawn[drawn] = alone
         return drawn
 
-    def resembles_no_token(self, ids: Ids, even: bool) -> Mask:
-        """True of noise, of any covariance unless `even`. Never where trained rows are so too."""
+    def drawn_like_the_rest(self, ids: Ids) -> Mask:
+        """Which rows are noise with the trained rows' own mean and covariance."""
+        ratios = lengths(self._matrix.take(ids) - self._matrix.mean) / self._matrix.spread
+        drawn = (ratios > _LIKE_LENGTH**-2) & (ratios < _LIKE_LENGTH**2)
+        if drawn.any():
+            alone, is_telling = self._search(ids[drawn], even=False)
+            drawn[drawn] = alone & is_telling
+        return drawn
+
+    def _search(self, ids: Ids, even: bool) -> tuple[Mask, bool]:
+        """Which rows resemble no other, and whether trained rows nearly always do resemble one."""
         matrix = self._matrix
         alone = ~self._has_neighbour(ids, [matrix.sample_ids], even)
         if not alone.any():
-            return alone
-        everything = batches(np.flatnonzero(matrix.original))
-        # A few stand for the rest, if they agree. Trained rows show whether the test can tell.
+            return alone, True
+        everything = batches(np.flatnonzero(matrix.finite))
+        # A few stand for the rest, if they agree.
         few, controls = evenly(ids[alone], _TRIED_FIRST), evenly(matrix.sample_ids, _TRIED_FIRST)
         found = self._has_neighbour(np.concatenate([few, controls]), everything, even)
-        if found[len(few) :].mean() < _LEAST_WITH_NEIGHBOURS:
-            return np.zeros_like(alone)
         if len(few) == alone.sum():
             alone[alone] = ~found[: len(few)]
         elif found[: len(few)].any():
             alone[alone] = ~self._has_neighbour(ids[alone], everything, even)
-        return alone
+        return alone, bool(found[len(few) :].mean() >= _LEAST_WITH_NEIGHBOURS)
 
     def _has_neighbour(self, ids: Ids, among: list[Ids], even: bool) -> Mask:
         """Whether some row is closer in direction than chance allows, the leading ones aside."""

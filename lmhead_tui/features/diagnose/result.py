@@ -33,6 +33,7 @@ class RowState(StrEnum):
     MEAN = "mean"
     RANDOM = "random"
     COPIED = "copied"
+    PIECES = "pieces"
     ALIKE = "alike"
     UNUSED = "unused"
     UNCHANGED = "unchanged"
@@ -52,6 +53,7 @@ _STATE_WORDS = {
     RowState.MEAN: "still at the mean row",
     RowState.RANDOM: "still as drawn at random",
     RowState.COPIED: "still copied from another row",
+    RowState.PIECES: "still the mean of the old tokens that spell it",
     RowState.ALIKE: "not told apart from other added tokens",
     RowState.UNUSED: "like the rows that training never used",
     RowState.UNCHANGED: "unchanged since the base",

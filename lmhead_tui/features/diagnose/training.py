@@ -1,6 +1,6 @@
-"""Judge from a token's rows whether training ever changed them. docs/diagnose.md has the method."""
+"""Judge from a token's rows whether training ever changed them. docs/diagnosing.md has the method."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +13,8 @@ from lmhead_tui.features.diagnose.unused import UnusedGroup
 
 # Distances, in units of the matrix's spread.
 SAME = 0.012
+_ZERO = 0.001
+"""Far less, since a fine-tune can make a very short input row work."""
 _COPY = 0.02
 _NEAR_UNUSED = 0.05
 """A marker that SmolLM2 never learned lies 0.03 from its unused rows, and a working one 0.14."""
@@ -29,9 +31,12 @@ class RowJudge:
     unused: Sequence[UnusedGroup]
     reserved: Mask
     """Special and added tokens and padding, among which a later row is the copy."""
-    stops: Mask
+    newcomers: Mask
+    """Added tokens that no template or stop setting uses."""
     quantisation: float
     """The error of a stored row, as a share of its length."""
+    spellings: Callable[[int], list[list[int]]]
+    """The ways in which older tokens spell an added token."""
 
     @cached_property
     def noise(self) -> NoiseTest:
@@ -50,16 +55,16 @@ class RowJudge:
             left, rows = left[~mask], rows[~mask]
 
         settle(RowState.NON_FINITE, ~matrix.finite[left])
-        settle(RowState.ZERO, lengths(rows) < SAME * matrix.spread)
+        settle(RowState.ZERO, lengths(rows) < _ZERO * matrix.spread)
         settle(RowState.MEAN, self._at_mean(rows))
         settle(RowState.UNUSED, self._among_unused(rows))
         twins = self._twins(left, rows)
-        is_source = self.reserved[twins] & (twins > left)
-        # Nothing tells which of two equal rows came first, unless one of them stops generation.
-        alike = (twins >= 0) & is_source & ~self.stops[left]
-        copied = ((twins >= 0) & ~is_source)[~alike]
+        # Nothing tells which of two equal added rows came first.
+        alike = (twins >= 0) & self.newcomers[left] & self.newcomers[twins]
+        copied = (twins >= 0)[~alike]
         settle(RowState.ALIKE, alike)
         settle(RowState.COPIED, copied)
+        settle(RowState.PIECES, self._at_pieces(left, rows))
         for centre in (np.zeros_like(matrix.mean), matrix.mean):
             if len(left):
                 settle(RowState.RANDOM, self.noise.drawn_around(centre, left))
@@ -80,23 +85,34 @@ class RowJudge:
             within |= lengths(rows - group.centre) < reach
         return within
 
+    def _at_pieces(self, ids: Ids, rows: Floats) -> Mask:
+        """Which rows are the sum, the mean or another multiple of their text's old tokens."""
+        found = np.zeros(len(ids), np.bool_)
+        spelled = [(at, one) for at, key in enumerate(ids.tolist()) for one in self.spellings(key)]
+        if spelled:
+            places, spellings = zip(*spelled, strict=True)
+            starts = np.cumsum([0, *map(len, spellings[:-1])])
+            sums = np.add.reduceat(self.matrix.take(np.concatenate(spellings)), starts)
+            own = rows[list(places)]
+            multiples = (own * sums).sum(1) / np.square(lengths(sums)).clip(1e-30)
+            scales = np.minimum(lengths(own), self.matrix.spread)
+            found[np.array(places)[lengths(own - multiples[:, None] * sums) < _COPY * scales]] = (
+                True
+            )
+        return found
+
     def _twins(self, ids: Ids, rows: Floats) -> Ids:
-        """Another row that each one equals, or -1."""
-        nearest = self.matrix.nearest(ids, self.matrix.finite)
+        """Another row that each one equals, or -1. A row is not faulted for its own copies."""
+        finite, order = self.matrix.finite, np.arange(len(self.reserved))
+        twins = self._equal_rows(ids, rows, finite)
+        is_pair = self.newcomers[ids] & self.newcomers[twins]
+        for at in np.flatnonzero((twins > ids) & self.reserved[twins] & ~is_pair):
+            older = finite & ~(self.reserved & (order > ids[at]))
+            twins[at] = self._equal_rows(ids[[at]], rows[[at]], older)[0]
+        return twins
+
+    def _equal_rows(self, ids: Ids, rows: Floats, among: Mask) -> Ids:
+        nearest = self.matrix.nearest(ids, among)
         scales = np.minimum(lengths(rows), self.matrix.spread)
-        return np.where(lengths(rows - self.matrix.take(nearest)) < _COPY * scales, nearest, -1)
-
-
-def combined(output: RowState, input_: RowState | None, is_generated: bool) -> RowState:
-    """A token's state, from those of its row in the head and of its untied input row.
-
-    A token that only prompts hold is never the right answer, so its row in the head is unused
-    and does not matter. Trained input rows often pass for noise, so that is no proof alone.
-    """
-    if input_ is None:
-        return output
-    if input_ not in (RowState.TRAINED, RowState.RANDOM):
-        return input_
-    if is_generated or (input_ is RowState.RANDOM and output is not RowState.UNUSED):
-        return output
-    return RowState.TRAINED
+        is_equal = lengths(rows - self.matrix.take(nearest)) < _COPY * scales
+        return np.where(is_equal & among[nearest] & (nearest != ids), nearest, -1)

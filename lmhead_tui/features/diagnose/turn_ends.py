@@ -8,8 +8,6 @@ from lmhead_tui.checkpoint.chat.turns import Turns
 
 @dataclass(frozen=True)
 class TurnEnd:
-    place: str
-    """Of the template."""
     marker: Marker | None
     """The first that follows an answer. None if turns end in plain text."""
     stoppers: frozenset[int]
@@ -17,7 +15,7 @@ class TurnEnd:
     text: str
 
 
-def turn_end(place: str, turns: Turns, finder: MarkerFinder) -> TurnEnd:
+def turn_end(turns: Turns, finder: MarkerFinder) -> TurnEnd:
     def markers(text: str) -> list[Marker]:
         found = finder.find(text)
         return [one for one in found if one.id is not None or one.looks_special]
@@ -27,8 +25,8 @@ def turn_end(place: str, turns: Turns, finder: MarkerFinder) -> TurnEnd:
     # Some templates end a turn only by opening the next, and some close the last one differently.
     ending = last or earlier
     if not ending:
-        return TurnEnd(place, None, frozenset(), turns.after_earlier_answer or "")
+        return TurnEnd(None, frozenset(), turns.after_earlier_answer or "")
     # A token that closes the whole conversation, after the end of the turn, stops no other turn.
     every_turn = [ending[0], *(one for one in ending if one in earlier)]
     ids = frozenset(one.id for one in every_turn if one.id is not None)
-    return TurnEnd(place, ending[0], ids, turns.after_earlier_answer or turns.after_last_answer)
+    return TurnEnd(ending[0], ids, turns.after_earlier_answer or turns.after_last_answer)

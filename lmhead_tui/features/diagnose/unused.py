@@ -34,12 +34,12 @@ class UnusedGroup:
 
 def unused_groups(head: Matrix, never_seen: Ids, *seldom_seen: Ids) -> list[UnusedGroup]:
     """The tight group, if there is one, among each of these sets of rows."""
-    groups = [_tight_group(head, never_seen)]
-    for ids in seldom_seen:
-        # Rows that were filled in after training can be tight too, but lie elsewhere.
-        if (group := _tight_group(head, ids)) and _was_pushed(head, group):
-            groups.append(group)
-    return [group for group in groups if group]
+    sure = _tight_group(head, never_seen)
+    others = [group for ids in seldom_seen if (group := _tight_group(head, ids))]
+    # Rows that were filled in after training, as copies of the stop token say, are tight too.
+    if not sure:
+        return [group for group in others if _was_pushed(head, group)]
+    return [sure, *(group for group in others if _lies_beside(head, group, sure))]
 
 
 def _tight_group(head: Matrix, ids: Ids) -> UnusedGroup | None:
@@ -53,6 +53,10 @@ def _tight_group(head: Matrix, ids: Ids) -> UnusedGroup | None:
     core = reaches.argmin()
     group = UnusedGroup.of(head, ids[distances[core] <= 2 * reaches[core]])
     return group if group.is_tight(head) else None
+
+
+def _lies_beside(head: Matrix, group: UnusedGroup, other: UnusedGroup) -> bool:
+    return bool(np.linalg.norm(group.centre - other.centre) < _WIDEST * head.spread)
 
 
 def _was_pushed(head: Matrix, group: UnusedGroup) -> bool:

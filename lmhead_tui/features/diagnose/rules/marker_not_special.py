@@ -1,5 +1,6 @@
 """A template's marker is split into pieces, or is typed as ordinary text in a GGUF file."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from lmhead_tui.analysis.markers import Marker
@@ -15,13 +16,22 @@ _ROLE_NAMES = ("<|system|>", "<|user|>", "<|assistant|>")
 
 def check(case: Case) -> Iterator[Problem]:
     ends = [end.marker for end in case.turn_ends]
-    split = [one for one in case.markers if one.looks_special and _is_split(case, one)]
+    split = _split([one for one in case.markers if _is_meant_as_one(one)], case)
     tolerated = [
         one for one in split if one.id is None and one.text in _ROLE_NAMES and one not in ends
     ]
-    if broken := [one for one in split if one not in tolerated]:
-        yield _problem(case, broken)
-    elif tolerated:
+    broken = [one for one in split if one not in tolerated]
+    if lacking := [one for one in broken if one.id is None]:
+        yield _problem(
+            case,
+            lacking,
+            "which the tokenizer splits into pieces",
+            "Use the template that the model was trained with, or add each marker as a special "
+            "token, resize the embedding and train.",
+        )
+    if held := [one for one in broken if one.id is not None]:
+        yield _not_kept_whole(case, held)
+    if tolerated and not broken:
         yield Problem(
             NAME,
             Severity.WARNING,
@@ -31,33 +41,59 @@ def check(case: Case) -> Iterator[Problem]:
     case.need_template()
 
 
-def _is_split(case: Case, marker: Marker) -> bool:
-    if (gguf := case.known_settings.gguf) and marker.id is not None:
-        return gguf.is_plain(marker.id)
+def _is_meant_as_one(marker: Marker) -> bool:
+    """No tokenizer learns a word together with its brackets, so [INST] as one token was planned."""
+    return marker.looks_special or (marker.id is not None and any(map(str.isalpha, marker.text)))
+
+
+def _split(markers: list[Marker], case: Case) -> list[Marker]:
+    if not markers:
+        return []
+    if gguf := case.known_settings.gguf:
+        return [one for one in markers if one.id is None or gguf.is_plain(one.id)]
+    if case.known_settings.splits_special_tokens:
+        special = case.vocabulary.is_kind("special")
+        return [one for one in markers if one.id is None or special[one.id]]
     if not (encoder := case.tokenizer.encoder):
-        return marker.id is None
-    # Only an added token is kept whole, whatever text lies beside it.
-    return encoder.token_to_id(marker.text) not in encoder.get_added_tokens_decoder()
+        return [one for one in markers if one.id is None]
+    written = Counter(one for text in case.conversations for one in case.finder.find(text))
+    encoded = Counter(
+        token_id
+        for text in case.conversations
+        for token_id in encoder.encode(text, add_special_tokens=False).ids
+    )
+    # A marker with no row has an id all the same, and a rule of its own.
+    ids = {one: encoder.token_to_id(one.text) if one.id is None else one.id for one in markers}
+    return [one for one in markers if encoded[ids[one]] < written[one]]
 
 
-def _problem(case: Case, markers: list[Marker]) -> Problem:
+def _not_kept_whole(case: Case, markers: list[Marker]) -> Problem:
+    """The vocabulary has these markers, but text does not encode to them."""
     ids = tuple(one.id for one in markers if one.id is not None)
-    if len(ids) < len(markers):
-        cause, fix = "which the tokenizer splits into pieces", None
-        remedy = (
-            "Use the template that the model was trained with, or add each marker as a special "
-            "token, resize the embedding and train."
-        )
-    elif case.known_settings.gguf:
-        cause, fix = "which the file types as ordinary text", Fix(Action.MARK_SPECIAL, ids)
+    fix: Fix | None = Fix(Action.MARK_SPECIAL, ids)
+    if case.known_settings.gguf:
+        cause = "which the file types as ordinary text"
         remedy = "Set the type to CONTROL in tokenizer.ggml.token_type, or convert the model again."
+    elif case.known_settings.splits_special_tokens:
+        cause, fix = "which the tokenizer is set to split", None
+        remedy = "Set split_special_tokens to false in tokenizer_config.json."
+    elif case.vocabulary.added[list(ids)].any():
+        cause, fix = "which the tokenizer splits when other text lies beside it", None
+        remedy = "Set single_word and normalized to false for each marker, under added_tokens."
     else:
-        cause, fix = "which the tokenizer treats as ordinary text", Fix(Action.MARK_SPECIAL, ids)
+        cause = "which the tokenizer treats as ordinary text"
         remedy = "List each marker as special under added_tokens in tokenizer.json."
+    return _problem(case, markers, cause, remedy, fix)
+
+
+def _problem(
+    case: Case, markers: list[Marker], cause: str, remedy: str, fix: Fix | None = None
+) -> Problem:
     message = (
         f"The chat template uses {_names(case, markers)}, {cause}. Prompts will hold fragments "
         "where the model expects one marker, so it may answer badly or not stop."
     )
+    ids = tuple(one.id for one in markers if one.id is not None)
     return Problem(NAME, Severity.ERROR, message, remedy, ids, fix)
 
 

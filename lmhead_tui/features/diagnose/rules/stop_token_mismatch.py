@@ -4,21 +4,25 @@ from collections.abc import Iterator
 
 from lmhead_tui.checkpoint.chat.settings import CONFIG, GENERATION_CONFIG, ChatSettings
 from lmhead_tui.features.diagnose.case import Case
+from lmhead_tui.features.diagnose.evidence import CannotCheckError
 from lmhead_tui.features.diagnose.result import Action, Fix, Problem, Severity
 from lmhead_tui.features.diagnose.turn_ends import TurnEnd
 
 NAME = "stop-token-mismatch"
-# The converter records no stop id for these, and llama.cpp stops on them by name.
-_BY_NAME_IN_GGUF = ("<end_of_turn>", "<turn|>", "<|end|>", "<|return|>", "<end_of_utterance>")
-# llama.cpp knows these names too, but other engines that read GGUF files do not.
-_KNOWN_TO_LLAMA_CPP = ("<|im_end|>", "<|eot_id|>", "<|endoftext|>", "<|end_of_text|>")
+# Sound GGUF files of Gemma and Phi record no stop id for these, since llama.cpp knows their names.
+_LEFT_TO_LLAMA_CPP = ("<end_of_turn>", "<turn|>", "<|end|>", "<|return|>", "<end_of_utterance>")
+_KNOWN_TO_LLAMA_CPP = (
+    *_LEFT_TO_LLAMA_CPP,
+    *("<|im_end|>", "<|eot_id|>", "<|endoftext|>", "<|end_of_text|>"),
+)
 
 
 def check(case: Case) -> Iterator[Problem]:
     settings = case.need_settings()
     # Templates that end turns alike have one problem between them.
     for end in {end.marker: end for end in reversed(case.turn_ends)}.values():
-        if end.marker is None and not any(text in end.text for text in settings.stop_strings):
+        by_string = any(text in end.text for text in settings.stop_strings)
+        if end.marker is None and not by_string:
             yield Problem(
                 NAME,
                 Severity.WARNING,
@@ -26,37 +30,53 @@ def check(case: Case) -> Iterator[Problem]:
                 "generation will run on into the next turn.",
                 "End each turn with the eos token, or give every engine a stop string.",
             )
-        elif end.marker and end.marker.id is not None:
-            yield from _mismatch(case, settings, end, end.marker.id)
+        elif end.marker and end.marker.id is not None and not end.stoppers & {*settings.stop_ids}:
+            if settings.gguf:
+                yield _in_gguf(case, settings, end.marker.id)
+            elif outcome := _outcome(case, settings, end, by_string):
+                yield _in_configs(case, settings, end.marker.id, outcome)
     case.need_template()
 
 
-def _mismatch(case: Case, settings: ChatSettings, end: TurnEnd, end_id: int) -> Iterator[Problem]:
-    text, eos = case.vocabulary.text_of(end_id), case.named_id("eos_token")
-    if end.stoppers & {*settings.stop_ids} or (settings.gguf and text in _BY_NAME_IN_GGUF):
-        return
-    remedy = f"Add {end_id} to eos_token_id in {settings.stop_file or GENERATION_CONFIG}."
-    by_string = any(string in end.text for string in settings.stop_strings)
-    if settings.gguf:
-        remedy = f"Set tokenizer.ggml.eos_token_id to {end_id}, or convert the model again."
-        outcome = "the model will not stop in llama.cpp"
-        if text in _KNOWN_TO_LLAMA_CPP:
-            outcome = (
-                "the model will not stop in an engine that goes by the file's settings. Recent "
-                "versions of llama.cpp stop only because they know this token by name"
-            )
-    elif eos not in end.stoppers:  # vLLM also stops on the tokenizer's eos_token.
-        outcome = f"the model will not stop in {'transformers or ' * (not by_string)}vLLM"
-    elif settings.stop_file and not by_string:
-        outcome = "the model will not stop in transformers. vLLM stops on the tokenizer's eos_token"
-    else:
-        return
-    stops = (
-        f"stops only on {case.names(settings.stop_ids)}" if settings.stop_ids else "has no stop id"
-    )
-    message = f"Turns end with {case.name(end_id)}, but generation {stops}, so {outcome}."
+def _outcome(case: Case, settings: ChatSettings, end: TurnEnd, by_string: bool) -> str | None:
+    """transformers also stops on its stop strings, and vLLM on the tokenizer's eos_token."""
+    if case.named_id("eos_token") in end.stoppers:
+        if by_string or not settings.stop_file:
+            return None
+        return "the model will not stop in transformers. vLLM stops on the tokenizer's eos_token"
+    if not (settings.stop_file or case.origin.has_weights):
+        raise CannotCheckError("No config lies beside the tokenizer.")
+    return f"the model will not stop in {'vLLM' if by_string else 'transformers or vLLM'}"
+
+
+def _in_configs(case: Case, settings: ChatSettings, end_id: int, outcome: str) -> Problem:
+    message = _message(case, settings, end_id, outcome)
     if end_id in settings.config_stop_ids:
         message += f" {CONFIG} has the right id, but {GENERATION_CONFIG} overrides it."
-    yield Problem(
-        NAME, Severity.ERROR, message, remedy, (end_id,), Fix(Action.ADD_STOP_IDS, (end_id,))
+    remedy = f"Add {end_id} to eos_token_id in {settings.stop_file or GENERATION_CONFIG}."
+    return _problem(Severity.ERROR, message, remedy, end_id)
+
+
+def _in_gguf(case: Case, settings: ChatSettings, end_id: int) -> Problem:
+    text, outcome = case.vocabulary.text_of(end_id), "the model will not stop in llama.cpp"
+    if text in _KNOWN_TO_LLAMA_CPP:
+        outcome = (
+            "the model will not stop in an engine that goes by the file's settings. Recent "
+            "versions of llama.cpp stop only because they know this token by name"
+        )
+    return _problem(
+        Severity.WARNING if text in _LEFT_TO_LLAMA_CPP else Severity.ERROR,
+        _message(case, settings, end_id, outcome),
+        f"Set tokenizer.ggml.eos_token_id or eot_token_id to {end_id}, or convert the model again.",
+        end_id,
     )
+
+
+def _message(case: Case, settings: ChatSettings, end_id: int, outcome: str) -> str:
+    ids = settings.stop_ids
+    stops = f"stops only on {case.names(ids)}" if ids else "has no stop id"
+    return f"Turns end with {case.name(end_id)}, but generation {stops}, so {outcome}."
+
+
+def _problem(severity: Severity, message: str, remedy: str, end_id: int) -> Problem:
+    return Problem(NAME, severity, message, remedy, (end_id,), Fix(Action.ADD_STOP_IDS, (end_id,)))

@@ -1,0 +1,102 @@
+"""What `diagnose` finds, and what it costs: python -m benchmarks.diagnosis --help"""
+
+import argparse
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.measuring import empty_folders, generated_model, print_headings, print_row
+from lmhead_tui.audit.opening import Settings, find_origin, open_model
+from lmhead_tui.features.diagnose.case import Case
+from lmhead_tui.features.diagnose.evidence import Evidence
+from lmhead_tui.features.diagnose.examine import examine
+from lmhead_tui.features.diagnose.result import Diagnosis
+from lmhead_tui.features.diagnose.run import diagnose, problems_of
+from lmhead_tui.progress import silent
+
+_MODEL_FILES = ("config.json", "*.gguf", "*.tiktoken")
+
+
+def _labels(diagnosis: Diagnosis) -> list[str]:
+    return sorted(f"{problem.severity} {problem.rule}" for problem in diagnosis.problems)
+
+
+def found_in(model: Path, base: Path | None) -> list[str]:
+    """By every rule but dead-script, which is the one that waits for an SVD."""
+    earlier = base and Evidence(find_origin(str(base), Settings()), None, silent)
+    return _labels(examine(Case(find_origin(str(model), Settings()), None, silent, earlier)))
+
+
+def print_cases(folder: Path) -> None:
+    """Every checkpoint below the folder. One named after/ is diagnosed against before/."""
+    files = [file for pattern in _MODEL_FILES for file in folder.rglob(pattern)]
+    print_headings("Case", "Problems")
+    for path in sorted(file.parent if file.suffix == ".json" else file for file in files):
+        base = str(path.with_name("before")) if path.name == "after" else None
+        found = _labels(diagnose(str(path), Settings(), base))
+        print_row(path.relative_to(folder), ", ".join(found) or "none")
+
+
+def print_models(names: list[str]) -> None:
+    print_headings("Model", "Problems")
+    for name in names:
+        print_row(name, ", ".join(_labels(diagnose(name, Settings()))) or "none")
+
+
+def print_variations(names: list[str], only: str) -> None:
+    from benchmarks.faults.draft import Draft
+    from benchmarks.faults.variations import VARIATIONS
+
+    chosen = {key: one for key, one in VARIATIONS.items() if only in key}
+    print_headings("Base model", "Variations", "As expected", "The others gave")
+    for name in names:
+        original, wrong = Draft.of(name), []
+        for key, variation in chosen.items():
+            with TemporaryDirectory() as folder:
+                found = found_in(*variation.write(original, Path(folder)))
+            if found != sorted(variation.expected):
+                wrong.append(f"{key}: {', '.join(found) or 'nothing'}")
+        print_row(name, len(chosen), len(chosen) - len(wrong), "; ".join(wrong))
+
+
+def print_cost(names: list[str]) -> None:
+    """With an empty cache, and with torch already loaded, which only makes the share larger."""
+    import lmhead_tui.analysis.run  # noqa: F401
+
+    print_headings("Model", "Analysis", "Diagnosis", "Share")
+    for name in names:
+        with empty_folders():
+            started = time.perf_counter()
+            model = open_model(name, Settings())
+            analysis = time.perf_counter() - started
+            problems_of(model)
+            added = time.perf_counter() - started - analysis
+        print_row(name, f"{analysis:.2f} s", f"{added:.2f} s", f"{added / analysis:.1%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    models = {"nargs": "+", "default": [], "metavar": "MODEL"}
+    parser.add_argument("--cases", type=Path, help="A folder of broken checkpoints.")
+    parser.add_argument("--sound", **models, help="Models that should give no error.")
+    parser.add_argument("--vary", **models, help="Byte-level BPE models to break in many ways.")
+    parser.add_argument("--only", default="", help="Only variations with this in their names.")
+    parser.add_argument("--time", **models, help="Models on which to time a cold diagnosis.")
+    parser.add_argument("--time-shape", nargs=2, type=int, help="Or a generated one: ROWS WIDTH.")
+    arguments = parser.parse_args()
+    with empty_folders(("DATA", "CONFIG")):
+        if arguments.cases:
+            print_cases(arguments.cases)
+        if arguments.sound:
+            print_models(arguments.sound)
+        if arguments.vary:
+            print_variations(arguments.vary, arguments.only)
+        if arguments.time:
+            print_cost(arguments.time)
+        if arguments.time_shape:
+            with generated_model(*arguments.time_shape) as folder:
+                print_cost([str(folder)])
+
+
+if __name__ == "__main__":
+    main()
