@@ -161,6 +161,11 @@ def turns_end_in_plain_text(draft: Draft) -> None:
 
 
 @variation("warning chat-unreadable")
+def template_refuses_a_plain_chat(draft: Draft) -> None:
+    draft.settings["chat_template"] = "{{ raise_exception('Give a query and a document') }}"
+
+
+@variation("error chat-unreadable")
 def template_is_not_jinja(draft: Draft) -> None:
     draft.settings["chat_template"] = "{% for m in messages %}"
 

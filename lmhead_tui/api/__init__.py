@@ -24,15 +24,15 @@ from lmhead_tui.features.compare.result import (
     VectorPair,
 )
 from lmhead_tui.features.diagnose.result import (
-    Accepted,
-    Action,
     AddedToken,
     Diagnosis,
     Fix,
+    FixAction,
     Problem,
+    ProblemWithReason,
     RowState,
     Severity,
-    Unchecked,
+    UncheckedRules,
 )
 from lmhead_tui.features.explain.result import ExplainedToken, Explanation, LogitPart, LogitRest
 from lmhead_tui.features.importing.conflicts import ListedConflict
@@ -80,9 +80,7 @@ from lmhead_tui.spectrum.wps import WpsSummary
 from lmhead_tui.version import __version__
 
 __all__ = [
-    "Accepted",
     "AcceptedProblem",
-    "Action",
     "AddedToken",
     "Adverts",
     "AlphaCorrelations",
@@ -109,6 +107,7 @@ __all__ = [
     "Export",
     "FileCount",
     "Fix",
+    "FixAction",
     "FoundToken",
     "Generated",
     "GlitchSummary",
@@ -132,6 +131,7 @@ __all__ = [
     "PoleToken",
     "PredictedToken",
     "Problem",
+    "ProblemWithReason",
     "Pruning",
     "QueueGroup",
     "Reconstruction",
@@ -164,7 +164,7 @@ __all__ = [
     "TopicToken",
     "TrainingCheckpoint",
     "TrueNextToken",
-    "Unchecked",
+    "UncheckedRules",
     "Unmatched",
     "Unrepaired",
     "VcsSummary",

@@ -7,14 +7,14 @@ from typing import Any
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import CannotCheckError
 from lmhead_tui.features.diagnose.result import (
-    Action,
     AddedToken,
     Diagnosis,
     Fix,
+    FixAction,
     Problem,
     RowState,
     Severity,
-    Unchecked,
+    UncheckedRules,
 )
 from lmhead_tui.features.diagnose.rules.table import RULES
 
@@ -30,7 +30,7 @@ def examine(case: Case) -> Diagnosis:
             unchecked.setdefault(str(error), []).append(name)
     return Diagnosis(
         tuple(sorted(problems, key=lambda problem: not problem.is_error)),
-        tuple(Unchecked(tuple(rules), reason) for reason, rules in unchecked.items()),
+        tuple(UncheckedRules(tuple(rules), reason) for reason, rules in unchecked.items()),
         _added(case) if case.base else None,
     )
 
@@ -51,7 +51,7 @@ def from_facts(facts: Mapping[str, Any]) -> Diagnosis:
     added = facts["added"]
     return Diagnosis(
         tuple(map(_problem, facts["problems"])),
-        tuple(Unchecked(tuple(one["rules"]), one["reason"]) for one in facts["unchecked"]),
+        tuple(UncheckedRules(tuple(one["rules"]), one["reason"]) for one in facts["unchecked"]),
         None
         if added is None
         else tuple(AddedToken(one["id"], one["text"], RowState(one["state"])) for one in added),
@@ -61,7 +61,10 @@ def from_facts(facts: Mapping[str, Any]) -> Diagnosis:
 def _problem(fields: Mapping[str, Any]) -> Problem:
     if fix := fields["fix"]:
         fix = Fix(
-            Action(fix["action"]), tuple(fix["ids"]), tuple(fix["turn_ends"]), fix["trained_stop"]
+            FixAction(fix["action"]),
+            tuple(fix["ids"]),
+            tuple(fix["turn_ends"]),
+            fix["trained_stop"],
         )
     severity, ids = Severity(fields["severity"]), tuple(fields["ids"])
     return Problem(fields["rule"], severity, fields["message"], fields["remedy"], ids, fix)

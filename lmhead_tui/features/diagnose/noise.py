@@ -47,7 +47,7 @@ class NoiseTest:
             return drawn
         alone, is_telling = self._search(ids[drawn], even=True)
         if not is_telling:
-            # Some trained rows here are even and have no neighbour. Their length is all that is left.
+            # Some trained rows here are even and have no neighbour, so only length can tell.
             usual = self._matrix.sample - centre
             ratios = lengths(offsets[drawn])[:, None] / lengths(usual[self._even(usual)]).clip(
                 _TINY

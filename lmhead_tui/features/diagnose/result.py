@@ -11,7 +11,7 @@ class Severity(StrEnum):
     WARNING = "warning"
 
 
-class Action(StrEnum):
+class FixAction(StrEnum):
     """What a repair would do about a problem's `ids`."""
 
     ADD_STOP_IDS = "add-stop-ids"
@@ -66,7 +66,7 @@ _STATE_WORDS = {
 
 @dataclass(frozen=True)
 class Fix:
-    action: Action
+    action: FixAction
     ids: tuple[int, ...] = ()
     """Those of the problem's ids that the action is safe for."""
     turn_ends: tuple[int, ...] = ()
@@ -107,13 +107,13 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Accepted:
+class ProblemWithReason:
     problem: Problem
     reason: str
 
 
 @dataclass(frozen=True)
-class Unchecked:
+class UncheckedRules:
     """Rules that could not be run, so that their silence means nothing."""
 
     rules: tuple[str, ...]
@@ -142,11 +142,11 @@ class AddedToken:
 class Diagnosis:
     problems: tuple[Problem, ...] = ()
     """Errors first."""
-    unchecked: tuple[Unchecked, ...] = ()
+    unchecked: tuple[UncheckedRules, ...] = ()
     added: tuple[AddedToken, ...] | None = None
     """None unless there was a base to compare with."""
     ignored: tuple[Problem, ...] = ()
-    accepted: tuple[Accepted, ...] = ()
+    accepted: tuple[ProblemWithReason, ...] = ()
 
     @property
     def errors(self) -> tuple[Problem, ...]:

@@ -1,4 +1,4 @@
-"""Judge from a token's rows whether training ever changed them. docs/diagnosing.md has the method."""
+"""Judge from a token's rows whether training changed them. docs/diagnosing.md has the method."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -17,7 +17,8 @@ def check(case: Case) -> Iterator[Problem]:
     elif chat.fault:
         yield Problem(
             NAME,
-            Severity.WARNING,
+            # A sound template may refuse a plain chat, as those of rerankers and guards do.
+            Severity.ERROR if "not valid Jinja" in chat.fault else Severity.WARNING,
             f"The chat template in {quote_text(chat.settings.templates[0].place)} cannot render a "
             f"plain conversation: {quote_text(chat.fault)}.",
             "Try it with apply_chat_template. If that fails too, take the template from the "

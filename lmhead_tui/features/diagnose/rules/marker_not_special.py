@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from lmhead_tui.analysis.markers import Marker
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.quoting import quote_text
-from lmhead_tui.features.diagnose.result import Action, Fix, Problem, Severity
+from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, Severity
 from lmhead_tui.wording import some_of
 
 NAME = "marker-not-special"
@@ -70,7 +70,7 @@ def _split(markers: list[Marker], case: Case) -> list[Marker]:
 def _not_kept_whole(case: Case, markers: list[Marker]) -> Problem:
     """The vocabulary has these markers, but text does not encode to them."""
     ids = tuple(one.id for one in markers if one.id is not None)
-    fix: Fix | None = Fix(Action.MARK_SPECIAL, ids)
+    fix: Fix | None = Fix(FixAction.MARK_SPECIAL, ids)
     if case.known_settings.gguf:
         cause = "which the file types as ordinary text"
         remedy = "Set the type to CONTROL in tokenizer.ggml.token_type, or convert the model again."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.result import Action, Fix, Problem, Severity
+from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, Severity
 from lmhead_tui.wording import counted
 
 NAME = "non-finite"
@@ -31,7 +31,7 @@ def check(case: Case) -> Iterator[Problem]:
             else "Go back to an earlier checkpoint, or merge or convert again. "
             "`lmhead repair` refills only the rows of tokens that no ordinary text holds.",
             tuple(ids),
-            Fix(Action.REPLACE_NON_FINITE, unused) if unused else None,
+            Fix(FixAction.REPLACE_NON_FINITE, unused) if unused else None,
         )
     case.need_embedding()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.result import Action, Fix, Problem, RowState, Severity
+from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, RowState, Severity
 from lmhead_tui.wording import counted, some_ids
 
 NAME = "padding-rows"
@@ -34,5 +34,5 @@ def check(case: Case) -> Iterator[Problem]:
             "is refused as out of the vocabulary.",
             "Silence them with `lmhead repair`, or ban their ids when you sample.",
             tuple(live),
-            Fix(Action.SILENCE, tuple(live)),
+            Fix(FixAction.SILENCE, tuple(live)),
         )

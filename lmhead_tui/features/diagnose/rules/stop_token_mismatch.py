@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from lmhead_tui.checkpoint.chat.settings import CONFIG, GENERATION_CONFIG, ChatSettings
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import CannotCheckError
-from lmhead_tui.features.diagnose.result import Action, Fix, Problem, Severity
+from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, Severity
 from lmhead_tui.features.diagnose.turn_ends import TurnEnd
 
 NAME = "stop-token-mismatch"
@@ -79,4 +79,6 @@ def _message(case: Case, settings: ChatSettings, end_id: int, outcome: str) -> s
 
 
 def _problem(severity: Severity, message: str, remedy: str, end_id: int) -> Problem:
-    return Problem(NAME, severity, message, remedy, (end_id,), Fix(Action.ADD_STOP_IDS, (end_id,)))
+    return Problem(
+        NAME, severity, message, remedy, (end_id,), Fix(FixAction.ADD_STOP_IDS, (end_id,))
+    )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lmhead_tui.checkpoint.roles import head_names
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.result import Action, Fix, Problem, Severity
+from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, Severity
 from lmhead_tui.wording import counted
 
 NAME = "tie-mismatch"
@@ -31,5 +31,5 @@ def check(case: Case) -> Iterator[Problem]:
             f"stored head differs from it in {counted(len(differing), 'row')}. Loaders that "
             "obey the config discard the stored head, with whatever it learned.",
             "Set tie_word_embeddings to false in config.json.",
-            fix=Fix(Action.UNTIE),
+            fix=Fix(FixAction.UNTIE),
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.result import Action, Fix, Problem, Severity
+from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, Severity
 
 NAME = "token-without-row"
 # BART's summariser and the text-only Gemma 3 dropped these rows, since their task never needs them.
@@ -23,5 +23,5 @@ def check(case: Case) -> Iterator[Problem]:
         "Add rows with `lmhead repair`, or call resize_token_embeddings and save the model "
         "again. If this is not the model's own tokenizer, use that one.",
         tuple(ids),
-        Fix(Action.ADD_ROWS, tuple(ids)),
+        Fix(FixAction.ADD_ROWS, tuple(ids)),
     )

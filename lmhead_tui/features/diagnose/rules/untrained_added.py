@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.result import Action, Fix, Problem, Severity
+from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, Severity
 from lmhead_tui.wording import counted
 
 NAME = "untrained-added"
@@ -32,5 +32,5 @@ def _problem(case: Case, severity: Severity, ids: list[int], what: str, proviso:
         f"{what}: {case.describe_states(ids)}. It cannot read or write such a token properly.",
         case.training_remedy(ids) + proviso,
         tuple(ids),
-        Fix(Action.NEW_ROWS, mendable) if mendable else None,
+        Fix(FixAction.NEW_ROWS, mendable) if mendable else None,
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.result import Action, Fix, Problem, RowState, Severity
+from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, RowState, Severity
 from lmhead_tui.wording import counted
 
 NAME = "untrained-marker"
@@ -25,7 +25,7 @@ def check(case: Case) -> Iterator[Problem]:
             f"model never learned: {case.describe_states(ids)}. The model {harm}.",
             case.training_remedy(ids),
             tuple(ids),
-            Fix(Action.NEW_ROWS, mendable, turn_ends, _trained_stop(case)) if mendable else None,
+            Fix(FixAction.NEW_ROWS, mendable, turn_ends, _trained_stop(case)) if mendable else None,
         )
     case.need_template()
 
