@@ -1,6 +1,7 @@
 """What `diagnose` finds, and what it costs: python -m benchmarks.diagnosis --help"""
 
 import argparse
+import re
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,7 +48,7 @@ def print_variations(names: list[str], only: str) -> None:
     from benchmarks.faults.draft import Draft
     from benchmarks.faults.variations import VARIATIONS
 
-    chosen = {key: one for key, one in VARIATIONS.items() if only in key}
+    chosen = {key: one for key, one in VARIATIONS.items() if re.search(only, key)}
     print_headings("Base model", "Variations", "As expected", "The others gave")
     for name in names:
         original, wrong = Draft.of(name), []
@@ -68,6 +69,7 @@ def print_cost(names: list[str]) -> None:
         with empty_folders():
             started = time.perf_counter()
             model = open_model(name, Settings())
+            _ = model.sensitivity  # The summary of an analysis needs it too.
             analysis = time.perf_counter() - started
             problems_of(model)
             added = time.perf_counter() - started - analysis
@@ -80,7 +82,7 @@ def main() -> None:
     parser.add_argument("--cases", type=Path, help="A folder of broken checkpoints.")
     parser.add_argument("--sound", **models, help="Models that should give no error.")
     parser.add_argument("--vary", **models, help="Byte-level BPE models to break in many ways.")
-    parser.add_argument("--only", default="", help="Only variations with this in their names.")
+    parser.add_argument("--only", default="", help="A pattern for the variations to run.")
     parser.add_argument("--time", **models, help="Models on which to time a cold diagnosis.")
     parser.add_argument("--time-shape", nargs=2, type=int, help="Or a generated one: ROWS WIDTH.")
     arguments = parser.parse_args()

@@ -41,7 +41,9 @@ class Case(Evidence):
         ids = np.array(sorted({*self.chat_ids, *self.added_ids}), np.intp)
         ids = ids[~matrices.silenced[ids] | np.isin(ids, self.chat_ids)]
         outputs = matrices.output_judge.states(ids)
-        inputs = matrices.input_judge.states(ids) if matrices.input_judge else {}
+        # An input row that passes for noise changes nothing beside a trained row in the head.
+        learned = [key for key, state in outputs.items() if state is RowState.TRAINED]
+        inputs = matrices.input_judge.states(ids, learned) if matrices.input_judge else {}
         written = {marker.id for marker in self.markers}
         for token_id in self.stops:
             # A stop token is read only if the template writes it, and torch keeps the padding

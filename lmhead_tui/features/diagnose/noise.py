@@ -1,11 +1,12 @@
 """Tell rows that were drawn at random from trained ones, which favour a few directions."""
 
 import math
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
-from lmhead_tui.features.diagnose.survey import Floats, Ids, Mask, Matrix, batches, evenly, lengths
+from lmhead_tui.features.diagnose.survey import Floats, Ids, Mask, Matrix, evenly, lengths
 
 _DIRECTIONS = 16
 _POWER_ROUNDS = 3
@@ -68,45 +69,43 @@ class NoiseTest:
     def _search(self, ids: Ids, even: bool) -> tuple[Mask, bool]:
         """Which rows resemble no other, and whether trained rows nearly always do resemble one."""
         matrix = self._matrix
-        alone = ~self._has_neighbour(ids, [matrix.sample_ids], even)
+        alone = ~self._has_neighbour(ids, [(matrix.sample_ids, matrix.sample)], even)
         if not alone.any():
             return alone, True
-        everything = batches(np.flatnonzero(matrix.finite))
         # A few stand for the rest, if they agree.
         few, controls = evenly(ids[alone], _TRIED_FIRST), evenly(matrix.sample_ids, _TRIED_FIRST)
-        found = self._has_neighbour(np.concatenate([few, controls]), everything, even)
+        found = self._has_neighbour(np.concatenate([few, controls]), matrix.blocks(), even)
         if len(few) == alone.sum():
             alone[alone] = ~found[: len(few)]
         elif found[: len(few)].any():
-            alone[alone] = ~self._has_neighbour(ids[alone], everything, even)
+            alone[alone] = ~self._has_neighbour(ids[alone], matrix.blocks(), even)
         return alone, bool(found[len(few) :].mean() >= _LEAST_WITH_NEIGHBOURS)
 
-    def _has_neighbour(self, ids: Ids, among: list[Ids], even: bool) -> Mask:
+    def _has_neighbour(self, ids: Ids, blocks: Iterable[tuple[Ids, Floats]], even: bool) -> Mask:
         """Whether some row is closer in direction than chance allows, the leading ones aside."""
-        found = np.zeros(len(ids), np.bool_)
-        if not len(ids):
-            return found
-        queries = self._remainder(ids)
-        if even:
-            chance = np.full(len(ids), queries.shape[1] ** -0.5)
-        else:
-            chance = np.median(np.abs(queries @ self._sample_remainder.T), axis=1) / _NORMAL_MAD
-        for others in among:
-            if len(left := np.flatnonzero(~found)):
-                cosines = queries[left] @ self._remainder(others).T
-                cosines[ids[left, None] == others] = 0
-                found[left] = cosines.max(1) > _NEIGHBOUR_DEVIATIONS * chance[left]
+        found, queries = np.zeros(len(ids), np.bool_), self._matrix.take(ids)
+        queries -= (queries @ self._basis) @ self._basis.T
+        queries /= lengths(queries).clip(_TINY)[:, None]
+        chance = np.full(len(ids), queries.shape[1] ** -0.5)
+        if not even:
+            cosines = self._cosines(queries, self._matrix.sample)
+            chance = np.median(np.abs(cosines), axis=1) / _NORMAL_MAD
+        for others, rows in blocks:
+            left = np.flatnonzero(~found)
+            cosines = self._cosines(queries[left], rows)
+            cosines[ids[left, None] == others] = 0
+            found[left] = cosines.max(1) > _NEIGHBOUR_DEVIATIONS * chance[left]
+            if found.all():
+                break
         return found
 
-    def _remainder(self, ids: Ids) -> Floats:
-        """Unit rows, less their parts along the leading directions."""
-        rows = self._matrix.take(ids)
-        rows -= (rows @ self._basis) @ self._basis.T
-        return rows / lengths(rows).clip(_TINY)[:, None]
-
-    @cached_property
-    def _sample_remainder(self) -> Floats:
-        return self._remainder(self._matrix.sample_ids)
+    def _cosines(self, queries: Floats, rows: Floats) -> Floats:
+        """With what is left of each row without the leading directions, which the queries lack."""
+        whole = np.square(lengths(rows))
+        # A row that lies along those directions leaves only rounding error.
+        left = np.maximum(whole - np.square(lengths(rows @ self._basis)), 1e-4 * whole + _TINY)
+        cosines: Floats = queries @ rows.T / np.sqrt(left)
+        return cosines
 
     def _even(self, offsets: Floats) -> Mask:
         width, count = self._basis.shape

@@ -16,12 +16,12 @@ from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import Evidence
 from lmhead_tui.features.diagnose.examine import examine, from_facts
 from lmhead_tui.features.diagnose.hiding import shown
-from lmhead_tui.features.diagnose.result import ProblemWithReason, Diagnosis
+from lmhead_tui.features.diagnose.result import Diagnosis, ProblemWithReason
 from lmhead_tui.features.diagnose.rules import missing_head, non_finite, random_head
 from lmhead_tui.features.diagnose.rules.table import checked_rules
 from lmhead_tui.progress import Progress, silent
 
-_VERSION = 2
+_VERSION = 3
 """Raise it whenever a rule, a threshold or a message changes."""
 _STOP_AN_ANALYSIS = {missing_head.NAME, non_finite.NAME, random_head.NAME}
 
@@ -63,7 +63,9 @@ def with_acceptances(diagnosis: Diagnosis, model: Model, reveal: bool) -> Diagno
     problems, accepted = [], []
     for problem in diagnosis.problems:
         if acceptance := acceptance_of(model, problem.rule, problem.ids):
-            accepted.append(ProblemWithReason(problem, model.prose(acceptance.reason, reveal) or ""))
+            accepted.append(
+                ProblemWithReason(problem, model.prose(acceptance.reason, reveal) or "")
+            )
         else:
             problems.append(problem)
     return replace(diagnosis, problems=tuple(problems), accepted=tuple(accepted))

@@ -1,5 +1,6 @@
 """One pass over the head, and over an untied input embedding, for what every rule needs of them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,6 +43,13 @@ class Matrix:
         return _take(self.rows, ids)
 
     @full_precision()
+    def blocks(self) -> Iterator[tuple[Ids, Floats]]:
+        """Every row with its id, a few at a time. Those with NaN or Inf are zero."""
+        for span in _spans(self.rows):
+            rows, finite = self.rows.read(span.start, span.stop).float().numpy(), self.finite[span]
+            held = rows if finite.all() else np.where(finite[:, None], rows, 0)
+            yield np.arange(span.start, span.stop), held
+
     def nearest(self, ids: Ids, among: Mask) -> Ids:
         """For each id, another row that is the nearest one if any is very near."""
         sketch = torch.from_numpy(self.sketch)

@@ -1,6 +1,6 @@
 """Judge from a token's rows whether training changed them. docs/diagnosing.md has the method."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -42,10 +42,12 @@ class RowJudge:
     def noise(self) -> NoiseTest:
         return NoiseTest(self.matrix)
 
-    def states(self, ids: Ids) -> dict[int, RowState]:
-        return {key: state for batch in batches(ids) for key, state in self._states(batch).items()}
+    def states(self, ids: Ids, not_noise: Collection[int] = ()) -> dict[int, RowState]:
+        """The search for noise is the slow one, and leaves out `not_noise`."""
+        found = (self._states(batch, not_noise) for batch in batches(ids))
+        return {key: state for states in found for key, state in states.items()}
 
-    def _states(self, ids: Ids) -> dict[int, RowState]:
+    def _states(self, ids: Ids, not_noise: Collection[int]) -> dict[int, RowState]:
         matrix, states = self.matrix, dict.fromkeys(ids.tolist(), RowState.TRAINED)
         left, rows = ids, matrix.take(ids)
 
@@ -65,6 +67,7 @@ class RowJudge:
         settle(RowState.ALIKE, alike)
         settle(RowState.COPIED, copied)
         settle(RowState.PIECES, self._at_pieces(left, rows))
+        settle(RowState.TRAINED, np.isin(left, list(not_noise)))
         for centre in (np.zeros_like(matrix.mean), matrix.mean):
             if len(left):
                 settle(RowState.RANDOM, self.noise.drawn_around(centre, left))

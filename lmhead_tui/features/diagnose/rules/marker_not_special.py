@@ -57,7 +57,7 @@ def _split(markers: list[Marker], case: Case) -> list[Marker]:
     if not (encoder := case.tokenizer.encoder):
         return [one for one in markers if one.id is None]
     written = Counter(one for text in case.conversations for one in case.finder.find(text))
-    encoded = Counter(
+    encoded: Counter[int | None] = Counter(
         token_id
         for text in case.conversations
         for token_id in encoder.encode(text, add_special_tokens=False).ids
