@@ -29,7 +29,13 @@ def common_word_warnings(model: Model, banned: Collection[int], reveal: bool) ->
     except LmheadError as error:
         return [f"The words that this ban affects could not be found. {error}"]
     chosen, hits = {*banned}, model.sensitivity.hits
-    affected = [(word, ids) for word, ids in spellings if not chosen.isdisjoint(ids)]
+    # In a polluted vocabulary the earliest whole words include spam, which nobody would miss.
+    adverts = {key for key, hit in hits.items() if hit.tier == "advert"}
+    affected = [
+        (word, ids)
+        for word, ids in spellings
+        if not chosen.isdisjoint(ids) and not (len(ids) == 1 and ids[0] in adverts)
+    ]
     if not affected:
         return []
     hidden = {

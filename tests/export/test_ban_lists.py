@@ -30,6 +30,14 @@ def test_the_models_own_list_is_kept_and_not_imported(
     assert verdicts(folder) == {CAT: "flagged", DOG: "flagged"}
 
 
+def test_an_advert_is_no_common_word(lmhead, model, tmp_path):
+    decide(model, [POKER], "flagged")
+    (listed := tmp_path / "mine.csv").write_text("term,category,tier\npoker,gambling,advert\n")
+    export = ("export", model.name, "--format", "vllm")
+    assert "common word" in lmhead(*export).err
+    assert "common word" not in lmhead(*export, "--lexicon", listed).err
+
+
 def test_the_common_words_of_a_ban_are_named_unless_they_are_hidden(lmhead, model):
     def warned(*flags):
         return lmhead("export", model.name, "--format", "vllm", *flags).err
