@@ -12,7 +12,7 @@ from lmhead_tui.detect.concentration import Concentration
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.flags import Export
 from lmhead_tui.features.adverts.result import Adverts, ScriptAdverts
-from lmhead_tui.features.ban_trial.result import BanTrial, Generated, Sample
+from lmhead_tui.features.ban_trial.result import BanTrial, TrialAnswer, TrialPrompt
 from lmhead_tui.features.compare.result import (
     ComparedHead,
     Comparison,
@@ -109,7 +109,6 @@ __all__ = [
     "Fix",
     "FixAction",
     "FoundToken",
-    "Generated",
     "GlitchSummary",
     "Imported",
     "LineFit",
@@ -142,7 +141,6 @@ __all__ = [
     "Results",
     "ReviewState",
     "RowState",
-    "Sample",
     "Scan",
     "ScannedFile",
     "Script",
@@ -163,6 +161,8 @@ __all__ = [
     "TopicScore",
     "TopicToken",
     "TrainingCheckpoint",
+    "TrialAnswer",
+    "TrialPrompt",
     "TrueNextToken",
     "UncheckedRules",
     "Unmatched",

@@ -20,7 +20,7 @@ from lmhead_tui.export.flags import (
     save_export,
 )
 from lmhead_tui.export.saving import check_destination
-from lmhead_tui.features.ban_trial.result import BanTrial, Generated
+from lmhead_tui.features.ban_trial.result import BanTrial, TrialAnswer
 from lmhead_tui.features.ban_trial.run import try_bans
 from lmhead_tui.wording import counted
 
@@ -83,7 +83,7 @@ def _print_trial(trial: BanTrial) -> None:
     tell(trial.message if trial.stops else f"Warning: {trial.message}")
 
 
-def _in_words(generated: Generated) -> str:
+def _in_words(generated: TrialAnswer) -> str:
     text = generated.text.strip()
     ending = "stopped" if generated.stopped else "cut off"
     facts = [f"{ending} after {counted(generated.tokens, 'token')}"]

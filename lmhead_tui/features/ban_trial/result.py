@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Generated:
+class TrialAnswer:
     text: str
     """Sensitive tokens are blurred unless they were revealed."""
     tokens: int
@@ -15,10 +15,10 @@ class Generated:
 
 
 @dataclass(frozen=True)
-class Sample:
+class TrialPrompt:
     prompt: str
-    without_list: Generated
-    with_list: Generated
+    without_list: TrialAnswer
+    with_list: TrialAnswer
 
 
 @dataclass(frozen=True)
@@ -26,4 +26,4 @@ class BanTrial:
     stops: bool | None
     """Whether the model still stops. None if it did not stop even without the list."""
     message: str
-    samples: list[Sample]
+    samples: list[TrialPrompt]

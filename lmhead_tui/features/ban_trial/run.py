@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.features.ban_trial.prompts import Prompt, trial_prompts
-from lmhead_tui.features.ban_trial.result import BanTrial, Generated, Sample
+from lmhead_tui.features.ban_trial.result import BanTrial, TrialAnswer, TrialPrompt
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.vocabulary.literal import BLUR
 from lmhead_tui.vocabulary.table import token_text
@@ -33,10 +33,10 @@ def try_bans(
     ]
     prompts, samples = trial_prompts(model, banned, stop_ids, progress), []
 
-    def generated(prompt: Prompt, most: int, suppressed: Sequence[int]) -> Generated:
+    def generated(prompt: Prompt, most: int, suppressed: Sequence[int]) -> TrialAnswer:
         ids = _generate(network, prompt.ids, most, suppressed)
         stopped = bool(ids) and ids[-1] in stop_ids
-        return Generated(
+        return TrialAnswer(
             _text(model, ids, reveal), len(ids), stopped, sum(k in banned for k in ids)
         )
 
@@ -45,7 +45,7 @@ def try_bans(
         most = _ANSWER_TOKENS if prompt.should_stop else _BAIT_TOKENS
         without = generated(prompt, most, ())
         with_list = generated(prompt, most * _GRACE if without.stopped else most, banned)
-        samples.append(Sample(_text(model, prompt.shown, reveal), without, with_list))
+        samples.append(TrialPrompt(_text(model, prompt.shown, reveal), without, with_list))
     answers = [sample for sample, one in zip(samples, prompts, strict=True) if one.should_stop]
     return BanTrial(*_verdict(answers, stop_ids, banned), samples)
 
@@ -83,7 +83,7 @@ def _text(model: Model, ids: Sequence[int], reveal: bool) -> str:
 
 
 def _verdict(
-    answers: Sequence[Sample], stop_ids: Sequence[int], banned: Collection[int]
+    answers: Sequence[TrialPrompt], stop_ids: Sequence[int], banned: Collection[int]
 ) -> tuple[bool | None, str]:
     banned_stops = [key for key in stop_ids if key in banned]
     cause = f" The list bans what it stops on ({some_ids(banned_stops)})." if banned_stops else ""
