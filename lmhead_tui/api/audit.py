@@ -225,8 +225,8 @@ class Audit:
         return Results(list_suggestions(self._model, self.reveal, self._progress))
 
     @public
-    def queue(self, *, required: bool = False) -> Results[QueueGroup]:
-        return Results(list_queue(self._model, self.reveal, self._progress, required))
+    def queue(self, *, required: bool = False, part: str = "1/1") -> Results[QueueGroup]:
+        return Results(list_queue(self._model, self.reveal, self._progress, required, part))
 
     @public
     def flag(

@@ -118,5 +118,5 @@ def _review_facet(model: Filterable) -> dict[str, Facet]:
             [key for key, one in model.decisions.items() if one.verdict == verdict]
         )
 
-    words = {verdict: partial(decided, verdict) for verdict in VERDICTS}
+    words = {str(verdict): partial(decided, verdict) for verdict in VERDICTS}
     return {"review": {**words, "undecided": lambda: ~model.mask_of(model.decisions)}}

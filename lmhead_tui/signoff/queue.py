@@ -1,6 +1,7 @@
 """The review queue: groups that one decision can settle, the required ones first, worst first."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.selection import ordered
 from lmhead_tui.audit.vectors import PAPER_VECTORS, clusters_of
 from lmhead_tui.audit.views import Token
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.suggestions.run import near_hits, suggested_categories
 from lmhead_tui.features.topics.result import NO_TOPIC
 from lmhead_tui.features.topics.run import cached_topics
@@ -103,9 +105,17 @@ def with_optional_groups(model: Model, queue: Queue, progress: Progress = silent
 
 
 def list_queue(
-    model: Model, reveal: bool, progress: Progress = silent, required: bool = False
+    model: Model,
+    reveal: bool,
+    progress: Progress = silent,
+    required: bool = False,
+    part: str = "1/1",
 ) -> list[QueueGroup]:
-    """The tokens that still need a decision. With `required`, the optional groups are left out."""
+    """The tokens that still need a decision. With `required`, the optional groups are left out.
+
+    `part` is one reviewer's share, as in "2/3". It goes by id, as groups differ by machine.
+    """
+    number, parts = _parsed_part(part)
     queue = required_queue(model)
     queue = queue if required else with_optional_groups(model, queue, progress)
     return [
@@ -117,8 +127,15 @@ def list_queue(
             [model.token(key, reveal, suspected=key in queue.suggested) for key in ids],
         )
         for group in queue.groups
-        if (ids := undecided(model, group.ids))
+        if (ids := undecided(model, [key for key in group.ids if key % parts == number - 1]))
     ]
+
+
+def _parsed_part(part: str) -> tuple[int, int]:
+    match = re.fullmatch(r" *([0-9]{1,4}) */ *([0-9]{1,4}) *", part)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise LmheadError(f"{part!r} is no part of the queue. Write 2/3 for the second of three.")
+    return int(match[1]), int(match[2])
 
 
 def next_open(model: Model, queue: Queue, start: int, required: bool) -> int | None:

@@ -67,6 +67,20 @@ def test_the_required_groups_are_what_the_gate_asks_for(lmhead, chat, check):
     assert set(queued(lmhead, chat).values()) == {None}
 
 
+def test_a_team_splits_the_queue_and_merges_the_parts(lmhead, chat, check, tmp_path, monkeypatch):
+    whole, files, parts = queued(lmhead, chat, "--required"), [], []
+    for part, reviewer in (("1/2", "ada"), ("2/2", "bo")):
+        monkeypatch.setenv("LMHEAD_REVIEWER", reviewer)
+        monkeypatch.setenv("LMHEAD_DATA_DIR", str(tmp_path / reviewer))
+        parts += queued(lmhead, chat, "--required", "--part", part)
+        lmhead("dismiss", chat, *queued(lmhead, chat, "--required", "--part", part))
+        lmhead("export", chat, "-o", path := tmp_path / f"{reviewer}.review.json")
+        files += ["--review", path]
+    assert sorted(parts) == sorted(whole)
+    assert (check(chat, *files[:2])["passed"], check(chat, *files)["passed"]) == (False, True)
+    assert "Write 2/3" in lmhead("queue", chat, "--part", "3/2").err
+
+
 def test_an_error_fails_the_gate_until_it_is_mended_accepted_or_ignored(lmhead, chat, check):
     settle(lmhead, chat)
     set_stops(chat, [END])

@@ -26,6 +26,9 @@ def queue(
     required: Annotated[
         bool, typer.Option("--required", help="Leave out the optional groups.")
     ] = False,
+    part: Annotated[
+        str, typer.Option("--part", metavar="K/N", help="List one reviewer's share, as in 2/3.")
+    ] = "1/1",
     as_json: AsJson = False,
     reveal: Reveal = False,
     settings: Settings,
@@ -36,7 +39,7 @@ def queue(
     """
     model = opened(name, settings)
     with watching() as progress:
-        groups = list_queue(model, reveal, progress, required)
+        groups = list_queue(model, reveal, progress, required, part)
     if as_json:
         print_json(groups)
         return
@@ -52,6 +55,8 @@ def queue(
     optional = sum(len(group.tokens) for group in groups) - sum(needed)
     left = f"{counted(sum(needed), 'required token')} left, in {counted(len(needed), 'group')}."
     done = "The required groups are done. `lmhead sign` signs the review."
+    if part != "1/1":
+        done = "The required groups of this part are done. Share it with `lmhead export`."
     tell((left if needed else done) + f" {optional:,} more are optional." * bool(optional))
 
 
