@@ -13,7 +13,8 @@ from benchmarks.faults.templates import FAMILIES
 
 Edit = Callable[[Draft], object]
 IM_START, IM_END = FAMILIES["chatml"].markers
-_NEVER_IN_UTF8 = "ÀÁõö÷øùúûüýþÿ"
+_UNUSED = (*"ÀÁõö÷øùúûüýþÿ", "<|padding|>")
+"""Bytes that no UTF-8 text holds, and a token of Pythia's, which lacks them."""
 _ITEMS = [f"<item_{n}>" for n in range(6)]
 
 
@@ -52,7 +53,7 @@ def _nothing(draft: Draft) -> None:
 
 
 def _unused_row(draft: Draft, rows: torch.Tensor) -> torch.Tensor:
-    return rows[next(draft.ids[one] for one in _NEVER_IN_UTF8 if one in draft.ids)]
+    return rows[next(draft.ids[one] for one in _UNUSED if one in draft.ids)]
 
 
 MISMATCH, UNTRAINED = "error stop-token-mismatch", "error untrained-marker"

@@ -2,8 +2,8 @@
 
 from lmhead_tui.checkpoint.chat.settings import CONFIG, GENERATION_CONFIG
 from lmhead_tui.checkpoint.config import Config
-from lmhead_tui.features.diagnose.result import Action as Remedy
 from lmhead_tui.features.diagnose.result import Diagnosis, Fix, Problem
+from lmhead_tui.features.diagnose.result import FixAction as Remedy
 from lmhead_tui.features.prune.configs import resized
 from lmhead_tui.features.repair.plan import Plan
 from lmhead_tui.features.repair.result import RepairAction
