@@ -31,15 +31,17 @@ def merged(held: Decided, given: Decided) -> Decided:
 
 def in_conflict(first: Decided, second: Decided) -> Decided:
     """Of a flag and a dismissal, the flag, with the dismissal recorded against it."""
-    flag, dismissal = (first, second) if first.verdict == "flagged" else (second, first)
+    flag = first if first.verdict == "flagged" else second
+    dismissal = second if flag is first else first
     opinion = Opinion(dismissal.reviewer, dismissal.decided_at, dismissal.note)
     return replace(flag, dissent=_latest([*flag.dissent, opinion]))
 
 
-def in_place_of(earlier: Decided | None, decision: Decided) -> Decided:
+def in_place_of(earlier: Decision | StandingDecision | None, decision: Decided) -> Decided:
     """`decision` as made by someone who had `earlier` before them, which resolves its conflict."""
     if earlier is None:
         return decision
+    losing: list[Opinion]
     if earlier.verdict == decision.verdict:
         losing = [*earlier.overrules, *earlier.dissent]
     else:

@@ -110,7 +110,7 @@ def _cells(value: object, ids: bool) -> _Object | None:
             return {"id": only}
         case [token_id, False | -100]:
             return {"id": token_id}
-        case [_, *_] if all(type(one) is int and one >= 0 for one in value):  # type: ignore[attr-defined]
+        case [_, *_] if all(type(one) is int and one >= 0 for one in value):
             return None
     return {"text" if isinstance(value, str) and not ids else "id": value}
 
