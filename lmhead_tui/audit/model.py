@@ -192,6 +192,10 @@ class Model:
         settled = token_id in self.sensitivity.hits or token_id in self.review.blurs
         return None if settled else self.stored.suggested.get(token_id)
 
+    def is_hidden(self, token_id: int, reveal: bool = False) -> bool:
+        """Whether a name made from tokens must leave this one out: it is sensitive or suspected."""
+        return not reveal and bool(token_id in self.sensitivity.hits or self.suspicion(token_id))
+
     def with_verdict(self, *verdicts: Verdict) -> list[int]:
         """Token ids, ascending."""
         decisions = self.decisions

@@ -10,7 +10,7 @@ from matplotlib.text import Text
 
 from lmhead_tui import LmheadError, open_audit
 from lmhead_tui.export.figures.page import figure_bytes
-from lmhead_tui.export.figures.run import draw_figure
+from lmhead_tui.export.figures.run import MOST_MODELS, draw_figure
 from lmhead_tui.export.figures.topics import topic_map
 from lmhead_tui.export.report.figures import embed
 from lmhead_tui.features.topics.listing import Catalogue
@@ -21,7 +21,7 @@ from tests.review.reviewed import opened
 from tests.tiny_causal import write_tiny_causal
 from tests.topics.planted import TEXTS, ids_of, noise_head, planted_head, write_model
 
-pytestmark = pytest.mark.filterwarnings("error:Glyph")
+pytestmark = pytest.mark.filterwarnings("error:Glyph", "error:constrained_layout")
 AWKWARD = [" $\\frac{$", " $x^2$", " 中文", " </text><b>"]
 
 
@@ -122,7 +122,7 @@ def test_matplotlib_is_loaded_only_to_draw_and_pyplot_never(model, tiny_model):
 import sys, lmhead_tui.api, lmhead_tui.tui.widgets.export_form
 from lmhead_tui.cli.entry import load_commands
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.export.figures.run import draw_figure
+from lmhead_tui.export.figures.run import MOST_MODELS, draw_figure
 load_commands()
 assert "matplotlib" not in sys.modules
 draw_figure(open_model(sys.argv[1], Settings()), "glitches")._repr_png_()
@@ -172,3 +172,15 @@ def test_the_library_gives_the_figure_and_saves_it(tiny_model, tuned_model, tmp_
     assert len(base.plot("spectrum", against=[tuned, tuned]).axes[0].lines) == 3
     with pytest.raises(LmheadError, match="against"):
         base.plot("spectrum", against=["gpt2"])
+
+
+def test_every_label_lies_inside_a_figure_of_many_models(lmhead, tmp_path):
+    folder = write_tiny_causal(tmp_path / ("a-long-name-" * 8))
+    lmhead("logits", folder, "--contexts", 20)
+    model = opened(folder)
+    for name in ("spectrum", "glitches", "logits"):
+        figure = draw_figure(model, name, [model] * (MOST_MODELS - 1))
+        figure.draw_without_rendering()
+        drawn, page = figure.get_tightbbox(), figure.bbox_inches.padded(0.01)
+        assert page.contains(*drawn.min), name
+        assert page.contains(*drawn.max), name

@@ -5,10 +5,9 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from lmhead_tui.audit.model import Model
-from lmhead_tui.export.figures.curves import add_legend, finish, model_names
+from lmhead_tui.export.figures.curves import add_legend, finish, model_names, under
 from lmhead_tui.export.figures.page import Panel
 from lmhead_tui.export.figures.spectrum import spectrum_panel
 from lmhead_tui.export.figures.style import COLOURS, FONT_SIZE, drawable, plain_ticks, series_style
@@ -53,10 +52,8 @@ def _draw_kept(comparison: Comparison, axes: Axes) -> None:
         (line,) = axes.plot([one.index for one in vectors], percent, zorder=5 - index, **style)
         entries.append((line, pairing))
     axes.set_ylim(-4, 104)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    finish(axes, "A's vector", "% of both poles' tokens")
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.24), "borderaxespad": 0}
-    add_legend(axes, entries, ncols=2, columnspacing=1, handlelength=2.2, **place)
+    finish(axes, "A's vector", "% of both poles' tokens", whole_x=True)
+    add_legend(axes, entries, ncols=2, columnspacing=1, handlelength=2.2, **under(axes))
 
 
 def _draw_moved(moved: Sequence[MovedToken], axes: Axes) -> None:
@@ -74,8 +71,7 @@ def _draw_difference(comparison: Comparison, axes: Axes) -> None:
     vectors = comparison.difference
     shares = [100 * one.share for one in vectors]
     axes.bar([one.index for one in vectors], shares, color=COLOURS["accent"])
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    finish(axes, "vector of the centred B − A", "% of ‖B − A‖²")
+    finish(axes, "vector of the centred B − A", "% of ‖B − A‖²", whole_x=True)
 
 
 def _token_label(token: MovedToken) -> str:

@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
 
 from lmhead_tui.audit.model import Model
-from lmhead_tui.export.figures.style import drawable, plain_ticks
+from lmhead_tui.export.figures.style import FONT_SIZE, drawable, plain_ticks
 
 _LONGEST_NAME = 36
+_LEGEND_CHARACTERS = 38
+_TICKS_AND_LABEL = 0.42  # Inches that they take under the axes.
 
 
 def model_names(models: Sequence[Model]) -> list[str]:
@@ -22,16 +25,27 @@ def model_names(models: Sequence[Model]) -> list[str]:
     return [f"{_shortened(name)} ({number})" for number, name in enumerate(short, 1)]
 
 
-def finish(axes: Axes, x_label: str, y_label: str) -> None:
+def finish(axes: Axes, x_label: str, y_label: str, whole_x: bool = False) -> None:
+    """Names the axes and sets their ticks."""
     axes.set(xlabel=x_label, ylabel=y_label)
-    plain_ticks(axes.xaxis)
+    plain_ticks(axes.xaxis, whole_x)
     plain_ticks(axes.yaxis)
 
 
 def add_legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> None:
     """From (artist, label). Labels are given outright, since matplotlib drops one such as _run."""
     artists, labels = zip(*entries, strict=True)
-    axes.legend(artists, [drawable(label) for label in labels], **options)
+    texts = [drawable(label) for label in labels]
+    # Smaller for long names, which would otherwise be wider than the panel.
+    size = (FONT_SIZE - 1) * min(1, _LEGEND_CHARACTERS / max(map(len, texts)))
+    axes.legend(artists, texts, fontsize=size, **options)
+
+
+def under(axes: Axes) -> dict[str, Any]:
+    """Options that put a legend under the axes, where it covers no curve."""
+    down = ScaledTranslation(0, -_TICKS_AND_LABEL, axes.figure.dpi_scale_trans)
+    anchor = {"bbox_to_anchor": (0.5, 0), "bbox_transform": axes.transAxes + down}
+    return {"loc": "upper center", "borderaxespad": 0, **anchor}
 
 
 def _shortened(name: str) -> str:

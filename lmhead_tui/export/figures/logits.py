@@ -7,23 +7,23 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from lmhead_tui.export.figures.curves import add_legend, finish, model_names
+from lmhead_tui.export.figures.curves import add_legend, finish, model_names, under
 from lmhead_tui.export.figures.page import Panel
 from lmhead_tui.export.figures.style import COLOURS, series_style
 from lmhead_tui.features.logits.charts import Chart, against_k, normalised_spectra, training_charts
 from lmhead_tui.features.logits.study import Study
 
 _MOST_MARKED = 12
-_SIZE = (3.4, 2.9)
-_UNDER_THE_AXES = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.24), "borderaxespad": 0}
+_WIDTH, _HEIGHT, _LEGEND_LINE = 3.4, 2.9, 0.2  # In inches.
 
 
 def logit_panels(studies: Sequence[Study]) -> list[Panel]:
     """The baselines and any checkpoints are the first study's."""
     first, names = studies[0], model_names([study.model for study in studies])
     named = dict(zip(names, studies, strict=True))
+    size = _WIDTH, _HEIGHT + _LEGEND_LINE * (len(studies) - 1)
     shape, *others = (
-        Panel(chart.title, partial(_draw_chart, chart), _SIZE)
+        Panel(chart.title, partial(_draw_chart, chart), size)
         for chart in (
             normalised_spectra(named),
             against_k(named, "alpha"),
@@ -31,7 +31,7 @@ def logit_panels(studies: Sequence[Study]) -> list[Panel]:
             *training_charts(first),
         )
     )
-    return [shape, Panel("alpha in each context", partial(_draw_alphas, named), _SIZE), *others]
+    return [shape, Panel("alpha in each context", partial(_draw_alphas, named), size), *others]
 
 
 def _draw_chart(chart: Chart, axes: Axes) -> None:
@@ -49,7 +49,7 @@ def _draw_chart(chart: Chart, axes: Axes) -> None:
     finish(axes, chart.x_label, chart.y_label)
     if len(entries) > 1:
         columns = 2 if max(len(label) for _, label in entries) <= 22 else 1
-        add_legend(axes, entries, ncols=columns, columnspacing=1, **_UNDER_THE_AXES)
+        add_legend(axes, entries, ncols=columns, columnspacing=1, **under(axes))
 
 
 def _draw_alphas(studies: dict[str, Study], axes: Axes) -> None:
@@ -63,4 +63,4 @@ def _draw_alphas(studies: dict[str, Study], axes: Axes) -> None:
         axes.axvline(geometry.alpha_median, color=colour, linewidth=0.8)
         entries.append((outline, f"{name}: median {geometry.alpha_median:.2f}, K = {geometry.k:,}"))
     finish(axes, "alpha", "density")
-    add_legend(axes, entries, **_UNDER_THE_AXES)
+    add_legend(axes, entries, **under(axes))

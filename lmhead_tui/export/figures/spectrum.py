@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.export.figures.curves import add_legend, finish, model_names
@@ -42,6 +41,5 @@ def _draw(
         axes.set_yscale("log")
     else:
         axes.set_ylim(bottom=0)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    finish(axes, "vector", "singular value")
+    finish(axes, "vector", "singular value", whole_x=True)
     add_legend(axes, entries, loc="upper right")

@@ -55,7 +55,6 @@ _SETTINGS: dict[Any, Any] = {
     "lines.linewidth": 1.3,
     "lines.markersize": 3.2,
     "legend.frameon": False,
-    "legend.fontsize": FONT_SIZE - 1,
     "legend.handlelength": 2.8,
     "savefig.dpi": 300,
     "pdf.fonttype": 42,  # Many venues refuse the default, Type 3 fonts.
@@ -85,15 +84,21 @@ def drawable(text: str) -> str:
     return "".join(char if ord(char) in _glyphs() else escape(ord(char)) for char in literal(text))
 
 
-def plain_ticks(axis: Axis) -> None:
-    """Ticks read 1,000 and 0.5, also on a log axis. Call it once the data is drawn."""
+def plain_ticks(axis: Axis, whole: bool = False) -> None:
+    """Ticks read 1,000 and 0.5, also on a log axis. Call it once the data is drawn.
+
+    Their number is fixed. If it followed the axes' size, the layout could leave a label no room.
+    """
     if axis.get_scale() == "log":
         low, high = sorted(axis.get_view_interval())
         if high < 4 * low:
             axis.set_major_locator(MaxNLocator(5))
         else:
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,)))
+            multiples = (1, 2, 5) if high < 200 * low else (1,)
+            axis.set_major_locator(LogLocator(subs=multiples, numticks=9))
         axis.set_minor_formatter(NullFormatter())
+    else:
+        axis.set_major_locator(MaxNLocator(6, integer=whole, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(FuncFormatter(_tick_label))
 
 

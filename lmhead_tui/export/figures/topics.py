@@ -73,7 +73,9 @@ def _label(catalogue: Catalogue, axes: Axes, marked: list[int]) -> None:
         return word
 
     def box_for(index: int, word: str) -> Box | None:
-        if (text := label_of(index, word)) != drawable(text):
+        text = label_of(index, word)
+        # A run of dots or dashes would look like part of the drawing.
+        if text != drawable(text) or not any(map(str.isalnum, text)):
             return None
         (x, y), gap = points[index].tolist(), _GAP + 1.5 * (index in marked)
         width = text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]

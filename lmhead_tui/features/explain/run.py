@@ -1,6 +1,7 @@
 """From a prompt to its explanation. torch and scipy are loaded only once there is work to do."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from lmhead_tui.audit.model import Model
@@ -52,10 +53,7 @@ def explain_prompt(
     notes = [_TRAILING_SPACE] * prompt.endswith(" ")
     if by == "topic" and not len(find_topics(model)):
         notes.append(f"{NO_TOPICS} Split by vector instead.")
-
-    def is_hidden(token_id: int) -> bool:
-        return not reveal and bool(token_id in model.sensitivity.hits or model.suspicion(token_id))
-
+    is_hidden = partial(model.is_hidden, reveal=reveal)
     chosen, tokens = ids or explainer.likeliest(-1, n), []
     for done, token_id in enumerate(chosen):
         progress("Splitting the logits", done, len(chosen))

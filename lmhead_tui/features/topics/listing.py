@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
@@ -59,7 +60,7 @@ class Catalogue:
     ) -> None:
         """`is_hidden` is for a screen, on which single tokens can be revealed."""
         self.model, self.topics, self.reveal = model, topics, reveal
-        self._is_hidden = is_hidden or self._hidden_by_default
+        self._is_hidden = is_hidden or partial(model.is_hidden, reveal=reveal)
         self.sensitive = {one.index: one for one in sensitive_topics(model, topics)}
         """By index, least likely by chance first."""
         self.sensitive_counts = topics.members.count(model.sensitivity.mask)
@@ -118,12 +119,6 @@ class Catalogue:
         members = self.topics.members
         vocabulary = self.model.vocabulary
         return rank_by_words(vocabulary, query, members.ids, members.topics, members.ranks)
-
-    def _hidden_by_default(self, token_id: int) -> bool:
-        model = self.model
-        return not self.reveal and bool(
-            token_id in model.sensitivity.hits or model.suspicion(token_id)
-        )
 
 
 def list_topics(
