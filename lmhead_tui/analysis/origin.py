@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from lmhead_tui.analysis.head_hash import current_hash, file_identities
@@ -41,6 +41,8 @@ class Origin:
         self._head: Head | None = None
         self._tokenizer: TokenizerSource | None = None
         self._shown: Entry | None = None
+        self._confirmed = False
+        """Whether the head has been hashed by this process."""
         """The analysis that was last handed out, which the files must go on matching."""
         self._identities: list[tuple[int, int]] = []
 
@@ -78,14 +80,12 @@ class Origin:
 
     def cached_analysis(self) -> Analysis | None:
         entry = self._slot.read()
-        return self._show(entry) if entry and entry.facts["key"] == self.key else None
+        return self._show(entry) if entry and self._is_current(entry) else None
 
     def analysis(self, device: str, progress: Progress = silent) -> Analysis:
         """From the cache, or computed and put there."""
-        if cached := self.cached_analysis():
-            return cached
-        with locked(self._slot.path, progress):
-            return self.cached_analysis() or self._show(self._compute(device, progress))
+        compute = partial(self._compute, device, progress)
+        return self._show(self._slot.read_or_compute(compute, progress, self._is_current))
 
     def confirm_head(self, progress: Progress = silent) -> None:
         """Forget all that is cached about these weights, unless the head still has the same hash.
@@ -96,6 +96,7 @@ class Origin:
         if entry and not self._has_head_of(entry, progress):
             forget_results(self.location)
             self._head = self._tokenizer = self._shown = None
+        self._confirmed = True
 
     def derived(
         self, kind: str, version: int, settings: object, compute: Callable[[], Contents]
@@ -122,7 +123,10 @@ class Origin:
         self._shown, self._identities = entry, file_identities(self.location)
         return replace(from_entry(entry), location=self.location)
 
-    def _compute(self, device: str, progress: Progress) -> Entry:
+    def _is_current(self, entry: Entry) -> bool:
+        return bool(entry.facts["key"] == self.key)
+
+    def _compute(self, device: str, progress: Progress) -> Contents:
         self.confirm_head(progress)  # Before an outdated analysis lends its SVD.
         write_label(self.location)
         contents = to_contents(self._analyse(device, progress))
@@ -130,7 +134,7 @@ class Origin:
         facts = {**contents.facts, "key": self.key}
         if self._head:
             facts |= {"matrix": self._head.matrix_key, "span": self._head.span}
-        return self._slot.write(Contents(facts, contents.arrays))
+        return Contents(facts, contents.arrays)
 
     def _analyse(self, device: str, progress: Progress) -> Analysis:
         if not self.has_weights:
@@ -182,6 +186,16 @@ class Origin:
                 forget_results(opened)  # So that opening it again analyses the new ones.
         if not same:
             raise ChangedFilesError(opened.name)
+
+    def catch_up(self, progress: Progress = silent) -> None:
+        """Take in configs and templates edited since opening, and refuse any other change."""
+        self.refuse_changed_files()
+        if self._shown and not self._confirmed:
+            if not self._has_head_of(self._shown, progress):
+                forget_results(self.location)
+                raise ChangedFilesError(self.location.name)
+            self._confirmed = True
+        self.location = self._present_location()
 
 
 class MemoryOrigin(Origin):

@@ -3,7 +3,7 @@
 from lmhead_tui.api.audit import Audit
 from lmhead_tui.api.display import make_displayable
 from lmhead_tui.api.logits import fit_logits, reconstruct_tail
-from lmhead_tui.api.opening import audit_tensor, diagnose, open_audit
+from lmhead_tui.api.opening import audit_tensor, diagnose, open_audit, repair
 from lmhead_tui.api.results import Results
 from lmhead_tui.audit.detail import VectorScore
 from lmhead_tui.audit.standing import Standing
@@ -66,7 +66,7 @@ from lmhead_tui.features.topics.detail import TokenWithTopics, TopicScore
 from lmhead_tui.features.topics.listing import Topic, TopicToken
 from lmhead_tui.features.verify.run import VerifiedToken
 from lmhead_tui.review.decision import Signature
-from lmhead_tui.signoff.conclusion import Conclusion, Step
+from lmhead_tui.signoff.conclusion import Conclusion, NextStep
 from lmhead_tui.signoff.finding import CheckpointFinding
 from lmhead_tui.signoff.findings import DecisionCounts
 from lmhead_tui.signoff.gate import Check, Drift
@@ -124,6 +124,7 @@ __all__ = [
     "MeanFit",
     "MovedToken",
     "Neighbour",
+    "NextStep",
     "NormalisedSpectrum",
     "Pole",
     "PolePair",
@@ -151,7 +152,6 @@ __all__ = [
     "SignedState",
     "Standing",
     "StayedToken",
-    "Step",
     "Suggestion",
     "Summary",
     "Token",
@@ -180,6 +180,7 @@ __all__ = [
     "fit_logits",
     "open_audit",
     "reconstruct_tail",
+    "repair",
 ]
 
 make_displayable(globals()[name] for name in __all__)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -93,6 +92,12 @@ class Audit:
         return self._opened
 
     @property
+    def _current(self) -> Model:
+        """With the files as they now are. A verdict must never speak of an earlier state."""
+        self._opened.catch_up(self._progress)
+        return self._model
+
+    @property
     def singular_values(self) -> NDArray[np.floating]:
         """(d,) largest first. Like every array here, it is the caller's own copy."""
         return self._opened.spectrum.singular_values.copy()
@@ -134,14 +139,14 @@ class Audit:
 
     @public
     def diagnose(self, *, against: Audit | None = None, ignore: Words = ()) -> Diagnosis:
-        ignored, model = checked_rules(words(ignore)), self._model
+        ignored, model = checked_rules(words(ignore)), self._current
         found = problems_of(model, _origin(against), self._progress, self.reveal)
         return with_acceptances(found.without(ignored), model, self.reveal)
 
     @public
     def accept(self, rule: str, reason: str, *, against: Audit | None = None) -> Results[Problem]:
         """Lets the rule's present problems pass, and gives them."""
-        return Results(accept_rule(self._model, rule, reason, _origin(against), self._progress))
+        return Results(accept_rule(self._current, rule, reason, _origin(against), self._progress))
 
     @public
     def unaccept(self, rule: str) -> None:
@@ -358,7 +363,7 @@ class Audit:
         signed: bool = False,
     ) -> Check:
         return check_model(
-            self._model,
+            self._current,
             Rules(words(categories), fail_flagged, max_drift, words(ignore), signed),
             reviews=[read_review_file(path) for path in paths(() if review is None else review)],
             against=against._model if against else None,
@@ -473,7 +478,7 @@ class Audit:
         by: SplitBy = "topic",
     ) -> Explanation:
         """Of one token or several after the prompt or, with none, of the `n` likeliest."""
-        explanation = explain_prompt(
+        return explain_prompt(
             self._model,
             prompt,
             self._ids(token),
@@ -483,7 +488,6 @@ class Audit:
             reveal=self.reveal,
             progress=self._progress,
         )
-        return replace(explanation, tokens=Results(explanation.tokens))
 
     @public
     def prune(
@@ -524,7 +528,7 @@ class Audit:
         """Plans a repair and, with `output`, writes the repaired model to that folder."""
         base = _origin(against)
         request = Request(flagged, words(script), prove, output, base, merges_only, self.reveal)
-        return repair(self._model, request, self._progress)
+        return repair(self._current, request, self._progress)
 
     def _ids(self, names: TokenNames) -> list[int]:
         return ids_named(self._opened, names, self.reveal)

@@ -9,6 +9,7 @@ from typing import ParamSpec, TypeVar, get_type_hints
 
 from lmhead_tui.api.arguments import check_argument
 from lmhead_tui.api.progress import clear_progress
+from lmhead_tui.api.results import with_results
 from lmhead_tui.errors import LmheadError
 
 _P = ParamSpec("_P")
@@ -36,7 +37,7 @@ def public(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
             if name in annotations():
                 check_argument(name, value, annotations()[name])
         try:
-            return function(*args, **kwargs)
+            return with_results(function(*args, **kwargs))
         except LmheadError as error:
             error.args = (in_python_terms(str(error)),)
             raise

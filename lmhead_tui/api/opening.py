@@ -10,6 +10,8 @@ from lmhead_tui.audit.opening import Settings, model_from, open_model
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.features.diagnose import run
 from lmhead_tui.features.diagnose.result import Diagnosis
+from lmhead_tui.features.repair.result import Repair
+from lmhead_tui.features.repair.run import Request, repair_named
 from lmhead_tui.progress import Progress
 
 
@@ -70,6 +72,20 @@ def diagnose(
     read = ReadOptions(tensor, _name(tokenizer), trust_remote_code=trust_remote_code)
     settings = Settings(device, read, refresh)
     return run.diagnose(os.fspath(model), settings, _name(against), words(ignore), progress, reveal)
+
+
+@public
+def repair(
+    model: File,
+    output: File | None = None,
+    *,
+    against: File | None = None,
+    device: str = "auto",
+    progress: Progress = notebook_progress,
+) -> Repair:
+    """Like `Audit.repair`, which has more options, but it also takes a head that holds NaN."""
+    request = Request(output=_name(output), against=_name(against))
+    return repair_named(os.fspath(model), Settings(device), request, progress)
 
 
 def _name(file: File | None) -> str | None:

@@ -1,6 +1,7 @@
 """The list that methods return."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields, is_dataclass, replace
+from functools import cache
 from typing import Any, Self, SupportsIndex, TypeVar, overload
 
 from lmhead_tui.api.display import list_html, list_repr
@@ -34,3 +35,22 @@ class Results(list[_Item]):
         except ImportError:
             raise LmheadError("`to_pandas` needs pandas. Install it with pip.") from None
         return pandas.json_normalize([asdict(one) for one in self])
+
+
+def with_results(value: Any) -> Any:
+    """Each list of results in `value`, however deep, becomes `Results`."""
+    if isinstance(value, list) and value and is_dataclass(value[0]):
+        return Results(map(with_results, value))
+    if not is_dataclass(value) or isinstance(value, type):
+        return value
+    nested = {
+        name: with_results(one)
+        for name, one in vars(value).items()
+        if name in _field_names(type(value)) and (isinstance(one, list) or is_dataclass(one))
+    }
+    return replace(value, **nested) if nested else value
+
+
+@cache
+def _field_names(result_type: type) -> set[str]:
+    return {field.name for field in fields(result_type)}

@@ -10,11 +10,6 @@ from lmhead_tui.review.store import Change
 _NO_ROW = "no-row"
 
 
-def accept(model: Model, rule: str, ids: Iterable[int], reason: str) -> Acceptance:
-    """`ids` are the tokens at fault."""
-    return accept_all(model, rule, [ids], reason)[0]
-
-
 def accept_all(
     model: Model, rule: str, problems: Iterable[Iterable[int]], reason: str
 ) -> list[Acceptance]:

@@ -23,6 +23,7 @@ from lmhead_tui.detect.concentration import Concentration, find_concentrations
 from lmhead_tui.detect.lexicon.entries import Hit
 from lmhead_tui.detect.lexicon.sources import Lexicon
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import Decision, Proof, Verdict
 from lmhead_tui.review.store import Review, review_path
 from lmhead_tui.spectrum.curve import Curve, describe_curve
@@ -176,6 +177,15 @@ class Model:
         return self._cached(
             "sensitivity", (blurs,), lambda: Sensitivity.of(self.listed, blurs, self.vocabulary)
         )
+
+    def catch_up(self, progress: Progress = silent) -> None:
+        """Before a verdict on a model that may have been open for long, as in a notebook."""
+        stamp = self.origin.location.stamp
+        self.origin.catch_up(progress)
+        if self.origin.location.stamp != stamp:
+            vars(self).pop("markers", None)
+            vars(self).pop("weights_hash", None)
+            self._derived.clear()
 
     def concentrations(self) -> list[Concentration]:
         if not self.has_weights:

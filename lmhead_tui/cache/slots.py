@@ -66,12 +66,17 @@ class Slot:
         return Entry(self.path)
 
     def read_or_compute(
-        self, compute: Callable[[], Contents], progress: Progress = silent
+        self,
+        compute: Callable[[], Contents],
+        progress: Progress = silent,
+        is_current: Callable[[Entry], bool] = lambda entry: True,
     ) -> Entry:
-        if entry := self.read():
+        """Of several processes that ask at once, one computes and the others wait for it."""
+        if (entry := self.read()) and is_current(entry):
             return entry
         with locked(self.path, progress):
-            return self.read() or self.write(compute())
+            entry = self.read()
+            return entry if entry and is_current(entry) else self.write(compute())
 
 
 def slot(stamp: str, kind: str, version: int, *settings: object) -> Slot:

@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -14,8 +14,18 @@ from lmhead_tui.audit.opening import Settings
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.version import __version__
 
-Section = Literal["Look", "Review", "Sign off", "Run the model", "More"]
-SECTIONS: tuple[Section, ...] = get_args(Section)
+JOBS = {
+    "Fix a fine-tune": "diagnose repair verify scan compare",
+    "Sign off a release": "explore analyze queue check accept sign report export",
+    "Sign off: decisions outside the explorer": (
+        "flag dismiss unflag blur unblur suggestions import reviews"
+    ),
+    "Study a model": "topics explain vectors tokens token scripts logits plot note prune",
+    "Housekeeping": "cache",
+}
+"""The commands as `--help` lists them: by job, and in the order of use."""
+
+_JOB_OF = {name: job for job, names in JOBS.items() for name in names.split()}
 Command = Callable[..., None]
 
 
@@ -64,21 +74,18 @@ def _root(
     """
 
 
-def command(section: Section, name: str | None = None) -> Callable[[Command], Command]:
+def command(function: Command) -> Command:
     """Registers a command. A parameter `settings` becomes the options for reading a model."""
-
-    def register(function: Command) -> Command:
-        takes_settings = "settings" in inspect.signature(function).parameters
-        app.command(name or function.__name__, cls=_Command, rich_help_panel=section)(
-            _with_reading_options(function) if takes_settings else function
-        )
-        return function
-
-    return register
+    name = function.__name__.rstrip("_")
+    takes_settings = "settings" in inspect.signature(function).parameters
+    app.command(name, cls=_Command, rich_help_panel=_JOB_OF[name])(
+        _with_reading_options(function) if takes_settings else function
+    )
+    return function
 
 
-def help_order(info: CommandInfo) -> tuple[int, str]:
-    return SECTIONS.index(info.rich_help_panel), info.name or ""
+def help_order(info: CommandInfo) -> int:
+    return [*_JOB_OF].index(info.name or "")
 
 
 def _reading(name: str, help: str, metavar: str | None = None) -> Any:

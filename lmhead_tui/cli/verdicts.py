@@ -115,4 +115,5 @@ def verdict_command(name: str, verdict: Verdict, summary: str) -> None:
             tell(remark)
 
     run.__doc__ = f"{summary}\n\nAn earlier category, note or root cause stays unless you give one."
-    command("Review", name)(run)
+    run.__name__ = name
+    command(run)

@@ -12,7 +12,7 @@ from lmhead_tui.wording import counted, listed
 
 
 @dataclass(frozen=True)
-class Step:
+class NextStep:
     """Something to do next, and the way to it from each front end."""
 
     text: str
@@ -29,7 +29,7 @@ class Conclusion:
     headline: str
     found: list[str]
     decided: list[str]
-    next_steps: list[Step]
+    next_steps: list[NextStep]
 
 
 def conclude(model: Model, check: Check) -> Conclusion:
@@ -104,28 +104,30 @@ def _decided(model: Model, check: Check) -> Iterator[str]:
         yield check.signed.message
 
 
-def _steps(model: Model, check: Check) -> Iterator[Step]:
+def _steps(model: Model, check: Check) -> Iterator[NextStep]:
     errors = [one for one in check.problems if one.blocks]
     if any(one.repairable for one in errors):
-        yield Step("Repair the errors that can be repaired", "repair", "repair")
+        yield NextStep("Repair the errors that can be repaired", "repair", "repair")
     if not all(one.repairable for one in errors):
-        yield Step("Follow each error's remedy, or accept it with a reason", "diagnose")
+        yield NextStep("Follow each error's remedy, or accept it with a reason", "diagnose")
     runs = can_verify(model)
     if runs and any(
         one.glitch_likely and one.repeat_probability is None for one in check.undecided
     ):
-        yield Step("Prove which likely glitches are real", "verify", "verify_top")
+        yield NextStep("Prove which likely glitches are real", "verify", "verify_top")
     if check.undecided:
-        yield Step("Decide the tokens in the review queue", "queue", "queue")
+        yield NextStep("Decide the tokens in the review queue", "queue", "queue")
     if any(one.filter for one in check.conflicts):
-        yield Step("Make each disputed standing decision again", "reviews", "standing")
+        yield NextStep("Make each disputed standing decision again", "reviews", "standing")
     if not check.passed:
         return
     if not (check.signed and check.signed.valid):
-        yield Step("Sign the review", "sign", "sign")
+        yield NextStep("Sign the review", "sign", "sign")
     if model.with_verdict("flagged"):
         use = "a ban list" if runs else "the flagged tokens"
-        yield Step(
+        yield NextStep(
             f"Export {use}, since a flag alone does not change the model", "export", "export"
         )
-    yield Step("Hand over the report", "report", "export")
+        if runs:
+            yield NextStep("Or write a model that cannot say them", "repair --flagged", "repair")
+    yield NextStep("Hand over the report", "report", "export")

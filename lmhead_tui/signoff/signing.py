@@ -27,7 +27,7 @@ def sign_off(
 ) -> SignOff:
     """It replaces the same reviewer's earlier signature."""
     statement = checked_prose(statement, "statement")
-    model.origin.refuse_changed_files()
+    model.catch_up(progress)
     passed = check_model(model, progress=progress).passed
     signature = Signature(model.analysis.fingerprint, review_hash(model), statement)
     model.review.apply(Change(signatures={signature.reviewer: signature}))

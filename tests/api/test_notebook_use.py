@@ -112,6 +112,7 @@ def test_results_print_briefly_and_lists_stay_lists(audit):
     tokens = audit.tokens(sort="id", limit=0)
     assert repr(tokens).endswith(f"... {len(tokens) - 10:,} more]")
     assert repr(tokens[CAT : CAT + 1]).startswith(f"[Token(id={CAT}, text=' cat', kind='text'")
+    assert len(audit.vectors(1)[0].positive.tokens.to_pandas()) == 20
     assert tokens[:2] == [tokens[0], tokens[1]]
 
 

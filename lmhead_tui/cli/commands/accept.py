@@ -16,7 +16,7 @@ from lmhead_tui.features.diagnose.run import find_base
 from lmhead_tui.wording import counted
 
 
-@command("Sign off")
+@command
 def accept(
     model: ModelName,
     rule: Annotated[str, typer.Argument(metavar="RULE", help="As `lmhead diagnose` names it.")],

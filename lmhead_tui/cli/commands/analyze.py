@@ -1,5 +1,6 @@
 """`lmhead analyze`: one model's summary, or a table of several."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -18,7 +19,7 @@ from lmhead_tui.signoff.summary_facts import summary_facts
 from lmhead_tui.wording import Numeric, figure
 
 
-@command("Look")
+@command
 def analyze(
     names: Annotated[list[str], typer.Argument(metavar="MODEL", help=MODEL_HELP)],
     *,
@@ -61,7 +62,8 @@ def print_summary(summary: Summary) -> None:
     print_problems(summary.problems)
     say_wrapped(" ".join([*conclusion.found, *conclusion.decided, *summary.warnings]))
     say()
-    steps = [f"{step.text}: lmhead {step.command} MODEL" for step in conclusion.next_steps]
+    name = shlex.quote(summary.model)
+    steps = [f"{step.text}: lmhead {step.command} {name}" for step in conclusion.next_steps]
     print_facts(("" if place else "Next", step) for place, step in enumerate(steps))
     say()
     print_facts(summary_facts(summary))

@@ -13,7 +13,7 @@ from lmhead_tui.cli.watching import opened
 from lmhead_tui.wording import counted
 
 
-@command("Review")
+@command
 def blur(
     model: ModelName,
     ids: TokenIds,

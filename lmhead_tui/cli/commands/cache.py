@@ -14,7 +14,7 @@ from lmhead_tui.folders import cache_folder
 from lmhead_tui.wording import Numeric, counted
 
 
-@command("More")
+@command
 def cache(
     action: Annotated[
         Literal["list", "clear"],

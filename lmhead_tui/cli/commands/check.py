@@ -24,7 +24,7 @@ _AGAINST = "The model that this one was tuned from, to check added tokens and me
 _MOST_LISTED = 50
 
 
-@command("Sign off")
+@command
 def check(
     model: ModelName,
     *,

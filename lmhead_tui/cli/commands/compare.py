@@ -44,7 +44,7 @@ _PAIRING_HELP = (
 )
 
 
-@command("Look")
+@command
 def compare(
     first: Annotated[str, typer.Argument(metavar="A", help=f"The earlier model. {MODEL_HELP}")],
     second: Annotated[str, typer.Argument(metavar="B", help="The later model.")],

@@ -17,7 +17,7 @@ from lmhead_tui.wording import Numeric, counted
 _MOST_ADDED = 40
 
 
-@command("Sign off")
+@command
 def diagnose(
     model: ModelName,
     *,

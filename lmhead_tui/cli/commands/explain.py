@@ -21,7 +21,7 @@ from lmhead_tui.features.explain.run import check_request, explain_prompt
 from lmhead_tui.features.explain.wording import part_label, rest_lines, standing
 
 
-@command("Run the model")
+@command
 def explain(
     name: ModelName,
     prompt: Annotated[str, typer.Argument(metavar="PROMPT", help="The text to continue.")],

@@ -13,7 +13,7 @@ from lmhead_tui.cli.watching import watching
 from lmhead_tui.errors import LmheadError
 
 
-@command("Look")
+@command
 def explore(
     name: Annotated[str | None, typer.Argument(metavar="MODEL", help=MODEL_HELP)] = None,
     *,

@@ -31,7 +31,7 @@ _FORMATS = (
 _SHOWN_CHARACTERS = 160
 
 
-@command("Sign off")
+@command
 def export(
     model: ModelName,
     *,

@@ -20,7 +20,7 @@ from lmhead_tui.review.stored_reviews import stored_review
 _FILE = "An export, a table, or a list of ids or tokens. - is stdin."
 
 
-@command("Review", "import")
+@command
 def import_(
     model: ModelName,
     file: Annotated[Path | None, typer.Argument(metavar="FILE", help=_FILE)] = None,

@@ -34,7 +34,7 @@ def _option(name: str, metavar: str, help: str, default: str | bool = False) -> 
     return typer.Option(name, metavar=metavar, help=help, show_default=default)
 
 
-@command("Run the model")
+@command
 def logits(
     name: ModelName,
     files: Annotated[

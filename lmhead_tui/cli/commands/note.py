@@ -12,7 +12,7 @@ from lmhead_tui.cli.output import tell
 from lmhead_tui.cli.watching import opened
 
 
-@command("Review")
+@command
 def note(
     model: ModelName,
     vector: Annotated[int, typer.Argument(metavar="VECTOR", help="Its index.")],

@@ -20,7 +20,7 @@ from lmhead_tui.export.figures.run import (
 )
 
 
-@command("Look")
+@command
 def plot(
     model: ModelName,
     name: Annotated[

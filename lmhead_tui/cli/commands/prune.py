@@ -19,7 +19,7 @@ from lmhead_tui.wording import Heading, Numeric, counted, figure
 _NEEDERS_SHOWN = 3
 
 
-@command("More")
+@command
 def prune(
     model: ModelName,
     files: Annotated[

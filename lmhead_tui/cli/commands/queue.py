@@ -19,7 +19,7 @@ from lmhead_tui.vocabulary.literal import BLUR, literal
 from lmhead_tui.wording import counted
 
 
-@command("Review")
+@command
 def queue(
     name: ModelName,
     *,
@@ -54,7 +54,7 @@ def queue(
     needed = [len(group.tokens) for group in groups if group.required]
     optional = sum(len(group.tokens) for group in groups) - sum(needed)
     left = f"{counted(sum(needed), 'required token')} left, in {counted(len(needed), 'group')}."
-    done = "The required groups are done. `lmhead sign` signs the review."
+    done = "The required groups are done. `lmhead check` says whether anything else blocks."
     if part != "1/1":
         done = "The required groups of this part are done. Share it with `lmhead export`."
     tell((left if needed else done) + f" {optional:,} more are optional." * bool(optional))

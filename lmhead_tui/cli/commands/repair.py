@@ -18,7 +18,7 @@ from lmhead_tui.vocabulary.literal import literal
 from lmhead_tui.wording import Numeric
 
 
-@command("More")
+@command
 def repair(
     model: ModelName,
     *,

@@ -14,7 +14,7 @@ from lmhead_tui.export.report import write_report
 from lmhead_tui.export.saving import check_destination
 
 
-@command("Sign off")
+@command
 def report(
     model: ModelName,
     *,

@@ -17,7 +17,7 @@ from lmhead_tui.wording import Numeric, counted, some_ids
 _MODEL = "Show this model's standing decisions, conflicts, accepted problems and signature."
 
 
-@command("Review")
+@command
 def reviews(
     model: Annotated[
         str | None, typer.Argument(metavar="[MODEL]", help=_MODEL, show_default=False)

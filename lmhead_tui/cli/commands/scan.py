@@ -13,7 +13,7 @@ from lmhead_tui.features.scan.run import FileCount, Scan, check_files, scan_file
 from lmhead_tui.wording import Numeric, counted
 
 
-@command("More")
+@command
 def scan(
     name: ModelName,
     files: Annotated[

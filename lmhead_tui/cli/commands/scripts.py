@@ -10,7 +10,7 @@ from lmhead_tui.cli.watching import opened
 from lmhead_tui.wording import Numeric
 
 
-@command("Look")
+@command
 def scripts(
     name: ModelName, *, as_json: AsJson = False, reveal: Reveal = False, settings: Settings
 ) -> None:

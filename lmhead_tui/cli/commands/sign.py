@@ -13,7 +13,7 @@ from lmhead_tui.review.decision import checked_prose
 from lmhead_tui.signoff.signing import sign_off
 
 
-@command("Sign off")
+@command
 def sign(
     model: ModelName,
     *,

@@ -9,7 +9,7 @@ from lmhead_tui.cli.watching import opened, watching
 from lmhead_tui.features.suggestions.run import list_suggestions
 
 
-@command("Review")
+@command
 def suggestions(
     name: ModelName, *, as_json: AsJson = False, reveal: Reveal = False, settings: Settings
 ) -> None:

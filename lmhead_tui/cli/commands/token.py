@@ -16,7 +16,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.topics.detail import TokenWithTopics, token_with_topics
 
 
-@command("Look")
+@command
 def token(
     name: ModelName,
     token_id: Annotated[

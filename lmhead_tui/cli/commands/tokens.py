@@ -21,7 +21,7 @@ _FILTER_HELP = (
 )
 
 
-@command("Look")
+@command
 def tokens(
     name: ModelName,
     *,

@@ -20,7 +20,7 @@ from lmhead_tui.wording import counted
 _SHOWN_MATCHES = 10
 
 
-@command("Look")
+@command
 def topics(
     name: ModelName,
     *,

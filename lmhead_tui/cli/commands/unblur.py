@@ -9,7 +9,7 @@ from lmhead_tui.cli.watching import opened
 from lmhead_tui.wording import counted
 
 
-@command("Review")
+@command
 def unblur(model: ModelName, ids: TokenIds, *, settings: Settings) -> None:
     """Treat tokens as harmless, whatever the lexicon says."""
     token_ids = set(parse_ids(ids))

@@ -11,7 +11,7 @@ from lmhead_tui.cli.watching import opened
 from lmhead_tui.wording import counted
 
 
-@command("Review")
+@command
 def unflag(
     model: ModelName,
     ids: Ids = None,

@@ -16,7 +16,7 @@ from lmhead_tui.cli.watching import opened, watching
 from lmhead_tui.wording import figure
 
 
-@command("Look")
+@command
 def vectors(
     name: ModelName,
     *,

@@ -17,7 +17,7 @@ from lmhead_tui.features.verify.run import VerifiedToken, candidates, open_to_ru
 from lmhead_tui.wording import Numeric, counted, figure
 
 
-@command("Run the model")
+@command
 def verify(
     name: ModelName,
     *,

@@ -25,6 +25,7 @@ def write_report(
 ) -> None:
     """Atomically. Without `reveal`, no sensitive text is in the file."""
     check_destination(path)
+    model.catch_up(progress)
     check = check_model(model, against=against, reveal=reveal, progress=progress)
     subject = Subject(model, against, reveal, progress, check)
     modules = {
