@@ -154,7 +154,8 @@ class DataFile:
             else:
                 batches = _ids_in(pieces) if self.format == "ids" else self._of_json(pieces)
         for batch in batches:
-            ids = sum(len(part) for part in batch.parts if type(part) is list)
+            has_ids = list in {*map(type, batch.parts)}
+            ids = sum(len(part) for part in batch.parts if type(part) is list) if has_ids else 0
             self.token_ids += ids
             self.characters += sum(map(len, batch.parts)) - ids
             yield batch

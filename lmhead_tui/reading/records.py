@@ -6,7 +6,10 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain, compress
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.reading.json_stream import MAX_DEPTH, TOO_DEEP, LimitError
@@ -30,7 +33,7 @@ _MAY_HOLD_JSON = frozenset(
 _TEXT_FIELDS = ("text", "content")
 _ROLES = {"human": "user", "gpt": "assistant", "bot": "assistant", "model": "assistant"}
 _MOST_FIELDS_NAMED = 20
-_SCALARS = {int, float, bool, type(None)}
+_FLAT = {str, int, float, bool, type(None)}
 
 
 class Parts(NamedTuple):
@@ -53,22 +56,13 @@ class RecordReader:
 
     def parts(self, records: list[Any], first_line: int) -> Parts:
         """Of records that stand on lines in a row."""
+        if not self._main_text and (flat := _flat_parts(records, first_line)):
+            self.line = first_line + len(records) - 1
+            return flat
         parts: list[Part] = []
         lines: list[int] = []
         for line, record in enumerate(records, first_line):
             self.line = line
-            if type(record) is dict and not self._main_text and _MAY_HOLD_JSON.isdisjoint(record):
-                # Most records are flat, and the calls below would cost more than their parsing.
-                before = len(parts)
-                for value in record.values():
-                    if type(value) is str:
-                        parts.append(value)
-                        lines.append(line)
-                    elif type(value) not in _SCALARS:
-                        del parts[before:], lines[before:]
-                        break
-                else:
-                    continue
             self._add(record, parts, "", 1)
             lines += [line] * (len(parts) - len(lines))
         return Parts(parts, lines)
@@ -147,11 +141,6 @@ class RecordReader:
                 self._add(value, parts, key, depth + 1)
 
     def _add_chat(self, chat: list[Any], tools: object, parts: list[Part], depth: int) -> None:
-        bare: list[Part] = []
-        for message in chat:
-            said = {key: value for key, value in message.items() if key not in ("role", "from")}
-            self._add(said, bare, "", depth + 2)
-        self._add(tools, bare, "tools", depth + 1)
         if self._render:
             try:
                 parts.append(self._render([*map(_message, chat)], tools))
@@ -159,8 +148,28 @@ class RecordReader:
                 return
             except LmheadError as error:
                 self._chat_fault = str(error)
+            except RecursionError:
+                raise LimitError(TOO_DEEP) from None
         self._counts["bare chats"] += 1
-        parts += bare
+        for message in chat:
+            said = {key: value for key, value in message.items() if key not in ("role", "from")}
+            self._add(said, parts, "", depth + 2)
+        self._add(tools, parts, "tools", depth + 1)
+
+
+def _flat_parts(records: list[Any], first_line: int) -> Parts | None:
+    """Most records hold only strings and numbers, and a loop would cost more than their parsing."""
+    if {*map(type, records)} != {dict}:
+        return None
+    values = [*chain.from_iterable(map(dict.values, records))]
+    kinds = {*map(type, values)}
+    if not (kinds <= _FLAT and _MAY_HOLD_JSON.isdisjoint(chain.from_iterable(records))):
+        return None
+    lines = np.repeat(np.arange(len(records)) + first_line, [*map(len, records)]).tolist()
+    if kinds == {str}:
+        return Parts(values, lines)
+    is_text = [type(value) is str for value in values]
+    return Parts([*compress(values, is_text)], [*compress(lines, is_text)])
 
 
 def _unpacked(value: object) -> object:

@@ -75,7 +75,7 @@ class Finder:
                 texts.append(item.text)
                 places.append(item)
                 characters += len(item.text)
-            elif list not in map(type, item.parts):
+            elif list not in {*map(type, item.parts)}:
                 texts += cast(list[str], item.parts)
                 places += item.lines
                 characters += sum(map(len, item.parts))
@@ -100,7 +100,10 @@ class Finder:
     def _in_texts(self, batch: list[str], places: list[Passage | int]) -> Iterator[tuple[int, int]]:
         if not batch:
             return
-        texts = [*map(as_utf8, batch)]
+        try:
+            texts = [*map(str.encode, batch)]
+        except UnicodeEncodeError:
+            texts = [*map(as_utf8, batch)]
         block = SEPARATOR.join([b"", *texts, b""])
         starts, ends = (one.tolist() for one in self._prefilter.spans(block))
         # A separator stays on a span that starts or ends its text, where tokens can differ.
@@ -117,7 +120,7 @@ class Finder:
         if not found:
             return
         ids, offsets = np.array(found).T
-        text_starts = np.cumsum([1, *(len(text) + 1 for text in texts)])
+        text_starts = np.cumsum(np.array([0, *map(len, texts)]) + 1)
         owners = np.searchsorted(text_starts, offsets, "right") - 1
         touched, owner = np.unique(owners, return_inverse=True)
         facts = np.array([_in_bytes(places[i], *text_starts[i : i + 2]) for i in touched])

@@ -64,6 +64,8 @@ class Prefilter:
         self._folding = bytes(
             ord(self._images[chr(code)] or chr(code)) if code < 128 else code for code in range(256)
         )
+        self._plain = bytes(code for code in _ASCII if self._images[chr(code)]) + SEPARATOR
+        self._folds = self._folding != bytes(range(256))
         self._seam_after = self._bytes_before_seams()
         letters = [one for one in ascii_lowercase if self._seam_after[ord(one)]]
         self.before = self._letter = next(iter(letters), "a")
@@ -88,7 +90,8 @@ class Prefilter:
         if self.has_seams:
             changed = self._changed_in(block)
             if not self._anywhere:
-                found = _starts(self._search, block.translate(self._folding))
+                folded = block.translate(self._folding) if self._folds else block
+                found = _starts(self._search, folded)
                 found += _starts(_automaton(changed), block)
                 if not found:
                     return cuts[:0], cuts[:0]
@@ -104,8 +107,8 @@ class Prefilter:
 
     def _changed_in(self, block: bytes) -> set[bytes]:
         """The characters of `block` that do not come out of the tokenizer as they went in."""
-        plain = bytes(code for code in _ASCII if self._images[chr(code)]) + SEPARATOR
-        others = np.frombuffer(block.translate(None, plain).decode().encode("utf-32-le"), "<u4")
+        rest = block.translate(None, self._plain).decode()
+        others = np.frombuffer(rest.encode("utf-32-le"), "<u4")
         characters = [*map(chr, np.unique(others).tolist())]
         for character in characters:
             if character not in self._images:
