@@ -13,6 +13,9 @@ from textual.keys import Keys
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.folders import config_folder
+from lmhead_tui.reading.tables import BadRowError, read_document
+
+_MAX_CHARACTERS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -125,11 +128,13 @@ class Keymap:
 def load_keymap() -> Keymap:
     """The defaults, changed by `[keys]` in config.toml. A key given away leaves its old action."""
     path = config_folder() / "config.toml"
-    try:
-        config = tomllib.loads(path.read_text("utf-8-sig"))
-    except FileNotFoundError:
+    if not path.exists():
         return Keymap()
-    except (OSError, ValueError) as error:
+    try:
+        config = tomllib.loads(read_document(path, _MAX_CHARACTERS).text)
+    except BadRowError as error:
+        raise error.within(str(path)) from None
+    except (ValueError, RecursionError) as error:
         raise LmheadError(f"Cannot read {path}: {error}.") from error
     changed: dict[str, list[str]] = {}
     for section, table in config.items():

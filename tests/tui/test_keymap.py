@@ -40,6 +40,8 @@ def test_a_config_as_people_type_it():
     ("text", "cause"),
     [
         ("[keys]\nflag = f", "line 2"),
+        pytest.param("# long\n" * 10_000, "over 65,536 characters", id="long"),
+        pytest.param("a = " + "[" * 5000, "Cannot read", id="deep"),
         ('flag = "f"', r"only a \[keys\] table"),
         ('[keys]\nflog = "f"', "no action 'flog'"),
         ('[keys]\nflag = "ctrl+c"', "no key that can be given"),
