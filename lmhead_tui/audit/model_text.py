@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lmhead_tui.audit.model import Model
-from lmhead_tui.checkpoint.chat.sandbox import Sandbox, TemplateError, TemplateLimitError
+from lmhead_tui.checkpoint.chat.sandbox import Sandbox
 from lmhead_tui.checkpoint.chat.template import ChatTemplate
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.reading.files import File
-from lmhead_tui.reading.records import Message
+from lmhead_tui.reading.records import Chat
 from lmhead_tui.reading.texts import ModelText, Text, check_texts
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ class ChatRenderer:
 
     def __init__(self, model: Model) -> None:
         self._origin, self._sandbox = model.origin, Sandbox()
+        self._has_weights = model.has_weights
         self._given_up: str | None = None
         weakref.finalize(self, self._sandbox.close)
 
@@ -53,25 +54,28 @@ class ChatRenderer:
     def _template(self) -> ChatTemplate:
         from lmhead_tui.checkpoint.chat.settings import read_chat_settings
 
-        templates = read_chat_settings(self._origin.checkpoint(), self._origin.options).templates
+        location = self._origin.checkpoint() if self._has_weights else self._origin.location
+        templates = read_chat_settings(location, self._origin.options).templates
         if not templates:
             raise LmheadError("The model has no chat template.")
         return templates[0]
 
-    def __call__(self, messages: list[Message], tools: object) -> str:
+    def __call__(self, chats: list[Chat]) -> list[str | None]:
         if self._given_up:
             raise LmheadError(self._given_up)
-        if isinstance(tools, str):  # Arrow has no type for a tool's free-form schema.
-            with suppress(ValueError, RecursionError):
-                tools = json.loads(tools or "null")
         try:
-            return self._template.render(self._sandbox, messages, tools=tools or None)
-        except TemplateLimitError as error:
-            self._given_up = str(error)
-            raise
-        except TemplateError:
-            # The template's own words may quote the data, which may be sensitive.
-            raise LmheadError("The template refused them. Check their roles and fields.") from None
+            template = self._template
+            requests = [template.variables(one.messages, tools=_tools(one.tools)) for one in chats]
+            results = self._sandbox.render_each(template.source, requests)
         except LmheadError as error:
             self._given_up = str(error)
             raise
+        # The template's own words may quote the data, which may be sensitive.
+        return [one if isinstance(one, str) else None for one in results]
+
+
+def _tools(stored: object) -> object:
+    if isinstance(stored, str):  # Arrow has no type for a tool's free-form schema.
+        with suppress(ValueError, RecursionError):
+            return json.loads(stored or "null") or None
+    return stored or None

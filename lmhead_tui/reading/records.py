@@ -3,10 +3,10 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import chain, compress
+from itertools import chain, compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,6 @@ from lmhead_tui.wording import counted, some_of
 
 Part = str | list[int]
 Message = dict[str, Any]
-Render = Callable[[list[Message], object], str]
-"""Takes the messages and the tools. Its LmheadError says why it cannot render them."""
 
 _ID_FIELD = re.compile(
     r"(?!(n|num|max|total|count)_)(.*_)?(input_?ids|token_?ids|tokens)"
@@ -32,6 +30,7 @@ _MAY_HOLD_JSON = frozenset(
 )
 _TEXT_FIELDS = ("text", "content")
 _ROLES = {"human": "user", "gpt": "assistant", "bot": "assistant", "model": "assistant"}
+_REFUSED = "The template refused them. Check their roles and fields."
 _MOST_FIELDS_NAMED = 20
 _FLAT = {str, int, float, bool, type(None)}
 
@@ -43,13 +42,23 @@ class Parts(NamedTuple):
     lines: list[int]
 
 
+class Chat(NamedTuple):
+    messages: list[Message]
+    tools: object
+
+
+Render = Callable[[list[Chat]], list[str | None]]
+"""None is for a chat that the template refuses. An LmheadError says why none can be rendered."""
+_Found = list[Part | Chat]
+
+
 class RecordReader:
     """With `main_text`, a record's text or chat stands alone, without its URL, date and so on."""
 
     def __init__(self, render: Render | None, main_text: bool) -> None:
         self._render, self._main_text = render, main_text
         self._counts: Counter[str] = Counter()
-        self._chat_fault = "No chat template was given."
+        self._chat_fault = _REFUSED if render else "No chat template was given."
         self.line = 0
         """Of the record that was read last."""
         self._unread: set[str] = set()
@@ -59,13 +68,13 @@ class RecordReader:
         if not self._main_text and (flat := _flat_parts(records, first_line)):
             self.line = first_line + len(records) - 1
             return flat
-        parts: list[Part] = []
+        parts: _Found = []
         lines: list[int] = []
         for line, record in enumerate(records, first_line):
             self.line = line
             self._add(record, parts, "", 1)
             lines += [line] * (len(parts) - len(lines))
-        return Parts(parts, lines)
+        return self._with_chats_rendered(parts, lines)
 
     def how_read(self) -> list[str]:
         return [
@@ -89,7 +98,7 @@ class RecordReader:
             )
         return said
 
-    def _add(self, value: object, parts: list[Part], key: str, depth: int) -> None:
+    def _add(self, value: object, parts: _Found, key: str, depth: int) -> None:
         if isinstance(value, str):
             parts.append(value)
         elif isinstance(value, bytes):
@@ -102,7 +111,7 @@ class RecordReader:
         elif isinstance(value, dict):
             self._add_fields(value, parts, depth)
         elif _is_chat(value):
-            self._add_chat(list(value), None, parts, depth)
+            parts.append(Chat([*map(_message, value)], None))
         elif not _is_numbers(value):
             for item in value:
                 self._add(item, parts, key, depth + 1)
@@ -112,7 +121,7 @@ class RecordReader:
         elif not _NOT_TOKENS.fullmatch(key) and len(self._unread) < _MOST_FIELDS_NAMED:
             self._unread.add(key)
 
-    def _add_fields(self, record: dict[str, Any], parts: list[Part], depth: int) -> None:
+    def _add_fields(self, record: dict[str, Any], parts: _Found, depth: int) -> None:
         record = record | {key: _unpacked(record[key]) for key in _MAY_HOLD_JSON & record.keys()}
         lists = {key: value for key, value in record.items() if type(value) is list}
         chats = {}
@@ -128,7 +137,7 @@ class RecordReader:
             for chat in chats.values():
                 if chat is not prompt:
                     whole = chat if chat[: len(prompt)] == prompt else prompt + chat
-                    self._add_chat(whole, record.get("tools"), parts, depth)
+                    parts.append(Chat([*map(_message, whole)], record.get("tools")))
         if self._main_text:
             main = [record[key] for key in _TEXT_FIELDS if isinstance(record.get(key), str)]
             if chats or main:
@@ -140,21 +149,36 @@ class RecordReader:
             elif key not in chats and not (chats and key == "tools"):
                 self._add(value, parts, key, depth + 1)
 
-    def _add_chat(self, chat: list[Any], tools: object, parts: list[Part], depth: int) -> None:
-        if self._render:
-            try:
-                parts.append(self._render([*map(_message, chat)], tools))
-                self._counts["chats"] += 1
-                return
-            except LmheadError as error:
-                self._chat_fault = str(error)
-            except RecursionError:
-                raise LimitError(TOO_DEEP) from None
-        self._counts["bare chats"] += 1
-        for message in chat:
-            said = {key: value for key, value in message.items() if key not in ("role", "from")}
-            self._add(said, parts, "", depth + 2)
-        self._add(tools, parts, "tools", depth + 1)
+    def _with_chats_rendered(self, found: _Found, lines: list[int]) -> Parts:
+        """All at once, since an exchange with the template's process costs more than a chat."""
+        chats = [one for one in found if isinstance(one, Chat)]
+        texts: Iterator[str | None] = repeat(None)
+        try:
+            texts = iter(self._render(chats)) if chats and self._render else texts
+        except LmheadError as error:
+            self._chat_fault = str(error)
+        except RecursionError:
+            raise LimitError(TOO_DEEP) from None
+        whole = Parts([], [])
+        for one, line in zip(found, lines, strict=True):
+            parts = self._parts_of(one, next(texts)) if isinstance(one, Chat) else [one]
+            whole.parts.extend(parts)
+            whole.lines.extend([line] * len(parts))
+        return whole
+
+    def _parts_of(self, chat: Chat, rendered: str | None) -> list[Part]:
+        self._counts["bare chats" if rendered is None else "chats"] += 1
+        if rendered is not None:
+            return [rendered]
+        found: _Found = []
+        for message in chat.messages:
+            self._add({key: one for key, one in message.items() if key != "role"}, found, "", 3)
+        self._add(chat.tools, found, "tools", 2)
+        return [
+            part
+            for one in found
+            for part in (self._parts_of(one, None) if isinstance(one, Chat) else [one])
+        ]
 
 
 def _flat_parts(records: list[Any], first_line: int) -> Parts | None:
@@ -204,8 +228,10 @@ def _is_chat(values: list[Any] | tuple[Any, ...]) -> bool:
 def _message(turn: Message) -> Message:
     """ShareGPT's turns get the usual names. Arrow fills absent fields with nulls, which go."""
     message = {key: value for key, value in turn.items() if value is not None}
-    role = turn.get("role") or turn.get("from")
-    content = next((message[key] for key in ("content", "value", "text") if key in message), "")
+    speaker = message.pop("from", None)
+    role = message.get("role") or speaker
+    said = next((key for key in ("content", "value", "text") if key in message), "content")
+    content = message.pop(said, "")
     return {**message, "role": _ROLES.get(str(role), role), "content": content}
 
 

@@ -51,17 +51,13 @@ class Text:
             )
         self.digest = digest.hexdigest()
 
-    @property
-    def path(self) -> "Text":
-        return self
-
     def passages(self, characters: int) -> Iterator[str]:
         """All of the text, in pieces of that length."""
         return in_pieces(self._pieces(silent, []), characters)
 
     def _pieces(self, progress: Progress, warnings: list[str]) -> Iterator[str]:
-        render, started = self._model and self._model.render, False
-        copy = self._copy and Path(self._copy.name)
+        render, started = self._model.render if self._model else None, False
+        copy = Path(self._copy.name) if self._copy else None
         for name in self._files:
             file = DataFile(name, render, main_text=True, copy=copy)
             try:
@@ -88,9 +84,6 @@ class Text:
             return self._model.decode(ids)
         except LmheadError as error:
             raise LmheadError(f"Line {line:,} of {name} holds token ids. {error}") from None
-
-
-passages = Text.passages
 
 
 def check_texts(

@@ -8,6 +8,7 @@ import pytest
 import torch
 from huggingface_hub import constants, hf_hub_download
 
+from lmhead_tui.checkpoint.chat.settings import read_chat_settings
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.checkpoint.files import local_files
 from lmhead_tui.checkpoint.head import open_head
@@ -132,9 +133,11 @@ def test_weights_in_a_subfolder_are_pointed_out(fake_hub):
 )
 def test_a_subfolder_opens_with_the_tokenizer_at_the_root(served, typed):
     save(served.folder / "checkpoint-500", {"lm_head.weight": EMBEDDING})
+    (served.folder / "chat_template.jinja").write_text("{{ 1 }}")
     assert holds(head_of(typed), EMBEDDING)
     assert tokenizer_of(typed).encoder.token_to_id("Ġcat")
     assert local_files(locate(typed)).name == "checkpoint-500"
+    assert read_chat_settings(locate(typed), ReadOptions()).templates[0].source == "{{ 1 }}"
     with pytest.raises(LmheadError, match=r"no file or folder checkpoint-50\. .*checkpoint-500"):
         locate(f"{MODEL}/checkpoint-50")
 

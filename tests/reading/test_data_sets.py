@@ -228,6 +228,8 @@ def test_chats_go_through_the_template(lmhead, tiny_model, tmp_path):
     assert text_of(texts_for(open_model(str(chat_model), Settings()), [path])) == (
         "user: zzqx\n\n\nassistant: zzqx\n\n\nuser: a\nassistant: b\n\n\na zzqx\n\n cat zzqx"
     )
+    alone = lmhead("scan", chat_model / "tokenizer.json", packed).out
+    assert "1 record went through the model's chat template" in alone
     run = lmhead("scan", tiny_model, path, "--json")
     assert counts(run) == {GLITCH: 2}
     assert "4 chats read without a template's markers. The model has no chat template" in run.err

@@ -4,7 +4,7 @@ import json
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -43,13 +43,22 @@ class Sandbox:
         self.close()
 
     def render(self, source: str, variables: Mapping[str, object]) -> str:
+        (result,) = self.render_each(source, [variables])
+        if isinstance(result, TemplateError):
+            raise result
+        return result
+
+    def render_each(
+        self, source: str, requests: Sequence[Mapping[str, object]]
+    ) -> list[str | TemplateError]:
+        """In one exchange with the worker. Only a TemplateLimitError is raised."""
         if len(source) > MAX_TEMPLATE_CHARACTERS:
             raise TemplateLimitError(f"it is longer than {MAX_TEMPLATE_CHARACTERS:,} characters")
         worker = self._worker = self._worker or _start_worker()
         assert worker.stdin
         assert worker.stdout
         with suppress(BrokenPipeError):
-            worker.stdin.write(json.dumps([source, variables], default=str).encode() + b"\n")
+            worker.stdin.write(json.dumps([source, requests], default=str).encode() + b"\n")
             worker.stdin.flush()
         if not (line := worker.stdout.readline()).endswith(b"\n"):
             timed_out = worker.wait() == -signal.SIGPROF
@@ -59,10 +68,10 @@ class Sandbox:
                 if timed_out
                 else "the process that ran it crashed"
             )
-        reply: dict[str, str] = json.loads(line)
-        if "fault" in reply:
-            raise TemplateError(reply["fault"])
-        return reply["text"]
+        return [
+            TemplateError(reply["fault"]) if "fault" in reply else reply["text"]
+            for reply in json.loads(line)
+        ]
 
     def close(self) -> None:
         if worker := self._worker:

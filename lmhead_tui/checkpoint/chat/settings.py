@@ -10,7 +10,7 @@ from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.facts import Location, ReadOptions
 from lmhead_tui.checkpoint.formats.shards import find_shards
 from lmhead_tui.checkpoint.locate import locate
-from lmhead_tui.checkpoint.source import Source, open_source, reading
+from lmhead_tui.checkpoint.source import Source, open_source, open_tokenizer_source, reading
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
 
@@ -62,7 +62,9 @@ def read_chat_settings(
     source = open_source(location)
     if file := _gguf_file(source, progress):
         return _from_gguf(source, file, progress)
-    beside_tokenizer = open_source(locate(options.tokenizer)) if options.tokenizer else source
+    beside_tokenizer = open_tokenizer_source(
+        locate(options.tokenizer) if options.tokenizer else location
+    )
     tokenizer_config = beside_tokenizer.json("tokenizer_config.json", progress)
     named = _named_tokens(tokenizer_config)
     # transformers reads the older file only for a tokenizer that was saved in the older way.

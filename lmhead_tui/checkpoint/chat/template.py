@@ -18,7 +18,8 @@ class ChatTemplate:
 
     def render(self, sandbox: Sandbox, messages: Sequence[Message], **variables: object) -> str:
         """Raises TemplateError. `variables` may hold `tools` or `add_generation_prompt`."""
+        return sandbox.render(self.source, self.variables(messages, **variables))
+
+    def variables(self, messages: Sequence[Message], **variables: object) -> dict[str, object]:
         defaults = {"add_generation_prompt": False, "tools": None, "documents": None}
-        return sandbox.render(
-            self.source, {**self.named_tokens, **defaults, **variables, "messages": messages}
-        )
+        return {**self.named_tokens, **defaults, **variables, "messages": messages}

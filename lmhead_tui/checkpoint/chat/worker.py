@@ -2,7 +2,7 @@
 
 Jinja's sandbox keeps a template from Python's internals, but not from looping for ever or
 filling the memory. Only a process of its own can be held to limits on both.
-Each line of stdin is a JSON request, and each line of stdout the reply.
+Each line of stdin is a template and a list of requests in JSON, and each of stdout the replies.
 """
 
 import json
@@ -69,10 +69,13 @@ def _serve(seconds: int, memory: int, most_characters: int) -> None:
     with suppress(ValueError):  # The limit is lower already, or the system has none (macOS).
         resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
     for line in sys.stdin:
-        # The timer counts CPU time, so a busy machine does not trip it. It ends the process.
-        signal.setitimer(signal.ITIMER_PROF, seconds)
-        source, variables = json.loads(line)
-        print(json.dumps(_reply(source, variables, most_characters)), flush=True)
+        source, requests = json.loads(line)
+        replies = []
+        for variables in requests:
+            # The timer counts CPU time, so a busy machine does not trip it. It ends the process.
+            signal.setitimer(signal.ITIMER_PROF, seconds)
+            replies.append(_reply(source, variables, most_characters))
+        print(json.dumps(replies), flush=True)
 
 
 if __name__ == "__main__":
