@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from lmhead_tui.review.decision import Decision, Opinion, StandingDecision
+from lmhead_tui.review.decision import Decision, Opinion, StandingDecision, Verdict
 
 Decided = TypeVar("Decided", Decision, StandingDecision)
 
@@ -31,25 +31,25 @@ def merged(held: Decided, given: Decided) -> Decided:
 
 def in_conflict(first: Decided, second: Decided) -> Decided:
     """Of a flag and a dismissal, the flag, with the dismissal recorded against it."""
-    flag = first if first.verdict == "flagged" else second
-    dismissal = second if flag is first else first
+    flag: Decided = first if first.verdict == "flagged" else second
+    dismissal: Decided = second if flag is first else first
     opinion = Opinion(dismissal.reviewer, dismissal.decided_at, dismissal.note)
     return replace(flag, dissent=_latest([*flag.dissent, opinion]))
 
 
 def in_place_of(earlier: Decision | StandingDecision | None, decision: Decided) -> Decided:
     """`decision` as made by someone who had `earlier` before them, which resolves its conflict."""
-    if earlier is None:
-        return decision
-    losing: list[Opinion]
-    if earlier.verdict == decision.verdict:
-        losing = [*earlier.overrules, *earlier.dissent]
-    else:
-        losing = [Opinion(earlier.reviewer, earlier.decided_at)] if earlier.dissent else []
+    losing: list[Opinion] = _losing(earlier, decision.verdict) if earlier else []
     if not losing:
         return decision
-    losing = [replace(opinion, note=None) for opinion in losing]
     return replace(decision, overrules=_latest([*decision.overrules, *losing]))
+
+
+def _losing(earlier: Decision | StandingDecision, verdict: Verdict) -> list[Opinion]:
+    """The opinions that a new verdict overrules, without their notes."""
+    if earlier.verdict == verdict:
+        return [replace(one, note=None) for one in (*earlier.overrules, *earlier.dissent)]
+    return [Opinion(earlier.reviewer, earlier.decided_at)] if earlier.dissent else []
 
 
 def _overrules(decision: Decided, other: Decided | Opinion) -> bool:
