@@ -3,7 +3,7 @@
 python -m benchmarks.sensitive [--phrases FILE] [--also MODEL...] [--o200k TIKTOKEN_FILE]
 
 FILE has a phrase a line, and their tiers are counted. Each MODEL, which may be a tokenizer file,
-joins the table of tiers. With o200k_base.tiktoken, the advert tier is scored on held-out labels.
+joins the table of tiers. With o200k_base.tiktoken, the advert tier is scored on labelled tokens.
 """
 
 import argparse
@@ -61,7 +61,7 @@ def print_tiers(models: Iterable[Model]) -> None:
         print_row(model.label, *adverts.tiers.values(), adverts.pollution, scripts, untrained)
 
 
-def print_held_out(model: Model) -> None:
+def print_labelled(model: Model) -> None:
     adverts = {*find_adverts(model).ids}
 
     def share(ids: list[int]) -> str:
@@ -73,7 +73,7 @@ def print_held_out(model: Model) -> None:
         label: [key for labels in groups.values() for key in labels[label]]
         for label in ("spam", "unsure", "honest")
     }
-    print_headings("Held-out tokens", "Spam in advert", "With the unsure", "Honest in advert")
+    print_headings("Labelled tokens", "Spam in advert", "With the unsure", "Honest in advert")
     for name, labels in groups.items():
         spam, unsure, honest = labels["spam"], labels["unsure"], labels["honest"]
         print_row(name, share(spam), share(spam + unsure), share(honest))
@@ -98,7 +98,7 @@ def main() -> None:
         print_row(model.label, tallied(h.category for h in model.listed.values()), tallied(scripts))
     print_tiers([*models, *(open_model(name, Settings()) for name in [CHAT, *arguments.also])])
     if arguments.o200k:
-        print_held_out(open_model(arguments.o200k, Settings()))
+        print_labelled(open_model(arguments.o200k, Settings()))
     largest = max(models, key=lambda model: model.rows).vocabulary.tokens
     _, seconds = scan([*islice(cycle(largest), SCANNED)])
     print(f"\n{SCANNED:,} tokens are scanned in {seconds:.2f} s of CPU.")
