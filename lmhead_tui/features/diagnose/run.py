@@ -21,7 +21,7 @@ from lmhead_tui.features.diagnose.rules import missing_head, non_finite, random_
 from lmhead_tui.features.diagnose.rules.table import checked_rules
 from lmhead_tui.progress import Progress, silent
 
-_VERSION = 3
+_VERSION = 4
 """Raise it whenever a rule, a threshold or a message changes."""
 _STOP_AN_ANALYSIS = {missing_head.NAME, non_finite.NAME, random_head.NAME}
 

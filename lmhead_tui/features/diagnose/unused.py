@@ -14,6 +14,8 @@ _MOST_ROWS = 128
 _FEWEST_ROWS = 3
 _WIDEST = 0.3
 _LEAST_PUSH = 0.15
+_EXACT = 1e-5
+"""Rows that went through training started apart, and are never exactly equal."""
 _USUAL_COSINES = 0.9
 
 
@@ -38,7 +40,11 @@ def unused_groups(head: Matrix, never_seen: Ids, *seldom_seen: Ids) -> list[Unus
     others = [group for ids in seldom_seen if (group := _tight_group(head, ids))]
     # Rows that were filled in after training, as copies of the stop token say, are tight too.
     if not sure:
-        return [group for group in others if _was_pushed(head, group)]
+        return [
+            group
+            for group in others
+            if group.radius > _EXACT * head.spread and _was_pushed(head, group)
+        ]
     return [sure, *(group for group in others if _lies_beside(head, group, sure))]
 
 

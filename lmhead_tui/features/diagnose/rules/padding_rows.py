@@ -23,7 +23,7 @@ def check(case: Case) -> Iterator[Problem]:
     if matrices.unused:
         live = ids[~matrices.pushed_down(ids, _LEAST_PUSH)].tolist()
     else:
-        initial = RowState.ZERO, RowState.MEAN, RowState.RANDOM
+        initial = RowState.ZERO, RowState.MEAN, RowState.RANDOM, RowState.COPIED
         live = [key for key, state in matrices.output_judge.states(ids).items() if state in initial]
     if live:
         yield Problem(
