@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 # Added to the cosine of two topics of one group, so that each group keeps to a region of the map.
@@ -25,10 +25,23 @@ def list_order(cosines: NDArray[np.float32], groups: NDArray[np.uint8]) -> NDArr
     for group in np.unique(groups):
         topics = np.flatnonzero(groups == group)
         if len(topics) > 2:
-            distances = squareform(1 - cosines[np.ix_(topics, topics)], checks=False).clip(0)
-            tree = linkage(distances, "average", optimal_ordering=True)
-            order[groups[order] == group] = topics[leaves_list(tree)]
+            order[groups[order] == group] = topics[_leaves(cosines[np.ix_(topics, topics)])]
     return order
+
+
+def _leaves(cosines: NDArray[np.float32]) -> list[int]:
+    """Two branches are joined by their most alike ends.
+
+    scipy's optimal order takes seconds, and holds the GIL, which would freeze the screen.
+    """
+    tree = linkage(squareform(1 - cosines, checks=False).clip(0), "average")
+    branches = [[leaf] for leaf in range(len(cosines))]
+    for left, right in tree[:, :2].astype(int).tolist():
+        one, other = branches[left], branches[right]
+        ways = [(first, second) for first in (one, one[::-1]) for second in (other, other[::-1])]
+        first, second = max(ways, key=lambda way: cosines[way[0][-1], way[1][0]])
+        branches.append(first + second)
+    return branches[-1]
 
 
 def map_positions(cosines: NDArray[np.float32], groups: NDArray[np.uint8]) -> NDArray[np.float32]:

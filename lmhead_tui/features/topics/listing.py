@@ -61,7 +61,8 @@ class Catalogue:
         """`is_hidden` is for a screen, on which single tokens can be revealed."""
         self.model, self.topics, self.reveal = model, topics, reveal
         self._is_hidden = is_hidden or partial(model.is_hidden, reveal=reveal)
-        self.sensitive = {one.index: one for one in sensitive_topics(model, topics)}
+        gathered = sensitive_topics(topics.members, model.sensitivity.categories, model.rows)
+        self.sensitive = {one.index: one for one in gathered}
         """By index, least likely by chance first."""
         self.sensitive_counts = topics.members.count(model.sensitivity.mask)
         self.glitch_heavy = glitch_heavy(model, topics)

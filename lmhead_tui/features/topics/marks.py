@@ -1,5 +1,6 @@
 """Topics that need a look: those where a sensitive category or untrained tokens gather."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,12 @@ from numpy.typing import NDArray
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.detect.concentration import gatherings
-from lmhead_tui.features.topics.result import Topics
+from lmhead_tui.features.topics.result import LEADING, Members, Topics
 
 SENSITIVE_DEPTH = 100
 GLITCH_HEAVY_SHARE = 0.25
+# Hits at its edge do not make a topic sensitive: "casino" is a late member of the hotels.
+_FEWEST_LEADING = 2
 
 
 @dataclass(frozen=True)
@@ -26,20 +29,24 @@ class SensitiveTopic:
     """The chance of as many in any topic, for any category (Bonferroni)."""
 
 
-def sensitive_topics(model: Model, topics: Topics) -> list[SensitiveTopic]:
+def sensitive_topics(
+    members: Members, categories: Mapping[int, str], rows: int
+) -> list[SensitiveTopic]:
     """Least likely by chance first, each under its least likely category.
 
     They follow the lexicon and the user's blurs, so they are worked out afresh, in milliseconds.
     """
-    members = topics.members
     depths = np.minimum(members.sizes, SENSITIVE_DEPTH)
     found: dict[int, SensitiveTopic] = {}
     for one in gatherings(
         lambda mask: members.count(mask, SENSITIVE_DEPTH),
         depths,
-        model.sensitivity.categories,
-        model.rows,
+        categories,
+        rows,
     ):
+        leading = [categories.get(key) for key in members.ids_of(one.place, LEADING).tolist()]
+        if leading.count(one.category) < _FEWEST_LEADING:
+            continue
         depth = int(depths[one.place])
         found.setdefault(
             one.place, SensitiveTopic(one.place, one.category, one.count, depth, one.p_value)

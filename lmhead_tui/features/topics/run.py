@@ -1,13 +1,16 @@
 """A model's topics, computed on first need and then cached."""
 
+from dataclasses import replace
 from threading import Lock
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from lmhead_tui.audit.geometry import over_rows
 from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.sensitivity import lexicon_hits
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.cache.slots import Slot, slot
+from lmhead_tui.detect.lexicon.sources import Lexicon
 from lmhead_tui.features.topics.grouping import group_codes
 from lmhead_tui.features.topics.result import Members, Topics
 from lmhead_tui.features.topics.whitening import Whitening
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
     from lmhead_tui.compute.stream import RowStream
     from lmhead_tui.features.topics.search import Found
 
-_VERSION = 1
+_VERSION = 2
 _MEMBER_ARRAYS = ("offsets", "ids", "scores")
 _TOPIC_ARRAYS = ("axes", "centred_vcs", "group_codes", "positions")
 _loaded: WeakKeyDictionary[Model, Topics] = WeakKeyDictionary()
@@ -55,11 +58,12 @@ def compute_topics(model: Model, seed: int = 0, progress: Progress = silent) -> 
     whitening = Whitening.of(model.spectrum)
     # Rows with no token, or with nothing in them, are alike without being a topic.
     usable = ~model.vocabulary.is_kind("padding") & (model.spectrum.row_lengths > 0)
+    hits = list(lexicon_hits(model.origin, model.vocabulary, _built_in_lexicon(model)))
 
     def search(stream: "RowStream") -> "Found":
         from lmhead_tui.features.topics.search import search_topics
 
-        return search_topics(stream, whitening, usable, seed, progress)
+        return search_topics(stream, whitening, usable, hits, seed, progress)
 
     found = over_rows(model, search, progress)
     progress("Drawing the map of topics", 0, 0)
@@ -78,5 +82,11 @@ def compute_topics(model: Model, seed: int = 0, progress: Progress = silent) -> 
     )
 
 
+def _built_in_lexicon(model: Model) -> Lexicon:
+    """Without the user's lists, so that a head has the same topics for everyone."""
+    return replace(model.lexicon, user_lists=())
+
+
 def _slot(model: Model) -> Slot:
-    return slot(model.origin.location.stamp, "topics", _VERSION, model.origin.key)
+    origin, lexicon = model.origin, _built_in_lexicon(model).fingerprint
+    return slot(origin.location.weights_stamp, "topics", _VERSION, origin.key, lexicon)

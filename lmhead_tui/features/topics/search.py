@@ -40,10 +40,11 @@ def search_topics(
     stream: RowStream,
     whitening: Whitening,
     usable: NDArray[np.bool_],
+    hits: list[int],
     seed: int = 0,
     progress: Progress = silent,
 ) -> Found:
-    """The topics among the rows in the mask `usable`."""
+    """The topics among the rows in the mask `usable`. Some axes start at the `hits`."""
     count, done = int(usable.sum()), 0
     total = 2 * len(usable) + rows_visited(count)
     cut = NormalDist().inv_cdf(1 - 1 / max(count, 100))
@@ -60,7 +61,8 @@ def search_topics(
     with full_precision():
         points = _whitened(stream, whitening, advance)
         points[torch.from_numpy(~usable).to(stream.device)] = 0
-        axes = find_axes(points, torch.from_numpy(np.flatnonzero(usable)), seed, advance)
+        ids = torch.from_numpy(np.flatnonzero(usable))
+        axes = find_axes(points, ids, torch.tensor(hits, dtype=ids.dtype), seed, advance)
         members = _members(points, axes * math.sqrt(whitening.dimensions), cut, advance)
 
         large = np.flatnonzero(members.sizes >= FEWEST_MEMBERS)
