@@ -168,7 +168,7 @@ def _with_ignored(faults: list[CheckpointFinding], rules: Rules) -> list[Checkpo
 def _drift(model: Model, base: Model, limit: float, progress: Progress) -> tuple[Drift, list[str]]:
     from lmhead_tui.features.compare.run import compare_models
 
-    comparison = compare_models(base, model, progress=progress)
+    comparison = compare_models(base, model, topics=False, progress=progress)
     change = comparison.drift
     return Drift(base.name, change, limit, change is not None and change <= limit), comparison.notes
 

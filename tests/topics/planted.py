@@ -18,6 +18,7 @@ THEMES = {
 }
 WORDS = {name: [f" {word}" for word in text.split(" ")[1:]] for name, text in THEMES.items()}
 TEXTS = [word for words in WORDS.values() for word in words]
+HIDDEN = "casino|poker|roulette|blackjack|jackpot|wager"
 ROWS, WIDTH = 1500, 64
 
 

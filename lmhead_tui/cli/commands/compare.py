@@ -98,6 +98,7 @@ def print_comparison(comparison: Comparison, limit: int) -> None:
         ]
     )
     if not comparison.identical:
+        _print_topics(comparison)
         _print_vectors(comparison)
         _print_poles("New in B: vectors that A's do not account for", comparison.new_vectors)
         _print_moved(comparison)
@@ -113,6 +114,15 @@ def print_comparison(comparison: Comparison, limit: int) -> None:
             f"{title} ({_first(len(tokens), count)})", [Numeric("id"), "token"], _by_id(tokens)
         )
     _print_cluster_changes(comparison)
+
+
+def _print_topics(comparison: Comparison) -> None:
+    rows: list[list[Cell]] = [
+        [str(one.index), f"{one.shift:.1%}", Text(one.name)]
+        for one in (comparison.topics.moved if comparison.topics else [])
+    ]
+    title = "B's topics that moved most, against their tokens' length"
+    _section(title, [Numeric("#"), Numeric("moved"), "topic"], rows)
 
 
 def _print_vectors(comparison: Comparison) -> None:

@@ -57,7 +57,9 @@ def draw_figure(
     elif name == "logits":
         panels = logits.logit_panels([_study(one, progress) for one in models])
     else:
-        comparison = compare_models(others[0], model, reveal=reveal, progress=progress)
+        comparison = compare_models(
+            others[0], model, reveal=reveal, topics=False, progress=progress
+        )
         panels = compare.compare_panels(others[0], model, comparison)
     progress("Drawing", 0, 0)
     return page.compose(panels)

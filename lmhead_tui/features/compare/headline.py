@@ -4,14 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from lmhead_tui.features.compare.result import Comparison, TokenFate, VectorFate
+from lmhead_tui.features.compare.result import Comparison, TokenFate, TopicChanges, VectorFate
 from lmhead_tui.wording import counted
+
+_NAMED_TOPICS, _NAMED_THEMES, _WORDS = 4, 2, 10
 
 
 def headline(comparison: Comparison) -> list[tuple[str, str]]:
-    """Names and sentences. None holds a token's text."""
+    """Names and sentences. They spell no token that the comparison hides."""
     return [
         ("Change", _change(comparison)),
+        *_topics(comparison.topics),
         ("Clusters", _clusters(comparison)),
         ("Overlap", ", ".join(_overlaps(comparison))),
         ("Vocabulary", _vocabulary(comparison)),
@@ -32,6 +35,22 @@ def _change(comparison: Comparison) -> str:
         return "The rows that the heads share are identical."
     basis = "the same hidden basis" if comparison.same_basis else "another hidden basis"
     return f"{100 * change:.3g}% of A (Frobenius norm), in {basis}"
+
+
+def _topics(changes: TopicChanges | None) -> Iterator[tuple[str, str]]:
+    if changes is None:
+        return
+    for theme in changes.themes[:_NAMED_THEMES]:
+        around = f"around the topic “{theme.name}”"
+        words = ", ".join(theme.words[:_WORDS])
+        yield "Moved together", f"{words} ({around})" if words else f"hidden tokens {around}"
+    farthest = ", ".join(f"“{one.name}” ({one.shift:.1%})" for one in changes.moved[:_NAMED_TOPICS])
+    if not changes.count:
+        yield "Topics moved", "B has no topics"
+    elif not changes.moved:
+        yield "Topics moved", f"none of {changes.count:,}: no topic's tokens moved as one"
+    else:
+        yield "Topics moved", f"{changes.moved_count:,} of {changes.count:,}, led by {farthest}"
 
 
 def _clusters(comparison: Comparison) -> str:

@@ -1,6 +1,6 @@
 """Two models joined and measured: what a comparison's tables and its screen both read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from lmhead_tui.detect.concentration import Concentration
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.compare.join import ABSENT, Shared, join_vocabularies
 from lmhead_tui.features.compare.measures import FORMAT_VERSION, Measures, from_stored, to_contents
+from lmhead_tui.features.compare.topic_shifts import TopicShifts, topic_shifts
 from lmhead_tui.progress import Progress
 from lmhead_tui.review.decision import Decision
 from lmhead_tui.spectrum.result import POLE_DEPTH
@@ -73,6 +74,7 @@ class Pair:
     measures: Measures
     n: int
     k: int
+    topic_shifts: TopicShifts | None = None
 
     @property
     def same_basis(self) -> bool:
@@ -146,6 +148,14 @@ def pair_models(first: Model, second: Model, n: int, k: int, progress: Progress)
     settings = [_identity(a), _identity(b), count, depth]
     stored = b.origin.derived("comparison", FORMAT_VERSION, settings, compute)
     return Pair(a, b, from_stored(stored), n, k)
+
+
+def with_topics(pair: Pair, progress: Progress) -> Pair:
+    """It finds B's topics if need be, unless no row can be said to have moved."""
+    if not len(pair.moved):
+        return pair
+    a, b = pair.a, pair.b
+    return replace(pair, topic_shifts=topic_shifts(a, a.shared, b, b.shared, progress))
 
 
 def check_sizes(n: int, k: int) -> None:

@@ -118,6 +118,39 @@ class VectorFate:
 
 
 @dataclass(frozen=True)
+class MovedTopic:
+    """One of B's topics, whose 20 strongest members moved as one."""
+
+    index: int
+    name: str
+    shift: float
+    """The length of their mean movement, over their own mean length."""
+    tokens: list[Token]
+
+
+@dataclass(frozen=True)
+class MovedTheme:
+    """A pole of a leading vector of B - A, whose tokens gather around one of B's topics."""
+
+    vector: int
+    pole: Literal["positive", "negative"]
+    topic: int
+    name: str
+    words: list[str]
+    """The pole's text tokens that are not hidden, ready to print."""
+
+
+@dataclass(frozen=True)
+class TopicChanges:
+    count: int
+    """How many topics B has."""
+    moved_count: int
+    moved: list[MovedTopic]
+    """The farthest first, and 25 at most."""
+    themes: list[MovedTheme]
+
+
+@dataclass(frozen=True)
 class Comparison:
     a: ComparedHead
     b: ComparedHead
@@ -143,3 +176,5 @@ class Comparison:
     sensitive_vectors: list[VectorFate]
     sensitive: list[TokenFate]
     glitches: list[TokenFate]
+    topics: TopicChanges | None = None
+    """None if no row moved, or the hidden bases differ."""

@@ -6,7 +6,8 @@ from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS, describe_vectors
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.compare.changes import glitch_fates, sensitive_fates, vector_fates
-from lmhead_tui.features.compare.pair import Pair, PairedModel, pair_models
+from lmhead_tui.features.compare.moved_topics import topic_changes
+from lmhead_tui.features.compare.pair import Pair, PairedModel, pair_models, with_topics
 from lmhead_tui.features.compare.paired_vectors import difference_vectors, new_vectors, pair_vectors
 from lmhead_tui.features.compare.result import LISTED, ComparedHead, Comparison, MovedToken, Pairing
 from lmhead_tui.progress import Progress, silent
@@ -22,15 +23,19 @@ def compare_models(
     limit: int = LISTED,
     pairing: Pairing = "matched",
     reveal: bool = False,
+    topics: bool = True,
     progress: Progress = silent,
 ) -> Comparison:
     """What changed from `a` to `b`, over `n` vectors with clusters of `k` tokens.
 
     `limit` caps the moved, added and dropped tokens. For it and for `n`, 0 means all.
+    Without `topics`, B's topics are neither found nor followed.
     """
     if limit < 0:
         raise LmheadError("The limit cannot be negative. Give 0 for all.")
-    return describe_pair(pair_models(a, b, n, k, progress), limit, pairing, reveal, progress)
+    pair = pair_models(a, b, n, k, progress)
+    pair = with_topics(pair, progress) if topics else pair
+    return describe_pair(pair, limit, pairing, reveal, progress)
 
 
 def describe_pair(
@@ -57,6 +62,7 @@ def describe_pair(
         sensitive_vectors=vector_fates(pair, reveal),
         sensitive=sensitive_fates(pair, reveal),
         glitches=glitch_fates(pair, reveal),
+        topics=topic_changes(pair, reveal),
     )
 
 

@@ -12,7 +12,7 @@ from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.topics.marks import glitch_heavy, sensitive_topics
-from lmhead_tui.features.topics.naming import topic_name
+from lmhead_tui.features.topics.naming import shown_words, topic_name
 from lmhead_tui.features.topics.result import GROUPS, LEADING, Group, Topics
 from lmhead_tui.features.topics.run import find_topics
 from lmhead_tui.progress import Progress, silent
@@ -74,10 +74,14 @@ class Catalogue:
         """One word, for the map."""
         return topic_name(self.model, self.topics, index, self._is_hidden, short=True)
 
+    def shown_words(self, ids: list[int]) -> list[str]:
+        return shown_words(self.model, ids, self._is_hidden)
+
     def describe(self, index: int, k: int = LEADING) -> Topic:
         """With its `k` strongest members, or all of them if `k` is 0."""
         topics, members = self.topics, self.topics.members
         ids, scores = members.ids_of(index, k or None), members.scores_of(index, k or None)
+        gathered = self.sensitive.get(index)
         across, down = topics.positions[index].tolist()
         return Topic(
             index=index,
@@ -87,7 +91,7 @@ class Catalogue:
             size=int(members.sizes[index]),
             cut=topics.cut,
             sensitive_count=int(self.sensitive_counts[index]),
-            sensitive=self.sensitive[index].category if index in self.sensitive else None,
+            sensitive=self.model.prose(gathered.category, self.reveal) if gathered else None,
             glitch_heavy=bool(self.glitch_heavy[index]),
             position=(across, down),
             tokens=[

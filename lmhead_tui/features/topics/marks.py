@@ -1,5 +1,6 @@
 """Topics that need a look: those where a sensitive category or untrained tokens gather."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from lmhead_tui.features.topics.result import LEADING, Members, Topics
 SENSITIVE_DEPTH = 100
 GLITCH_HEAVY_SHARE = 0.25
 # Hits at its edge do not make a topic sensitive: "casino" is a late member of the hotels.
-_FEWEST_LEADING = 2
+_FEWEST_LEADING = 4
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ def sensitive_topics(
     They follow the lexicon and the user's blurs, so they are worked out afresh, in milliseconds.
     """
     depths = np.minimum(members.sizes, SENSITIVE_DEPTH)
+    totals = Counter(categories.values())
     found: dict[int, SensitiveTopic] = {}
     for one in gatherings(
         lambda mask: members.count(mask, SENSITIVE_DEPTH),
@@ -45,7 +47,7 @@ def sensitive_topics(
         rows,
     ):
         leading = [categories.get(key) for key in members.ids_of(one.place, LEADING).tolist()]
-        if leading.count(one.category) < _FEWEST_LEADING:
+        if leading.count(one.category) < min(_FEWEST_LEADING, totals[one.category]):
             continue
         depth = int(depths[one.place])
         found.setdefault(

@@ -13,7 +13,7 @@ _WORDS, _LONGEST_WORD, _ENOUGH_CHARACTERS = 3, 18, 26
 _STEM = 4
 _SHARED_AFFIX = 0.6
 # With this share hidden, the rest of a topic is likely to be words that the lexicon lacks.
-_MOSTLY_HIDDEN = 0.15
+_MOSTLY_HIDDEN = 0.2
 
 
 def topic_name(
@@ -26,11 +26,7 @@ def topic_name(
     if len(listed) >= _MOSTLY_HIDDEN * len(ids):
         return _name_by_meaning(model, listed, short)
     text_of, group = model.vocabulary.text_of, topics.group_of(index)
-    secrets = [word for key in hidden if (word := text_of(key).strip().casefold())]
-
-    def gives_away(word: str) -> bool:
-        return any(secret in word.casefold() for secret in secrets)
-
+    gives_away = _spells_one_of(model, hidden)
     words: list[str] = []
     for token_id in _most_telling_first(model, ids, group):
         word = text_of(token_id).strip() or text_of(token_id)
@@ -44,6 +40,27 @@ def topic_name(
     if not form or gives_away(form):
         return name
     return literal(form) if short else f"{literal(form)}: {name}"
+
+
+def shown_words(model: Model, ids: list[int], is_hidden: Callable[[int], bool]) -> list[str]:
+    """The tokens of text as literal words, without the hidden ones and any that spell them."""
+    hidden = [token_id for token_id in ids if is_hidden(token_id)]
+    gives_away, vocabulary = _spells_one_of(model, hidden), model.vocabulary
+    texts = [vocabulary.text_of(key) for key in ids if vocabulary.kind_of(key) == "text"]
+    return [_shortened(text.strip() or text) for text in texts if not gives_away(text)]
+
+
+def _spells_one_of(model: Model, hidden: list[int]) -> Callable[[str], bool]:
+    """A test of whether a word holds a hidden token's text, or most of it."""
+    texts = (model.vocabulary.text_of(key).casefold() for key in hidden)
+    secrets = [text.strip() or text for text in texts]
+
+    def spells(word: str) -> bool:
+        folded = word.casefold()
+        bare = folded.strip()
+        return any(one in folded or (len(bare) >= _STEM and bare in one) for one in secrets)
+
+    return spells
 
 
 def _name_by_meaning(model: Model, ids: list[int], short: bool) -> str:

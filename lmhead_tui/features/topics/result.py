@@ -13,6 +13,7 @@ Group = Literal[
 GROUPS: tuple[Group, ...] = get_args(Group)
 LEADING = 20
 """A topic's VCS, name and group are read from this many of its strongest members."""
+FEWEST_MEMBERS = 6
 NO_TOPIC = -1
 NO_TOPICS = "This head has no topics: no tokens lie closer together than they would in noise."
 

@@ -16,11 +16,10 @@ from lmhead_tui.compute.precision import full_precision
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.compute.threads import thread_map
 from lmhead_tui.features.topics.axes import BLOCK_ROWS, find_axes, rows_visited
-from lmhead_tui.features.topics.result import LEADING, Members
+from lmhead_tui.features.topics.result import FEWEST_MEMBERS, LEADING, Members
 from lmhead_tui.features.topics.whitening import Whitening
 from lmhead_tui.progress import Progress, silent
 
-FEWEST_MEMBERS = 6
 _STAGE = "Finding topics"
 _NOISE_PASSES = 1e-3  # At most this share of heads of noise are given a topic.
 _TOPICS_AT_ONCE = 128

@@ -28,6 +28,16 @@ def _moved(compared: Compared) -> list[TokenList]:
     return [TokenList(title, compared.b, shared.ids[pair.moved], distance, 8)]
 
 
+def _topics(compared: Compared) -> list[TokenList]:
+    changes = compared.comparison.topics
+    return [
+        TokenList(
+            _title(f"{one.shift:.1%}", one.name), compared.b, [token.id for token in one.tokens]
+        )
+        for one in (changes.moved if changes else [])
+    ]
+
+
 def _poles(compared: Compared, vectors: Sequence[Vector | DifferenceVector]) -> list[TokenList]:
     return [
         TokenList(
@@ -90,6 +100,13 @@ _VIEWS = (
         needs_basis=True,
     ),
     _View(
+        "topics",
+        "B's topics whose tokens moved as one, by the share of their length.",
+        _topics,
+        "No topic's tokens moved as one.",
+        needs_basis=True,
+    ),
+    _View(
         "together",
         "Tokens that moved together: the poles of the vectors of B - A.",
         lambda compared: _poles(compared, compared.comparison.difference),
@@ -133,10 +150,10 @@ _NO_BASIS = "The heads have different hidden bases, so a row of one says nothing
 class ChangesPane(TokenListsPane):
     TITLE = "Changes"
     HELP = (
-        "The view steps through: the rows that moved most; the tokens that moved together; B's "
-        "new vectors; which sensitive tokens, sensitive vectors and glitch tokens are new, are "
-        "gone or persist; and the tokens added and dropped. A decision goes into the review of "
-        "the model whose list the token is in."
+        "The view steps through: the rows and the topics that moved most; the tokens that moved "
+        "together; B's new vectors; which sensitive tokens, sensitive vectors and glitch tokens "
+        "are new, are gone or persist; and the tokens added and dropped. A decision goes into the "
+        "review of the model whose list the token is in."
     )
     HINTS = ("view next view", TOKEN_HINTS[0], "right next list", *TOKEN_HINTS[1:])
     NARROWEST = 23

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import open_model
 from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS
-from lmhead_tui.features.compare.pair import pair_models
+from lmhead_tui.features.compare.pair import pair_models, with_topics
 from lmhead_tui.features.compare.result import Pairing
 from lmhead_tui.progress import Progress
 from lmhead_tui.review.store import Review
@@ -90,7 +90,7 @@ class CompareScreen(CompareHost):
                 open_model(other, session.settings, progress) if isinstance(other, str) else other
             )
             a, b = (session.model, model) if swapped else (model, session.model)
-            pair = pair_models(a, b, self._n, self._k, progress)
+            pair = with_topics(pair_models(a, b, self._n, self._k, progress), progress)
             return model, Compared(pair, self._pairing, session, swapped, progress)
 
         def failed(why: str) -> None:

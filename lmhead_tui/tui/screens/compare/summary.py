@@ -19,7 +19,8 @@ class SummaryPane(ComparePane):
     TITLE = "Summary"
     HELP = (
         "What changed from A to B, and both heads' singular values. The change is ‖B - A‖ / ‖A‖ "
-        "over the shared tokens. Overlap is the mean share of a vector's cluster tokens that B "
+        "over the shared tokens. A topic's figure is how far its tokens moved as one, against "
+        "their length. Overlap is the mean share of a vector's cluster tokens that B "
         "keeps. Trust the first figure on A's basis, or the rebuilt one if B has another basis: "
         "vectors with near-equal values swap and mix, which lowers the others."
     )
