@@ -55,7 +55,7 @@ def concepts_found(model: Model, lists: Lists, concepts: dict[str, list[str]]) -
 
 
 def hits_held(model: Model, lists: Lists, depth: int | None) -> tuple[int, float]:
-    """How many lists gather a sensitive category, and the share of all hits in their top `depth`."""
+    """How many lists are sensitive, and the share of all hits in their top `depth`."""
     ids = np.concatenate(lists).astype(np.int32)
     members = Members(np.cumsum([0, *map(len, lists)]), ids, np.zeros(len(ids), np.float32))
     categories = {token_id: hit.category for token_id, hit in model.listed.items()}

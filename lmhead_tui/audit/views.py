@@ -64,6 +64,9 @@ class Suggestion(Token):
     """The nearest sensitive or flagged token."""
     suggested: str | None
     """That token's category, if it is sensitive."""
+    topic: int | None = None
+    """The sensitive topic that holds it, or None for a neighbour of a flagged token."""
+    reason: str = ""
 
 
 @dataclass(frozen=True)

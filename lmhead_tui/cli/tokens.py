@@ -38,6 +38,7 @@ def _cells(token: Token) -> dict[Heading, Cell]:
         "kind": token.kind,
         "tier": token.tier or "",
         "review": token.verdict or "",
+        "why": literal(token.reason) if isinstance(token, Suggestion) else "",
         "token": text.append(f"  {literal(token.gloss)}", "dim") if token.gloss else text,
     }
 

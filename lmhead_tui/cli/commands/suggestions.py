@@ -13,7 +13,7 @@ from lmhead_tui.features.suggestions.run import list_suggestions
 def suggestions(
     name: ModelName, *, as_json: AsJson = False, reveal: Reveal = False, settings: Settings
 ) -> None:
-    """List tokens that lie near sensitive or flagged ones. They are only worth reading."""
+    """List tokens in sensitive topics, or near flagged ones, that the lexicon lacks."""
     model = opened(name, settings)
     with watching() as progress:
         listed = list_suggestions(model, reveal, progress)

@@ -1,6 +1,6 @@
-"""Tokens that the lexicon lacks, found near its hits and near the user's flags."""
+"""Tokens that the lexicon lacks, found in sensitive topics and near the user's flags."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,33 +9,31 @@ from lmhead_tui.audit.geometry import over_rows
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.views import Suggestion
 from lmhead_tui.cache.entry import Contents
+from lmhead_tui.features.suggestions.in_topics import leads_in_topics
+from lmhead_tui.features.suggestions.lead import Lead
+from lmhead_tui.features.suggestions.plain_names import is_plain_name
+from lmhead_tui.features.topics.run import find_topics
 from lmhead_tui.progress import Progress, silent
 
 if TYPE_CHECKING:
     from lmhead_tui.compute.stream import RowStream
 
-_VERSION = 1
+_VERSION = 2  # Raise it when plain_names.txt changes, too.
 _NEAR_HITS, _NEAR_FLAGS = 300, 100
-
-
-@dataclass(frozen=True)
-class Lead:
-    token_id: int
-    cosine: float
-    led_by: int
 
 
 def near_hits(model: Model, progress: Progress = silent) -> list[Lead]:
     """Nearest first. They do not change as the review goes on, so they are cached."""
+    if not model.listed:
+        return []
+    topics = find_topics(model, progress)
 
     def compute() -> Contents:
-        # Untrained rows huddle together, so one untrained hit would lead to all the others.
-        anchors = [token_id for token_id in model.listed if not model.likely[token_id]]
-        excluded = [*model.listed, *np.flatnonzero(model.likely).tolist()]
-        leads = _nearest(model, anchors, excluded, _NEAR_HITS, progress)
+        leads = leads_in_topics(model, topics, progress)[:_NEAR_HITS]
         return Contents({"leads": [astuple(lead) for lead in leads]}, {})
 
-    stored = model.origin.derived("suggestions", _VERSION, model.lexicon.fingerprint, compute)
+    settings = [model.lexicon.fingerprint, topics.centred_vcs.tolist()]
+    stored = model.origin.derived("suggestions", _VERSION, settings, compute)
     hits = model.sensitivity.hits
     leads = [Lead(*lead) for lead in stored.facts["leads"]]
     return [lead for lead in leads if lead.led_by in hits and lead.token_id not in hits]
@@ -47,7 +45,7 @@ def find_leads(model: Model, progress: Progress = silent) -> list[Lead]:
     flagged = model.with_verdict("flagged")
     anchors = [token_id for token_id in flagged if token_id not in model.listed]
     known = [*model.sensitivity.hits, *flagged, *(lead.token_id for lead in leads)]
-    leads += _nearest(model, anchors, known, _NEAR_FLAGS, progress)
+    leads += _near_flags(model, anchors, known, progress)
     return sorted(leads, key=lambda lead: -lead.cosine)
 
 
@@ -57,7 +55,9 @@ def suggested_categories(model: Model, leads: list[Lead]) -> dict[int, str]:
     hidden = {
         lead.token_id: categories[lead.led_by]
         for lead in leads
-        if lead.led_by in categories and lead.token_id not in model.review.blurs
+        if lead.led_by in categories
+        and lead.token_id not in model.review.blurs
+        and not is_plain_name(model.vocabulary.text_of(lead.token_id))
     }
     model.stored.add_suggested(hidden)
     return hidden
@@ -72,13 +72,15 @@ def list_suggestions(model: Model, reveal: bool, progress: Progress = silent) ->
             cosine=lead.cosine,
             led_by=lead.led_by,
             suggested=hidden.get(lead.token_id),
+            topic=lead.topic,
+            reason=model.prose(lead.reason, reveal) or "",
         )
         for lead in leads
     ]
 
 
-def _nearest(
-    model: Model, anchors: list[int], excluded: list[int], most: int, progress: Progress
+def _near_flags(
+    model: Model, anchors: list[int], excluded: list[int], progress: Progress
 ) -> list[Lead]:
     if not anchors:
         return []
@@ -91,7 +93,16 @@ def _nearest(
         chance = min(4 / np.sqrt(len(model.spectrum.mean_row)), 0.5)
         eligible = model.vocabulary.is_kind("text", "unreachable") & ~model.mask_of(excluded)
         ids = np.flatnonzero(eligible & (scores > chance))
-        best = ids[np.argsort(-scores[ids], kind="stable")[:most]].tolist()
-        return [Lead(key, float(scores[key]), int(led_by[key])) for key in best]
+        best = ids[np.argsort(-scores[ids], kind="stable")[:_NEAR_FLAGS]].tolist()
+        return [
+            Lead(
+                key,
+                float(scores[key]),
+                int(led_by[key]),
+                None,
+                f"near token {led_by[key]}, which you flagged",
+            )
+            for key in best
+        ]
 
     return over_rows(model, measure, progress)

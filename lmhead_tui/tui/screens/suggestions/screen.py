@@ -1,9 +1,9 @@
-"""What geometry finds: tokens near known ones, and vectors in which a category gathers."""
+"""What geometry finds: tokens that the lexicon lacks, and vectors in which a category gathers."""
 
 from lmhead_tui.detect.concentration import SIDES
 from lmhead_tui.features.suggestions.run import Lead, find_leads, suggested_categories
 from lmhead_tui.tui.session import Session
-from lmhead_tui.tui.text import SENSITIVE, Line, line
+from lmhead_tui.tui.text import DIM, SENSITIVE, Line, line
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.pane import TablePane
 from lmhead_tui.tui.widgets.table import Column, Table
@@ -13,10 +13,10 @@ from lmhead_tui.vocabulary.literal import literal
 
 class LeadsPane(TablePane):
     HELP = (
-        "Tokens whose rows lie near sensitive tokens or near your own flags. That is a reason to "
-        "read them and nothing more: many are harmless, and some are plain names of people. One "
-        "near a sensitive token is hidden under its category with a ?. None is exported unless "
-        "you flag it."
+        "Tokens that lead a sensitive topic, or lie near your own flags, and are not in the "
+        "lexicon. That is a reason to read them and nothing more: some are harmless. One from a "
+        "sensitive topic is hidden under its category with a ?. None is exported unless you flag "
+        "it. Led by is the nearest sensitive or flagged token."
     )
     HINTS = (*TOKEN_HINTS[:2], "reveal", "pane_2 concentrated", "annotate note", "open detail")
     host: ModelScreen
@@ -31,14 +31,19 @@ class LeadsPane(TablePane):
             Column("", 26, self._leader, right=False),
             token_column(session),
         ]
-        table = TokenTable(host, columns, empty="Looking near sensitive and flagged tokens…")
+        table = TokenTable(host, columns, empty="Looking in sensitive topics and near your flags…")
         super().__init__(host, table, "Suggestions")
 
     def show(self, leads: list[Lead]) -> None:
         self._leads = {lead.token_id: lead for lead in leads}
         self.host.session.suggested |= suggested_categories(self.host.model, leads)
-        self.table.empty = "No token lies near a sensitive or flagged one. Flag some, and return."
+        self.table.empty = "There is nothing to suggest. Flag some tokens, and return."
         self.table.show(list(self._leads))
+
+    def caption(self, width: int, height: int) -> list[Line]:
+        if self.table.key is None:
+            return []
+        return [line((f" Why: {self.host.session.prose(self._leads[self.table.key].reason)}", DIM))]
 
     def _leader(self, key: int) -> Line:
         session, leader = self.host.session, self._leads[key].led_by
