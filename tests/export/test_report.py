@@ -42,7 +42,7 @@ def test_it_is_whole_self_contained_and_never_calls_the_model_clean(report, tiny
     assert {"findings", "spectrum", "wps", "vectors", "decisions", "method", "unchecked"} < {
         *sections
     }
-    assert page.tags.count("figure") == 4
+    assert page.tags.count("figure") == 5
     before, disclaimer, after = page.text.partition("cannot show that a model is safe")
     assert disclaimer
     assert not re.search(r"\b((?<!vocabulary looks )clean|safe)\b", before + after, re.I)
