@@ -5,6 +5,7 @@ python -m benchmarks.glitch_ranking LABEL_FOLDER...
 A JSON file in a folder is one of two things.
 
 - What `lmhead verify OWNER/NAME --all --json` printed, under the name OWNER--NAME.json.
+  `benchmarks.glitch_labels` writes the same for a part of a vocabulary.
 - An object with `model` and `glitch`, the ids. `tested` is a number of ids, a list of them, or
   words such as "even ids under 50277". Without it, the text tokens of two or more bytes count.
 """
@@ -21,12 +22,12 @@ from numpy.typing import NDArray
 from benchmarks.measuring import print_headings, print_row
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.compute.stream import RowStream
+from lmhead_tui.compute.stream import CPU, RowStream
 from lmhead_tui.detect.glitch.unused import never_in_utf8
 from lmhead_tui.progress import silent
 
-CPU = torch.device("cpu")
 STAND_IN_ROWS = 10
+COSINE = "Cosine to unused rows"
 
 
 def average_precision(scores: NDArray[np.floating], glitch: NDArray[np.bool_]) -> float:
@@ -48,7 +49,7 @@ def rivals(model: Model) -> dict[str, NDArray[np.floating]]:
     inputs = RowStream(head.open_embedding(silent) or head.rows, CPU)
     return {
         "WPS": -wps,
-        "Cosine to unused rows": torch.cat([*cosines]).numpy(),
+        COSINE: torch.cat([*cosines]).numpy(),
         "Input length": -torch.cat([*inputs.map(lambda _, rows: rows.norm(dim=1))]).numpy(),
     }
 
@@ -97,10 +98,11 @@ def main() -> None:
         words = tested & longer_texts(model)
         scores = {"Glitch score": model.analysis.glitches.scores} | rivals(model)
         if file == files[0]:
-            print_headings("Labels", "Glitches", *scores, "Likely", "Precision", "Recall")
+            print_headings("Labels", "Asked", "Glitches", *scores, "Likely", "Precision", "Recall")
         listed, found = (model.likely & tested).sum(), (model.likely & glitch).sum()
         print_row(
             file.stem,
+            f"{tested.sum():,}",
             f"{glitch.sum()} ({(glitch & words).sum()})",
             *(
                 f"{average_precision(score[tested], glitch[tested]):.3f} "
