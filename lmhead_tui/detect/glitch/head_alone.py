@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from lmhead_tui.compute.kernel import inner_products
+from lmhead_tui.compute.kernel import inner_products, transposed
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.compute.threads import thread_map
 from lmhead_tui.detect.glitch.scale import Values, deviations
@@ -46,7 +46,8 @@ def reference_of(head: RowStream, older: NDArray[np.bool_], unused: torch.Tensor
 
     def moments(part: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         rows = head.take(part).sub_(shift)
-        return rows.sum(0), inner_products(rows.T, rows.T)
+        columns = transposed(rows)
+        return rows.sum(0), inner_products(columns, columns)
 
     total, products = shift.new_zeros(width), shift.new_zeros(width, width)
     for part_total, part_products in thread_map(moments, ids.split(head.block_rows)):
