@@ -43,9 +43,11 @@ def distinct_coherent(model: Model, lists: Lists) -> list[int]:
     return [full[at] for at in distinct_lists(tops, vcs) if vcs[at] > COHERENT_VCS]
 
 
-def concepts_found(model: Model, lists: Lists, concepts: dict[str, list[str]]) -> dict[str, bool]:
+def concepts_found(
+    model: Model, lists: Lists, concepts: dict[str, list[str]], depth: int | None = CONCEPT_DEPTH
+) -> dict[str, bool]:
     """By name, for each concept of which the vocabulary has five whole words or more."""
-    tops, ids_of = [set(ids[:CONCEPT_DEPTH]) for ids in lists], model.vocabulary.ids_by_bytes
+    tops, ids_of = [set(ids[:depth]) for ids in lists], model.vocabulary.ids_by_bytes
     found = {}
     for name, words in concepts.items():
         ids = {ids_of[token][0] for word in words if (token := f" {word}".encode()) in ids_of}

@@ -1,6 +1,8 @@
 """Topics in real models, beside their singular vectors and scikit-learn's FastICA.
 
 python -m benchmarks.topics [MODEL...] [--no-ica] [--one-seed]
+
+A figure in brackets counts all of a list's members, and not only its first 50 or 100.
 """
 
 import argparse
@@ -25,7 +27,12 @@ from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.features.topics.marks import SENSITIVE_DEPTH
 from lmhead_tui.features.topics.run import compute_topics
 
-MODELS = ["openai-community/gpt2", "FacebookAI/xlm-roberta-base", "HuggingFaceTB/SmolLM2-135M"]
+MODELS = [
+    "openai-community/gpt2",
+    "FacebookAI/xlm-roberta-base",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "EleutherAI/pythia-410m",
+]
 ICA_COMPONENTS = 512
 
 
@@ -62,6 +69,7 @@ def fast_ica(model: Model) -> tuple[Lists, float]:
 
 def print_quality(model: Model, method: str, lists: Lists, seconds: float | None) -> None:
     found = [concepts_found(model, lists, concepts) for concepts in read_concepts()]
+    anywhere = [concepts_found(model, lists, concepts, None) for concepts in read_concepts()]
     sensitive, in_top = hits_held(model, lists, SENSITIVE_DEPTH)
     in_all = hits_held(model, lists, None)[1]
     print_row(
@@ -69,7 +77,10 @@ def print_quality(model: Model, method: str, lists: Lists, seconds: float | None
         method,
         f"{len(lists):,}",
         len(distinct_coherent(model, lists)),
-        *(f"{sum(part.values())} of {len(part)}" for part in found),
+        *(
+            f"{sum(top.values())} ({sum(whole.values())}) of {len(top)}"
+            for top, whole in zip(found, anywhere, strict=True)
+        ),
         sensitive,
         f"{in_top:.0%}" + f" ({in_all:.0%})" * (in_all > in_top),
         "" if seconds is None else f"{seconds:.1f}",
@@ -94,7 +105,7 @@ def main() -> None:
     given = parser.parse_args()
     print_headings(
         *("Model", "Method", "Lists", "Distinct and coherent", "Concepts, tuned on"),
-        *("Concepts, held out", "Sensitive lists", "Hits in their top 100 (in all)", "CPU s"),
+        *("Concepts, held out", "Sensitive lists", "Hits that they hold", "CPU s"),
     )
     first_runs = {}
     for model in (open_model(name, Settings()) for name in given.models):

@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.features.topics.listing import Catalogue
+from lmhead_tui.features.topics.result import GROUPS
 
 _TRIES_PER_LABEL = 4
+# Their labels say less than a word does.
+_FORMAL_GROUPS = [GROUPS.index("word forms"), GROUPS.index("symbols")]
 
 
 class Box(NamedTuple):
@@ -36,6 +39,7 @@ def place_labels(
     """
     topics, boxes = catalogue.topics, list(taken)
     positions, merits = topics.positions[indices], topics.centred_vcs[indices].clip(0.01) ** 2
+    merits = merits * np.where(np.isin(topics.group_codes[indices], _FORMAL_GROUPS), 0.25, 1)
     room = np.ones(len(indices))
     for _ in range(min(_TRIES_PER_LABEL * most, len(indices))):
         place = int((merits * room).argmax())

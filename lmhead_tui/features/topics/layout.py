@@ -1,6 +1,7 @@
 """Put related topics side by side, in the list and on the map."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
@@ -10,6 +11,8 @@ _SAME_GROUP = 0.25
 _NEIGHBOURS, _STRANGERS = 8, 12
 _STEPS = 200
 _REPULSION = 1.5
+_EVENNESS = 0.6
+_OPENING = 10
 
 
 def likeness(axes: NDArray[np.float32], scales: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -19,13 +22,20 @@ def likeness(axes: NDArray[np.float32], scales: NDArray[np.float32]) -> NDArray[
     return directions @ directions.T
 
 
-def list_order(cosines: NDArray[np.float32], groups: NDArray[np.uint8]) -> NDArray[np.int64]:
-    """By group, and within a group by the leaves of a tree that joins the most alike first."""
+def list_order(
+    cosines: NDArray[np.float32], groups: NDArray[np.uint8], vcs: NDArray[np.float32]
+) -> NDArray[np.int64]:
+    """By group, and within a group by the leaves of a tree that joins the most alike first.
+
+    The tree's ends are its oddest topics, so a group opens at its most coherent stretch instead.
+    """
     order = np.argsort(groups, kind="stable")
     for group in np.unique(groups):
         topics = np.flatnonzero(groups == group)
         if len(topics) > 2:
-            order[groups[order] == group] = topics[_leaves(cosines[np.ix_(topics, topics)])]
+            topics = topics[_leaves(cosines[np.ix_(topics, topics)])]
+            stretches = sliding_window_view(vcs[topics], min(_OPENING, len(topics)))
+            order[groups[order] == group] = np.roll(topics, -np.median(stretches, 1).argmax())
     return order
 
 
@@ -66,6 +76,22 @@ def map_positions(cosines: NDArray[np.float32], groups: NDArray[np.uint8]) -> ND
         pull = near / (1 + np.abs(near) ** 2)
         push = far / ((0.05 + np.abs(far) ** 2) * (1 + np.abs(far) ** 2))
         places += rate * (pull.sum(1) - _REPULSION * push.sum(1))
-    flat = np.stack([places.real, places.imag], 1)
-    flat -= flat.min(0)
-    return np.asarray(flat / flat.max(0).clip(1e-9), np.float32)
+    flat = _in_unit_square(np.stack([places.real, places.imag], 1))
+    return _in_unit_square(flat + _EVENNESS * (_spread_evenly(flat) - flat))
+
+
+def _in_unit_square(places: NDArray[np.floating]) -> NDArray[np.float32]:
+    places = places - places.min(0)
+    return np.asarray(places / places.max(0).clip(1e-9), np.float32)
+
+
+def _spread_evenly(places: NDArray[np.float32], axis: int = 0) -> NDArray[np.float32]:
+    """Over the unit square, by halving across and down in turn. Tight islands hide their topics."""
+    spread = np.full_like(places, 0.5)
+    if len(places) > 1:
+        done = 0
+        for half in np.array_split(np.argsort(places[:, axis], kind="stable"), 2):
+            spread[half] = _spread_evenly(places[half], 1 - axis)
+            spread[half, axis] = (done + len(half) * spread[half, axis]) / len(places)
+            done += len(half)
+    return spread

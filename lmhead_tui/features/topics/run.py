@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from lmhead_tui.compute.stream import RowStream
     from lmhead_tui.features.topics.search import Found
 
-_VERSION = 2
+_VERSION = 3
 _MEMBER_ARRAYS = ("offsets", "ids", "scores")
 _TOPIC_ARRAYS = ("axes", "centred_vcs", "group_codes", "positions")
 _loaded: WeakKeyDictionary[Model, Topics] = WeakKeyDictionary()
@@ -71,7 +71,7 @@ def compute_topics(model: Model, seed: int = 0, progress: Progress = silent) -> 
 
     groups = group_codes(found.members, model.vocabulary, model.analysis.forms)
     cosines = likeness(found.axes, whitening.scales)
-    order = list_order(cosines, groups)
+    order = list_order(cosines, groups, found.centred_vcs)
     return Topics(
         members=found.members.select(order),
         cut=found.cut,

@@ -83,9 +83,12 @@ class MapPane(Pane):
 
         taken = [Box(x, y - 0.1, x + 1, y + 0.1) for x, y in map(cells.__getitem__, marked)]
         most = width * height // _CELLS_PER_LABEL
-        for _, text, box in place_labels(catalogue, self._topics.keys, box_for, most, taken):
+        for index, text, box in place_labels(catalogue, self._topics.keys, box_for, most, taken):
             start, y = round(box.left + 1), round(box.top + 0.6)
             grid[y][start : start + len(text)] = [Segment(char, BOLD) for char in text]
+            for x in (start - 1, start + len(text)):  # A gap sets it off, but its own sign stays.
+                if 0 <= x < width and x != cells[index][0]:
+                    grid[y][x] = _BLANK
         for index in sorted(marked, key=catalogue.sensitive.__contains__):
             x, y = cells[index]
             (grid[y][x],) = self._topics.mark(index)
