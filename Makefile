@@ -2,10 +2,11 @@
 
 MODEL ?= openai-community/gpt2
 PYTHON ?= python3
+DEVICE ?= cuda
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test install format test-llama test-architectures screenshots
+.PHONY: run test install format test-llama test-architectures gpu-check screenshots
 
 install: $(VENV)/installed
 
@@ -39,6 +40,11 @@ test-llama: install .llama/bin/llama-server
 # Compares the head and embedding that lmhead reads with every transformers architecture's own.
 test-architectures: install
 	ALL_ARCHITECTURES=1 $(BIN)/pytest --quiet tests/checkpoint/test_architectures.py
+
+# The CUDA tests and the benchmark on a card. It installs nothing, so it needs no network: it uses
+# the environment that `make install` made, or else PYTHON's. SHAPES may add gemma and gpt-oss.
+gpu-check:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.gpu_check $(DEVICE) $(SHAPES)
 
 # Needs chromium and the DejaVu and Noto fonts.
 screenshots: install

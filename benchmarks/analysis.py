@@ -28,6 +28,11 @@ SHAPES = {
 }
 
 
+def parse_shape(shape: str) -> tuple[int, int]:
+    rows, width = SHAPES.get(shape, shape).split("x")
+    return int(rows), int(width)
+
+
 def figures(run: Measured) -> dict[str, Any]:
     return json.loads(run.output)
 
@@ -37,6 +42,10 @@ def run_way(way: str, folder: Path, device: str) -> Measured:
         return run_module("benchmarks.svd_stage", way, folder, device)
     with empty_folders():
         return run_module("lmhead_tui", "analyze", folder, "--device", device, "--json")
+
+
+def process_cells(run: Measured) -> tuple[str, str]:
+    return f"{run.seconds:.1f} s", f"{run.megabytes:,.0f} MB"
 
 
 def compare(
@@ -51,18 +60,23 @@ def compare(
     machine = figures(rivals.pop("products"))
 
     print(f"\n{rows:,} x {width:,}, bf16, {'untied' if untied else 'tied'}, on {machine['name']}")
-    print_headings("Way", "SVD stage", "Whole process", "Peak memory")
+    on_card = device != "cpu"
+    print_headings("Way", "SVD stage", "Whole process", "Peak memory", *["On the card"] * on_card)
     names = {"paper": "The paper's lines", "lowrank": "`svd_lowrank` (no full curve, no WPS)"}
     for name, run in [*((names[way], run) for way, run in rivals.items()), ("The engine", ours)]:
-        seconds = figures(run)["seconds"]
-        print_row(name, f"{seconds:.2f} s", f"{run.seconds:.1f} s", f"{run.megabytes:,.0f} MB")
-    print_row("`lmhead analyze`, cold", "", f"{whole.seconds:.1f} s", f"{whole.megabytes:,.0f} MB")
+        found = figures(run)
+        if "failure" in found:
+            print_row(name, found["failure"], "", "", *[""] * on_card)
+            continue
+        card = [f"{found['card_bytes'] / 1e6:,.0f} MB"] if on_card else []
+        print_row(name, f"{found['seconds']:.2f} s", *process_cells(run), *card)
+    print_row("`lmhead analyze`, cold", "", *process_cells(whole), *[""] * on_card)
 
     seconds = figures(ours)["seconds"]
     rate = 3 * rows * width**2 / seconds / 1e9
     print(f"\nThe stage takes {seconds / rows * 1e6:.1f} µs a row. Its 3Vd² operations run at")
-    print(f"{rate:.0f} GFLOP/s, {rate / machine['rate']:.0%} of the best product's.")
-    if paper := rivals.get("paper"):
+    print(f"{rate:.0f} GFLOP/s, {rate / machine['rate']:.0%} of the best float32 product's.")
+    if (paper := rivals.get("paper")) and "failure" not in figures(paper):
         pairs = zip(figures(ours)["values"], figures(paper)["values"], strict=True)
         print(f"The stage is {figures(paper)['seconds'] / seconds:.2f} times as fast, and the")
         print(f"process {paper.seconds / whole.seconds:.2f} times, in", end=" ")
@@ -79,8 +93,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=1)
     given = parser.parse_args()
     for shape in given.shapes:
-        rows, width = map(int, SHAPES.get(shape, shape).split("x"))
-        compare(rows, width, given.device, given.untied, given.alone, given.repeats)
+        compare(*parse_shape(shape), given.device, given.untied, given.alone, given.repeats)
 
 
 if __name__ == "__main__":

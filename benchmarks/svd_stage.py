@@ -4,16 +4,21 @@ python -m benchmarks.svd_stage WAY FOLDER DEVICE
 """
 
 import json
+import os
 import sys
+import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import torch
 
 Result = TypeVar("Result")
+Way = Callable[[Path, str], dict[str, object]]
 VECTORS, K = 30, 20
+RIVAL_SECONDS = 120
 
 
 def timed(work: Callable[[], Result], device: str) -> tuple[float, Result]:
@@ -54,12 +59,12 @@ def streamed(folder: Path, device: str) -> dict[str, object]:
     from lmhead_tui.checkpoint.facts import ReadOptions
     from lmhead_tui.checkpoint.head import open_head
     from lmhead_tui.checkpoint.locate import locate
-    from lmhead_tui.compute.devices import run_where_it_fits
+    from lmhead_tui.compute.devices import choose_device, run_where_it_fits
     from lmhead_tui.spectrum.svd import streamed_svd
 
     rows = open_head(locate(str(folder)), ReadOptions()).rows
     seconds, spectrum = timed(
-        lambda: run_where_it_fits(streamed_svd, rows, torch.device(device), sys.exit), device
+        lambda: run_where_it_fits(streamed_svd, rows, choose_device(device), sys.exit), device
     )
     values = spectrum.singular_values.tolist()
     return {"seconds": seconds, "values": values, "wps": float(spectrum.wps.mean())}
@@ -72,12 +77,36 @@ def products(folder: Path, device: str) -> dict[str, object]:
     square = torch.randn(3072, 3072, device=device)
     ways = (lambda: square @ square, lambda: inner_products(square, square))
     best = min(timed(way, device)[0] for way in ways for _ in range(4))
-    name = "CPU" if device == "cpu" else torch.cuda.get_device_name(device)
-    return {"rate": 2 * len(square) ** 3 / best / 1e9, "name": name}
+    name = f"{torch.get_num_threads()} CPU threads"
+    if device != "cpu":
+        name = f"{torch.cuda.get_device_name(device)} (CUDA {torch.version.cuda}) and {name}"
+    return {"rate": 2 * len(square) ** 3 / best / 1e9, "name": f"{name}, torch {torch.__version__}"}
+
+
+def on_card(way: Way, folder: Path, device: str) -> dict[str, object]:
+    """A rival that holds the whole head may not fit the card, or may take too long for a check."""
+    small = torch.eye(64, device=device)  # CUDA, cuBLAS and cuSOLVER start outside the clock.
+    torch.linalg.svd(small @ small)
+    torch.linalg.eigh(small.double())
+    if way in (streamed, products):
+        return way(folder, device) | {"card_bytes": torch.cuda.max_memory_allocated(device)}
+    limit = threading.Timer(RIVAL_SECONDS, give_up, [f"over {RIVAL_SECONDS} s"])
+    limit.start()
+    try:
+        return way(folder, device) | {"card_bytes": torch.cuda.max_memory_allocated(device)}
+    except RuntimeError as error:
+        return {"failure": f"failed ({str(error).splitlines()[0][:60]})"}
+    finally:
+        limit.cancel()
+
+
+def give_up(failure: str) -> None:
+    print(json.dumps({"failure": failure}), flush=True)
+    os._exit(0)  # A call into cuSOLVER cannot be interrupted.
 
 
 if __name__ == "__main__":
-    way, folder, device = sys.argv[1:]
-    torch.ones(1, device=device)  # CUDA starts up outside the clock.
-    ways = {job.__name__: job for job in (paper, lowrank, streamed, products)}
-    print(json.dumps(ways[way](Path(folder), device)))
+    name, folder, device = sys.argv[1:]
+    way = {job.__name__: job for job in (paper, lowrank, streamed, products)}[name]
+    run = way if device == "cpu" else partial(on_card, way)
+    print(json.dumps(run(Path(folder), device)))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import settings
 
+from lmhead_tui.errors import LmheadError
 from tests.tiny import write_tiny_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -76,6 +77,17 @@ def lmhead(capsys):
 
 def pytest_addoption(parser):
     parser.addoption("--card", help="a real card for the CUDA tests, such as cuda:0")
+
+
+def pytest_configure(config):
+    if name := config.getoption("--card"):
+        from lmhead_tui.compute.devices import choose_device
+
+        try:
+            if choose_device(name).type != "cuda":
+                raise pytest.UsageError(f"--card {name} is not a CUDA card.")
+        except LmheadError as error:
+            raise pytest.UsageError(error) from error
 
 
 @pytest.fixture

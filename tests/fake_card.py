@@ -66,6 +66,7 @@ class FakeCards:
             "memory_allocated": lambda device: 0,
             "empty_cache": lambda: None,
             "get_device_capability": lambda device=None: (9, 0),
+            "get_arch_list": lambda: ["sm_80", "sm_90"],
             "is_current_stream_capturing": lambda: False,
             "Stream": _stream,
             "current_stream": _stream,

@@ -1,5 +1,7 @@
 """Choose a device, and fit the work to the memory that other programs have left on it."""
 
+import gc
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
@@ -33,18 +35,37 @@ def candidate_devices(name: str) -> list[torch.device]:
     `auto` leads with the emptiest card, and `cuda` with the one that the host program has chosen.
     """
     name = name.lower()
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+    if name == "cpu":
         return [CPU]
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    cards = [torch.device("cuda", index) for index in range(count)]
+    present = [torch.device("cuda", index) for index in range(count)]
+    cards = [card for card in present if _torch_has_code_for(card)]
     if name in map(str, cards):
         return [torch.device(name)]
     if name in ("auto", "cuda") and cards:
-        cards.insert(0, cards.pop(torch.cuda.current_device()))
+        cards.sort(key=lambda card: card.index != torch.cuda.current_device())
         return sorted(cards, key=free_bytes, reverse=True) if name == "auto" else cards
-    cause = "torch sees no such CUDA GPU" if name.startswith("cuda") else "it is not supported"
+    if name == "auto":
+        return [CPU]
+    if name in map(str, present) or (name == "cuda" and present):
+        cause = "this build of torch has no code for that GPU"
+    else:
+        cause = "torch sees no such CUDA GPU" if name.startswith("cuda") else "it is not supported"
     choices = ", ".join(["auto", "cpu", *map(str, cards)])
     raise LmheadError(f"Cannot use the device {name!r}: {cause}. Give --device one of: {choices}.")
+
+
+def _torch_has_code_for(card: torch.device) -> bool:
+    """torch lists a card that it was not built for, and then fails on the first operation.
+
+    sm_86 is machine code for cards from 8.6 to 8.9. compute_86 serves any later card too.
+    """
+    major, minor = torch.cuda.get_device_capability(card)
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    return not built or any(
+        (int(first), int(second)) <= (major, minor) and (kind == "compute" or int(first) == major)
+        for kind, first, second in built
+    )
 
 
 @contextmanager
@@ -76,6 +97,7 @@ def run_where_it_fits(
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
+            gc.collect()  # The failed attempt's frames may still hold its tensors.
             torch.cuda.empty_cache()
         check_memory(*rows.shape, CPU)
         notify(f"{device} ran out of memory, so the work moved to the CPU.")

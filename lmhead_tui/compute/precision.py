@@ -12,7 +12,7 @@ _BACKENDS: tuple[Any, ...] = (torch.backends.cuda.matmul, torch.backends.mkldnn.
 
 
 @contextmanager
-def full_precision(device: torch.device | None = None) -> Iterator[None]:
+def full_precision() -> Iterator[None]:
     """Switch off TF32, bf16 products and autocast, which would each cost three digits or more."""
     with (
         _ieee_products(),

@@ -1,3 +1,6 @@
+from contextlib import nullcontext
+from unittest.mock import patch
+
 import pytest
 import torch
 from tokenizers import Tokenizer, models
@@ -83,6 +86,17 @@ def test_cuda_is_the_card_that_the_host_chose(fake_cards):
 def test_auto_is_the_emptiest_card(fake_cards, first):
     fake_cards.free[0] = first
     assert choose_device("auto") == CARD
+
+
+@pytest.mark.parametrize(
+    ("built", "usable"),
+    [("sm_75 sm_90a", True), ("compute_86", True), ("gfx942", True), ("sm_86 sm_100", False)],
+)
+def test_a_card_that_torch_has_no_code_for_is_left_out(fake_cards, built, usable):
+    with patch.object(torch.cuda, "get_arch_list", built.split):
+        assert choose_device("auto").type == ("cuda" if usable else "cpu")
+        with nullcontext() if usable else pytest.raises(LmheadError, match="no code for that GPU"):
+            choose_device("cuda")
 
 
 @pytest.mark.parametrize("name", ["cuda:99", "mps", "gpu"])

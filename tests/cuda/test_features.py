@@ -131,6 +131,13 @@ def test_a_ban_is_tried_on_the_card(lmhead, parrot, card, card_was_used):
     assert card_was_used()
 
 
+def test_a_repair_is_proven_on_the_card(on_both, tmp_path):
+    """The folder's name makes it one of those that are emptied between the runs."""
+    expected, found = on_both(f"repair {{causal}} --prove -o {tmp_path}/lmhead-repaired")
+    assert found["steps"] == expected["steps"] != []
+    assert dict(leaves(found["proof"])).keys() == dict(leaves(expected["proof"])).keys() != set()
+
+
 def test_a_head_that_is_already_on_the_card_is_analysed(card):
     head = torch.from_numpy(planted_head()).float()
     expected = torch.linalg.svdvals(head.double()).tolist()
