@@ -1,4 +1,4 @@
-"""Where an analysis comes from, and the way back to its head's rows and its tokenizer."""
+"""A checkpoint's cached analysis, and access to its head's rows and its tokenizer."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -35,15 +35,15 @@ class Origin:
         tokenizer = other and (other.weights_stamp, other.inputs_stamp)
         self.key = cache_key(location.weights_stamp, location.inputs_stamp, *choices, tokenizer)
         """Names the matrix and the vocabulary: part of the key of whatever is derived from them."""
-        # The key is kept in the entry, not in its name, so that an outdated one can lend its SVD.
+        # The key is kept in the entry, not in its name, so an outdated entry's SVD can be reused.
         settings = *choices, other and other.name, SCORE_VERSION
         self._slot = slot(location.weights_stamp, ANALYSIS, FORMAT_VERSION, *settings)
         self._head: Head | None = None
         self._tokenizer: TokenizerSource | None = None
-        self._shown: Entry | None = None
+        self._opened_entry: Entry | None = None
+        """The analysis that was last handed out, which the files must go on matching."""
         self._confirmed = False
         """Whether the head has been hashed by this process."""
-        """The analysis that was last handed out, which the files must go on matching."""
         self._identities: list[tuple[int, int]] = []
 
     @cached_property
@@ -80,12 +80,12 @@ class Origin:
 
     def cached_analysis(self) -> Analysis | None:
         entry = self._slot.read()
-        return self._show(entry) if entry and self._is_current(entry) else None
+        return self._open_entry(entry) if entry and self._is_current(entry) else None
 
     def analysis(self, device: str, progress: Progress = silent) -> Analysis:
         """From the cache, or computed and put there."""
         compute = partial(self._compute, device, progress)
-        return self._show(self._slot.read_or_compute(compute, progress, self._is_current))
+        return self._open_entry(self._slot.read_or_compute(compute, progress, self._is_current))
 
     def confirm_head(self, progress: Progress = silent) -> None:
         """Forget all that is cached about these weights, unless the head still has the same hash.
@@ -95,13 +95,13 @@ class Origin:
         entry = self._slot.read()
         if entry and not self._has_head_of(entry, progress):
             forget_results(self.location)
-            self._head = self._tokenizer = self._shown = None
+            self._head = self._tokenizer = self._opened_entry = None
         self._confirmed = True
 
     def derived(
         self, kind: str, version: int, settings: object, compute: Callable[[], Contents]
     ) -> Entry | Contents:
-        """A result of seconds, which is cached where the cache can be written to.
+        """A quick result, which is cached unless the cache cannot be written to.
 
         It outlives an edit that leaves the head and the vocabulary alone. One that also depends on
         configs or templates puts `location.stamp` in its `settings`.
@@ -119,15 +119,15 @@ class Origin:
             write_label(self.location)
             place.write(contents)
 
-    def _show(self, entry: Entry) -> Analysis:
-        self._shown, self._identities = entry, file_identities(self.location)
+    def _open_entry(self, entry: Entry) -> Analysis:
+        self._opened_entry, self._identities = entry, file_identities(self.location)
         return replace(from_entry(entry), location=self.location)
 
     def _is_current(self, entry: Entry) -> bool:
         return bool(entry.facts["key"] == self.key)
 
     def _compute(self, device: str, progress: Progress) -> Contents:
-        self.confirm_head(progress)  # Before an outdated analysis lends its SVD.
+        self.confirm_head(progress)  # Before an outdated analysis's SVD is reused.
         write_label(self.location)
         contents = to_contents(self._analyse(device, progress))
         self.refuse_changed_files()
@@ -152,7 +152,7 @@ class Origin:
         return replace(analysis, notes=(*analysis.notes, *head.embedding_notes(progress)))
 
     def _known_spectrum(self, head: "Head") -> Spectrum | None:
-        """That of the same matrix, from before a config or the tokenizer was edited."""
+        """The spectrum of the same matrix, cached before a config or the tokenizer was edited."""
         earlier = self._slot.read()
         if earlier and earlier.facts.get("matrix") == head.matrix_key:
             return from_entry(earlier).spectrum
@@ -178,9 +178,13 @@ class Origin:
         """Raise if the head or the vocabulary on this disk is no longer the one that was opened."""
         opened, now = self.location, self._present_location()
         same = (now.weights_stamp, now.inputs_stamp) == (opened.weights_stamp, opened.inputs_stamp)
-        if same and self._shown and (identities := file_identities(opened)) != self._identities:
+        if (
+            same
+            and self._opened_entry
+            and (identities := file_identities(opened)) != self._identities
+        ):
             # Other weights can have the same size and mtime.
-            if same := self._has_head_of(self._shown, silent):
+            if same := self._has_head_of(self._opened_entry, silent):
                 self._identities = identities
             else:
                 forget_results(opened)  # So that opening it again analyses the new ones.
@@ -190,8 +194,8 @@ class Origin:
     def catch_up(self, progress: Progress = silent) -> None:
         """Take in configs and templates edited since opening, and refuse any other change."""
         self.refuse_changed_files()
-        if self._shown and not self._confirmed:
-            if not self._has_head_of(self._shown, progress):
+        if self._opened_entry and not self._confirmed:
+            if not self._has_head_of(self._opened_entry, progress):
                 forget_results(self.location)
                 raise ChangedFilesError(self.location.name)
             self._confirmed = True

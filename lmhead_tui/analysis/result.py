@@ -118,7 +118,7 @@ def from_entry(entry: Entry) -> Analysis:
 
 
 def _plain_fields(glitches: Glitches) -> dict[str, Any]:
-    """Those that are no arrays, which must be ready for JSON."""
+    """The fields that are not arrays. They are stored as JSON."""
     arrays = _array_names(Glitches)
     return {f.name: getattr(glitches, f.name) for f in fields(glitches) if f.name not in arrays}
 

@@ -35,9 +35,9 @@ def analyse(
     check_memory(*head.rows.shape, device)
     open_embedding = cache(partial(head.open_embedding, progress))
     run_notes: list[str] = []
-    with short_switch_interval(), ThreadPoolExecutor(1) as beside:
-        tokens = beside.submit(_read_tokens, tokenizer, head.rows.shape[0])
-        fingerprint = beside.submit(head.fingerprint)
+    with short_switch_interval(), ThreadPoolExecutor(1) as background:
+        tokens = background.submit(_read_tokens, tokenizer, head.rows.shape[0])
+        fingerprint = background.submit(head.fingerprint)
 
         def measure(stream: RowStream) -> tuple[Spectrum, Glitches, str]:
             spectrum = known or streamed_svd(stream, progress)

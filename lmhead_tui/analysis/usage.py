@@ -1,4 +1,4 @@
-"""What the latest run over text made of each vector and token. Free of torch."""
+"""How much the latest run over text used each vector and token. Free of torch."""
 
 from dataclasses import dataclass
 from typing import Self

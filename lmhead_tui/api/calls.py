@@ -3,8 +3,10 @@
 import functools
 import inspect
 import re
+import sys
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import ParamSpec, TypeVar, get_type_hints
 
 from lmhead_tui.api.arguments import check_argument
@@ -37,7 +39,8 @@ def public(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
             if name in annotations():
                 check_argument(name, value, annotations()[name])
         try:
-            return with_results(function(*args, **kwargs))
+            with _without_host_settings():
+                return with_results(function(*args, **kwargs))
         except LmheadError as error:
             error.args = (in_python_terms(str(error)),)
             raise
@@ -45,6 +48,14 @@ def public(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
             clear_progress()
 
     return call
+
+
+def _without_host_settings() -> AbstractContextManager[None]:
+    if "torch" not in sys.modules:  # Then the host has changed nothing, and it is slow to import.
+        return nullcontext()
+    from lmhead_tui.compute.precision import standard_settings
+
+    return standard_settings()
 
 
 def warn(sentences: Iterable[str]) -> None:

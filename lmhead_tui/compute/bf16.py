@@ -21,6 +21,7 @@ from typing import Any
 
 import torch
 
+from lmhead_tui.compute.kernel import transposed_copy
 from lmhead_tui.compute.threads import MOST_WORKERS, own_thread_count
 
 Panels = Sequence[tuple[slice, slice]]
@@ -100,7 +101,7 @@ def brgemm_panels(block: torch.Tensor, shift: torch.Tensor, panels: Panels) -> l
     right = by_tile.clone(memory_format=torch.contiguous_format)
     correction = correction * (-_GROUP_ROWS // 2)
     _pair(correction, correction, out=pairs[:, 0])
-    left = pairs.flatten(0, 1).T.contiguous()
+    left = transposed_copy(pairs.flatten(0, 1).view(torch.float32))
 
     depth, left_at, right_at = 2 * left.shape[1], left.data_ptr(), right.data_ptr()
     for (_, columns), out in zip(panels, results, strict=True):

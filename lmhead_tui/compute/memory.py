@@ -65,6 +65,6 @@ def _room_in_control_groups() -> Iterator[int]:
         for group in (Path(own), *Path(own).parents):
             with suppress(OSError, ValueError):  # No such controller, or a limit of "max".
                 limit = int((_GROUPS / group / "memory.max").read_text())
-                # Anonymous pages only: the rest is file cache, which gives way.
+                # Anonymous pages only: the rest is file cache, which the kernel frees on demand.
                 counts = (_GROUPS / group / "memory.stat").read_text().split()
                 yield limit - int(counts[counts.index("anon") + 1])

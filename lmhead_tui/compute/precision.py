@@ -1,7 +1,7 @@
 """Keep float32 products in float32, whatever the environment or a host program has asked for."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -21,6 +21,24 @@ def full_precision() -> Iterator[None]:
         torch.autocast("cuda", enabled=False),
     ):
         yield
+
+
+@contextmanager
+def standard_settings() -> Iterator[None]:
+    """Full precision, and new tensors in float32 on the CPU, whatever a host has made default."""
+    on_cpu = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
+    with full_precision(), _float32_by_default(), on_cpu:
+        yield
+
+
+@shared_setting
+def _float32_by_default() -> Iterator[None]:
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(before)
 
 
 @shared_setting

@@ -11,6 +11,7 @@ from lmhead_tui.compute.threads import thread_map
 Result = TypeVar("Result")
 
 CPU = torch.device("cpu")
+_LARGEST_REUSED_BYTES = 31 << 20
 _BLOCK_VALUES = {"cpu": 3 << 20, "cuda": 32 << 20}
 # The upper bound keeps a block's float32 sums accurate; under the lower one products are slow.
 FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 512, 8192
@@ -24,8 +25,9 @@ def default_block_rows(width: int, device: torch.device) -> int:
 class RowStream:
     """Each block is read, converted and multiplied in a worker thread of its own.
 
-    One worker reads while another multiplies. And unlike threads that share one product, workers
-    never wait for each other, which on a busy machine costs more than the product.
+    One worker reads while another multiplies. Threads that share one product wait for each other,
+    which is slow on a busy machine, and workers do not.
+
     With `keep`, the first pass leaves the matrix on the device and later ones read no file.
     """
 
@@ -38,9 +40,12 @@ class RowStream:
         self._copies = torch.cuda.Stream(device) if device.type == "cuda" else None
         self._kept = rows.read(0, 1).new_empty(rows.shape, device=device) if keep else None
         self._filled = False
+        # Once glibc has freed a large block, it keeps smaller ones for reuse. Otherwise every block
+        # goes back to the system, and its pages have to be faulted in again.
+        torch.empty(_LARGEST_REUSED_BYTES, dtype=torch.uint8)
 
     def map(self, function: Callable[[int, torch.Tensor], Result]) -> Generator[Result, None, None]:
-        """`function(first id, float32 block)` for every block, in order. It may overwrite it."""
+        """`function(first id, float32 block)` for each block, in order. It may change the block."""
         starts = range(0, self.rows.shape[0], self.block_rows)
         yield from thread_map(lambda start: function(start, self._block(start)), starts)
         self._filled = True
@@ -73,10 +78,11 @@ class RowStream:
     def _upload(self, rows: torch.Tensor) -> torch.Tensor:
         if self._copies is None:
             return rows
-        # A pinned copy on a stream of its own overlaps the products on the main one.
-        # The card is chosen first, or leaving the stream would start CUDA on card 0 too.
+        # Copy from pinned memory on a second CUDA stream, so that the copy overlaps the products.
+        # Select the card first, or leaving the stream would also start CUDA on card 0.
         with torch.cuda.device(self.device), torch.cuda.stream(self._copies):
             rows = rows.pin_memory().to(self.device, non_blocking=True)
         self._copies.synchronize()
+        # Or the allocator could reuse the block while the main stream is still reading it.
         rows.record_stream(torch.cuda.current_stream(self.device))
         return rows

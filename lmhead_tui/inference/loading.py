@@ -82,6 +82,7 @@ def quietly() -> Iterator[None]:
 
 def _kept(origin: Origin, device: str, untrained: bool) -> PreTrainedModel | None:
     """The latest model if it is the one wanted. If not, it is released to make room."""
+    origin.checkpoint()  # Raises if the files have changed.
     request, model = _latest.get(origin, (None, None))
     if request == (device, untrained):
         return model

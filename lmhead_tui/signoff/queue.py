@@ -25,9 +25,7 @@ GROUP_SIZE = 17
 
 _PLACE = "queue"
 _UNTRAINED = "Bytes and reserved tokens are often untrained by design. Normal text never has them."
-_SUGGESTED = (
-    "The lexicon lacks these, but they share a topic with its tokens, so read them."
-)
+_SUGGESTED = "The lexicon lacks these, but they share a topic with its tokens, so read them."
 _INCOHERENT = "The tokens of the least coherent clusters, which the paper suggests reading."
 
 

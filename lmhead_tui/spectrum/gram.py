@@ -22,8 +22,9 @@ def gram_and_mean(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """WᵀW (d, d), of which only the upper triangle is valid, and the mean row (d,).
 
-    Rows share a large mean that would swamp the float32 sums, so an estimate of it is taken
-    off every block and its terms are added back in float64.
+    Rows share a large mean that would swamp the float32 sums, so an estimate of it, the shift,
+    is taken off every block and its terms are added back in float64. The triangle is computed
+    in panels of columns, each down to the diagonal.
     """
     count, width = stream.rows.shape
     shift = stream.sample(_SHIFT_SAMPLE).mean(0)
@@ -55,7 +56,7 @@ def gram_and_mean(
     gram.addr_(shift, shift, alpha=count)
     if not kernel:  # Products of shifted rows also lack the cross terms.
         gram.addr_(shift, total).addr_(total, shift)
-    # A product's running sum of squares rounds down more often than up, most of all in bf16.
+    # Replace the products' diagonal: a running sum of squares rounds down more often than up.
     gram.diagonal().copy_(squares + shift * (2 * total + count * shift))
     if gram.trace() < _SMALLEST_MEAN_SQUARE * count * width and stream.sample(_SHIFT_SAMPLE).any():
         raise LmheadError(
@@ -77,7 +78,7 @@ def _bf16_kernel(stream: RowStream) -> bf16.Kernel | None:
 
 def right_vectors(gram: torch.Tensor, count: int, free_cores: int = 1) -> torch.Tensor:
     """The `count` leading eigenvectors of `gram`'s upper triangle, as float32 rows."""
-    # Its threads meet thousands of times, so one that must wait for a core stalls them all.
+    # eigh's threads synchronise thousands of times, so one without a free core stalls them all.
     useful = max(min(len(gram) // _COLUMNS_PER_EIGH_THREAD, free_cores), 1)
     with at_most_threads(useful):
         vectors: torch.Tensor = torch.linalg.eigh(gram.T, UPLO="L").eigenvectors

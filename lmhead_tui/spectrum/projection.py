@@ -8,7 +8,7 @@ import torch
 from lmhead_tui.compute.kernel import inner_products, packed
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.spectrum.coherence import inverse_or_zero
-from lmhead_tui.spectrum.extremes import Contenders, Extremes
+from lmhead_tui.spectrum.top_k import Candidates, RunningTopK
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def project(
     """Project the head on `directions` (n, d), keeping `depth` tokens of each pole."""
     count, width = stream.rows.shape
     vectors = len(directions)
-    extremes = Extremes(vectors, min(depth, count), stream.device)
+    top_k = RunningTopK(vectors, min(depth, count), stream.device)
     squares = directions.new_zeros(vectors, dtype=torch.float64)
     unit_sum = directions.new_zeros(width, dtype=torch.float64)
     wps, row_lengths = directions.new_empty(2, count)
@@ -43,18 +43,18 @@ def project(
 
     def summarise(
         start: int, block: torch.Tensor
-    ) -> tuple[int, Contenders, torch.Tensor, torch.Tensor]:
+    ) -> tuple[int, Candidates, torch.Tensor, torch.Tensor]:
         tokens = slice(start, start + len(block))
         row_lengths[tokens] = torch.linalg.vector_norm(block, dim=1)
         block_unit_sum = inverse_or_zero(row_lengths[tokens]) @ block
         scores = inner_products(block, operand)
-        contenders = extremes.contenders(start, scores)
+        candidates = top_k.candidates(start, scores)
         wps[tokens] = scores.abs_().sum(1)
-        return len(block), contenders, scores.square_().sum(0), block_unit_sum
+        return len(block), candidates, scores.square_().sum(0), block_unit_sum
 
-    for done, contenders, block_squares, block_unit_sum in stream.map(summarise):
-        extremes.add(contenders)
+    for done, candidates, block_squares, block_unit_sum in stream.map(summarise):
+        top_k.add(candidates)
         squares += block_squares
         unit_sum += block_unit_sum
         advance(done)
-    return Projection(squares.sqrt(), *extremes.result(), wps, row_lengths, unit_sum)
+    return Projection(squares.sqrt(), *top_k.result(), wps, row_lengths, unit_sum)

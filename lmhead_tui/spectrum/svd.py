@@ -14,6 +14,7 @@ from lmhead_tui.spectrum.projection import project
 from lmhead_tui.spectrum.result import POLE_DEPTH, Poles, Spectrum
 
 _IDLE_ALLOWANCE = 1.1
+"""Workers wait a little even on a quiet machine, so 1.9 cores in use counts as 2."""
 
 
 def streamed_svd(stream: RowStream, progress: Progress = silent) -> Spectrum:
@@ -21,8 +22,9 @@ def streamed_svd(stream: RowStream, progress: Progress = silent) -> Spectrum:
     vectors = min(count, width)
     # Work is counted in first-pass rows, so that one bar and its time left span all the steps.
     eigh_work, pole_work = 30 * width, POLE_DEPTH // 3
-    work = _Work("SVD", 3 * count + eigh_work + 2 * vectors * pole_work, progress)
+    work = _WorkCounter("SVD", 3 * count + eigh_work + 2 * vectors * pole_work, progress)
     with full_precision():
+        # The first pass also shows how many cores other programs have left free for eigh.
         wall, cpu = time.perf_counter(), time.process_time()
         gram, mean_row = gram_and_mean(stream, work.advancer(1))
         cores_used = (time.process_time() - cpu) / (time.perf_counter() - wall)
@@ -34,6 +36,7 @@ def streamed_svd(stream: RowStream, progress: Progress = silent) -> Spectrum:
         # P's column lengths are more accurate than the eigenvalues, and may reorder near ties.
         singular_values, order = projection.column_lengths.sort(descending=True, stable=True)
         ids, values = projection.pole_ids[order], projection.pole_values[order]
+        # A vector's sign is arbitrary. Choose the one that makes its largest entry positive.
         flipped = -values[:, 1, 0] > values[:, 0, 0]
         ids[flipped], values[flipped] = ids[flipped].flip(1), -values[flipped].flip(1)
         signed = directions[order].mul_(1 - 2 * flipped[:, None]).cpu().numpy()
@@ -57,7 +60,9 @@ def poles_along(
     progress: Progress = silent,
 ) -> Poles:
     """Both poles, `depth` tokens deep, of the head along any unit `directions` (n, d)."""
-    work = _Work("Reading poles", stream.rows.shape[0] + 2 * len(directions) * depth, progress)
+    work = _WorkCounter(
+        "Reading poles", stream.rows.shape[0] + 2 * len(directions) * depth, progress
+    )
     with full_precision():
         found = project(stream, directions.to(stream.device), depth, work.advancer(1))
         ids, values, lengths = found.pole_ids, found.pole_values, found.column_lengths
@@ -77,7 +82,9 @@ def _poles(
     return Poles(*(t.cpu().numpy() for t in (ids.int(), scores.float(), vcs, centred_vcs)))
 
 
-class _Work:
+class _WorkCounter:
+    """Reports steps of different sizes on one progress bar."""
+
     def __init__(self, stage: str, total: int, progress: Progress) -> None:
         self._stage, self._total, self._progress = stage, total, progress
         self._done = 0

@@ -10,7 +10,7 @@ import pytest
 import torch
 import transformers
 
-from lmhead_tui import audit_tensor
+from lmhead_tui import audit_tensor, open_audit
 from lmhead_tui.compute.precision import full_precision
 from lmhead_tui.compute.threads import thread_map
 from lmhead_tui.process_wide import quiet_transformers
@@ -92,6 +92,20 @@ def test_a_hosts_mode_changes_no_result(mode):
     with mode():
         found = analyse()
     assert found == analyse()
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64])
+def test_a_hosts_default_device_and_dtype_change_no_result(tiny_model, dtype):
+    expected = analyse()
+    torch.set_default_dtype(dtype)
+    torch.set_default_device("meta")
+    try:
+        assert open_audit(tiny_model).summary().singular_values == pytest.approx(expected, 1e-5)
+        made = torch.ones(1)
+        assert (made.dtype, made.device) == (dtype, torch.device("meta"))
+    finally:
+        torch.set_default_dtype(torch.float32)
+        torch.set_default_device(None)
 
 
 def test_two_jobs_that_overlap_leave_everything_as_it_was():

@@ -42,7 +42,6 @@ class Matrix:
     def take(self, ids: Ids) -> Floats:
         return _take(self.rows, ids)
 
-    @full_precision()
     def blocks(self) -> Iterator[tuple[Ids, Floats]]:
         """Every row with its id, a few at a time. Those with NaN or Inf are zero."""
         for span in _spans(self.rows):
@@ -50,6 +49,7 @@ class Matrix:
             held = rows if finite.all() else np.where(finite[:, None], rows, 0)
             yield np.arange(span.start, span.stop), held
 
+    @full_precision()
     def nearest(self, ids: Ids, among: Mask) -> Ids:
         """For each id, another row that is the nearest one if any is very near."""
         sketch = torch.from_numpy(self.sketch)
