@@ -37,7 +37,7 @@ def write_gpt2_gguf(folder, path):
     writer.add_tokenizer_pre("gpt-2")
     writer.add_token_list(tokens)
     writer.add_token_types(types)
-    writer.add_token_merges(bpe["merges"])
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in bpe["merges"]])
     writer.add_bos_token_id(end)
     writer.add_eos_token_id(end)
 
@@ -78,6 +78,11 @@ def serving(model, log):
         server.wait()
 
 
+def skip_without_llama():
+    if not os.environ.get("LLAMA_SERVER"):
+        pytest.skip("LLAMA_SERVER is not set: run `make test-llama`")
+
+
 def _is_ready(url):
     with suppress(httpx2.TransportError):
         return httpx2.get(f"{url}/health", trust_env=False).is_success
@@ -101,8 +106,7 @@ def gpt2_gguf(gpt2_folder, tmp_path_factory):
 @pytest.fixture(scope="session")
 def llama_server(request, tmp_path_factory):
     """The URL of a server of GPT-2."""
-    if not os.environ.get("LLAMA_SERVER"):
-        pytest.skip("LLAMA_SERVER is not set: run `make test-llama`")
+    skip_without_llama()
     model = request.getfixturevalue("gpt2_gguf")
     with serving(model, tmp_path_factory.mktemp("llama") / "server.log") as url:
         yield url

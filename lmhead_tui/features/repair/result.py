@@ -16,17 +16,17 @@ class RepairAction(StrEnum):
 
 
 class Stay(StrEnum):
-    """Why a token is not retired, in words that follow "since"."""
+    """Why a token is not retired, in words that follow "when"."""
 
-    MARKER = "a stop token or a template's marker is never retired or silenced"
+    MARKER = "it is a stop token or a template's marker, which is never retired or silenced"
     NAMED = "a config names it"
-    ADDED = "a special or added token may be kept for later training, so it goes only if flagged"
+    ADDED = "it is a special or added token, which may await training. Flag it to retire it"
     DISMISSED = "a reviewer dismissed it, and it has not been proven a glitch"
     ORDINARY = "ordinary text holds it, and it has not been proven a glitch. Run `lmhead verify`"
     CHARACTER = "it is a byte or a character that nothing else spells"
     MERGED_FROM = "healthy tokens are merged from it, and merges alone cannot keep them without it"
     IGNORED = "transformers would still produce it from the rewritten tokenizer"
-    TOKENIZER = "lmhead can rewrite only byte-level BPE, SentencePiece BPE and Unigram files"
+    TOKENIZER = "the tokenizer is not byte-level BPE, SentencePiece BPE or Unigram, or is Python"
 
 
 @dataclass(frozen=True)

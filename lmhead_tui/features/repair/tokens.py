@@ -52,7 +52,7 @@ def plan_retirement(
     for why in Stay:
         for noun, group in (("glitch", glitches - flagged), ("flagged token", flagged)):
             ids = [token_id for token_id in group if stayed.get(token_id) is why]
-            plan.leave(f"Each {noun} here stays in the tokenizer, since {why}.", ids)
+            plan.leave(f"A {noun} stays in the tokenizer when {why}.", ids)
 
 
 def plan_padding(plan: Plan) -> None:
@@ -61,7 +61,7 @@ def plan_padding(plan: Plan) -> None:
     kept = padding & (subject.markers | subject.named)
     plan.rows.silence |= padding - kept
     plan.step(RepairAction.SILENCE, "A row with no token must not be sampled.", padding - kept)
-    plan.leave(f"Each padding row here stays, since {Stay.NAMED}.", kept)
+    plan.leave(f"A padding row stays as it is when {Stay.NAMED}.", kept)
 
 
 def plan_scripts(plan: Plan) -> None:
