@@ -143,7 +143,7 @@ def test_the_record_names_every_change_and_hides_sensitive_text(lmhead, source, 
     lmhead("flag", source, id_of(" poker"))
     run = lmhead("repair", source, "--flagged", "-o", out, *["--reveal"] * reveal)
     record = read(out / "lmhead_repair.json")
-    assert ("poker" in run.out + run.err + json.dumps(record)) == reveal
+    assert ("poker" in run.out + run.err) == ("poker" in json.dumps(record)) == reveal
     assert {"id": GLITCHES[0], "text": UNTRAINED[0]} in record["retired"]
     changed = changed_rows(tensors(source)[EMBEDDING], tensors(out)[EMBEDDING])
     assert sorted(map(int, record["silenced_rows"])) == changed

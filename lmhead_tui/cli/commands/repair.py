@@ -1,5 +1,6 @@
 """`lmhead repair`: mend what the audit finds, and prove it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -11,11 +12,13 @@ from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, print_table, say, tell
 from lmhead_tui.cli.watching import watching
-from lmhead_tui.features.repair.result import Repair
+from lmhead_tui.features.repair.result import PREVIEWED, Repair
 from lmhead_tui.features.repair.run import CannotWriteError, Request, repair_named
 from lmhead_tui.features.repair.wording import outcome, proof_remarks, proof_rows, sections
-from lmhead_tui.vocabulary.literal import literal
+from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
 from lmhead_tui.wording import Numeric
+
+_LONGEST_SHOWN = 20
 
 
 @command
@@ -77,7 +80,7 @@ def _print_repair(result: Repair) -> None:
             action = (f"{one.action}: " if one.action else "", "green")
             say(Text.assemble("  ", action, literal(one.text)))
             if one.ids:
-                say(f"    {one.ids}", "dim")
+                say(Text(f"    {_preview(one.ids, result)}", "dim"))
         say()
     if proof := result.proof:
         print_table(["Proof", Numeric("before"), Numeric("after")], proof_rows(proof))
@@ -86,3 +89,14 @@ def _print_repair(result: Repair) -> None:
         say()
     for sentence in outcome(result):
         say(sentence)
+
+
+def _preview(ids: Sequence[int], result: Repair) -> str:
+    def named(token_id: int) -> str:
+        if (text := result.texts.get(token_id, "")) is None:
+            return f"{token_id} {BLUR}"
+        shown = literal_token(text[:_LONGEST_SHOWN]) + "…" * (len(text) > _LONGEST_SHOWN)
+        return f"{token_id} {shown}".rstrip(" ")
+
+    rest = len(ids) - PREVIEWED
+    return ", ".join(map(named, ids[:PREVIEWED])) + f" and {rest:,} more" * (rest > 0)

@@ -8,7 +8,7 @@ from lmhead_tui.checkpoint import roles
 from lmhead_tui.features.diagnose.result import Diagnosis
 from lmhead_tui.features.repair.plan import Plan
 from lmhead_tui.features.repair.problems import leave_problems, plan_problems
-from lmhead_tui.features.repair.result import Repair
+from lmhead_tui.features.repair.result import PREVIEWED, Repair, RepairStep, Unrepaired
 from lmhead_tui.features.repair.rows import RowChanges
 from lmhead_tui.features.repair.subject import Subject
 from lmhead_tui.features.repair.tokens import plan_padding, plan_retirement, plan_scripts
@@ -21,9 +21,11 @@ _NEEDS_TRAINING = (
     "know what they mean, and `lmhead diagnose` goes on saying so."
 )
 _NOT_VERIFIED = (
-    "No token has been verified, so glitches were judged by the weights alone. Those miss inner "
-    "pieces of words, which `lmhead verify --all` finds. Run it first to retire them too."
+    "Glitches were judged by the weights alone, which can suspect a sound token and miss inner "
+    "pieces of words."
 )
+_VERIFY = "Run `lmhead verify --all` first to settle both."
+_DISMISS = "Read the retired tokens, and `lmhead dismiss` any that should stay."
 
 
 def make_plan(
@@ -51,13 +53,18 @@ def make_plan(
         plan_scripts(plan)
     plan.leave(_NEEDS_TRAINING, rows.fresh)
     leave_problems(plan, diagnosis)
-    if (model := subject.model) and np.isnan(model.repeats).all() and can_verify(model):
-        plan.notes.append(_NOT_VERIFIED)
+    if (model := subject.model) and np.isnan(model.repeats).all():
+        if can_verify(model):
+            plan.notes.append(f"{_NOT_VERIFIED} {_VERIFY}")
+        elif plan.glitches & plan.tokenizer.retirement.retired.keys():
+            plan.notes.append(f"{_NOT_VERIFIED} {_DISMISS}")
     return plan
 
 
-def result_of(plan: Plan) -> Repair:
-    fresh = sorted(plan.rows.fresh)
+def result_of(plan: Plan, reveal: bool) -> Repair:
+    fresh, model = sorted(plan.rows.fresh), plan.subject.model
+    entries: list[RepairStep | Unrepaired] = [*plan.steps, *plan.left]
+    leading = {i for one in entries for i in one.ids[:PREVIEWED] if i < plan.subject.rows}
     return Repair(
         model=plan.subject.origin.location.name,
         steps=plan.steps,
@@ -67,6 +74,7 @@ def result_of(plan: Plan) -> Repair:
         needs_training=fresh,
         peft=_peft_setting(plan, fresh) if fresh else None,
         cannot_write=plan.subject.cannot_write,
+        texts={i: model.token(i, reveal).text for i in sorted(leading)} if model else {},
     )
 
 

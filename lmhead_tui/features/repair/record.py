@@ -22,7 +22,7 @@ from lmhead_tui.version import __version__
 
 _VERSION = 1
 _EARLIER = "earlier_repairs"
-_NOT_RECORDED = ("cannot_write", "output", "decisions_carried")
+_NOT_RECORDED = ("cannot_write", "texts", "output", "decisions_carried")
 
 
 def record_of(plan: Plan, rows: NewRows, result: Repair, reveal: bool) -> dict[str, Any]:

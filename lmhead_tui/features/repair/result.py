@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+PREVIEWED = 5
+
 
 class RepairAction(StrEnum):
     RETIRE = "retire"
@@ -88,6 +90,8 @@ class Repair:
     """The setting that trains just the rows of `needs_training`."""
     cannot_write: str | None
     """Why this checkpoint gets a plan only."""
+    texts: dict[int, str | None]
+    """Of the first few ids of each step and each entry of `left`. None while hidden."""
     output: str | None = None
     left_out: list[str] | None = None
     """The source's files that the output lacks, since they hold the unrepaired model."""

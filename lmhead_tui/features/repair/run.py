@@ -104,7 +104,7 @@ def _repair(
     subject = open_subject(origin, model, progress)
     scripts = script_names(request.scripts)
     plan = make_plan(subject, diagnosis, request.flagged, scripts, request.merges_only, progress)
-    result = result_of(plan)
+    result = result_of(plan, request.reveal)
     if not (request.folder or request.prove):
         return result
     if not subject.weights:

@@ -1,6 +1,6 @@
 """A repair's result in words, for the command line and the explorer alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lmhead_tui.features.repair.result import BeforeAfter, Repair, RepairProof
@@ -13,19 +13,15 @@ NOTHING_TO_DO = "There is nothing here that a repair can change."
 class Paragraph:
     text: str
     action: str = ""
-    ids: str = ""
+    ids: Sequence[int] = ()
 
 
 def sections(result: Repair) -> dict[str, list[Paragraph]]:
     """The plan under its headings. A section with nothing to say is left out."""
-
-    def listed(ids: list[int]) -> str:
-        return some_ids(ids) if ids else ""
-
-    steps = [Paragraph(one.reason, one.action.value, listed(one.ids)) for one in result.steps]
+    steps = [Paragraph(one.reason, one.action.value, one.ids) for one in result.steps]
     titled = {
         "Steps": steps or [Paragraph(NOTHING_TO_DO)],
-        "Still wrong afterwards": [Paragraph(x.reason, ids=listed(x.ids)) for x in result.left],
+        "Still wrong afterwards": [Paragraph(x.reason, ids=x.ids) for x in result.left],
         "To train just the new rows with PEFT": [Paragraph(result.peft)] if result.peft else [],
         "Notes": list(map(Paragraph, result.notes)),
     }

@@ -15,6 +15,7 @@ from lmhead_tui.tui.widgets.pane import TablePane, TextPane
 from lmhead_tui.tui.widgets.table import Column
 from lmhead_tui.tui.widgets.tokens import TokenTable, id_column, token_column
 from lmhead_tui.vocabulary.literal import literal
+from lmhead_tui.wording import some_ids
 
 _HINTS = ("export write", "run prove", "type options")
 _STAYS = "stays"
@@ -153,11 +154,12 @@ class RepairScreen(ModelScreen):
         for title, paragraphs in sections(result).items():
             yield line((title, BOLD))
             for one in paragraphs:
-                if named := line((one.action, GOOD), (f" {one.ids}", DIM)) if one.action else []:
-                    yield named
-                text = f"{one.text} ({one.ids})" if one.ids and not named else one.text
-                for place, row in enumerate(wrapped(literal(text), width - 2)):
-                    yield line("  " if place or named else "- ", row)
+                if one.action:
+                    yield line((one.action, GOOD))
+                for place, row in enumerate(wrapped(literal(one.text), width - 2)):
+                    yield line("  " if place or one.action else "- ", row)
+                if one.ids:
+                    yield line((f"  {some_ids(one.ids)}", DIM))
             yield []
 
 
