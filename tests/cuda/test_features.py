@@ -32,6 +32,7 @@ COMMANDS = {
     "explain": "explain {causal} cat --by vector --fold-norm",
     "diagnose": "diagnose {causal} --against {parrot}",
     "verify": f"verify {{parrot}} --ids {IDS}",
+    "repair": "repair {causal} --script han --prove",
     "prune": "prune {causal} --fraction 0.05 --by vcs --evaluate --passages 1",
 }
 
