@@ -2,7 +2,8 @@
 
 python -m benchmarks.scanning TEXT_FOLDER [MODEL...] [--repeats N] [--memory]
 
-The folder's .txt files are scanned as plain text, and as JSON Lines with a paragraph a record.
+The folder's .txt files are scanned as plain text, as JSON Lines with a paragraph a record, and as
+chats of two paragraphs. Both sides use the same reader and the same chat template.
 Each repeat gets a new Finder, so that no word is remembered from the last.
 """
 
@@ -11,6 +12,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from itertools import islice, repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,14 +21,18 @@ from typing import TypeVar
 from tokenizers import Tokenizer
 
 from benchmarks.measuring import print_headings, print_row, run_module
-from lmhead_tui.audit.model_text import encoder_of
+from lmhead_tui.audit.model_text import ChatRenderer, encoder_of
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.features.scan.occurrences import Finder
 from lmhead_tui.features.scan.run import sought_tokens
 from lmhead_tui.progress import silent
 from lmhead_tui.reading.data import DataFile, Passage
 
-MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M", "FacebookAI/xlm-roberta-base"]
+MODELS = [
+    "openai-community/gpt2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "FacebookAI/xlm-roberta-base",
+]
 FLAGGED = [" murder", " kill", " drink", " hell"]
 """Sought as well, so that there is something to find in any English text."""
 WHOLE = range(2**62)
@@ -38,12 +44,12 @@ def timed(work: Callable[[], Result]) -> tuple[Result, float, float]:
     return work(), time.perf_counter() - wall, time.process_time() - cpu
 
 
-def tokenise_everything(encoder: Tokenizer, path: Path, wanted: set[int]) -> Counter[int]:
+def tokenise_everything(encoder: Tokenizer, file: DataFile, wanted: set[int]) -> Counter[int]:
     """As `scan` would with no search: the same reader, and large batches for every core."""
     counts: Counter[int] = Counter()
     passages = (
         one
-        for item in DataFile(str(path)).passages()
+        for item in file.passages()
         for one in ([item[:2]] if isinstance(item, Passage) else zip(item.parts, repeat(WHOLE)))
     )
     while batch := list(islice(passages, 1024)):
@@ -60,19 +66,21 @@ def compare(name: str, paths: list[Path], repeats: int) -> None:
     encoder = encoder_of(model, silent)
     flagged = [encoder.encode(word, add_special_tokens=False).ids for word in FLAGGED]
     wanted = {*sought_tokens(model, [], silent), *(ids[0] for ids in flagged if len(ids) == 1)}
+    render = ChatRenderer(model)
     for path in paths:
+        file = partial(DataFile, str(path), render)
         slow, fast = [], []
         for _ in range(repeats):
-            expected, *times = timed(lambda: tokenise_everything(encoder, path, wanted))  # noqa: B023
+            expected, *times = timed(lambda: tokenise_everything(encoder, file(), wanted))  # noqa: B023
             slow.append(times)
             finder, setup, _ = timed(lambda: Finder(encoder, model.vocabulary, wanted))
-            (found, _), *times = timed(lambda: finder.find(DataFile(str(path)).passages(), 20))  # noqa: B023
+            (found, _), *times = timed(lambda: finder.find(file().passages(), 20))  # noqa: B023
             fast.append(times)
         (slow_wall, slow_cpu), (wall, cpu) = min(slow), min(fast)
         megabytes = path.stat().st_size / 1e6
         print_row(
             name,
-            path.suffix,
+            path.name,
             len(wanted),
             expected.total(),
             "same" if {i: one.count for i, one in found.items()} == expected else "DIFFERENT",
@@ -97,6 +105,11 @@ def print_memory(name: str, records: Path) -> None:
         )
 
 
+def chat_line(question: str, answer: str) -> str:
+    turns = [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
+    return json.dumps({"messages": turns}) + "\n"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -108,8 +121,10 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         plain, records = Path(folder, "text.txt"), Path(folder, "text.jsonl")
         plain.write_text(text, "utf-8")
-        paragraphs = filter(str.strip, text.split("\n\n"))
+        paragraphs = [*filter(str.strip, text.split("\n\n"))]
         records.write_text("".join(json.dumps({"text": one}) + "\n" for one in paragraphs))
+        chats = Path(folder, "chats.jsonl")
+        chats.write_text("".join(map(chat_line, paragraphs[::2], paragraphs[1::2])))
         if arguments.memory:  # First, since a child process inherits this one's peak.
             run_module("lmhead_tui", "scan", arguments.models[0], records, "--json")
             print_memory(arguments.models[0], records)
@@ -118,7 +133,7 @@ def main() -> None:
             *("Everything, MB/s", "Scan, MB/s", "Ratio", "Ratio in CPU time"),
         )
         for name in arguments.models:
-            compare(name, [plain, records], arguments.repeats)
+            compare(name, [plain, records, chats], arguments.repeats)
 
 
 if __name__ == "__main__":

@@ -87,10 +87,12 @@ class JsonStream:
         if self._tried_at_once or not self._by_line:
             return None
         self._tried_at_once, end = True, self._text.rfind("\n", self._at)
-        lines = self._text[self._at : max(end, 0)].split("\n")
         if end > 0:
+            lines = self._text[self._at : end]
             with suppress(ValueError, RecursionError):
-                if len(records := json.loads(f"[{','.join(lines)}]")) == len(lines):
+                # The line ends stay, so that a string that is left open cannot run on.
+                listed = "[" + lines.replace("\n", ",\n") + "]"
+                if len(records := json.loads(listed)) == len(listed) - len(lines) - 1:
                     return records, end
         return None
 

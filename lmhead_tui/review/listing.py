@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import (
     Acceptance,
     Blur,
@@ -23,16 +22,6 @@ from lmhead_tui.review.store import Review
 FORMAT_VERSION = 2
 """Of the review file, and so the newest that can be read. Adding a key does not raise it."""
 REVIEW_FORMAT = "lmhead-review"
-
-
-class BadRowError(Exception):
-    """Takes a place, as in "line 4", and the fault. It never quotes a cell, which may be hidden."""
-
-    def __init__(self, place: str, fault: str) -> None:
-        super().__init__(f"{place}: {fault}")
-
-    def within(self, name: str) -> LmheadError:
-        return LmheadError(f"Cannot use {name}, {self}. Nothing was changed.")
 
 
 @dataclass(frozen=True)

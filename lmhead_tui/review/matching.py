@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from lmhead_tui.reading.tables import BadRowError
 from lmhead_tui.review.hashes import token_hash, vocabulary_hash
-from lmhead_tui.review.listing import BadRowError, ListedToken
+from lmhead_tui.review.listing import ListedToken
 from lmhead_tui.review.spellings import readings
 from lmhead_tui.vocabulary.table import Vocabulary, token_text
 

@@ -10,7 +10,7 @@ from openpyxl import Workbook
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.reading.cells import from_markdown, from_spreadsheet, to_markdown, to_spreadsheet
-from lmhead_tui.review.listing import BadRowError
+from lmhead_tui.reading.tables import BadRowError
 from lmhead_tui.review.matching import match_entries
 from lmhead_tui.review.reading import file, read_listing
 from lmhead_tui.review.spellings import readings

@@ -23,12 +23,13 @@ from lmhead_tui.features.importing.records import (
 )
 from lmhead_tui.features.importing.result import Imported, Unmatched
 from lmhead_tui.features.importing.suppressed import without_the_models_own
+from lmhead_tui.reading.tables import BadRowError
 from lmhead_tui.review.decision import (
     MOST_CHARACTERS,
     Decision,
     checked_prose,
 )
-from lmhead_tui.review.listing import BadRowError, ListedToken, Listing
+from lmhead_tui.review.listing import ListedToken, Listing
 from lmhead_tui.review.matching import match_entries
 from lmhead_tui.review.store import Change
 from lmhead_tui.wording import some_of

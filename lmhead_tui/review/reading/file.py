@@ -12,7 +12,6 @@ from lmhead_tui.reading.tables import (
     read_document,
 )
 from lmhead_tui.reading.typed import is_remark
-from lmhead_tui.review import listing
 from lmhead_tui.review.listing import Listing
 from lmhead_tui.review.reading.columns import entries_of
 from lmhead_tui.review.reading.json_forms import json_listing
@@ -33,7 +32,7 @@ def read_listing(path: Path) -> Listing:
         if document.is_json:
             return json_listing(document.text, str(path))
         read = _table_or_list(document, str(path))
-    except (BadRowError, listing.BadRowError) as error:
+    except BadRowError as error:
         raise error.within(str(path)) from None
     if not document.unread_sheets:
         return read

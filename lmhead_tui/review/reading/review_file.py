@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from lmhead_tui.reading.tables import BadRowError
 from lmhead_tui.review.decision import (
     BLUR_CATEGORIES,
     Acceptance,
@@ -13,7 +14,7 @@ from lmhead_tui.review.decision import (
     StandingDecision,
     VectorNote,
 )
-from lmhead_tui.review.listing import BadRowError, ListedToken, Listing
+from lmhead_tui.review.listing import ListedToken, Listing
 from lmhead_tui.review.reading.records import json_array, json_entries, parsed
 
 _Object = dict[str, Any]
