@@ -6,6 +6,7 @@ from tokenizers import Tokenizer, models
 
 from lmhead_tui.checkpoint.rows import TensorRows
 from lmhead_tui.compute.stream import CPU, RowStream
+from lmhead_tui.detect.glitch.pieces import absorption
 from lmhead_tui.detect.glitch.result import NO_UNUSED_ROWS
 from lmhead_tui.detect.glitch.score import score_glitches
 from lmhead_tui.spectrum.svd import streamed_svd
@@ -143,14 +144,23 @@ def test_a_row_far_from_the_mean_ranks_high_but_is_not_likely_for_that_alone():
     assert "far from the mean row" in glitches.reason(PLANTED[0])
 
 
-def test_a_piece_whose_row_is_that_of_its_word_ranks_above_the_word():
+def test_only_a_piece_that_an_early_merge_takes_up_is_absorbed():
+    spelled = {1: "Mil", 2: "iast", 3: "s", 100: "river", 900: "waukee", 950: "enthus"}
+    spelled |= {901: "Milwaukee", 960: "enthusiast", 990: "rivers"}
+    absorbed = absorption(numbered_words(1000, spelled=spelled))
+    assert {int(one): absorbed[one] for one in absorbed.nonzero()[0]} == {900: 1, 950: 1}
+
+
+def test_an_absorbed_piece_with_the_mark_of_such_pieces_ranks_above_a_word_with_its_row():
     head = tied_head()
-    spelled = {1000 + n: f"piece{n}" for n in range(300)}
-    spelled |= {2000 + n: f" a-piece{n}" for n in range(300)}
-    head[1000] = head[2000]
+    spelled = {20: " a"} | {2000 + 2 * n: f"piece{n:03}" for n in range(200)}
+    spelled |= {2001 + 2 * n: f" apiece{n:03}" for n in range(200)}
+    head[2000:2400:2, 30] += 0.5
+    head[2000, 30] = 1.8
+    head[500] = head[2000]
     glitches = score(head, numbered_words(ROWS, spelled=spelled))
-    assert glitches.scores[1000] > glitches.scores[2000] + 1
-    assert "longer token that ends with it" in glitches.reason(1000)
+    assert glitches.scores[2000] > glitches.scores[500] + 0.5
+    assert "nearly always absorb it" in glitches.reason(2000)
 
 
 def test_silenced_rows_rank_last_and_leave_the_others_as_they_were():

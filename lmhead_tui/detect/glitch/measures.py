@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.detect.glitch.head_alone import reference_of
+from lmhead_tui.detect.glitch.pieces import absorption
+from lmhead_tui.detect.glitch.scale import Values
 from lmhead_tui.detect.glitch.unused import older_tokens, unused_row
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.coherence import inverse_or_zero
@@ -24,12 +26,13 @@ _COPY_COSINE = 0.5
 
 @dataclass(frozen=True)
 class FurtherMeasures:
-    centre: torch.Tensor
-    """(d,), the mean row of the older tokens."""
+    """Each is (V,)."""
+
+    absorption: Values
     distances: NDArray[np.float32]
-    """(V,), from `centre`."""
-    along_discriminant: NDArray[np.float32]
-    """(V,)"""
+    """From the mean row of the older tokens."""
+    toward_unused: NDArray[np.float32]
+    toward_pieces: NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -65,11 +68,13 @@ def measure_head(
     blank_radius = _BLANK_SHARE * float((head.sample(_SAMPLE_ROWS) - mean_row).norm(dim=1).median())
     older = older_tokens(vocabulary) & ~silenced
     unused = unused_row(head, vocabulary, silenced, spectrum.wps, mean_row, blank_radius)
-    reference = None
+    reference, absorbed = None, np.zeros(len(vocabulary))
     if further and unused is not None and older.any():
-        reference = reference_of(head, older, unused)
+        absorbed = absorption(vocabulary)
+        reference = reference_of(head, older, unused, absorbed == 1)
     direction = None if unused is None else unused / unused.norm()
-    along_unused, along_discriminant, from_mean, from_centre = mean_row.new_zeros(4, len(lengths))
+    along_unused, from_mean = mean_row.new_zeros(2, len(lengths))
+    by_reference = mean_row.new_zeros(3, len(lengths))
 
     def measure_block(start: int, block: torch.Tensor) -> int:
         ids = slice(start, start + len(block))
@@ -77,8 +82,8 @@ def measure_head(
             along_unused[ids] = block @ direction
         from_mean[ids] = block.sub_(mean_row).norm(dim=1)
         if reference:
-            from_centre[ids] = block.sub_(reference.centre - mean_row).norm(dim=1)
-            along_discriminant[ids] = block @ reference.discriminant
+            by_reference[0, ids] = block.sub_(reference.centre - mean_row).norm(dim=1)
+            by_reference[1, ids], by_reference[2, ids] = map(block.mv, reference.discriminants)
         return start + len(block)
 
     for done in head.map(measure_block):
@@ -92,11 +97,7 @@ def measure_head(
     return HeadMeasures(
         blank=blank,
         unused_cosines=None if unused is None else cosines.cpu().numpy(),
-        further=None
-        if reference is None
-        else FurtherMeasures(
-            reference.centre, from_centre.cpu().numpy(), along_discriminant.cpu().numpy()
-        ),
+        further=FurtherMeasures(absorbed, *by_reference.cpu().numpy()) if reference else None,
     )
 
 

@@ -6,7 +6,7 @@ from enum import IntFlag, auto
 import numpy as np
 from numpy.typing import NDArray
 
-SCORE_VERSION = 6
+SCORE_VERSION = 7
 """Part of the cache key. Raise it whenever scores, the cut or the reason codes change."""
 CUT = 6.0
 CUT_RULE = (
@@ -32,7 +32,7 @@ class Reason(IntFlag):
     UNREACHABLE = auto()
     NEVER_IN_UTF8 = auto()
     FAR_FROM_MEAN = auto()
-    LIKE_WHOLE_WORD = auto()
+    ABSORBED_PIECE = auto()
     SILENCED = auto()
 
 
@@ -47,7 +47,7 @@ _WORDS = {
     Reason.UNREACHABLE: "The tokenizer encodes its text as something else.",
     Reason.NEVER_IN_UTF8: "It is a byte that no UTF-8 text holds.",
     Reason.FAR_FROM_MEAN: "Its row is far from the mean row, as that of a token with one use is.",
-    Reason.LIKE_WHOLE_WORD: "Its row is much like that of a longer token that ends with it.",
+    Reason.ABSORBED_PIECE: "Longer tokens nearly always absorb it, and its row shows that.",
     Reason.SILENCED: "A repair silenced it.",
 }
 

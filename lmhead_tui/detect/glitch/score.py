@@ -11,7 +11,6 @@ from lmhead_tui.checkpoint.rows import Rows
 from lmhead_tui.compute.precision import full_precision
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.detect.glitch.agreement import RowPairs
-from lmhead_tui.detect.glitch.head_alone import likeness_to_word
 from lmhead_tui.detect.glitch.measures import (
     FurtherMeasures,
     is_copy,
@@ -26,10 +25,10 @@ from lmhead_tui.progress import Progress, silent
 from lmhead_tui.spectrum.result import Spectrum
 from lmhead_tui.vocabulary.table import Vocabulary
 
-# For a tied head. They were chosen on the labels of gpt2, distilgpt2 and two SmolLM2 models.
-_COSINE_WEIGHT, _DISCRIMINANT_WEIGHT, _DISTANCE_WEIGHT, _LIKENESS_WEIGHT = 0.25, 0.125, 0.5, 0.375
+# For a tied head. They were chosen on the labels of gpt2, distilgpt2 and four SmolLM2 models.
+_COSINE_WEIGHT, _DISCRIMINANT_WEIGHT, _DISTANCE_WEIGHT, _PIECE_WEIGHT = 0.25, 0.125, 0.5, 0.2
 _MOST_DEVIATIONS = 7.0
-"""Distance and likeness count up to this, so that neither makes a token likely by itself."""
+"""The last two count up to this, so that neither makes a token likely by itself."""
 _PAST_CUT_SLOPE = 0.05
 """Keeps in order the tokens that only their cosine takes past the cut."""
 
@@ -76,7 +75,7 @@ def score_glitches(
         if inputs:
             evidence = _with_inputs(evidence, inputs, head, spectrum, usual, progress)
         elif measured.further:
-            evidence = _with_further(evidence, measured.further, head, vocabulary, usual)
+            evidence = _with_further(evidence, measured.further, usual)
 
     scores = np.where(
         measured.blank, max(CUT, evidence.scores[~silenced].max(initial=0)), evidence.scores
@@ -111,27 +110,23 @@ def _reason_codes(
 
 
 def _with_further(
-    of_cosine: _Evidence,
-    further: FurtherMeasures,
-    head: RowStream,
-    vocabulary: Vocabulary,
-    usual: NDArray[np.bool_],
+    of_cosine: _Evidence, further: FurtherMeasures, usual: NDArray[np.bool_]
 ) -> _Evidence:
     """Adds what else a tied head shows."""
     cosine = of_cosine.scores
-    discriminant = deviations(further.along_discriminant, usual)
+    discriminant = deviations(further.toward_unused, usual)
     distance = deviations(further.distances, usual).clip(0, _MOST_DEVIATIONS)
-    likeness = likeness_to_word(head, vocabulary, further.centre, usual).clip(0, _MOST_DEVIATIONS)
+    piece = further.absorption * deviations(further.toward_pieces, usual).clip(0, _MOST_DEVIATIONS)
     scores = (
         _COSINE_WEIGHT * cosine
         + _DISCRIMINANT_WEIGHT * discriminant
         + _DISTANCE_WEIGHT * distance
-        + _LIKENESS_WEIGHT * likeness
+        + _PIECE_WEIGHT * piece
     )
     measures = {
         Reason.LIKE_UNUSED: np.maximum(cosine, discriminant),
         Reason.FAR_FROM_MEAN: distance,
-        Reason.LIKE_WHOLE_WORD: likeness,
+        Reason.ABSORBED_PIECE: piece,
     }
     # A barely trained row lies near the mean, so the sum alone would leave it under the cut.
     least = np.where(cosine >= CUT, CUT + _PAST_CUT_SLOPE * scores.clip(0), -np.inf)
