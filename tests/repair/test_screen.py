@@ -31,3 +31,13 @@ def test_the_plan_is_read_changed_and_written(lmhead, source, out):
     use(session_of(source), script, LARGE)
     retired = {one["id"] for one in read(out / "lmhead_repair.json")["retired"]}
     assert retired == {*map(id_of, [*UNTRAINED, " poker"])}
+
+
+def test_the_plan_fits_a_small_terminal(source):
+    async def script(user):
+        await user.press("F")
+        await user.wait_for_jobs()
+        assert "pieces." in user.text
+        assert "┓" in user.text
+
+    use(session_of(source), script)

@@ -59,8 +59,8 @@ class TouchedPane(TablePane):
 class RepairScreen(ModelScreen):
     DEFAULT_CSS = """
     RepairScreen.-wide #panes { layout: horizontal; }
-    RepairScreen PlanPane { width: 3fr; }
-    RepairScreen TouchedPane { width: 2fr; }
+    RepairScreen.-wide PlanPane { width: 3fr; }
+    RepairScreen.-wide TouchedPane { width: 2fr; }
     """
     HINTS = ()
 
