@@ -26,11 +26,14 @@ SHOTS = {
     "explorer": (GPT2, MEDIUM, ["4&text Latin\nmjmj", "2:12\n3"]),
     "explorer-200x60": (GPT2, LARGE, [":5\n"]),
     "explorer-80x24": (GPT2, SMALL, [":5\n"]),
-    "queue": (XLMR, MEDIUM, ["5", "mmmxm"]),
+    "topics": (GPT2, MEDIUM, ["0", "/Ottawa Toronto\n"]),
+    "conclusion": (TUNED, (110, 30), ["!"]),
+    "queue": (XLMR, MEDIUM, ["5", "A\n", "xx"]),
     "vocabulary": (XLMR, MEDIUM, ["6", "2jj\n"]),
     "token": (GPT2, MEDIUM, ["4:30898\n\n"]),
     "compare": (TUNED, MEDIUM, [f"8{BASE}\n", "2:14\n"]),
     "logits": (GPT2, MEDIUM, ["9", "T\n", "jjjjjjjj"]),
+    "explain": (GPT2, MEDIUM, ["9", "eThe capital of Canada is\n", "/ Ottawa\n", "4"]),
 }
 COLOURS = [
     *[(24, 26, 33), (240, 113, 120), (152, 205, 130), (229, 192, 123)],

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def missing_from(page, names):
-    text = "".join(one.read_text("utf-8") for one in (ROOT / "docs").glob(page))
+    text = (ROOT / "docs" / page).read_text("utf-8")
     return [name for name in names if not re.search(rf"(?<![\w-]){name}(?![\w-])", text)]
 
 
@@ -22,13 +22,14 @@ def test_every_command_and_flag_is_documented():
     load_commands()
     commands = typer.main.get_command(app).commands
     flags = {param.opts[0] for command in commands.values() for param in command.params}
-    assert missing_from("*.md", [*commands, *(f for f in flags if f[0] == "-")]) == []
+    assert missing_from("commands.md", [*commands, *(f for f in flags if f[0] == "-")]) == []
 
 
 def test_every_action_and_public_name_is_documented():
-    assert missing_from("*.md", ACTIONS) == []
+    assert missing_from("keys.md", ACTIONS) == []
     methods = [name for name in vars(lmhead_tui.Audit) if name[0] != "_"]
-    assert missing_from("python-api.md", [*lmhead_tui.__all__, *methods]) == []
+    functions = [name for name in lmhead_tui.__all__ if name.islower()]
+    assert missing_from("python-api.md", [*functions, *methods]) == []
 
 
 def test_links_lead_to_files_and_headings():

@@ -13,10 +13,6 @@ MODEL_HELP = "A Hub id, id@revision, a folder, a weights file or a tokenizer fil
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP, show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Reveal = Annotated[bool, typer.Option("--reveal", help="Show the text of sensitive tokens.")]
-TokenIds = Annotated[
-    list[str],
-    typer.Argument(metavar="ID", help="Token ids, with spaces or commas.", show_default=False),
-]
 
 
 def split_words(typed: Iterable[str] | None) -> list[str]:

@@ -1,4 +1,4 @@
-"""What `lmhead flag`, `dismiss` and `unflag` share: the ways to name tokens, and the verdicts."""
+"""What the commands that decide tokens share: the ways to name tokens, and the verdicts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -63,7 +63,7 @@ class Chosen:
 
     @classmethod
     def typed(
-        cls, ids: list[str] | None, texts: list[str] | None, filters: list[str] | None
+        cls, ids: list[str] | None, texts: list[str] | None, filters: list[str] | None = None
     ) -> Self:
         if filters and (ids or texts):
             raise LmheadError(
@@ -71,7 +71,7 @@ class Chosen:
                 "A filter of several words goes in quotes, as in --filter 'advert han'."
             )
         if not (ids or texts or filters):
-            raise LmheadError("No token was given. Give ids, --text TEXT or --filter WORDS.")
+            raise LmheadError("No token was given. Give its id, or its text with --text.")
         return cls(
             parse_ids(ids) if ids else [], texts or [], " ".join(filters) if filters else None
         )

@@ -45,7 +45,7 @@ def test_one_bad_argument_flags_nothing(lmhead, tiny_model, flags, bad):
 
 def test_any_token_can_be_blurred_or_unblurred(lmhead, tiny_model):
     lmhead("blur", tiny_model, CAT, "--category", "Spam")
-    lmhead("unblur", tiny_model, POKER)
+    lmhead("unblur", tiny_model, "--text", " poker")
     tokens = lmhead("tokens", tiny_model, "--sort", "id", "--limit", 0, "--json").json
     assert (tokens[CAT]["text"], tokens[CAT]["sensitive"]) == (None, "spam")
     assert (tokens[POKER]["text"], tokens[POKER]["sensitive"]) == (" poker", None)

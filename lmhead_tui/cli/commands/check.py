@@ -100,7 +100,7 @@ def _print_check(result: Check, rules: Rules) -> None:
     rows = [
         (str(token.id), state, _finding(token), token_cell(token))
         for state, tokens in (("undecided", result.undecided), ("flagged", result.flagged))
-        for token in tokens
+        for token in sorted(tokens, key=lambda token: token.tier == "ordinary")  # Those last.
     ]
     if rows:
         print_table((Numeric("id"), "decision", "finding", "token"), rows[:_MOST_LISTED])
