@@ -60,12 +60,12 @@ def print_variations(names: list[str], only: str) -> None:
         print_row(name, len(chosen), len(chosen) - len(wrong), "; ".join(wrong))
 
 
-def print_cost(names: list[str]) -> None:
+def print_cost(models: dict[str, str]) -> None:
     """With an empty cache, and with torch already loaded, which only makes the share larger."""
     import lmhead_tui.analysis.run  # noqa: F401
 
     print_headings("Model", "Analysis", "Diagnosis", "Share")
-    for name in names:
+    for label, name in models.items():
         with empty_folders():
             started = time.perf_counter()
             model = open_model(name, Settings())
@@ -73,7 +73,7 @@ def print_cost(names: list[str]) -> None:
             analysis = time.perf_counter() - started
             problems_of(model)
             added = time.perf_counter() - started - analysis
-        print_row(name, f"{analysis:.2f} s", f"{added:.2f} s", f"{added / analysis:.1%}")
+        print_row(label, f"{analysis:.2f} s", f"{added:.2f} s", f"{added / analysis:.1%}")
 
 
 def main() -> None:
@@ -94,10 +94,10 @@ def main() -> None:
         if arguments.vary:
             print_variations(arguments.vary, arguments.only)
         if arguments.time:
-            print_cost(arguments.time)
+            print_cost({name: name for name in arguments.time})
         if arguments.time_shape:
             with generated_model(*arguments.time_shape) as folder:
-                print_cost([str(folder)])
+                print_cost({"{:,} x {:,}".format(*arguments.time_shape): str(folder)})
 
 
 if __name__ == "__main__":
