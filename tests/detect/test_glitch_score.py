@@ -186,11 +186,13 @@ def test_the_score_reads_the_head_through_the_callers_stream():
     np.testing.assert_allclose(glitches.scores, expected, atol=1e-3)
 
 
-def test_a_head_without_unused_rows_says_so_in_the_report(tmp_path, lmhead):
+def test_a_head_without_unused_rows_says_so_in_reports_and_lists(tmp_path, lmhead):
     model = numbered_model(tmp_path / "model", trained_rows())
     assert model.analysis.glitches.caveat == NO_UNUSED_ROWS
     lmhead("report", tmp_path / "model", "-o", tmp_path / "report.html")
     assert NO_UNUSED_ROWS in (tmp_path / "report.html").read_text()
+    for options in (["--filter", "likely"], ["--sort", "glitch"]):
+        assert "No unused rows" in lmhead("tokens", tmp_path / "model", *options).err
 
 
 def test_a_row_with_a_higher_cosine_to_unused_ones_ranks_higher():

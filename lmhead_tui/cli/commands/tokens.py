@@ -58,5 +58,8 @@ def tokens(
     with watching() as progress:
         listed = select_tokens(model, Query(sort, limit, search, near, chosen), reveal, progress)
     (print_json if as_json else print_tokens)(listed)
+    by_score = sort == "glitch" or "likely" in " ".join(words or ()).casefold()
+    if by_score and model.has_weights and (caveat := model.analysis.glitches.caveat):
+        tell(caveat)
     if limit and len(listed) == limit < model.rows and near is None:
         tell(f"This stops at {limit:,}. --limit 0 lists all.")

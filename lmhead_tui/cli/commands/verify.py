@@ -54,6 +54,8 @@ def verify(
         tell(f"A repair silenced {counted(silenced, 'token')}, left unasked.")
     if unreadable := sum(token.probability is None for token in tokens) - silenced:
         tell(f"The model's input embedding lacks {counted(unreadable, 'id')}, left unasked.")
+    if not (every or named) and (caveat := model.analysis.glitches.caveat):
+        tell(caveat)
     if as_json:
         print_json(tokens)
     else:
