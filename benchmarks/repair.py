@@ -103,12 +103,12 @@ def compare_on_glitches(labels: dict, books: list[list[str]], passages: int, spa
         *("Largest change in a probability", "Peak probability", "Bits per byte"),
     )
     measure("None", original)
-    for remedy in ROW_REMEDIES:
-        measure(remedy, load(name, [*words], remedy))
     measure("`repair`", *repaired(model, spare / "unverified")[:2])
     # This is what `verify --all` would find of these words, in a fraction of its time.
     verify_tokens(model, words)
     measure("`verify`, then `repair`", *repaired(model, spare / "verified")[:2])
+    for remedy in ROW_REMEDIES:
+        measure(remedy, load(name, [*words], remedy))
 
 
 def compare_on_han(name: str, spare: Path) -> None:
@@ -147,7 +147,7 @@ def main() -> None:
     parser.add_argument("books", type=Path)
     parser.add_argument("labels", type=Path, nargs="*")
     parser.add_argument("--chat", metavar="MODEL")
-    parser.add_argument("--passages", type=int, default=2, help="of each book, to run the model on")
+    parser.add_argument("--passages", type=int, default=1, help="of each book, to run the model on")
     arguments = parser.parse_args()
     files = sorted(arguments.books.glob("*.txt"))
     if not (books := [[*passages_of([file.read_text("utf-8")])] for file in files]):

@@ -7,8 +7,11 @@ from lmhead_tui.features.repair.proof.runner import Runner, shared_length
 from lmhead_tui.progress import Progress, silent
 
 _EXAMPLES = (" river", "ing", "qzDataFrame", " Pariss", "();")
-_LINES = ('Text: "{0}"\nCopy: "{0}"\n\n', "{0}\n{0}\n{0}\n\n")
-"""A worked example. The last {0} is the model's to write."""
+_LINES = ("{0} => {0}\n", 'Text: "{0}"\nCopy: "{0}"\n\n', '"{0}" "{0}" "{0}" "{0}"\n')
+"""Worked examples: a pair, a quoted copy and a run. The last {0} is the model's to write.
+
+No one form is enough for a small model. GPT-2 drops a word's leading space after a quote.
+"""
 
 
 @dataclass
