@@ -69,7 +69,9 @@ class NoiseTest:
     def _search(self, ids: Ids, even: bool) -> tuple[Mask, bool]:
         """Which rows resemble no other, and whether trained rows nearly always do resemble one."""
         matrix = self._matrix
-        alone = ~self._has_neighbour(ids, [(matrix.sample_ids, matrix.sample)], even)
+        # Padding rows often resemble each other, which a search of all rows would find last.
+        likely = [(matrix.sample_ids, matrix.sample), (ids, matrix.take(ids))]
+        alone = ~self._has_neighbour(ids, likely, even)
         if not alone.any():
             return alone, True
         # A few stand for the rest, if they agree.
