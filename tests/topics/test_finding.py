@@ -9,7 +9,7 @@ import torch
 
 from lmhead_tui.audit.geometry import rows_at
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.features.topics import axes, search, whitening
+from lmhead_tui.features.topics import axes, layout, search, whitening
 from lmhead_tui.features.topics.result import NO_TOPIC, NO_TOPICS
 from lmhead_tui.features.topics.run import cached_topics, compute_topics, find_topics
 from lmhead_tui.features.topics.splitting import Splitter
@@ -138,3 +138,33 @@ def test_a_row_splits_exactly_and_linearly_and_mostly_into_its_own_topic(model):
     assert np.linalg.norm(split.parts[0]) > np.linalg.norm(split.rest)
     both = splitter.split(one + other - splitter.mean_row, split.topics)
     assert both.parts == pytest.approx(split.parts + splitter.split(other, split.topics).parts)
+
+
+def test_the_lexicons_theme_is_found_where_there_are_too_few_axes_for_all(model, monkeypatch):
+    def times_found():
+        return sum(ids_of("gambling") in leading_sets(compute_topics(model, n)) for n in range(5))
+
+    monkeypatch.setattr(axes, "MOST_TOPICS", 24)
+    assert times_found() == 5
+    monkeypatch.setattr("lmhead_tui.features.topics.run.lexicon_hits", lambda *given: {})
+    assert times_found() < 5
+
+
+def test_the_quick_top_k_is_the_plain_one():
+    values = torch.randn(50, 192, generator=torch.Generator().manual_seed(0))
+    assert all(map(torch.equal, axes._largest(values, 4), values.topk(4)))
+
+
+def test_related_topics_are_neighbours_in_the_list_and_on_the_map():
+    random = np.random.default_rng(0)
+    families = random.permutation(np.arange(120) // 20)
+    directions = random.normal(size=(6, 32))[families] + 0.5 * random.normal(size=(120, 32))
+    cosines = layout.likeness(directions.astype(np.float32), np.ones(32, np.float32))
+    groups = np.zeros(120, np.uint8)
+    order = layout.list_order(cosines, groups, np.ones(120, np.float32))
+    assert sorted(order) == list(range(120))
+    assert np.count_nonzero(np.diff(families[order])) == 5
+    places = layout.map_positions(cosines[order][:, order], groups)
+    nearest = np.linalg.norm(places[:, None] - places, axis=2).argsort(1)[:, 1]
+    assert (families[order][nearest] == families[order]).mean() > 0.9
+    assert len(np.unique((places * 19).round(), axis=0)) > 80  # No family is a single point.

@@ -102,8 +102,8 @@ def test_a_suggestion_comes_from_a_sensitive_topic_and_says_so(ask, lmhead, plan
     (topic,), (suggestion,) = ask("topics", "--sensitive"), ask("suggestions")
     assert (suggestion["id"], suggestion["text"]) == (256 + TEXTS.index(" croupier"), None)
     assert (suggestion["topic"], suggestion["suggested"]) == (topic["index"], "gambling")
-    assert suggestion["reason"].startswith(f"in topic {topic['index']}, ")
-    assert "8 listed as gambling" in lmhead("suggestions", planted).out
+    assert suggestion["reason"] == f"in topic {topic['index']}: 8 of {topic['size']} are gambling"
+    assert suggestion["reason"] in lmhead("suggestions", planted).out
 
 
 @pytest.mark.parametrize("name", [" women", " lesbiske", " Thai", " Macau", " Sochi", " →"])

@@ -93,7 +93,7 @@ def test_a_suggestion_says_why(session):
     async def script(user):
         await user.press("7")
         await user.wait_for_jobs()
-        assert "8 listed as gambling" in user.text
+        assert re.search(r"Why: in topic \d: 8 of \d+ are gambling", user.text)
         assert not re.search(f"{HIDDEN}|croupier", user.text)
 
     use(session, script)

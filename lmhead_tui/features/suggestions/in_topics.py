@@ -48,8 +48,7 @@ def leads_in_topics(model: Model, topics: Topics, progress: Progress) -> list[Le
         # A name in a language or a spelling that the list lacks lies nearest to a listed one.
         is_name = to_names.max(initial=-1) >= to_hits[nearest[0]]
         if cosine >= max(_LEAST_COSINE, _LEAST_EVIDENCE / known) and not is_name:
-            reason = f"in topic {topic.index}, whose first {topic.depth} tokens include "
-            reason += f"{topic.count} listed as {topic.category}"
+            reason = f"in topic {topic.index}: {topic.count} of {topic.depth} are {topic.category}"
             leads.append(Lead(token_id, cosine, int(hits[nearest[0]]), topic.index, reason))
     return sorted(leads, key=lambda lead: -lead.cosine)
 
