@@ -22,6 +22,7 @@ _MARGIN = (28, 6)
 _LABEL_SIZE = FONT_SIZE - 1.5
 _GAP = 4  # Points between a topic and its label.
 _MOST_LABELS = 70
+_AREA = 16  # One for all, so that an SVG defines each marker once and is a fifth of the size.
 # In the order of `GROUPS`. Each has its own marker, so that none depends on colour.
 _SIGNS = tuple(
     zip("o^sDvP*", ("accent", "green", "warm", "faint", "ink", "plum", "faint"), strict=True)
@@ -37,11 +38,10 @@ def topic_map(catalogue: Catalogue, name: str = "") -> Panel:
 
 def _draw(catalogue: Catalogue, axes: Axes) -> None:
     topics, entries = catalogue.topics, []
-    areas = 5 + 1.2 * np.sqrt(topics.members.sizes.clip(max=400))
     for code, (group, (marker, colour)) in enumerate(zip(GROUPS, _SIGNS, strict=True)):
         if (chosen := topics.group_codes == code).any():
             x, y = topics.positions[chosen].T
-            axes.scatter(x, y, areas[chosen], COLOURS[colour], marker=marker, alpha=0.45, lw=0)
+            axes.scatter(x, y, _AREA, COLOURS[colour], marker=marker, alpha=0.45, lw=0)
             key = Line2D(
                 [], [], ls="", marker=marker, ms=5, mew=0, color=COLOURS[colour], alpha=0.6
             )
