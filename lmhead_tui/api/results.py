@@ -34,7 +34,7 @@ class Results(list[_Item]):
             import pandas
         except ImportError:
             raise LmheadError("`to_pandas` needs pandas. Install it with pip.") from None
-        return pandas.json_normalize([asdict(one) for one in self])
+        return pandas.json_normalize([asdict(one) for one in self])  # type: ignore[call-overload]
 
 
 def with_results(value: Any) -> Any:

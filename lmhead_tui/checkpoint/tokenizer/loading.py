@@ -38,11 +38,13 @@ class TokenizerSource:
 
     def vocabulary(self, rows: int | None) -> tuple[Vocabulary, tuple[str, ...]]:
         """One token for each of a head's rows or, with no head, for each id. And notes."""
-        if rows is None and not 0 < (rows := self.count_ids()) <= MAX_ROWS:
-            raise LmheadError(
-                f"The tokenizer has {rows:,} ids, and lmhead reads from 1 to {MAX_ROWS:,}. "
-                "Check that it is a language model's tokenizer."
-            )
+        if rows is None:
+            rows = self.count_ids()
+            if not 0 < rows <= MAX_ROWS:
+                raise LmheadError(
+                    f"The tokenizer has {rows:,} ids, and lmhead reads from 1 to {MAX_ROWS:,}. "
+                    "Check that it is a language model's tokenizer."
+                )
         vocabulary, notes = build_vocabulary(self.list_tokens(rows), self.encoder, rows)
         return vocabulary, (*self.notes, *notes)
 
@@ -125,8 +127,9 @@ def _gguf_file(
 
 def _own_file(source: Source) -> str | None:
     """The file of a folder's tokenizer, if it is one that may need no conversion."""
+    vocabularies = [name for name in source.names if names.is_vocabulary(name)]
     for pattern in ("tokenizer.json", "tekken*.json", "tokenizer.model*", "*tiktoken*", "*.model"):
-        if found := fnmatch.filter(filter(names.is_vocabulary, source.names), pattern):
+        if found := fnmatch.filter(vocabularies, pattern):
             return found[0]
     return None
 
