@@ -113,6 +113,12 @@ def test_no_name_or_sign_in_a_sensitive_topic_is_suggested(name, lmhead, tmp_pat
     assert lmhead("suggestions", folder, "--json").json == []
 
 
+def test_nor_is_a_town_that_spam_writes_in_lower_case(lmhead, tmp_path):
+    texts = [{" croupier": " narvik", " Ottawa": " Narvik"}.get(text, text) for text in TEXTS]
+    folder = write_model(tmp_path / "named", planted_head(), texts)
+    assert lmhead("suggestions", folder, "--json").json == []
+
+
 def test_nor_is_a_name_that_the_list_lacks_beside_one_that_it_has(lmhead, tmp_path):
     head, unlisted = planted_head(), 256 + TEXTS.index(" croupier")
     assert not is_plain_name(" almanca")

@@ -16,8 +16,8 @@ from lmhead_tui.progress import Progress
 
 _LEAST_COSINE = 0.2
 # The cosine times the share of hits among the topic's members down to the token. The fewer of them
-# the lexicon knows, the nearer a token must lie.
-_LEAST_EVIDENCE = 0.08
+# the lexicon knows, the nearer a token must lie. More is asked where it knows some topic whole.
+_LEAST_EVIDENCE, _EVIDENCE_PER_BEST_SHARE = 0.08, 0.1
 _NEAREST = 3
 _MOST_NAMES = 4000
 
@@ -38,7 +38,8 @@ def leads_in_topics(model: Model, topics: Topics, progress: Progress) -> list[Le
     names = [key for key in names if key not in categories][:_MOST_NAMES]
     rows = _unit_rows(model, [*homes, *categories, *names], progress)
     own, of_hits, of_names = np.split(rows, [len(homes), len(homes) + len(hits)])
-    leads = []
+    best_share = max(known for _, known in homes.values())
+    evidence, leads = max(_LEAST_EVIDENCE, _EVIDENCE_PER_BEST_SHARE * best_share), []
     for (token_id, (topic, known)), to_hits, to_names in zip(
         homes.items(), own @ of_hits.T, own @ of_names.T, strict=True
     ):
@@ -47,7 +48,7 @@ def leads_in_topics(model: Model, topics: Topics, progress: Progress) -> list[Le
         cosine = float(to_hits[nearest].mean())
         # A name in a language or a spelling that the list lacks lies nearest to a listed one.
         is_name = to_names.max(initial=-1) >= to_hits[nearest[0]]
-        if cosine >= max(_LEAST_COSINE, _LEAST_EVIDENCE / known) and not is_name:
+        if cosine >= max(_LEAST_COSINE, evidence / known) and not is_name:
             reason = f"in topic {topic.index}: {topic.count} of {topic.depth} are {topic.category}"
             leads.append(Lead(token_id, cosine, int(hits[nearest[0]]), topic.index, reason))
     return sorted(leads, key=lambda lead: -lead.cosine)

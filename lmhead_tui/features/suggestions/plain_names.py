@@ -17,11 +17,18 @@ def is_plain_name(text: str) -> bool:
 
 
 def is_proper_name(vocabulary: Vocabulary, token_id: int) -> bool:
-    """Whether it is only ever written with a capital, as places that the list lacks are."""
+    """Whether it is mostly written with a capital, as places that the list lacks are.
+
+    Tokenizers give the commoner spelling the lower id.
+    """
     word = vocabulary.text_of(token_id).strip()
-    if len(word) < _SHORTEST_PROPER_NAME or not word.istitle():
+    if len(word) < _SHORTEST_PROPER_NAME:
         return False
-    return f" {word.lower()}".encode() not in vocabulary.ids_by_bytes
+    absent, own = [len(vocabulary)], [token_id]
+    capital = vocabulary.ids_by_bytes.get(
+        f" {word.title()}".encode(), own if word.istitle() else absent
+    )
+    return capital[0] < vocabulary.ids_by_bytes.get(f" {word.lower()}".encode(), absent)[0]
 
 
 @cache

@@ -18,7 +18,7 @@ from lmhead_tui.progress import Progress, silent
 if TYPE_CHECKING:
     from lmhead_tui.compute.stream import RowStream
 
-_VERSION = 3  # Raise it when plain_names.txt changes, too.
+_VERSION = 6  # Raise it when plain_names.txt changes, too.
 _NEAR_HITS, _NEAR_FLAGS = 300, 100
 
 

@@ -1,7 +1,8 @@
 """What geometry finds: tokens that the lexicon lacks, and vectors in which a category gathers."""
 
 from lmhead_tui.detect.concentration import SIDES
-from lmhead_tui.features.suggestions.run import Lead, find_leads, suggested_categories
+from lmhead_tui.features.suggestions.lead import Lead
+from lmhead_tui.features.suggestions.run import find_leads, suggested_categories
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.text import DIM, SENSITIVE, Line, line
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
