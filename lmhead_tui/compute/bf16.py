@@ -66,6 +66,21 @@ def has_bf16_units(device: torch.device) -> bool:
 
 def fast_kernel() -> Kernel | None:
     """The kernel that beats float32 products on this processor, if there is one."""
+    kernel = _kernel_for_processor()
+    return kernel if kernel and gives_right_sums(kernel) else None
+
+
+def gives_right_sums(kernel: Kernel) -> bool:
+    """torch promises nothing about these functions, so each run tries one on a known answer."""
+    steps = torch.arange(5 * _GROUP_ROWS * 2 * TILE, dtype=torch.float32, device="cpu")
+    block = (steps * 7 % 31 - 15).view(-1, 2 * TILE)  # Small integers, so every sum is exact.
+    shift, everything = block[1].clone(), slice(0, 2 * TILE)
+    (found,) = kernel(block, shift, [(everything, everything)])
+    block, shift = block.double(), shift.double()
+    return torch.equal(found.double(), block.T @ block - len(block) * shift.outer(shift))
+
+
+def _kernel_for_processor() -> Kernel | None:
     if not has_bf16_units(torch.device("cpu")):
         return None
     if torch.cpu._is_amx_tile_supported():

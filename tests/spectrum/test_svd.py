@@ -221,3 +221,15 @@ def test_a_bf16_head_with_nearly_constant_columns_keeps_its_small_values():
 def test_a_limit_on_onednns_instructions_selects_float32_products(monkeypatch, limit):
     monkeypatch.setenv(limit, "AVX512_CORE")
     assert bf16.fast_kernel() is None
+
+
+def test_a_bf16_kernel_is_used_only_if_it_gives_the_right_sums():
+    def exact(block, shift, panels):
+        return [block.T @ block - len(block) * shift.outer(shift)]
+
+    def rounding(block, shift, panels):
+        return [one.bfloat16().float() for one in exact(block, shift, panels)]
+
+    for offered, expected in ((exact, exact), (rounding, None)):
+        with patch.object(bf16, "_kernel_for_processor", return_value=offered):
+            assert bf16.fast_kernel() is expected
