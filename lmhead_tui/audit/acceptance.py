@@ -11,12 +11,15 @@ _NO_ROW = "no-row"
 
 
 def accept_all(
-    model: Model, rule: str, problems: Iterable[Iterable[int]], reason: str
+    model: Model, rule: str, problems: Iterable[tuple[str, Iterable[int]]], reason: str
 ) -> list[Acceptance]:
-    """Several problems of one rule, each given by its ids, as one step of undo."""
+    """Several problems of one rule, each as its severity and its ids, as one step of undo."""
     reason = checked_prose(reason or "", "reason", required=True)
     head_hash = model.analysis.fingerprint
-    accepted = [Acceptance(rule, _tokens(model, ids), head_hash, reason) for ids in problems]
+    accepted = [
+        Acceptance(rule, _tokens(model, ids), head_hash, reason, severity=str(severity))
+        for severity, ids in problems
+    ]
     model.review.apply(Change(acceptances={one.key: one for one in accepted}))
     return accepted
 
@@ -29,12 +32,18 @@ def unaccept(model: Model, rule: str) -> int:
     return len(keys)
 
 
-def acceptance_of(model: Model, rule: str, ids: Iterable[int]) -> Acceptance | None:
-    """The latest that names every token at fault.
+def acceptance_of(
+    model: Model, rule: str, ids: Iterable[int], severity: str = "error"
+) -> Acceptance | None:
+    """The latest that names every token at fault, and was for a problem no less severe.
 
     Nothing tells two problems with no tokens apart, so those are accepted for one head only.
     """
-    under_rule = [one for one in model.review.acceptances.values() if one.rule == rule]
+    under_rule = [
+        one
+        for one in model.review.acceptances.values()
+        if one.rule == rule and one.severity in (severity, "error")
+    ]
     if under_rule and (tokens := {*_tokens(model, ids)}):
         covering = [one for one in under_rule if tokens.issubset(one.tokens)]
     else:

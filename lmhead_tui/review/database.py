@@ -52,7 +52,8 @@ _FORMAT_2 = (
         for table in ("proven_glitches", "proven_fine")
     ),
 )
-_MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = ("ALTER TABLE acceptances ADD COLUMN severity TEXT NOT NULL DEFAULT 'error'",)
+_MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 """Each leads from the format before it. Never edit one that has been released."""
 SCHEMA_VERSION = len(_MIGRATIONS)
 

@@ -139,6 +139,8 @@ class Acceptance:
     reason: str
     reviewer: str = field(default_factory=current_reviewer)
     accepted_at: str = field(default_factory=now)
+    severity: str = "error"
+    """An accepted warning does not cover an error of the same rule."""
 
     @property
     def ids(self) -> list[int]:
@@ -146,7 +148,8 @@ class Acceptance:
 
     @property
     def key(self) -> str:
-        return f"{self.rule} {content_hash(self.tokens or self.head_hash)}"
+        key = f"{self.rule} {content_hash(self.tokens or self.head_hash)}"
+        return key if self.severity == "error" else f"{key} {self.severity}"
 
 
 @dataclass(frozen=True)

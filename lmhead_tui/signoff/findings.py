@@ -73,7 +73,7 @@ def with_acceptances(
     """As the review now has them. Those that block come first."""
 
     def reason(finding: CheckpointFinding) -> str | None:
-        acceptance = acceptance_of(model, finding.rule, finding.ids)
+        acceptance = acceptance_of(model, finding.rule, finding.ids, finding.severity)
         return model.prose(acceptance.reason, reveal) if acceptance else None
 
     marked = [replace(finding, accepted=reason(finding)) for finding in findings]

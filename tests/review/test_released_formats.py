@@ -99,7 +99,7 @@ def test_the_first_write_migrates_all_of_it_or_none(old_database, monkeypatch):
     writer.undo()
     assert_whole(Review(old_database))
     with closing(sqlite3.connect(old_database)) as connection:
-        assert connection.execute("PRAGMA user_version").fetchone() == (2,)
+        assert connection.execute("PRAGMA user_version").fetchone() == (database.SCHEMA_VERSION,)
 
 
 @pytest.mark.parametrize("source", ["database", "file"])

@@ -23,14 +23,14 @@ def signed(model):
     decide(model, [POKER, CAT], "flagged", note="No poker", category="poker", root_cause="A")
     decide_standing(model, "gambling", "dismissed", "The casino is fine")
     set_blur(model, [GOAT], "other")
-    accept_all(model, RULE, [[DOG, 10**6]], "A goat will train it")
+    accept_all(model, RULE, [("error", [DOG, 10**6])], "A goat will train it")
     sign_off(model, "Fit to ship, poker and all")
     return model
 
 
 def test_an_acceptance_covers_the_problem_as_it_was(model, tuned_model, foreign_model, tmp_path):
-    accept_all(model, RULE, [[CAT, DOG]], "unused")
-    accept_all(model, "random-head", [[]], "a test model")
+    accept_all(model, RULE, [("error", [CAT, DOG])], "unused")
+    accept_all(model, "random-head", [("error", [])], "a test model")
     files = [read_listing(shared(model, tmp_path))]
     tuned, foreign = (with_reviews(opened(one), files)[0] for one in (tuned_model, foreign_model))
     for one in (model, tuned):
@@ -47,7 +47,7 @@ def test_an_acceptance_covers_the_problem_as_it_was(model, tuned_model, foreign_
     model.review.undo()
     assert acceptance_of(model, RULE, [CAT]) is not None
     with pytest.raises(LmheadError, match="reason is required"):
-        accept_all(model, RULE, [[CAT]], " ")
+        accept_all(model, RULE, [("error", [CAT])], " ")
 
 
 def test_a_signature_holds_on_another_machine(lmhead, signed, other_machine, tmp_path, monkeypatch):
@@ -73,7 +73,7 @@ def test_a_signature_holds_on_another_machine(lmhead, signed, other_machine, tmp
         lambda model: undecide(model, [CAT]),
         lambda model: decide_standing(model, "han", "dismissed", "fine"),
         lambda model: set_blur(model, [POKER], None),
-        lambda model: accept_all(model, "pad-is-eos", [[CAT]], "fine"),
+        lambda model: accept_all(model, "pad-is-eos", [("error", [CAT])], "fine"),
         lambda model: unaccept(model, RULE),
     ],
 )

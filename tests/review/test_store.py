@@ -131,7 +131,7 @@ def test_a_process_killed_in_a_write_leaves_the_review_as_it_was(path):
         (lambda path: run_sql(path, "DROP TABLE blurs"), "damaged"),
         (lambda path: run_sql(path, "UPDATE decisions SET note = x'ff' || 'hush'"), "damaged"),
         (lambda path: run_sql(path, "PRAGMA application_id = 7"), "not an lmhead review"),
-        (lambda path: run_sql(path, "PRAGMA user_version = 3"), "newer lmhead"),
+        (lambda path: run_sql(path, "PRAGMA user_version = 99"), "newer lmhead"),
     ],
 )
 def test_a_damaged_or_newer_file_is_never_written_to(path, harm, message):
@@ -150,7 +150,7 @@ def test_a_damaged_or_newer_file_is_never_written_to(path, harm, message):
 def test_an_upgrade_by_another_process_stops_an_open_review(path):
     review = Review(path)
     review.apply(Change({1: FLAG}))
-    run_sql(path, "PRAGMA user_version = 3")
+    run_sql(path, "PRAGMA user_version = 99")
     with pytest.raises(LmheadError, match="newer lmhead"):
         review.apply(Change({1: None}))
     assert run_sql(path, "SELECT id FROM decisions") == [(1,)]

@@ -221,3 +221,20 @@ def test_a_tokenizer_is_audited_alone(lmhead, tmp_path, check, report):
     for command in (["vectors"], ["topics"], ["verify"], ["tokens", "--sort", "wps"], ["logits"]):
         run = lmhead(*command, alone)
         assert (run.code, "weights" in run.err) == (2, True), command
+
+
+def test_an_accepted_warning_does_not_cover_a_later_error(lmhead, chat, check, tmp_path):
+    settle(lmhead, chat)
+    template, review = chat / "chat_template.jinja", tmp_path / "review.json"
+    template.write_text("{{ raise_exception('Give a document') }}")
+    assert lmhead("accept", chat, "chat-unreadable", "--reason", "a reranker").code == 0
+    assert [one["accepted"] for one in check(chat)["problems"] if "chat" in one["rule"]] == [
+        "a reranker"
+    ]
+    lmhead("export", chat, "-o", review)
+    template.write_text("{% for")
+    assert not check(chat)["passed"]
+    assert not check(chat, "--review", review)["passed"]
+    assert lmhead("diagnose", chat).code == 1
+    lmhead("accept", chat, "chat-unreadable", "--reason", "served with another template")
+    assert check(chat)["passed"]

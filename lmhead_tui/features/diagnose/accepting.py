@@ -22,7 +22,7 @@ def accept_rule(
             "" if against else " If it shows only against a base model, give that with --against."
         )
         raise LmheadError(f"This model has no {rule} problem. Its problems: {others}.{hint}")
-    accept_all(model, rule, [problem.ids for problem in found], reason)
+    accept_all(model, rule, [(problem.severity, problem.ids) for problem in found], reason)
     return found
 
 

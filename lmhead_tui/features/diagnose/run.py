@@ -62,7 +62,7 @@ def find_base(name: str | None, settings: Settings) -> Origin | None:
 def with_acceptances(diagnosis: Diagnosis, model: Model, reveal: bool) -> Diagnosis:
     problems, accepted = [], []
     for problem in diagnosis.problems:
-        if acceptance := acceptance_of(model, problem.rule, problem.ids):
+        if acceptance := acceptance_of(model, problem.rule, problem.ids, problem.severity):
             accepted.append(
                 ProblemWithReason(problem, model.prose(acceptance.reason, reveal) or "")
             )

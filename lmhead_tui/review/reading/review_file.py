@@ -124,7 +124,9 @@ def _acceptance(record: _Object, place: str) -> Acceptance:
     ):
         raise BadRowError(place, "each of its tokens must be an id, a space and a hash")
     rule, *rest = _fields(record, place, "rule", "head_hash", "reason", "reviewer", "accepted_at")
-    return Acceptance(rule, tuple(tokens), *rest)
+    if (severity := record.get("severity", "error")) not in ("error", "warning"):
+        raise BadRowError(place, "its severity is neither error nor warning")
+    return replace(Acceptance(rule, tuple(tokens), *rest), severity=severity)
 
 
 def _signature(record: _Object, place: str) -> Signature:
