@@ -1,5 +1,6 @@
 """A checkpoint's cached analysis, and access to its head's rows and its tokenizer."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -110,7 +111,8 @@ class Origin:
         if entry := place.read():
             return entry
         contents = compute()
-        if self._present_location().stamp == self.location.stamp:  # It may have read edited files.
+        # It may have read edited files, or missed deleted ones.
+        if not self._is_gone() and self._present_location().stamp == self.location.stamp:
             self.keep(place, contents)
         return contents
 
@@ -172,10 +174,17 @@ class Origin:
         return found == entry.facts["fingerprint"]
 
     def _present_location(self) -> Location:
-        return self.location if self.location.revision else locate(self.location.name)
+        is_fixed = self.location.revision or self._is_gone()
+        return self.location if is_fixed else locate(self.location.name)
+
+    def _is_gone(self) -> bool:
+        """As a temporary folder may be. What is open or cached still serves."""
+        return not self.location.revision and not os.path.lexists(self.location.name)
 
     def refuse_changed_files(self) -> None:
         """Raise if the head or the vocabulary on this disk is no longer the one that was opened."""
+        if self._is_gone():
+            return
         opened, now = self.location, self._present_location()
         same = (now.weights_stamp, now.inputs_stamp) == (opened.weights_stamp, opened.inputs_stamp)
         if (
@@ -201,6 +210,13 @@ class Origin:
             self._confirmed = True
         self.location = self._present_location()
 
+    def take_in_edits(self) -> None:
+        """Like `catch_up`, but after any other change it stays with what was opened."""
+        if (now := self._present_location()).stamp != self.location.stamp:
+            with suppress(ChangedFilesError):
+                self.refuse_changed_files()
+                self.location = now
+
 
 class MemoryOrigin(Origin):
     """A head and a tokenizer that the caller holds. Nothing about them is cached."""
@@ -222,5 +238,5 @@ class MemoryOrigin(Origin):
     def keep(self, place: Slot, contents: Contents) -> None:
         """A tensor in memory leaves nothing in the cache."""
 
-    def _present_location(self) -> Location:
-        return self.location
+    def _is_gone(self) -> bool:
+        return True

@@ -135,6 +135,7 @@ class Audit:
 
     @public
     def summary(self) -> Summary:
+        self._opened.take_in_edits()
         return summarise(self._model, self.reveal, self._progress)
 
     @public
@@ -269,7 +270,7 @@ class Audit:
             warn(decisions.still_covered(self._model, named))
 
     @public
-    def blur(self, ids: TokenNames, *, category: str = "other") -> None:
+    def blur(self, ids: TokenNames, *, category: str | None = "other") -> None:
         decisions.set_blur(self._model, self._ids(ids), category)
 
     @public
@@ -277,8 +278,8 @@ class Audit:
         decisions.set_blur(self._model, self._ids(ids), None)
 
     @public
-    def note(self, vector: int, text: str) -> None:
-        decisions.note_vector(self._model, vector, text)
+    def note(self, vector: int, text: str | None) -> None:
+        decisions.note_vector(self._model, vector, text or "")
 
     @public
     def undo(self) -> bool:
@@ -448,7 +449,7 @@ class Audit:
         study = study_logits(
             self._model,
             texts,
-            Protocol(contexts, context_length, stride, k, temperature),
+            Protocol(contexts, context_length, stride, k, float(temperature)),
             random_init=random_init,
             checkpoints=paths(checkpoints),
             revisions=words(revisions),
@@ -463,7 +464,7 @@ class Audit:
         self, text: str, *, k: int | None = None, temperature: float = 1.0
     ) -> Results[LogitContext]:
         """`lmhead logits --prompt`."""
-        protocol = Protocol(k=k, temperature=temperature)
+        protocol = Protocol(k=k, temperature=float(temperature))
         read = Prompter(self._model).read(text, protocol, self._progress)
         return Results(read.every(self.reveal))
 

@@ -182,6 +182,15 @@ class Model:
         """Before a verdict on a model that may have been open for long, as in a notebook."""
         stamp = self.origin.location.stamp
         self.origin.catch_up(progress)
+        self._forget_unless_at(stamp)
+
+    def take_in_edits(self) -> None:
+        """Of configs and templates, before work that can go on with what was opened."""
+        stamp = self.origin.location.stamp
+        self.origin.take_in_edits()
+        self._forget_unless_at(stamp)
+
+    def _forget_unless_at(self, stamp: str) -> None:
         if self.origin.location.stamp != stamp:
             vars(self).pop("markers", None)
             vars(self).pop("weights_hash", None)

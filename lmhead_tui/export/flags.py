@@ -72,6 +72,7 @@ def export_flags(
     chosen = FORMATS[name]
     if variants and name == "review":
         raise LmheadError("A review file holds decisions only. Leave out --variants.")
+    model.take_in_edits()  # A token may have been made a stop token since.
     model.review.refresh()
     ids, warnings = model.with_verdict("flagged"), marker_warnings(model, reveal)
     if name == "review":

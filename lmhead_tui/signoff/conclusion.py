@@ -60,6 +60,8 @@ def _found(model: Model, check: Check) -> Iterator[str]:
     counts = {"error": errors, "warning": len(check.problems) - errors}
     if check.problems:
         yield f"The checkpoint has {listed([counted(n, name) for name, n in counts.items() if n])}."
+    elif model.has_weights and check.unchecked:
+        yield "No problem was found in the checkpoint, but not every rule could be checked."
     elif model.has_weights:
         yield "No problem was found in the checkpoint's settings or weights."
     if findings := token_findings(model):

@@ -1,7 +1,7 @@
 """Whether a model may ship: no error is open, and every finding has a decision."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lmhead_tui.audit.markers import marker_warnings
@@ -89,6 +89,8 @@ class Check:
     signed: SignedState | None
     """None for a checkpoint that cannot be analysed."""
     warnings: list[str]
+    unchecked: list[str] = field(default_factory=list)
+    """Those of the warnings that name rules which could not be run."""
 
 
 def read_review_file(path: Path) -> Listing:
@@ -112,6 +114,8 @@ def check_model(
     """Given review files, it neither reads nor changes the review on this machine."""
     rules, warnings = rules or Rules(), []
     rules.check_pairing(against is not None)
+    if {name.casefold() for name in rules.categories} == {GLITCH}:
+        model.origin.require_weights()  # Or it would pass without having looked at a token.
     if reviews:
         model, remarks = with_reviews(model, reviews)
         warnings += [*(line for one in reviews for line in _differences(model, one)), *remarks]
@@ -148,6 +152,7 @@ def check_model(
         drift=drift,
         signed=signed,
         warnings=list(dict.fromkeys(warnings)),
+        unchecked=unchecked,
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from lmhead_tui.audit.filters import Mask
 from lmhead_tui.audit.model import Model
+from lmhead_tui.checkpoint.facts import ChangedFilesError
 from lmhead_tui.features.diagnose.run import problems_of
 from lmhead_tui.signoff.finding import (
     Advice,
@@ -24,7 +25,11 @@ GLITCH = "glitch"
 
 def _problems(inspection: Inspection) -> Iterator[CheckpointFinding | NotChecked]:
     base = inspection.base.origin if inspection.base else None
-    diagnosis = problems_of(inspection.model, base, inspection.progress, inspection.reveal)
+    try:
+        diagnosis = problems_of(inspection.model, base, inspection.progress, inspection.reveal)
+    except ChangedFilesError as error:  # The rest of a summary still holds for what was opened.
+        yield CheckpointFinding("files-changed", "error", str(error), "Open the model again.", [])
+        return
     yield from (CheckpointFinding(**problem.to_json()) for problem in diagnosis.problems)
     yield from (NotChecked(one.sentence) for one in diagnosis.unchecked)
 

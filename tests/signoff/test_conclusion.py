@@ -6,6 +6,7 @@ import re
 import pytest
 from safetensors.torch import load_file, save_file
 
+from lmhead_tui import audit_tensor
 from lmhead_tui.analysis.repeats import LOCAL, store_repeats
 from lmhead_tui.signoff import findings
 from lmhead_tui.signoff.finding import CheckpointFinding, CheckpointKind, TokenKind
@@ -216,6 +217,7 @@ def test_a_tokenizer_is_audited_alone(lmhead, tmp_path, check, report):
     assert check(alone)["passed"]
     assert "Only the tokenizer was checked" in check(alone)["warnings"][-1]
     assert "Nothing found in the tokenizer blocks a release" in report(alone)
+    assert "needs a model's weights" in lmhead("check", alone, "--category", "glitch").err
     for command in (["tokens"], ["scripts"], ["queue"], ["export"], ["sign"]):
         assert lmhead(*command, alone).code == 0
     for command in (["vectors"], ["topics"], ["verify"], ["tokens", "--sort", "wps"], ["logits"]):
@@ -238,3 +240,19 @@ def test_an_accepted_warning_does_not_cover_a_later_error(lmhead, chat, check, t
     assert lmhead("diagnose", chat).code == 1
     lmhead("accept", chat, "chat-unreadable", "--reason", "served with another template")
     assert check(chat)["passed"]
+
+
+def test_rules_that_could_not_run_are_not_reported_as_clean():
+    audit = audit_tensor(tiny_head(tiny_tokenizer()), tiny_tokenizer())
+    assert "not every rule could be checked" in audit.summary().conclusion.found[0]
+
+
+def test_a_mark_as_sensitive_counts_in_either_order_of_the_files(lmhead, chat, check, tmp_path):
+    settle(lmhead, chat)
+    files = [tmp_path / f"{command}.review.json" for command in ("unblur", "blur")]
+    for command, file in zip(("unblur", "blur"), files, strict=True):
+        lmhead(command, chat, CAT)
+        lmhead("export", chat, "-o", file)
+    for first, second in (files, files[::-1]):
+        result = check(chat, "--review", first, "--review", second)
+        assert [token["id"] for token in result["undecided"]] == [CAT]

@@ -1,11 +1,13 @@
 """A model can stay open in a notebook while its files change."""
 
+import shutil
+
 import pytest
 from safetensors.torch import load, save
 
 from lmhead_tui import LmheadError, open_audit
 from tests.analysis.test_origin import overwrite_unnoticed
-from tests.signoff.chat import END, TURN, set_stops, write_chat_model
+from tests.signoff.chat import END, SPARE, TURN, set_stops, write_chat_model
 
 
 def test_an_edited_config_is_taken_in(tmp_path):
@@ -33,3 +35,39 @@ def test_other_weights_of_the_same_size_and_time_are_refused(tmp_path, verdict, 
         getattr(audit, verdict)()
     reopened = open_audit(weights.parent)
     assert reopened.singular_values[0] == pytest.approx(2 * audit.singular_values[0])
+
+
+def test_the_summary_and_a_ban_list_take_in_an_edited_config(tmp_path):
+    folder = write_chat_model(tmp_path / "chat")
+    audit = open_audit(folder)
+    audit.dismiss(audit.check().undecided)
+    with pytest.warns(UserWarning, match="Skipped"):
+        audit.flag(filter="special", note="unused")
+    assert not audit.summary().conclusion.blocked
+    assert SPARE in audit.export(format="vllm").ids
+    set_stops(folder, [END, TURN, SPARE])
+    assert SPARE not in audit.export(format="vllm").ids
+    set_stops(folder, [END])
+    assert audit.summary().conclusion.blocked
+
+
+def test_an_audit_outlives_its_temporary_folder(tmp_path):
+    folder = write_chat_model(tmp_path / "chat", stops=[END])
+    audit = open_audit(folder)
+    folder.rename(tmp_path / "away")
+    audit.flag([300, 301])
+    assert audit.export().count == 2
+    assert len(audit.tokens(limit=3)) == len(audit.vectors(3)) == 3
+    assert audit.summary().vocab_size == len(audit.wps)
+    assert audit.check().unchecked
+    (tmp_path / "away").rename(folder)
+    assert "stop-token-mismatch" in [one.rule for one in open_audit(folder).diagnose().errors]
+
+
+def test_the_summary_outlives_the_next_save_and_clears_nothing(tmp_path, tuned_model):
+    folder = write_chat_model(tmp_path / "chat")
+    audit = open_audit(folder)
+    shutil.copytree(tuned_model, folder, dirs_exist_ok=True)
+    summary = audit.summary()
+    assert summary.singular_values == audit.singular_values.tolist()
+    assert [(one.rule, one.blocks) for one in summary.problems] == [("files-changed", True)]

@@ -17,6 +17,10 @@ def with_reviews(model: Model, listings: Sequence[Listing]) -> tuple[Model, list
     merged = copy.copy(model)
     merged.review = Review(None)
     remarks = []
+    # Whatever the files' order, a token that one of them marks as sensitive stays a finding.
+    for listing in listings:
+        marks = [one for one in listing.blurs if one.category]
+        import_listing(merged, Listing(listing.name, [], marks))
     for listing in listings:
         named = f"{listing.name}: " if len(listings) > 1 else ""
         remarks += [named + one for one in import_listing(merged, listing).omissions()]

@@ -9,7 +9,7 @@ from lmhead_tui.review.decision import Verdict
 from lmhead_tui.signoff.finding import TokenKind
 from lmhead_tui.signoff.gate import check_model
 from lmhead_tui.signoff.signing import sign_off
-from lmhead_tui.tui.text import GOOD
+from lmhead_tui.tui.text import GOOD, WARNING
 from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.host import Host
 from lmhead_tui.wording import counted
@@ -60,7 +60,10 @@ def ask_to_sign(host: Host, model: Model) -> None:
     def submit(statement: str) -> None:
         signature = sign_off(model, statement)
         report = f"{host.keymap.label('export')} writes the report."
-        host.say(f"Signed by {signature.reviewer}. {report}", GOOD)
+        if signature.check_passed:
+            host.say(f"Signed by {signature.reviewer}. {report}", GOOD)
+        else:
+            host.say(f"Signed by {signature.reviewer}. The check fails. {report}", WARNING)
 
     def ask() -> None:
         host.ask([Field("Statement", hint="Enter signs, in your name. It may be empty.")], submit)
