@@ -50,7 +50,8 @@ def test_the_database_is_found_by_its_head_and_can_be_added_to(lmhead):
 
 def test_the_review_file_passes_the_gate_and_restores_the_review(lmhead):
     path = V1 / "export.review.json"
-    assert lmhead("check", V1 / "model", "--review", path, "--category", "gambling").code == 0
+    narrowed = "--category", "gambling", "--ignore", "random-head"  # Its head was drawn at random.
+    assert lmhead("check", V1 / "model", "--review", path, *narrowed).code == 0
     assert lmhead("import", V1 / "model", path).code == 0
     assert_whole(opened(V1 / "model").review)
 
