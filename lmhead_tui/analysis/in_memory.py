@@ -5,6 +5,8 @@ from functools import cache, partial
 import torch
 
 from lmhead_tui.analysis.origin import MemoryOrigin
+from lmhead_tui.checkpoint.chat.settings import ChatSettings
+from lmhead_tui.checkpoint.chat.template import ChatTemplate
 from lmhead_tui.checkpoint.facts import HeadFacts
 from lmhead_tui.checkpoint.head import Head
 from lmhead_tui.checkpoint.rows import TensorRows
@@ -28,4 +30,15 @@ def memory_origin(name: str, head: object, tokenizer: object) -> MemoryOrigin:
     dtype = str(matrix.dtype).removeprefix("torch.")
     facts = HeadFacts("head", "memory", "It was given as a tensor.", False, dtype)
     opened = Head(rows, facts, cache(partial(fingerprint, rows)), lambda progress: None)
-    return MemoryOrigin(name, opened, from_memory(tokenizer))
+    return MemoryOrigin(name, opened, from_memory(tokenizer), _chat_settings(tokenizer))
+
+
+def _chat_settings(tokenizer: object) -> ChatSettings:
+    """Only transformers' tokenizers know their eos token and templates."""
+    eos, held = (getattr(tokenizer, name, None) for name in ("eos_token", "chat_template"))
+    named = {"eos_token": str(eos)} if eos else {}
+    sources = held.values() if isinstance(held, dict) else [held]
+    templates = [
+        ChatTemplate(one, "the tokenizer", named) for one in sources if isinstance(one, str)
+    ]
+    return ChatSettings(tuple(templates), named)

@@ -113,6 +113,8 @@ def markers_of(
         roles = _roles(read_chat(origin, progress), vocabulary)
         return Contents({"roles": sorted(roles.items())}, {})
 
+    if isinstance(origin, MemoryOrigin):
+        return _roles(Chat(origin.chat, (), None), vocabulary)
     with suppress(LmheadError):
         return dict(
             origin.derived("markers", _VERSION, origin.location.stamp, compute).facts["roles"]

@@ -21,6 +21,7 @@ from lmhead_tui.progress import Progress, silent
 from lmhead_tui.spectrum.result import Spectrum
 
 if TYPE_CHECKING:
+    from lmhead_tui.checkpoint.chat.settings import ChatSettings
     from lmhead_tui.checkpoint.head import Head
     from lmhead_tui.checkpoint.tokenizer.loading import TokenizerSource
 
@@ -221,9 +222,13 @@ class Origin:
 class MemoryOrigin(Origin):
     """A head and a tokenizer that the caller holds. Nothing about them is cached."""
 
-    def __init__(self, name: str, head: "Head", tokenizer: "TokenizerSource") -> None:
+    def __init__(
+        self, name: str, head: "Head", tokenizer: "TokenizerSource", chat: "ChatSettings"
+    ) -> None:
         super().__init__(Location(name, None, f"memory:{head.fingerprint()}"), ReadOptions())
         self._head, self._tokenizer = head, tokenizer
+        self.chat = chat
+        """As much as the tokenizer object knows."""
         self.has_weights = True
 
     def checkpoint(self) -> Location:

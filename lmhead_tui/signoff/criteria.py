@@ -56,4 +56,4 @@ def _rounded(value: float) -> float:
 def _same(then: object, now: object) -> bool:
     if isinstance(then, float) and isinstance(now, float):
         return math.isclose(then, now, rel_tol=_TOLERANCE)
-    return then == now
+    return then == now or now is None  # A tokenizer alone has no thresholds.

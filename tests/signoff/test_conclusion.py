@@ -11,7 +11,15 @@ from lmhead_tui.analysis.repeats import LOCAL, store_repeats
 from lmhead_tui.signoff import findings
 from lmhead_tui.signoff.finding import CheckpointFinding, CheckpointKind, TokenKind
 from tests.review.reviewed import CAT, DOG, POKER, ids, opened
-from tests.signoff.chat import END, SPARE, TURN, set_stops, write_chat_model
+from tests.signoff.chat import (
+    END,
+    SPARE,
+    TEMPLATE,
+    TURN,
+    chat_tokenizer,
+    set_stops,
+    write_chat_model,
+)
 from tests.tiny import UNTRAINED, WIDTH, tiny_head, tiny_tokenizer
 from tests.tiny_causal import tiny_causal, write_tiny_causal
 
@@ -218,6 +226,8 @@ def test_a_tokenizer_is_audited_alone(lmhead, tmp_path, check, report):
     assert "Only the tokenizer was checked" in check(alone)["warnings"][-1]
     assert "Nothing found in the tokenizer blocks a release" in report(alone)
     assert "needs a model's weights" in lmhead("check", alone, "--category", "glitch").err
+    lmhead("export", write_chat_model(tmp_path / "chat"), "-o", tmp_path / "review.json")
+    assert "has changed" not in lmhead("check", alone, "--review", tmp_path / "review.json").err
     for command in (["tokens"], ["scripts"], ["queue"], ["export"], ["sign"]):
         assert lmhead(*command, alone).code == 0
     for command in (["vectors"], ["topics"], ["verify"], ["tokens", "--sort", "wps"], ["logits"]):
@@ -256,3 +266,16 @@ def test_a_mark_as_sensitive_counts_in_either_order_of_the_files(lmhead, chat, c
     for first, second in (files, files[::-1]):
         result = check(chat, "--review", first, "--review", second)
         assert [token["id"] for token in result["undecided"]] == [CAT]
+
+
+def test_a_head_in_memory_keeps_its_stop_token_and_markers_out_of_a_bulk_flag():
+    from transformers import PreTrainedTokenizerFast
+
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=chat_tokenizer(), eos_token="<|endoftext|>"
+    )
+    tokenizer.chat_template = TEMPLATE
+    audit = audit_tensor(tiny_head(chat_tokenizer()), tokenizer)
+    with pytest.warns(UserWarning, match="Skipped the stop token"):
+        audit.flag([END, TURN, SPARE])
+    assert audit.export(format="vllm").ids == [SPARE]

@@ -86,7 +86,9 @@ class Imported:
         yield from self.warnings
         if self.unmatched:
             flagged = sum(one.verdict == "flagged" for one in self.unmatched)
+            named = [one.place if one.id is None else f"id {one.id}" for one in self.unmatched]
             yield (
                 f"{counted(len(self.unmatched), 'token')}, {flagged:,} of them flagged, did not "
-                f"match any in this vocabulary: {some_of([one.place for one in self.unmatched])}."
+                f"match any in this vocabulary: {some_of(named)}. That is expected of tokens "
+                "that a repair retired or a prune removed."
             )
