@@ -156,3 +156,9 @@ def test_output_spells_no_hidden_token_and_holds_no_control(lmhead, tiny_model, 
     assert run.out
     for unsafe in [*(word.strip() for word in SENSITIVE), "\x1b", "\u202e", "70 6f 6b"]:
         assert unsafe not in (run.out + run.err).lower()
+
+
+def test_a_tokens_text_in_place_of_its_id_is_told_the_flag(lmhead, tiny_model):
+    result = lmhead("token", tiny_model, " cat")
+    assert result.code == 2
+    assert "--text" in result.err

@@ -1,5 +1,6 @@
 """`lmhead token`: all that is known of one token."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -19,8 +20,8 @@ from lmhead_tui.features.topics.detail import TokenWithTopics, token_with_topics
 @command
 def token(
     name: ModelName,
-    token_id: Annotated[
-        int | None, typer.Argument(metavar="ID", help="The token's id.", show_default=False)
+    typed_id: Annotated[
+        str | None, typer.Argument(metavar="ID", help="The token's id.", show_default=False)
     ] = None,
     *,
     text: Annotated[
@@ -32,11 +33,11 @@ def token(
     settings: Settings,
 ) -> None:
     """Show one token: its topics, scores and review, its vectors, neighbours and bytes."""
-    if (token_id is None) == (text is None):
+    is_id = typed_id is not None and re.fullmatch(r" *-?[0-9]{1,18} *", typed_id)
+    if not (is_id if text is None else typed_id is None):
         raise LmheadError('Name one token, by its id or with --text, as in --text " Monday".')
     model = opened(name, settings)
-    if token_id is None:
-        token_id = id_of_text(model, text or "", reveal)
+    token_id = int(typed_id) if typed_id else id_of_text(model, text or "", reveal)
     with watching() as progress:
         detail = token_with_topics(model, token_id, reveal, progress)
     if as_json:
