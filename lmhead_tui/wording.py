@@ -30,6 +30,11 @@ def figure(value: float | None, form: str = ".2f") -> str:
     return "-" if value is None or value != value else format(value, form)
 
 
+def moment(time: str) -> str:
+    """A stored time, as in "2025-01-31 at 09:30:00 UTC"."""
+    return time.replace("T", " at ").replace("+00:00", " UTC")
+
+
 def some_ids(ids: Collection[int]) -> str:
     """As in "id 4" and "ids 1, 2, 3, 4, 5 and 20 more"."""
     return f"{'id' if len(ids) == 1 else 'ids'} {some_of(ids)}"

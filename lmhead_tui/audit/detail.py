@@ -55,7 +55,7 @@ def token_facts(model: Model, token_id: int, reveal: bool) -> list[tuple[str, st
     if model.has_weights:
         candidate = "under" if token.glitch_candidate else "above"
         facts += [
-            ("Glitch score", f"{token.glitch_score:.1f}. {token.glitch_reason}"),
+            ("Glitch score", f"{token.glitch_score:z.1f}. {token.glitch_reason}"),
             ("WPS", f"{token.wps:.5g}, {candidate} the threshold of {model.wps.threshold:.5g}"),
         ]
     if (repeat := token.repeat_probability) is not None:

@@ -32,7 +32,7 @@ def _cells(token: Token) -> dict[Heading, Cell]:
         if isinstance(token, Neighbour | Suggestion)
         else "",
         Numeric("led by"): str(token.led_by) if isinstance(token, Suggestion) else "",
-        Numeric("score "): _marked(token.glitch_score, ".1f", token.glitch_likely),
+        Numeric("score "): _marked(token.glitch_score, "z.1f", token.glitch_likely),
         Numeric("WPS "): _marked(token.wps, "#.4g", token.glitch_candidate),
         "asked": "" if repeat is None else "glitch" if repeat < GLITCH_BELOW else "fine",
         "kind": token.kind,

@@ -78,7 +78,7 @@ def _decided(model: Model, check: Check) -> Iterator[str]:
     settled = sorted(found - set(undecided(model, found)))
     if settled:
         yield (
-            f"Of {counted(counts.found, 'finding')}, {counts.flagged:,} flagged for removal, "
+            f"{counted(counts.found, 'finding')}: {counts.flagged:,} flagged for removal, "
             f"{counts.dismissed:,} dismissed as fine and {counts.undecided:,} undecided."
         )
         made = [decisions[key] for key in settled]
@@ -92,8 +92,9 @@ def _decided(model: Model, check: Check) -> Iterator[str]:
         unseen = sum(one.hidden for one in made)
         proven = int((model.verified | model.proven_fine)[settled].sum())
         yield (
-            f"They were decided {listed([f'{way} ({n:,})' for way, n in ways.items() if n])}: "
-            f"{unseen:,} without seeing the text, and {proven:,} with proof from the model."
+            f"Decided {listed([f'{way} ({n:,})' for way, n in ways.items() if n])}. "
+            f"The text was hidden for {_or_none(unseen)} of them, "
+            f"and {_or_none(proven)} had proof from the model."
         )
     elif counts.found:
         yield "No finding has been decided yet."
@@ -104,6 +105,10 @@ def _decided(model: Model, check: Check) -> Iterator[str]:
         yield f"Accepted with a reason: {listed(list(dict.fromkeys(accepted)))}."
     if check.signed and check.signed.signature:
         yield check.signed.message
+
+
+def _or_none(count: int) -> str:
+    return f"{count:,}" if count else "none"
 
 
 def _steps(model: Model, check: Check) -> Iterator[NextStep]:
@@ -127,8 +132,9 @@ def _steps(model: Model, check: Check) -> Iterator[NextStep]:
         yield NextStep("Sign the review", "sign", "sign")
     if model.with_verdict("flagged"):
         use = "a ban list" if runs else "the flagged tokens"
+        command = "export --format transformers" if runs else "export"
         yield NextStep(
-            f"Export {use}, since a flag alone does not change the model", "export", "export"
+            f"Export {use}, since a flag alone does not change the model", command, "export"
         )
         if runs:
             yield NextStep("Or write a model that cannot say them", "repair --flagged", "repair")

@@ -99,7 +99,7 @@ KINDS: tuple[CheckpointKind | TokenKind, ...] = (
         "likely",
         "likely glitch",
         "likely glitches",
-        "Their rows look untrained. That is a suspicion, and no proof.",
+        "Their rows look untrained. That is only a suspicion until the model is asked.",
         partial(_likely, False),
     ),
     TokenKind(

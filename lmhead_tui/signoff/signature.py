@@ -6,6 +6,7 @@ from lmhead_tui.audit.model import Model
 from lmhead_tui.review.decision import Decision, Signature, StandingDecision
 from lmhead_tui.review.hashes import content_hash
 from lmhead_tui.vocabulary.literal import literal
+from lmhead_tui.wording import moment
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def signed_state(model: Model, reveal: bool = False) -> SignedState:
         head_changed,
         review_changed,
         valid=not head_changed and not review_changed,
-        message=f"Signed by {literal(signature.reviewer)} at {signature.signed_at}{since}",
+        message=f"Signed by {literal(signature.reviewer)} on {moment(signature.signed_at)}{since}",
     )
 
 

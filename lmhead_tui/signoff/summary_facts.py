@@ -31,10 +31,12 @@ def glitch_lines(summary: Summary) -> list[str]:
         return []
     proof = {"verified": glitches.verified, "of the likely proven fine": glitches.proven_fine}
     added = [BLUR if one.text is None else literal_token(one.text) for one in glitches.added]
+    others = any(count for kind, count in glitches.kinds.items() if kind != "text")
+    only_text = " (without proof, only text is a finding)" * others
     lines = [
         ", ".join(filter(None, [f"{summary.likely_glitches:,} likely", _counts(proof)])),
         glitches.caveat,
-        glitches.kinds and f"by kind: {_counts(glitches.kinds)}",
+        glitches.kinds and f"by kind: {_counts(glitches.kinds)}{only_text}",
         glitches.scripts and f"by script: {_counts(glitches.scripts)}",
         added and f"added or special: {some_of(added)}",
     ]

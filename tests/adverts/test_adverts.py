@@ -28,7 +28,7 @@ def test_ordinary_words_alone_read_as_clean(tiny_model):
     adverts = find_adverts(open_model(str(tiny_model), Settings()))
     assert adverts.pollution == "clean"
     assert adverts.sentences == [
-        "The vocabulary looks clean: no token matches a known advert.",
+        "The vocabulary looks clean of spam: no token matches a known advert.",
         "4 sensitive tokens are ordinary words, as in any dictionary.",
         "Word lists cannot rule out spam that they do not know.",
     ]

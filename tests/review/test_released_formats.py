@@ -116,7 +116,7 @@ def test_format_2_opens_whole_and_its_signature_holds(lmhead, source):
     assert model.decisions[261].overrules == (Opinion("zoë", TIME),)
     assert acceptance_of(model, "pad-is-eos", [5, 9999]).reason == "no collator"
     assert (model.repeats[258], model.repeats[124]) == (2**-10, 0.5)
-    assert signed_state(model).message == f"Signed by ada at {TIME}."
+    assert signed_state(model).message == "Signed by ada on 2026-01-31 at 09:30:00 UTC."
 
 
 @pytest.mark.parametrize("wrong", [None, [[]], {"a": 1}, "", -1, True, "\ud800"])

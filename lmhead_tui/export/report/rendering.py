@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
-from lmhead_tui.wording import counted
+from lmhead_tui.wording import counted, moment
 
 
 def render(template: str, **facts: object) -> Markup:
@@ -28,7 +28,7 @@ def _environment() -> Environment:
         "count": "{:,}".format,
         "counted": counted,
         "figure": lambda value, form=".2f": "–" if value is None else format(value, form),
-        "time": lambda time: time.replace("T", " at ").replace("+00:00", " UTC"),
+        "time": moment,
         "literal_token": literal_token,
     }
     return environment

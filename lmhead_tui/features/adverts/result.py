@@ -54,7 +54,7 @@ class Adverts:
         """The first stands alone as a headline."""
         if self.pollution == "clean":
             return [
-                "The vocabulary looks clean: no token matches a known advert.",
+                "The vocabulary looks clean of spam: no token matches a known advert.",
                 *self._other_tiers(),
                 "Word lists cannot rule out spam that they do not know.",
             ]
