@@ -47,11 +47,13 @@ class ModelNavigation(Navigation):
     def do_suggestions(self) -> None:
         from lmhead_tui.tui.screens.suggestions.screen import SuggestionsScreen
 
+        self._session.model.origin.require_weights()
         self._switch_to(SuggestionsScreen)
 
     def do_logits(self) -> None:
         from lmhead_tui.tui.screens.logits.screen import LogitsScreen
 
+        self._session.model.origin.require_weights()
         self._switch_to(LogitsScreen)
 
     def do_topics(self) -> None:
@@ -72,6 +74,7 @@ class ModelNavigation(Navigation):
         def compare(other: str) -> None:
             self._explorer.open(CompareScreen(self._session, other.strip()))
 
+        self._session.model.origin.require_weights()
         field = Field("Compare with", hint="A Hub id, a folder or a weights file.")
         self._screen.ask([field], compare)
 

@@ -18,6 +18,7 @@ def test_the_queue_ends_in_a_sign_off(session, tiny_model):
         await user.press("A", "enter")
         assert "The required groups are done. W signs off" in user.text
         await user.wait_for_jobs()
+        assert "Group 2 of 2:" in user.text
         await user.press("x", "x")  # One key too many, and another.
         await user.type("WAll read\n")
         await user.press("]")
@@ -73,6 +74,18 @@ def test_a_problem_is_counted_explained_and_accepted(session, tmp_path):
     use(session_of(chat), script)
 
 
+def test_a_long_message_is_shown_whole_or_marked_as_cut(session):
+    async def script(user):
+        user.screen.attempt(lambda: user.screen.say("warning " * 80 + "last"))
+        await user.press()
+        assert user.text.rstrip().endswith("last")
+        user.screen.attempt(lambda: user.screen.say("warning " * 800))
+        await user.press()
+        assert user.text.rstrip().endswith("…")
+
+    use(session, script)
+
+
 def test_help_explains_the_figures_in_view(session):
     async def script(user):
         await user.press("?")
@@ -96,6 +109,15 @@ def test_every_key_works_or_says_why_not_on_a_tokenizer_alone(session, tmp_path)
             assert user.app.return_code is None, key
             while user.screen is not home or home.form:
                 await user.press("escape")
+        for key in "0789F":
+            await user.press(key)
+            assert user.screen is home, key
+            assert "This needs a model's weights" in user.text, key
+        await user.press("enter")
+        assert "Code points" in user.text
+        assert "weights" not in user.text
+        await user.press("q", "!")
+        assert "repair" not in user.text.splitlines()[-1]
         await user.press("5", "x")
         assert "The required groups are done" in user.text
 

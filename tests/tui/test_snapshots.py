@@ -17,6 +17,7 @@ def test_the_screen(snap_compare, session, monkeypatch, keys, size):
     monkeypatch.setattr(Model, "label", "tiny")
 
     async def script(pilot):
+        await pilot.pause()  # Help explains what has been drawn.
         await User(pilot).type(keys)
 
     app = Explorer(lambda: ExplorerScreen(session))

@@ -7,7 +7,8 @@ from lmhead_tui.tui.widgets.canvas import Canvas
 from lmhead_tui.tui.widgets.host import Host
 from lmhead_tui.vocabulary.literal import literal
 
-_MESSAGE_LINES = 4
+_MESSAGE_LINES = 14
+"""Room at 80 x 24 for all of a ban list's warnings."""
 
 
 class Header(Canvas):
@@ -46,7 +47,10 @@ class Footer(Canvas):
         stop = line((host.keymap.label("cancel"), KEY), " stops")
         lines = [spread(line((literal(job.status), ACCENT)), stop, width) for job in host.jobs]
         if host.message:
-            lines += wrapped(host.message[0], width, host.message[1])[:_MESSAGE_LINES]
+            message = wrapped(host.message[0], width, host.message[1])
+            if len(message) > _MESSAGE_LINES:
+                message[_MESSAGE_LINES - 1 :] = [line(("…", host.message[1]))]
+            lines += message
         if host.form:
             return lines + host.form.draw(width)
         return lines if host.message else [*lines, self._hints(width)]

@@ -85,11 +85,9 @@ def ask_to_export(
             write()
 
     fields = [
-        Field(
-            "File", hint="Leave it empty to name it after the model. Choose below what to write."
-        ),
+        Field("File", hint="Empty names it after the model."),
         what,
-        Field("Variants", hint="Other cases and spacings of each flag.", choices=["no", "yes"]),
+        Field("Variants", hint="Also ban other cases and spacings.", choices=["no", "yes"]),
         Field("Sensitive text", hint="← and → choose.", choices=["hidden", "revealed"]),
     ]
     host.ask(fields, submit, follow_name)

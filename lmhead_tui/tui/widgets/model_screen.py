@@ -16,6 +16,10 @@ _SCREENS_WITHOUT_WEIGHTS = ("queue", "vocabulary")
 _POLL_SECONDS = 2
 
 
+def _spaced(parts: Sequence[Line]) -> Line:
+    return line(*(line("  " * bool(place), part) for place, part in enumerate(parts)))
+
+
 class ModelScreen(PaneScreen):
     HINTS: Sequence[str] = ("queue", "conclusion", "undo", "export")
 
@@ -27,7 +31,7 @@ class ModelScreen(PaneScreen):
     def banner(self) -> list[Line]:
         model, notes = self.model, len(self.model.analysis.notes)
         names = _SCREENS if model.has_weights else _SCREENS_WITHOUT_WEIGHTS
-        screens = [line((self.keymap.label(name), KEY), (f" {name}  ", DIM)) for name in names]
+        screens = [line((self.keymap.label(name), KEY), (f" {name}", DIM)) for name in names]
         facts = [line(counted(model.rows, "token")), line("tokenizer alone")]
         if model.has_weights:
             head = model.analysis.head
@@ -40,7 +44,9 @@ class ModelScreen(PaneScreen):
             line((literal(model.label), BOLD)),
             *facts,
             *([line((self.keymap.label("about"), KEY), " ", counted(notes, "note"))] * bool(notes)),
-            line("  ", *screens),
+            # In two parts, so that a long name still leaves room for the first.
+            line("  ", _spaced(screens[:3])),
+            _spaced(screens[3:]),
         ]
 
     def status(self) -> Line:

@@ -16,6 +16,7 @@ from lmhead_tui.wording import counted
 
 _VERDICTS: dict[str, Verdict] = {"dismiss": "dismissed", "flag": "flagged"}
 _REMOVE = "remove the standing decision"
+_FILTER_HINT = "Such as likely, or advert han."
 
 
 def offer_earlier_review(host: Host, model: Model) -> None:
@@ -49,7 +50,7 @@ def ask_for_standing(
             done()
 
     fields = [
-        Field("All that are", kind.name if kind and advice else "", "A filter, as in advert han."),
+        Field("All that are", kind.name if kind and advice else "", _FILTER_HINT),
         Field("Decision", verb, "← and → choose.", [*_VERDICTS, _REMOVE]),
         Field("Reason", advice.reason if advice else "", "The report lists it."),
     ]
@@ -66,7 +67,7 @@ def ask_to_sign(host: Host, model: Model) -> None:
             host.say(f"Signed by {signature.reviewer}. The check fails. {report}", WARNING)
 
     def ask() -> None:
-        host.ask([Field("Statement", hint="Enter signs, in your name. It may be empty.")], submit)
+        host.ask([Field("Statement", hint="Optional. You sign in your own name.")], submit)
 
     if check_model(model).passed:
         ask()

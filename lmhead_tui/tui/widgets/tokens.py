@@ -182,7 +182,7 @@ def score_columns(session: Session, needs: int = 0) -> list[Column]:
     model = session.model
 
     def score(key: int) -> Line:
-        text = f"{model.analysis.glitches.scores[key]:.1f}"
+        text = f"{model.analysis.glitches.scores[key]:z.1f}"
         if not model.likely[key]:
             return line((f"{text} ", PLAIN))
         is_fine = model.repeats[key] >= GLITCH_BELOW

@@ -27,11 +27,13 @@ class ConclusionPane(TextPane):
         "The same conclusion as `lmhead check` and the report's first page. An error blocks a "
         "release until it is repaired, or accepted with a reason. A warning does not."
     )
-    HINTS = ("queue", "sign", "repair", "dismiss accept a problem")
     host: ModelScreen
 
     def __init__(self, host: ModelScreen) -> None:
         super().__init__(host, "Conclusion", self._lines)
+        repair = ["repair"] * host.model.has_weights
+        accept = ["dismiss accept a problem"] * bool(host.session.problems)
+        self.HINTS = ("queue", "sign", *repair, *accept)
         self._made: tuple[object, list[Line]] = (None, [])
 
     def _check(self) -> Check:
@@ -94,10 +96,10 @@ class ConclusionScreen(ModelScreen):
     ConclusionScreen ConclusionPane { height: 3fr; }
     ConclusionScreen SensitiveTopicsPane.-active { height: 3fr; }
     """
-    HINTS = ("pane_2 sensitive topics", "undo", "export")
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
+        self.HINTS = ("export", *["pane_2 sensitive topics"] * self.model.has_weights, "undo")
         self.topics = SensitiveTopicsPane(self)
         self.panes = [ConclusionPane(self), *[self.topics] * self.model.has_weights]
 

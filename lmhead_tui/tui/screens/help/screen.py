@@ -14,7 +14,9 @@ class HelpScreen(PaneScreen):
     def __init__(self, about: PaneScreen) -> None:
         super().__init__()
         self._about = about
-        shown = [f"{pane.heading()} {pane.drawn_text}" for pane in about.panes if pane.display]
+        # A pane that was opened in the same burst of keys has not been drawn yet.
+        panes = [pane for pane in about.panes if pane.display]
+        shown = [f"{pane.heading()} {pane.drawn_text or pane.HELP}" for pane in panes]
         self._figures = figures_in(" ".join(shown))
         self.panes = [TextPane(self, f"Help: {about.pane.heading()}", self._text)]
 

@@ -102,7 +102,10 @@ class MembersPane(TablePane):
     def heading(self) -> str:
         if not len(self._groups.keys):
             return "Review queue"
-        return f"Group {self._groups.position().replace('/', ' of ')}: {self.table.group.title}"
+        group, groups = self.table.group, self._groups.queue.groups
+        # The optional groups, which arrive later, must not make the required work look longer.
+        total = sum(one.kind is not None for one in groups) if group.kind else len(groups)
+        return f"Group {self._groups.cursor + 1:,} of {total:,}: {group.title}"
 
     def caption(self, width: int, height: int) -> list[Line]:
         return self._caption(width)

@@ -73,7 +73,7 @@ class QueueScreen(ModelScreen):
             if advice and undecided(self.model, group.ids):
                 verb = "flag" if advice.verdict == "flagged" else "dismiss"
                 how = (
-                    f"{key('standing')}, to hold in later checkpoints too"
+                    f"{key('standing')}, which also covers later checkpoints"
                     if advice.lasts
                     else key(verb)
                 )

@@ -27,11 +27,12 @@ Geometry = tuple[list[tuple[int, float]], NDArray[np.int64], NDArray[np.float32]
 
 class FactsPane(TextPane):
     HELP = "One token. The review's keys act on it. Its bytes are hidden whenever its text is."
-    HINTS = (*TOKEN_HINTS[:4], "verify", "next_pane topics, vectors, neighbours")
 
     def __init__(self, host: ModelScreen, token_id: int) -> None:
         super().__init__(host, f"Token {token_id}", self._lines)
         self._session, self._token_id = host.session, token_id
+        weighted = ("verify", "next_pane topics, vectors, neighbours") * host.model.has_weights
+        self.HINTS = (*TOKEN_HINTS[:4], *weighted)
         only = TokenTable(host, keys=[token_id])
         self.do_flag, self.do_dismiss = only.do_flag, only.do_dismiss
         self.do_annotate, self.do_reveal = only.do_annotate, only.do_reveal
@@ -122,10 +123,13 @@ class TokenScreen(ModelScreen):
         self.facts = FactsPane(self, token_id)
         self.entries, self.neighbours = EntriesPane(self), NeighboursPane(self)
         self.topics = ItsTopicsPane(self, token_id)
-        self.panes = [self.facts, self.entries, self.neighbours, self.topics]
+        from_weights = [self.entries, self.neighbours, self.topics]
+        self.panes = [self.facts, *from_weights * self.model.has_weights]
+        self.set_class(len(self.panes) == 1, "-one-pane")
 
     def layout_order(self) -> Sequence[Pane]:
-        return [self.topics, self.facts, self.neighbours, self.entries]
+        order = [self.topics, self.facts, self.neighbours, self.entries]
+        return [pane for pane in order if pane in self.panes]
 
     def shown_when_narrow(self) -> Sequence[Pane]:
         if self.entries.active:
@@ -133,6 +137,8 @@ class TokenScreen(ModelScreen):
         return [self.facts, self.neighbours if self.neighbours.active else self.topics]
 
     def on_mount(self) -> None:
+        if not self.model.has_weights:
+            return
         if (topics := cached_topics(self.model)) is not None:
             self.topics.load(topics)
         self.run_job(self._measure, self._show, self._fail)
