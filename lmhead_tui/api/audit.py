@@ -525,10 +525,13 @@ class Audit:
         prove: bool = False,
         against: Audit | None = None,
         merges_only: bool = False,
+        keep_glitches: bool = False,
     ) -> Repair:
         """Plans a repair and, with `output`, writes the repaired model to that folder."""
         base = _origin(against)
-        request = Request(flagged, words(script), prove, output, base, merges_only, self.reveal)
+        request = Request(
+            flagged, words(script), prove, output, base, merges_only, self.reveal, keep_glitches
+        )
         return repair(self._current, request, self._progress)
 
     def _ids(self, names: TokenNames) -> list[int]:

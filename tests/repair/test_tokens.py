@@ -70,6 +70,12 @@ def test_a_repaired_model_has_nothing_more_to_repair(lmhead, source, out):
     assert not any(token["glitch_likely"] for token in tokens if token["id"] in GLITCHES)
 
 
+def test_glitches_can_be_kept_with_the_tokenizer_as_it_is(lmhead, source, out):
+    result = lmhead("repair", source, "--keep-glitches", "-o", out, "--json").json
+    assert (ids_of(result, "retire"), ids_of(result, "silence")) == ([], PADDING)
+    assert (out / "tokenizer.json").read_bytes() == (source / "tokenizer.json").read_bytes()
+
+
 def test_proof_outranks_the_score(lmhead, source):
     prove(source, {GLITCHES[0]: 0.9, id_of(" zebr"): 0.001})
     assert {*ids_of(lmhead("repair", source, "--json").json, "retire")} == {

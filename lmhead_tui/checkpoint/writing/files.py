@@ -11,11 +11,6 @@ from lmhead_tui.checkpoint.source import LocalSource, Source
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 
-CONVERTER_NOTE = (
-    "llama.cpp's convert_hf_to_gguf.py knows a BPE tokenizer by a hash of the ids that it gives a "
-    'test string. If it stops with "BPE pre-tokenizer was not recognized", that hash has changed: '
-    "in its get_vocab_base_pre, map the new hash, which it prints, to the original model's name."
-)
 _TOOL_FOLDERS = ("__pycache__",)
 
 

@@ -48,6 +48,9 @@ def repair(
     merges_only: Annotated[
         bool, typer.Option("--merges-only", help="Retire only what llama.cpp can do without.")
     ] = False,
+    keep_glitches: Annotated[
+        bool, typer.Option("--keep-glitches", help="Mend the problems, and retire no glitch.")
+    ] = False,
     as_json: AsJson = False,
     reveal: Reveal = False,
     settings: Settings,
@@ -56,7 +59,9 @@ def repair(
 
     It mends what diagnose finds, retires glitch tokens and silences padding. No id changes.
     """
-    request = Request(flagged, scripts or (), prove, output, against, merges_only, reveal)
+    request = Request(
+        flagged, scripts or (), prove, output, against, merges_only, reveal, keep_glitches
+    )
     show = print_json if as_json else _print_repair
     try:
         with watching() as progress:

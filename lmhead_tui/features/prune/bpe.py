@@ -56,7 +56,7 @@ class Bpe:
     def pruned(self, numbering: Numbering) -> Tokenizer:
         ids = numbering.of_names(self._ids)
         merges = [pair for pair in self._ranks if ids.keys() >= {*pair, self._joined(pair)}]
-        settings = copy.deepcopy(self._settings | {"model": None})
+        settings: dict[str, Any] = copy.deepcopy(self._settings | {"model": None})
         settings["model"] = self._model | {"vocab": ids, "merges": merges}
         settings["added_tokens"] = [
             token | {"id": numbering.new(token["id"])}

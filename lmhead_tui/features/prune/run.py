@@ -13,7 +13,6 @@ from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.model_text import texts_for
 from lmhead_tui.audit.selection import ordered
 from lmhead_tui.audit.views import Token
-from lmhead_tui.checkpoint.writing.files import CONVERTER_NOTE
 from lmhead_tui.checkpoint.writing.folder import check_vacant
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.prune.numbering import Numbering
@@ -31,6 +30,12 @@ from lmhead_tui.progress import Progress, silent
 
 if TYPE_CHECKING:
     from lmhead_tui.features.prune.prunable import Prunable
+
+_CONVERTER_NOTE = (
+    "llama.cpp's convert_hf_to_gguf.py knows a BPE tokenizer by a hash of the ids that it gives a "
+    'test string. If it stops with "BPE pre-tokenizer was not recognized", that hash has changed: '
+    "in its get_vocab_base_pre, map the new hash, which it prints, to the original model's name."
+)
 
 
 @dataclass(frozen=True)
@@ -143,7 +148,7 @@ def prune(
             StayedToken(**vars(model.token(token_id, reveal)), **vars(stay))
             for token_id, stay in plan.stayed.items()
         ],
-        notes=[CONVERTER_NOTE] if count else [],
+        notes=[_CONVERTER_NOTE] if count else [],
         warnings=[warning for text in texts for warning in text.warnings],
     )
 

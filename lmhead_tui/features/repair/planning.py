@@ -24,7 +24,8 @@ _NOT_VERIFIED = (
     "Glitches were judged by the weights alone, which can suspect a sound token and miss inner "
     "pieces of words."
 )
-_VERIFY = "Run `lmhead verify --all` first to settle both."
+_FLAGS_LEFT = "Flagged tokens, which the model can still write. Add --flagged to retire them."
+_VERIFY = "Run `lmhead verify --all` first to settle both, or skip them with --keep-glitches."
 _DISMISS = "Read the retired tokens, and `lmhead dismiss` any that should stay."
 
 
@@ -34,26 +35,29 @@ def make_plan(
     flagged: bool,
     scripts: list[str],
     merges_only: bool,
+    keep_glitches: bool,
     progress: Progress,
 ) -> Plan:
     progress("Planning", 0, 0)
     rows = RowChanges(subject.rows, is_tied(subject, progress), subject.head.facts.tensor)
     plan = Plan(subject, rows, scripts=scripts)
     plan_problems(plan, diagnosis)
-    flags = set(subject.model.with_verdict("flagged") if flagged and subject.model else ())
+    in_review = set(subject.model.with_verdict("flagged") if subject.model else ())
+    flags = in_review if flagged else set()
     if flagged and not flags:
         plan.notes.append("No token is flagged, so --flagged changes nothing.")
     # These are told of as problems. In a head of noise, no glitch can be told from a token.
     apart = {i for one in diagnosis.problems if one.rule != "dead-script" for i in one.ids}
-    if any(one.rule == "random-head" for one in diagnosis.problems):
+    if keep_glitches or any(one.rule == "random-head" for one in diagnosis.problems):
         apart |= subject.unhealthy
     plan_retirement(plan, flags, apart, merges_only, progress)
     plan_padding(plan)
     if scripts:
         plan_scripts(plan)
+    plan.leave(_FLAGS_LEFT, in_review - flags - rows.silence - subject.silenced)
     plan.leave(_NEEDS_TRAINING, rows.fresh)
     leave_problems(plan, diagnosis)
-    if (model := subject.model) and np.isnan(model.repeats).all():
+    if (model := subject.model) and np.isnan(model.repeats).all() and not keep_glitches:
         if can_verify(model):
             plan.notes.append(f"{_NOT_VERIFIED} {_VERIFY}")
         elif plan.glitches & plan.tokenizer.retirement.retired.keys():

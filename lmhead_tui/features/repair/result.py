@@ -18,17 +18,17 @@ class RepairAction(StrEnum):
 
 
 class Stay(StrEnum):
-    """Why a token is not retired, in words that follow "when"."""
+    """Why tokens are not retired."""
 
-    MARKER = "it is a stop token or a template's marker, which is never retired or silenced"
-    NAMED = "a config names it"
-    ADDED = "it is a special or added token, which may await training. Flag it to retire it"
-    DISMISSED = "a reviewer dismissed it, and it has not been proven a glitch"
-    ORDINARY = "ordinary text holds it, and it has not been proven a glitch. Run `lmhead verify`"
-    CHARACTER = "it is a byte or a character that nothing else spells"
-    MERGED_FROM = "healthy tokens are merged from it, and merges alone cannot keep them without it"
-    IGNORED = "transformers would still produce it from the rewritten tokenizer"
-    TOKENIZER = "the tokenizer is not byte-level BPE, SentencePiece BPE or Unigram, or is Python"
+    MARKER = "Stop tokens and the template's markers, which are never retired or silenced."
+    NAMED = "Tokens that a config names."
+    ADDED = "Special or added tokens, which may be kept for later training. Flag one to retire it."
+    DISMISSED = "Likely glitches that a reviewer dismissed, and that have not been proven."
+    ORDINARY = "Likely glitches that ordinary text holds. Prove them with `lmhead verify` first."
+    CHARACTER = "Bytes or characters that nothing else spells."
+    MERGED_FROM = "Tokens that healthy ones are merged from, and that the merges cannot do without."
+    IGNORED = "Tokens that transformers would still produce from the rewritten tokenizer."
+    TOKENIZER = "Only byte-level BPE, SentencePiece BPE and Unigram files can have tokens retired."
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class RepairStep:
 
 @dataclass(frozen=True)
 class Unrepaired:
-    """Something that is still wrong after the repair."""
+    """Something that the repair does not mend, and why."""
 
     reason: str
     ids: list[int]

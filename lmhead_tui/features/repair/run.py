@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 
 from lmhead_tui.analysis.origin import Origin
@@ -22,12 +23,14 @@ class Request:
     flagged: bool = False
     scripts: Sequence[str] = ()
     prove: bool = False
-    output: str | Path | None = None
+    output: str | PathLike[str] | None = None
     against: str | Origin | None = None
     """The base model, which shows more of the tokens that were never trained."""
     merges_only: bool = False
     """Keep to what llama.cpp and SentencePiece can follow, which retires fewer tokens."""
     reveal: bool = False
+    keep_glitches: bool = False
+    """Mend only the diagnosed problems, the padding, and whatever else is asked for."""
 
     @property
     def folder(self) -> Path | None:
@@ -103,7 +106,15 @@ def _repair(
 
     subject = open_subject(origin, model, progress)
     scripts = script_names(request.scripts)
-    plan = make_plan(subject, diagnosis, request.flagged, scripts, request.merges_only, progress)
+    plan = make_plan(
+        subject,
+        diagnosis,
+        request.flagged,
+        scripts,
+        request.merges_only,
+        request.keep_glitches,
+        progress,
+    )
     result = result_of(plan, request.reveal)
     if not (request.folder or request.prove):
         return result

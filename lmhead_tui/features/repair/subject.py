@@ -83,7 +83,7 @@ def open_subject(origin: Origin, model: Model | None, progress: Progress) -> Sub
         tensors, refusal = token_tensors(weights.tensors, head.facts.tensor, rows, "repair"), None
     except LmheadError as error:
         weights, tensors, refusal = None, [], str(error)
-    settings = {
+    settings: dict[str, configs.Settings] = {
         name: source.json(name, progress)
         for name in ("config.json", "generation_config.json")
         if name in source.names

@@ -14,7 +14,7 @@ from lmhead_tui.features.repair.tying import untied, untied_head_name
 from lmhead_tui.progress import Progress
 from lmhead_tui.wording import counted
 
-_SPELLED = "Their text is now spelled in smaller pieces."
+_SPELLED = "Their text will be spelled in smaller pieces."
 
 
 def plan_retirement(
@@ -50,9 +50,9 @@ def plan_retirement(
     read_on = (Stay.MERGED_FROM, Stay.TOKENIZER, Stay.IGNORED)
     _silence_output(plan, {i for i in flagged if stayed.get(i) in read_on}, "These are flagged")
     for why in Stay:
-        for noun, group in (("glitch", glitches - flagged), ("flagged token", flagged)):
-            ids = [token_id for token_id in group if stayed.get(token_id) is why]
-            plan.leave(f"A {noun} stays in the tokenizer when {why}.", ids)
+        ids = {token_id for token_id, reason in stayed.items() if reason is why}
+        plan.leave(why.value, ids - flagged)
+        plan.leave(f"Flagged, but kept in the tokenizer. {why}", ids & flagged)
 
 
 def plan_padding(plan: Plan) -> None:
@@ -61,7 +61,7 @@ def plan_padding(plan: Plan) -> None:
     kept = padding & (subject.markers | subject.named)
     plan.rows.silence |= padding - kept
     plan.step(RepairAction.SILENCE, "A row with no token must not be sampled.", padding - kept)
-    plan.leave(f"A padding row stays as it is when {Stay.NAMED}.", kept)
+    plan.leave("Rows with no token, which a config names.", kept)
 
 
 def plan_scripts(plan: Plan) -> None:

@@ -21,7 +21,7 @@ def sections(result: Repair) -> dict[str, list[Paragraph]]:
     steps = [Paragraph(one.reason, one.action.value, one.ids) for one in result.steps]
     titled = {
         "Steps": steps or [Paragraph(NOTHING_TO_DO)],
-        "Still wrong afterwards": [Paragraph(x.reason, ids=x.ids) for x in result.left],
+        "Left as they are": [Paragraph(x.reason, ids=x.ids) for x in result.left],
         "To train just the new rows with PEFT": [Paragraph(result.peft)] if result.peft else [],
         "Notes": list(map(Paragraph, result.notes)),
     }

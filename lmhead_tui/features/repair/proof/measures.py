@@ -47,7 +47,8 @@ def read_text(
     encoded = map(runner.encode, passages)
     windows = [ids[at : at + size] for ids in encoded for at in range(0, len(ids), size)]
     sequences = [opening + window[:-1] for window in windows]
-    nats, likeliest, changes = 0.0, {}, [torch.tensor(0.0)]
+    nats, changes = 0.0, [torch.tensor(0.0)]
+    likeliest: dict[tuple[int, ...], tuple[torch.Tensor, torch.Tensor]] = {}
     for at, predicted in runner.predictions(sequences, list(map(len, windows))):
         progress("Reading ordinary text", len(likeliest), len(windows))
         window, probabilities = tuple(windows[at]), predicted.exp()

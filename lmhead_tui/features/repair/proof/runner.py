@@ -29,7 +29,8 @@ class Runner:
         self, model: PreTrainedModel, tokenizer: Any, watched: Collection[int] = ()
     ) -> None:
         self.model, self.tokenizer = model, tokenizer
-        self.rows = model.get_input_embeddings().weight.shape[0]
+        embedding: Any = model.get_input_embeddings()
+        self.rows: int = len(embedding.weight)
         self._watched = torch.tensor([i for i in watched if i < self.rows], dtype=torch.long)
         self.peak = torch.tensor(0.0)
         settings = model.config.get_text_config()

@@ -77,7 +77,7 @@ def _vocabulary_file(
 
 def _sentencepiece(content: bytes, renames: Mapping[str, str]) -> bytes | None:
     """llama.cpp makes a piece whatever its type, so marking it unused would not be enough."""
-    model = proto.ModelProto.FromString(content)
+    model = proto.ModelProto.FromString(content)  # type: ignore[attr-defined]
     for piece in model.pieces:
         if piece.piece in renames:
             piece.piece, piece.type = renames[piece.piece], piece.UNUSED

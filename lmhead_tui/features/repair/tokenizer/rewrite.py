@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from lmhead_tui.checkpoint.writing.files import CONVERTER_NOTE, all_files
+from lmhead_tui.checkpoint.writing.files import all_files
 from lmhead_tui.checkpoint.writing.tokenizer import full_settings, is_python_code
 from lmhead_tui.features.repair.result import Stay
 from lmhead_tui.features.repair.subject import Subject, ordinary_paragraphs
@@ -108,14 +108,10 @@ def _changed_texts(before: Any, after: Any, probes: list[str], retired: set[int]
 
 
 def _engine_notes(retirement: Retirement) -> list[str]:
-    notes = []
-    if retirement.orphans:
-        notes.append(
-            f"A rule in tokenizer.json keeps {counted(len(retirement.orphans), 'healthy token')} "
-            "that came from retired ones. transformers and vLLM follow it. llama.cpp and "
-            "SentencePiece do not, and read those words in pieces: for them, --merges-only "
-            "retires fewer tokens and needs no rule."
-        )
-    if retirement.retired and retirement.settings["model"]["type"] == "BPE":
-        notes.append(CONVERTER_NOTE)
-    return notes
+    if not retirement.orphans:
+        return []
+    return [
+        f"A rule in tokenizer.json keeps {counted(len(retirement.orphans), 'healthy token')} that "
+        "came from retired ones. llama.cpp and SentencePiece ignore it, and read those words in "
+        "pieces. To avoid that, use --merges-only, which retires fewer tokens."
+    ]

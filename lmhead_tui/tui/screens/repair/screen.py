@@ -66,7 +66,7 @@ class RepairScreen(ModelScreen):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._request = Request()
+        self._request = Request(flagged=bool(self.model.with_verdict("flagged")))
         self._result: Repair | None = None
         self._instead = "Making the plan…"
         """Shown until there is a result."""
@@ -81,13 +81,14 @@ class RepairScreen(ModelScreen):
         self._start(self._request)
 
     def do_type(self) -> None:
-        def plan(flagged: str, scripts: str, against: str, engine: str) -> None:
+        def plan(flagged: str, glitches: str, scripts: str, against: str, engine: str) -> None:
             self._start(
                 Request(
                     flagged=flagged == "yes",
                     scripts=scripts.replace(",", " ").split(),
                     against=against.strip() or None,
                     merges_only=engine == "yes",
+                    keep_glitches=glitches == "no",
                 )
             )
 
@@ -95,6 +96,7 @@ class RepairScreen(ModelScreen):
         now = self._request
         fields = [
             _switch("Flagged", now.flagged, "Retire and silence the tokens flagged in review."),
+            _switch("Glitches", not now.keep_glitches, "Retire and silence glitch tokens."),
             Field("Scripts", " ".join(now.scripts), "Stop the model writing these, as in han."),
             Field("Base model", str(now.against or ""), "It shows more of the untrained tokens."),
             _switch("Merges only", now.merges_only, "Retire only what llama.cpp can do without."),
