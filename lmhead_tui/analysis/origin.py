@@ -33,6 +33,7 @@ class Origin:
         self.location = location
         self.options = options
         other = locate(options.tokenizer, refresh=refresh) if options.tokenizer else None
+        self._tokenizer_location = other
         choices = options.tensor, options.fold_norm
         tokenizer = other and (other.weights_stamp, other.inputs_stamp)
         self.key = cache_key(location.weights_stamp, location.inputs_stamp, *choices, tokenizer)
@@ -47,6 +48,11 @@ class Origin:
         self._confirmed = False
         """Whether the head has been hashed by this process."""
         self._identities: list[tuple[int, int]] = []
+
+    @property
+    def stamps(self) -> list[str]:
+        """They change with any file: the checkpoint's, then those of a tokenizer given apart."""
+        return [one.stamp for one in (self.location, self._tokenizer_location) if one]
 
     @cached_property
     def has_weights(self) -> bool:
@@ -108,7 +114,9 @@ class Origin:
         It outlives an edit that leaves the head and the vocabulary alone. One that also depends on
         configs or templates puts `location.stamp` in its `settings`.
         """
-        place = slot(self.location.weights_stamp, kind, version, self.key, SCORE_VERSION, settings)
+        # The chat template lies with the tokenizer, and so outside `location` if that is apart.
+        parts = self.key, SCORE_VERSION, settings, *self.stamps[1:]
+        place = slot(self.location.weights_stamp, kind, version, *parts)
         if entry := place.read():
             return entry
         contents = compute()
@@ -209,14 +217,22 @@ class Origin:
                 forget_results(self.location)
                 raise ChangedFilesError(self.location.name)
             self._confirmed = True
-        self.location = self._present_location()
+        self._take_in(self._present_location())
 
     def take_in_edits(self) -> None:
         """Like `catch_up`, but after any other change it stays with what was opened."""
-        if (now := self._present_location()).stamp != self.location.stamp:
+        if (now := self._present_location()).stamp != self.location.stamp or self.stamps[1:]:
             with suppress(ChangedFilesError):
                 self.refuse_changed_files()
-                self.location = now
+                self._take_in(now)
+
+    def _take_in(self, now: Location) -> None:
+        other = self._tokenizer_location
+        if other and not other.revision and os.path.lexists(other.name):
+            if (present := locate(other.name)).inputs_stamp != other.inputs_stamp:
+                raise ChangedFilesError(other.name)
+            self._tokenizer_location = present
+        self.location = now
 
 
 class MemoryOrigin(Origin):

@@ -180,18 +180,18 @@ class Model:
 
     def catch_up(self, progress: Progress = silent) -> None:
         """Before a verdict on a model that may have been open for long, as in a notebook."""
-        stamp = self.origin.location.stamp
+        stamps = self.origin.stamps
         self.origin.catch_up(progress)
-        self._forget_unless_at(stamp)
+        self._forget_unless_at(stamps)
 
     def take_in_edits(self) -> None:
         """Of configs and templates, before work that can go on with what was opened."""
-        stamp = self.origin.location.stamp
+        stamps = self.origin.stamps
         self.origin.take_in_edits()
-        self._forget_unless_at(stamp)
+        self._forget_unless_at(stamps)
 
-    def _forget_unless_at(self, stamp: str) -> None:
-        if self.origin.location.stamp != stamp:
+    def _forget_unless_at(self, stamps: list[str]) -> None:
+        if self.origin.stamps != stamps:
             vars(self).pop("markers", None)
             vars(self).pop("weights_hash", None)
             self._derived.clear()

@@ -71,3 +71,14 @@ def test_the_summary_outlives_the_next_save_and_clears_nothing(tmp_path, tuned_m
     summary = audit.summary()
     assert summary.singular_values == audit.singular_values.tolist()
     assert [(one.rule, one.blocks) for one in summary.problems] == [("files-changed", True)]
+
+
+def test_an_edited_template_beside_a_tokenizer_given_apart_is_taken_in(tmp_path, lmhead):
+    folder, apart = (write_chat_model(tmp_path / name) for name in ("chat", "apart"))
+    audit = open_audit(folder, tokenizer=apart)
+    audit.dismiss(audit.check().undecided)
+    assert audit.check().passed
+    template = apart / "chat_template.jinja"
+    template.write_text(template.read_text().replace("<|im_end|>", "<|spare|>"))
+    assert lmhead("check", folder, "--tokenizer", apart).code == 1
+    assert not audit.check().passed
