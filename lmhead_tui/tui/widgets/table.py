@@ -102,7 +102,7 @@ class Table:
 
     def draw(self, width: int, height: int, active: bool) -> list[Line]:
         if not len(self.keys):
-            return [[], *wrapped(self.empty, width, DIM)]
+            return [[], *(line(" ", row) for row in wrapped(self.empty, width - 2, DIM))]
         self._page = max(height - 1, 1)
         if not self._top <= self.cursor < self._top + self._page:
             # A jump, since scrolling by one row would send the whole table at every key.
