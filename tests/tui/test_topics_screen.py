@@ -44,6 +44,7 @@ def test_moving_on_the_map_moves_in_the_list(session):
         table, across = user.screen.table, user.screen.table.topics.positions[:, 0]
         await user.press("3", *"h" * len(WORDS))
         assert across[table.key] == pytest.approx(0, abs=0.02)
+        assert f"◉{table.catalogue.label(table.key)}" in user.text
         await user.press(*"l" * len(WORDS))
         assert across[table.key] == pytest.approx(1, abs=0.02)
         assert f"Topic {table.key}: {table.catalogue.name(table.key)}" in user.text

@@ -1,5 +1,7 @@
 """The map of topics, one character each. Its cursor is the list's."""
 
+from itertools import takewhile
+
 import numpy as np
 from numpy.typing import NDArray
 from rich.cells import cell_len
@@ -57,8 +59,16 @@ class MapPane(Pane):
             self._grid_for, self._grid = (self.host.revision, width, height), self._draw_grid()
         x, y = self._cells()[self._topics.cursor].tolist()
         rows = list(self._grid)
-        rows[y] = [*rows[y][:x], Segment("◉", CURSOR + BOLD), *rows[y][x + 1 :]]
+        rows[y] = self._with_cursor(rows[y], x, self._topics.catalogue.label(self._topics.key))
         return rows + legend
+
+    def _with_cursor(self, row: Line, x: int, label: str) -> Line:
+        """The cursor brings its own label, or a neighbour's would seem to name it."""
+        shown = f"◉{label if _is_narrow(label) else ''}"[: len(row) - x]
+        after = row[x + len(shown) :]
+        covered = len([*takewhile(lambda cell: cell.style == BOLD, after)])
+        cursor = [Segment(char, CURSOR + BOLD) for char in shown]
+        return [*row[:x], *cursor, *[_BLANK] * covered, *after[covered:]]
 
     def _cells(self) -> NDArray[np.int64]:
         """(rows of the list, 2) each topic's column and line."""
@@ -77,8 +87,7 @@ class MapPane(Pane):
         def box_for(index: int, text: str) -> Box | None:
             x, y = cells[index]
             start = x + 1 if x + 1 + len(text) <= width else x - len(text)
-            # Wide and combining characters would push the rest of the line out of place.
-            fits = start >= 0 and all(cell_len(char) == 1 for char in text)
+            fits = start >= 0 and _is_narrow(text)
             return Box(start - 1, y - 0.6, start + len(text) + 1, y + 0.6) if fits else None
 
         taken = [Box(x, y - 0.1, x + 1, y + 0.1) for x, y in map(cells.__getitem__, marked)]
@@ -132,3 +141,8 @@ class MapPane(Pane):
 
     def do_down(self) -> None:
         self._step(1, 1)
+
+
+def _is_narrow(text: str) -> bool:
+    """Wide and combining characters would push the rest of the line out of place."""
+    return all(cell_len(char) == 1 for char in text)
