@@ -12,10 +12,9 @@ from lmhead_tui.features.repair.run import Request, repair
 from lmhead_tui.features.repair.subject import ordinary_paragraphs
 from tests.served.llama_server import serving, skip_without_llama, write_gpt2_gguf
 
-GLITCHES = [" TheNitrome", "StreamerBot", " RandomRedditor", "rawdownload"]
-WORKED = "".join(
-    f'Text: "{one}"\nCopy: "{one}"\n\n' for one in (" river", "qzDataFrame", " Pariss")
-)
+GLITCHES = ["StreamerBot", "rawdownload", "quickShip", "embedreportprint"]
+EXAMPLES = (" river", "ing", "qzDataFrame", " Pariss", "();")
+WORKED = "".join(f'Text: "{one}"\nCopy: "{one}"\n\n' for one in EXAMPLES)
 
 
 @pytest.fixture(scope="module")
