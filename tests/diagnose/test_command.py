@@ -149,7 +149,7 @@ def test_what_could_not_be_checked_is_said(lmhead, draft, tmp_path):
     model = draft.save(tmp_path / "model")
     (model / "generation_config.json").write_text("{")
     found = diagnosis(lmhead, model)
-    assert rules(found) == ["chat-unreadable"]
+    assert (rules(found), found["passed"]) == (["chat-unreadable"], False)
     assert "stop-token-mismatch" in found["unchecked"][0]["rules"]
 
 

@@ -59,7 +59,7 @@ def test_an_audit_outlives_its_temporary_folder(tmp_path):
     assert audit.export().count == 2
     assert len(audit.tokens(limit=3)) == len(audit.vectors(3)) == 3
     assert audit.summary().vocab_size == len(audit.wps)
-    assert audit.check().unchecked
+    assert "chat-unreadable" in [one.rule for one in audit.check().problems if one.blocks]
     (tmp_path / "away").rename(folder)
     assert "stop-token-mismatch" in [one.rule for one in open_audit(folder).diagnose().errors]
 

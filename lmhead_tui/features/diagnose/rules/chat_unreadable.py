@@ -13,7 +13,8 @@ NAME = "chat-unreadable"
 def check(case: Case) -> Iterator[Problem]:
     if isinstance(chat := case.chat, LmheadError):
         message = f"The settings cannot be read: {quote_text(str(chat))}"
-        yield Problem(NAME, Severity.WARNING, message, "Mend that, and diagnose the model again.")
+        # No stop token can then be checked, or kept out of a ban list.
+        yield Problem(NAME, Severity.ERROR, message, "Mend that, and diagnose the model again.")
     elif chat.fault:
         yield Problem(
             NAME,
