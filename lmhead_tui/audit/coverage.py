@@ -13,6 +13,9 @@ def ids_matching(model: Filterable, standing: StandingDecision) -> list[int]:
         mask = Filter.typed(standing.filter).token_mask(model)
     except LmheadError:
         return []
+    # Proof outranks a reason that was given for a whole kind, unless it was given for this one.
+    if standing.verdict == "dismissed" and "verified" not in Filter.typed(standing.filter).words:
+        mask = mask & ~model.verified
     ids: list[int] = mask.nonzero()[0].tolist()
     return ids
 

@@ -13,15 +13,17 @@ from lmhead_tui.wording import counted
 
 _FORMAT_VERSION = 1
 """Tables have only gained columns since format 1, so an older lmhead still reads them."""
+# A new column goes last, since a user's script may read the others by position.
 _CSV_COLUMNS = (
     *("id", "text", "kind", "sensitive", "gloss", "verdict", "category", "note", "root_cause"),
     *("wps", "glitch_candidate", "glitch_likely", "repeat_probability"),
     *("bulk", "hidden", "reviewer", "decided_at", "variant_of", "hash", "bytes"),
+    *("model", "revision", "head_hash", "vocabulary_hash", "tool", "format_version"),
     *("tier", "standing"),
 )
 _MARKDOWN_COLUMNS = (
-    *("id", "text", "kind", "sensitive", "tier", "category", "note", "root_cause"),
-    *("variant_of", "hash"),
+    *("id", "text", "kind", "sensitive", "category", "note", "root_cause", "variant_of", "hash"),
+    "tier",
 )
 
 
@@ -36,13 +38,12 @@ def as_json_lines(rows: Sequence[ExportedToken], source: Source) -> str:
 def as_csv(rows: Sequence[ExportedToken], source: Source) -> str:
     """The source is repeated on each row, so that the header comes first and rows can be sorted."""
     table = io.StringIO()
-    columns = [*_CSV_COLUMNS, *_about(source)]
     writer = csv.writer(table, lineterminator="\n")
-    writer.writerow(columns)
+    writer.writerow(_CSV_COLUMNS)
     for row in rows:
         spelling = {"text": row.text and literal(row.text), "bytes": row.bytes and f"0x{row.bytes}"}
         fields = vars(row) | spelling | _about(source)
-        writer.writerow(_csv_cell(fields[column]) for column in columns)
+        writer.writerow(_csv_cell(fields[column]) for column in _CSV_COLUMNS)
     return table.getvalue()
 
 

@@ -86,7 +86,7 @@ def test_a_damaged_cache_is_recomputed(folder):
 
 
 def test_a_head_past_free_memory_is_refused_before_the_svd(folder, monkeypatch):
-    monkeypatch.setattr(memory, "free_bytes", lambda: 1000)
+    monkeypatch.setattr(memory, "free_bytes", lambda *_: 1000)
     monkeypatch.setattr(run, "streamed_svd", lambda *_: pytest.fail("began the SVD"))
     with pytest.raises(LmheadError, match="GB is free"):
         opened(folder)

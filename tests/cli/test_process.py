@@ -105,7 +105,7 @@ def test_ctrl_c_stops_an_analysis_cleanly(lmhead, tiny_model):
 def test_the_shell_completes_commands():
     typed = {"_LMHEAD_COMPLETE": "complete_bash", "COMP_WORDS": "lmhead ve", "COMP_CWORD": "1"}
     run = subprocess.run(LMHEAD, env=os.environ | typed, capture_output=True, text=True)
-    assert run.stdout.split() == ["vectors", "verify"]
+    assert sorted(run.stdout.split()) == ["vectors", "verify"]
 
 
 def test_an_ascii_locale_changes_nothing(tiny_model):

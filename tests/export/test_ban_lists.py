@@ -95,7 +95,7 @@ def test_the_explorer_shows_what_it_will_write(model, tmp_path, monkeypatch):
         await user.type("wbans.json")
         assert "‹ ban list for transformers ›" in user.text
         await user.press("enter", "w", "tab", "right", "right", "shift+tab")
-        await user.type("mine.json\nwpage.pdf\n")
+        await user.type("mine.json\nwpage.docx\n")
         assert "does not say what to write" in user.text
 
     use(session_of(model.name), script)

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from pathlib import Path
 
 import pytest
 import torch
@@ -84,3 +85,11 @@ def test_the_transformers_list_stops_generation(lmhead, tmp_path):
 
     assert generated() == [CAT] * 5
     assert CAT not in generated(**ban)
+
+
+@pytest.mark.parametrize(("form", "name", "line"), [("csv", "csv", 0), ("markdown", "md", 4)])
+def test_the_released_columns_keep_their_places(lmhead, tiny_model, form, name, line):
+    released = Path(__file__).parents[1] / "fixtures" / "v1" / f"export.{name}"
+    header = released.read_text("utf-8-sig").splitlines()[line]
+    written = lmhead("export", tiny_model, "--format", form).out.removeprefix("\ufeff")
+    assert written.splitlines()[line].startswith(header)

@@ -126,7 +126,8 @@ def test_ids_in_configs_follow_their_tokens(lmhead, saved, amend, out):
     added = {str(old[text]): {"content": text} for text in ("<think>", "[PAD]", END)}
     amend(source / "tokenizer_config.json", added_tokens_decoder=added, vocab_file="/old/vocab")
     (source / "added_tokens.json").write_text(json.dumps({t: old[t] for t in ("<think>", END)}))
-    lmhead("flag", source, gone, stop, pad_row, old["<think>"], old["[PAD]"], old[END])
+    for token_id in (gone, stop, pad_row, old["<think>"], old["[PAD]"], old[END]):
+        lmhead("flag", source, token_id)  # A flag on several would skip the stop tokens.
 
     result = lmhead("prune", source, "--flagged", "-o", out, "--json").json
 

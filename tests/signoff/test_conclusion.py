@@ -279,3 +279,14 @@ def test_a_head_in_memory_keeps_its_stop_token_and_markers_out_of_a_bulk_flag():
     with pytest.warns(UserWarning, match="Skipped the stop token"):
         audit.flag([END, TURN, SPARE])
     assert audit.export(format="vllm").ids == [SPARE]
+
+
+def test_a_standing_dismissal_does_not_cover_a_proven_glitch(lmhead, chat, check):
+    poker = opened(chat).vocabulary.ids_by_bytes[b" poker"][0]
+    lmhead("dismiss", chat, "--filter", "gambling", "--note", "any dictionary has these")
+    settle(lmhead, chat)
+    assert check(chat)["passed"]
+    prove(chat, {poker: 1e-5})
+    assert [token["id"] for token in check(chat)["undecided"]] == [poker]
+    lmhead("dismiss", chat, "--filter", "verified", "--note", "the server filters them")
+    assert check(chat)["passed"]

@@ -192,7 +192,7 @@ def test_the_picker_opens_an_analysed_model_and_survives_a_wrong_one(session, ti
         assert "analysed" in user.text
         await user.type("e./absent\n")
         await user.wait_for_jobs()
-        assert "absent" in user.text
+        assert "absent" in "".join(user.text.split())  # A long path is wrapped anywhere.
         await user.type(f"e{tiny_model}\n")
         await user.wait_for_jobs()
         assert "Vector 0" in user.text
@@ -219,7 +219,9 @@ def test_the_logits_screen_runs_steps_reads_a_prompt_and_exports(session, parrot
         assert "40 contexts" in user.text
         await user.press("]", "]")
         third = user.screen.study.contexts.at(2)
-        assert f"alpha {third.fits[user.screen.study.contexts.cutoffs.lead].alpha:.3f}" in user.text
+        assert (
+            f"alpha {third.fits[user.screen.study.contexts.cutoffs.k_index].alpha:.3f}" in user.text
+        )
         await user.type("w\n")
         await user.wait_for_jobs()
         await user.type("e the poker\n")
