@@ -41,7 +41,8 @@ _FORMAT_2 = (
         dissent TEXT NOT NULL, overrules TEXT NOT NULL)""",
     """CREATE TABLE acceptances (
         id TEXT PRIMARY KEY, rule TEXT NOT NULL, tokens TEXT NOT NULL, head_hash TEXT NOT NULL,
-        reason TEXT NOT NULL, reviewer TEXT NOT NULL, accepted_at TEXT NOT NULL)""",
+        reason TEXT NOT NULL, reviewer TEXT NOT NULL, accepted_at TEXT NOT NULL,
+        severity TEXT NOT NULL)""",
     """CREATE TABLE signatures (
         id TEXT PRIMARY KEY, head_hash TEXT NOT NULL, review_hash TEXT NOT NULL,
         statement TEXT NOT NULL, reviewer TEXT NOT NULL, signed_at TEXT NOT NULL)""",
@@ -52,8 +53,7 @@ _FORMAT_2 = (
         for table in ("proven_glitches", "proven_fine")
     ),
 )
-_FORMAT_3 = ("ALTER TABLE acceptances ADD COLUMN severity TEXT NOT NULL DEFAULT 'error'",)
-_MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
+_MIGRATIONS = (_FORMAT_1, _FORMAT_2)
 """Each leads from the format before it. Never edit one that has been released."""
 SCHEMA_VERSION = len(_MIGRATIONS)
 
