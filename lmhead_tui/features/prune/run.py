@@ -189,8 +189,13 @@ def _order(model: Model, prunable: "Prunable", by: Order, progress: Progress) ->
     """Every id, some of them twice."""
     if by == "merges":
         return [*prunable.bpe.last_merges_first(), *reversed(range(model.rows))]
-    if by == "wps" or by == "glitch":
+    if by == "wps":
         return map(int, ordered(model, by))
+    if by == "glitch":
+        # Under the cut, the score also lifts common words, which would cost a great deal.
+        ids = ordered(model, by)
+        suspects = ids[(model.verified | (model.likely & ~model.proven_fine))[ids]]
+        return [*suspects.tolist(), *_order(model, prunable, "merges", progress)]
     from lmhead_tui.features.prune.coherence import vcs_contributions
 
     spectrum, centred = model.spectrum, by == "centred-vcs"
