@@ -36,12 +36,14 @@ def analyse(
     open_embedding = cache(partial(head.open_embedding, progress))
     run_notes: list[str] = []
     with short_switch_interval(), ThreadPoolExecutor(1) as background:
-        tokens = background.submit(_read_tokens, tokenizer, head.rows.shape[0])
         fingerprint = background.submit(head.fingerprint)
+        # Reading the tokens holds the GIL. The first pass makes many short calls, each of which
+        # would wait for it, so the reading starts with the second pass.
+        tokens = cache(lambda: background.submit(_read_tokens, tokenizer, head.rows.shape[0]))
 
         def measure(stream: RowStream) -> tuple[Spectrum, Glitches, str]:
-            spectrum = known or streamed_svd(stream, progress)
-            vocabulary = tokens.result()[0]
+            spectrum = known or streamed_svd(stream, progress, tokens)
+            vocabulary = tokens().result()[0]
             silenced = silenced_mask(location, head.rows, vocabulary)
             glitches = score_glitches(
                 stream, open_embedding, spectrum, vocabulary, progress, silenced
@@ -55,7 +57,7 @@ def analyse(
         except BaseException:
             fingerprint.cancel()
             raise
-    vocabulary, forms, token_notes = tokens.result()
+    vocabulary, forms, token_notes = tokens().result()
     return Analysis(
         location=location,
         fingerprint=fingerprint.result(),

@@ -17,7 +17,11 @@ _IDLE_ALLOWANCE = 1.1
 """Workers wait a little even on a quiet machine, so 1.9 cores in use counts as 2."""
 
 
-def streamed_svd(stream: RowStream, progress: Progress = silent) -> Spectrum:
+def streamed_svd(
+    stream: RowStream,
+    progress: Progress = silent,
+    before_second_pass: Callable[[], object] = lambda: None,
+) -> Spectrum:
     count, width = stream.rows.shape
     vectors = min(count, width)
     # Work is counted in first-pass rows, so that one bar and its time left span all the steps.
@@ -31,6 +35,7 @@ def streamed_svd(stream: RowStream, progress: Progress = silent) -> Spectrum:
         directions = right_vectors(gram, vectors, int(cores_used * _IDLE_ALLOWANCE))
         del gram
         work.advancer(eigh_work)(1)
+        before_second_pass()
         projection = project(stream, directions, POLE_DEPTH, work.advancer(2))
 
         # P's column lengths are more accurate than the eigenvalues, and may reorder near ties.

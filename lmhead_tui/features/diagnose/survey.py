@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lmhead_tui.checkpoint.rows import Rows
 from lmhead_tui.compute.precision import full_precision
-from lmhead_tui.compute.threads import thread_map
+from lmhead_tui.compute.threads import at_most_threads, thread_map
 from lmhead_tui.progress import Progress
 
 Ids = NDArray[np.intp]
@@ -44,10 +44,13 @@ class Matrix:
 
     def blocks(self) -> Iterator[tuple[Ids, Floats]]:
         """Every row with its id, a few at a time. Those with NaN or Inf are zero."""
-        for span in _spans(self.rows):
-            rows, finite = self.rows.read(span.start, span.stop).float().numpy(), self.finite[span]
-            held = rows if finite.all() else np.where(finite[:, None], rows, 0)
-            yield np.arange(span.start, span.stop), held
+        # torch's idle threads spin, and would take the cores from the caller's numpy products.
+        with at_most_threads(1):
+            for span in _spans(self.rows):
+                rows = self.rows.read(span.start, span.stop).float().numpy()
+                finite = self.finite[span]
+                held = rows if finite.all() else np.where(finite[:, None], rows, 0)
+                yield np.arange(span.start, span.stop), held
 
     @full_precision()
     def nearest(self, ids: Ids, among: Mask) -> Ids:
