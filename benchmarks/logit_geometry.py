@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from lmhead_tui.cli.logits import print_study
-
 from benchmarks.measuring import empty_folders
 from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.cli.commands.logits import print_study
 from lmhead_tui.features.logits import text_reader as reading
 from lmhead_tui.features.logits.protocol import Protocol
 from lmhead_tui.features.logits.study import study_logits

@@ -26,7 +26,7 @@ SHOTS = {
     "explorer": (GPT2, MEDIUM, ["4&text Latin\nmjmj", "2:12\n3"]),
     "explorer-200x60": (GPT2, LARGE, [":5\n"]),
     "explorer-80x24": (GPT2, SMALL, [":5\n"]),
-    "topics": (GPT2, MEDIUM, ["0", "/Ottawa Toronto\n"]),
+    "topics": (GPT2, MEDIUM, ["0", "/Ottawa Toronto\n\x1b"]),
     "conclusion": (TUNED, (110, 30), ["!"]),
     "queue": (XLMR, MEDIUM, ["5", "A\n", "xx"]),
     "vocabulary": (XLMR, MEDIUM, ["6", "2jj\n"]),

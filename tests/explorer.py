@@ -39,7 +39,7 @@ class User:
         await self.settle()
 
     async def type(self, text):
-        await self.press(*("enter" if char == "\n" else char for char in text))
+        await self.press(*({"\n": "enter", "\x1b": "escape"}.get(char, char) for char in text))
 
     async def settle(self):
         seen = asyncio.Event()
