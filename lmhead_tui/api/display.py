@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lmhead_tui.audit.views import Token
-from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
+from lmhead_tui.vocabulary.literal import literal, token_or_blur
 from lmhead_tui.wording import counted
 
 _REPR_CHARACTERS, _VALUE_CHARACTERS, _CELL_CHARACTERS = 200, 70, 400
@@ -108,7 +108,7 @@ def _cell(result: Any, name: str, value: object) -> str:
 def _words(value: Any) -> str:
     """One line of literal text."""
     if isinstance(value, Token):
-        return BLUR if value.text is None else literal_token(value.text)
+        return token_or_blur(value.text)
     if is_dataclass(value):
         given = [(name, one) for name, one in _fields(value).items() if one not in (None, "", 0)]
         return _cut(", ".join(f"{name} {_words(one)}" for name, one in given), _CELL_CHARACTERS)

@@ -10,11 +10,12 @@ from lmhead_tui.review.decision import Decision, StandingDecision
 def ids_matching(model: Filterable, standing: StandingDecision) -> list[int]:
     """None where the filter has no meaning, as one that needs weights has none for a tokenizer."""
     try:
-        mask = Filter.typed(standing.filter).token_mask(model)
+        chosen = Filter.typed(standing.filter)
+        mask = chosen.token_mask(model)
     except LmheadError:
         return []
     # Proof outranks a reason that was given for a whole kind, unless it was given for this one.
-    if standing.verdict == "dismissed" and "verified" not in Filter.typed(standing.filter).words:
+    if standing.verdict == "dismissed" and "verified" not in chosen.words:
         mask = mask & ~model.verified
     ids: list[int] = mask.nonzero()[0].tolist()
     return ids

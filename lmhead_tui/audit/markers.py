@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from lmhead_tui.analysis.markers import STOP_TOKEN
 from lmhead_tui.audit.model import Model
-from lmhead_tui.vocabulary.literal import BLUR, literal_token
+from lmhead_tui.vocabulary.literal import token_or_blur
 from lmhead_tui.wording import some_of
 
 
@@ -30,4 +30,4 @@ def skipped_markers(model: Model, ids: Collection[int]) -> str:
 
 def _named(model: Model, token_id: int, reveal: bool) -> str:
     text = model.token(token_id, reveal).text
-    return f"{BLUR if text is None else literal_token(text)} ({token_id})"
+    return f"{token_or_blur(text)} ({token_id})"

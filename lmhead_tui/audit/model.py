@@ -166,6 +166,11 @@ class Model:
         """A mask of the tokens that the model was asked to repeat, and could not."""
         return self.repeats < GLITCH_BELOW
 
+    @property
+    def glitch_suspects(self) -> NDArray[np.bool_]:
+        """A mask of the verified glitches, and of the likely ones that were not proven fine."""
+        return self.verified | (self.likely & ~self.proven_fine)
+
     @cached_property
     def listed(self) -> dict[int, Hit]:
         """The lexicon's hits, before the user's own blurs."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.vocabulary.literal import BLUR, literal_token
+from lmhead_tui.vocabulary.literal import token_or_blur
 
 _NEAREST, _PIECES = 5, 12
 MOST_CHARACTERS = 10_000
@@ -45,9 +45,7 @@ def id_of_text(model: Model, text: str, reveal: bool = False) -> int:
 
     def listed(ids: list[int]) -> str:
         tokens = [model.token(token_id, reveal) for token_id in ids]
-        return ", ".join(
-            f"{BLUR if one.text is None else literal_token(one.text)} ({one.id})" for one in tokens
-        )
+        return ", ".join(f"{token_or_blur(one.text)} ({one.id})" for one in tokens)
 
     sentences = [f"That text is not one token of {model.label}."]
     if pieces := _pieces(model, text):

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from lmhead_tui.audit.filters import Filter as Filter
+from lmhead_tui.audit.filters import Filter
 from lmhead_tui.audit.filters import word_mask as word_mask
 from lmhead_tui.audit.geometry import neighbours
 from lmhead_tui.audit.model import Model

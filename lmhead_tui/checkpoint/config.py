@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 _TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "thinker_config", "decoder")
-_TIE_KEYS = ("tie_word_embeddings", "weight_tying", "tie_embeddings")
+TIE_KEYS = ("tie_word_embeddings", "weight_tying", "tie_embeddings")
 LOGIT_SCALES = (
     "logit_scale",
     "logits_scaling",
@@ -51,7 +51,7 @@ class Config:
     @property
     def ties_head(self) -> bool | None:
         """None when the config does not say. A multimodal one may say both, and is then tied."""
-        flags = [str(flag).lower() for key in _TIE_KEYS for flag in self._stated(key)]
+        flags = [str(flag).lower() for key in TIE_KEYS for flag in self._stated(key)]
         return any(flag not in ("false", "0") for flag in flags) if flags else None
 
     @property

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 from lmhead_tui.audit.views import Token
-from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
+from lmhead_tui.vocabulary.literal import literal, token_or_blur
 from lmhead_tui.wording import Heading, Numeric
 
 Cell = str | Text
@@ -97,7 +97,7 @@ def token_cell(token: Token, hidden_as: str | None = None) -> Text:
     label = (f" {literal(category)}" if category else "", "magenta")
     if token.kind == "padding":
         return Text("(no token)", "dim")
-    return Text.assemble(BLUR if token.text is None else literal_token(token.text), label)
+    return Text.assemble(token_or_blur(token.text), label)
 
 
 def _console(stderr: bool = False) -> Console:

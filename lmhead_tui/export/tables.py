@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from lmhead_tui.export.rows import ExportedToken
 from lmhead_tui.export.source import Source
 from lmhead_tui.reading.cells import to_markdown, to_spreadsheet
-from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
+from lmhead_tui.vocabulary.literal import literal, token_or_blur
 from lmhead_tui.wording import counted
 
 _FORMAT_VERSION = 1
@@ -66,6 +66,6 @@ def _csv_cell(value: object) -> object:
 
 
 def _markdown_cells(row: ExportedToken) -> list[str]:
-    fields = vars(row) | {"text": BLUR if row.text is None else literal_token(row.text)}
+    fields = vars(row) | {"text": token_or_blur(row.text)}
     values = [fields[column] for column in _MARKDOWN_COLUMNS]
     return ["" if value is None else to_markdown(str(value)) for value in values]

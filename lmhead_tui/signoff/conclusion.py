@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lmhead_tui.audit.model import Model
 from lmhead_tui.features.adverts.run import find_adverts
 from lmhead_tui.features.verify.ability import can_verify
-from lmhead_tui.signoff.findings import token_findings, undecided
+from lmhead_tui.signoff.findings import finding_ids, token_findings, undecided
 from lmhead_tui.signoff.gate import Check
 from lmhead_tui.wording import counted, listed
 
@@ -74,7 +74,7 @@ def _found(model: Model, check: Check) -> Iterator[str]:
 
 def _decided(model: Model, check: Check) -> Iterator[str]:
     counts, decisions = check.findings, model.decisions
-    found = {key for kind in token_findings(model) for key in kind.ids}
+    found = set(finding_ids(model))
     settled = sorted(found - set(undecided(model, found)))
     if settled:
         yield (

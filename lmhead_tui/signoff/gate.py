@@ -184,9 +184,10 @@ def _doubts(model: Model) -> Iterator[str]:
         yield "Only the tokenizer was checked. Glitch tokens cannot be found without the weights."
     elif caveat := model.analysis.glitches.caveat:
         yield caveat
-    if ids := [key for key in model.with_verdict("dismissed") if model.verified[key]]:
+    verified = model.verified
+    if ids := [key for key in model.with_verdict("dismissed") if verified[key]]:
         yield f"Dismissed, though proven to be a glitch: {some_ids(ids)}."
-    if ids := [token_id for token_id in model.markers if model.verified[token_id]]:
+    if ids := [token_id for token_id in model.markers if verified[token_id]]:
         yield (
             f"The model could not repeat a stop token or template marker ({some_ids(ids)}). "
             "Sound models often cannot, so only `diagnose` judges those."

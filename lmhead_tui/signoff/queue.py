@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.selection import ordered
+from lmhead_tui.audit.selection import Ids, ordered
 from lmhead_tui.audit.vectors import PAPER_VECTORS, clusters_of
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
@@ -70,13 +70,13 @@ class QueueGroup:
 
 def required_queue(model: Model) -> Queue:
     """All that the gate asks for. Topics, if they are cached, only put like tokens together."""
-    groups = []
+    groups, strongest = [], _strongest_topics(model)
     for found in token_findings(model):
         kind, several = found.kind, len(found.by_category) > 1
         by_reason = {kind.plural: found.ids} if kind.advice and several else found.by_category
         for name, ids in by_reason.items():
             reason = kind.plural if name == GLITCH else name
-            parts = [ids] if kind.advice else _in_groups(model, ids)
+            parts = [ids] if kind.advice else _in_groups(model, ids, strongest)
             groups += [Group(reason, part, kind.meaning, kind) for part in parts]
     return Queue(groups)
 
@@ -97,9 +97,10 @@ def with_optional_groups(model: Model, queue: Queue, progress: Progress = silent
         ("low-VCS clusters", _incoherent(model), _INCOHERENT),
     ]
     groups, seen = list(queue.groups), {*queue.required, *model.markers}
+    strongest = _strongest_topics(model)
     for reason, ids, meaning in lists:
         fresh = [token_id for token_id in dict.fromkeys(ids) if token_id not in seen]
-        groups += [Group(reason, part, meaning) for part in _in_groups(model, fresh)]
+        groups += [Group(reason, part, meaning) for part in _in_groups(model, fresh, strongest)]
         seen.update(fresh)
     return Queue(groups, suggested)
 
@@ -168,11 +169,16 @@ def _incoherent(model: Model) -> list[int]:
     return list(ids[~model.vocabulary.is_kind("padding")[ids]].tolist())
 
 
-def _in_groups(model: Model, ids: list[int]) -> Iterator[list[int]]:
+def _strongest_topics(model: Model) -> Ids:
+    topics = cached_topics(model) if model.has_weights else None
+    return topics.strongest(model.rows) if topics else np.full(model.rows, NO_TOPIC)
+
+
+def _in_groups(model: Model, ids: list[int], strongest: Ids) -> Iterator[list[int]]:
     """As few groups as will fit the screen, with like tokens together."""
     if not ids:
         return
-    themes = _themes(model, ids)
+    themes = _themes(model, ids, strongest)
     first = {theme: place for place, theme in reversed(list(enumerate(themes)))}
     in_order = np.array(ids)[np.argsort([first[theme] for theme in themes], kind="stable")]
     yield from (
@@ -180,10 +186,8 @@ def _in_groups(model: Model, ids: list[int]) -> Iterator[list[int]]:
     )
 
 
-def _themes(model: Model, ids: list[int]) -> list[object]:
+def _themes(model: Model, ids: list[int], strongest: Ids) -> list[object]:
     """Each token's strongest topic. Without one, its kind and script."""
-    topics = cached_topics(model) if model.has_weights else None
-    strongest = topics.strongest(model.rows) if topics else np.full(model.rows, NO_TOPIC)
     return [
         (model.vocabulary.kind_of(key), model.analysis.forms.script_of(key))
         if strongest[key] == NO_TOPIC

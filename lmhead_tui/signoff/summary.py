@@ -129,7 +129,7 @@ def _with_weights(summary: Summary, model: Model, reveal: bool) -> Summary:
 
 def _summarise_glitches(model: Model, reveal: bool) -> GlitchSummary:
     vocabulary = model.vocabulary
-    ids = np.flatnonzero(model.verified | (model.likely & ~model.proven_fine)).tolist()
+    ids = np.flatnonzero(model.glitch_suspects).tolist()
     is_added = vocabulary.is_kind("special") | vocabulary.added
     words = [key for key in ids if vocabulary.kind_of(key) in ("text", "unreachable")]
     return GlitchSummary(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from lmhead_tui.signoff.summary import Summary
-from lmhead_tui.vocabulary.literal import BLUR, literal_token
+from lmhead_tui.vocabulary.literal import token_or_blur
 from lmhead_tui.wording import figure, some_of
 
 _CONCENTRATIONS_SHOWN = 5
@@ -30,7 +30,7 @@ def glitch_lines(summary: Summary) -> list[str]:
     if (glitches := summary.glitches) is None:
         return []
     proof = {"verified": glitches.verified, "of the likely proven fine": glitches.proven_fine}
-    added = [BLUR if one.text is None else literal_token(one.text) for one in glitches.added]
+    added = [token_or_blur(one.text) for one in glitches.added]
     others = any(count for kind, count in glitches.kinds.items() if kind != "text")
     only_text = " (without proof, only text is a finding)" * others
     lines = [

@@ -17,6 +17,16 @@ def literal_token(text: str) -> str:
     return _UNSAFE_IN_TOKEN.sub(_stand_in, text)
 
 
+def short_token(text: str, most: int) -> str:
+    """As `literal_token`, with an ellipsis in place of whatever follows `most` characters."""
+    return literal_token(text[:most]) + "…" * (len(text) > most)
+
+
+def token_or_blur(text: str | None) -> str:
+    """None stands for a text that is hidden."""
+    return BLUR if text is None else literal_token(text)
+
+
 def literal(text: str) -> str:
     """A note, name or message on one line, with its spaces left as they are."""
     return _UNSAFE_IN_PROSE.sub(_stand_in, text)

@@ -9,7 +9,6 @@ import torch
 from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
-from lmhead_tui.analysis.repeats import LOCAL, store_repeats
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.features.repair.script import script_tokens
 from tests.repair.sources import (
@@ -25,6 +24,7 @@ from tests.repair.sources import (
     tensors,
     write_source,
 )
+from tests.review.reviewed import prove
 from tests.tiny import (
     END,
     PADDING_ROWS,
@@ -39,11 +39,6 @@ from tests.tiny import (
 GLITCHES = sorted(map(id_of, UNTRAINED))
 PADDING = [tiny_tokenizer().get_vocab_size() + place for place in range(PADDING_ROWS)]
 PROSE = "The zebra and the horse of 42 goat chips is the cat."
-
-
-def prove(folder, answers):
-    model = open_model(str(folder), Settings())
-    store_repeats(model.origin, model.rows, LOCAL, answers)
 
 
 def test_glitches_are_respelled_and_silenced_and_the_rest_stays(lmhead, source, out):

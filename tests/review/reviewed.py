@@ -7,6 +7,7 @@ from functools import cache
 import pytest
 import torch
 
+from lmhead_tui.analysis.repeats import LOCAL, store_repeats
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.export.flags import export_flags
 from tests import tiny
@@ -78,3 +79,8 @@ def stopping_model(tiny_model, tmp_path_factory):
     folder = shutil.copytree(tiny_model, tmp_path_factory.mktemp("models") / "stopping")
     (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": END_ID}))
     return folder
+
+
+def prove(folder, answers):
+    model = opened(folder)
+    store_repeats(model.origin, model.rows, LOCAL, answers)

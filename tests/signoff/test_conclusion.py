@@ -7,10 +7,9 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from lmhead_tui import audit_tensor
-from lmhead_tui.analysis.repeats import LOCAL, store_repeats
 from lmhead_tui.signoff import findings
 from lmhead_tui.signoff.finding import CheckpointFinding, CheckpointKind, TokenKind
-from tests.review.reviewed import CAT, DOG, POKER, ids, opened
+from tests.review.reviewed import CAT, DOG, POKER, ids, opened, prove
 from tests.signoff.chat import (
     END,
     SPARE,
@@ -61,11 +60,6 @@ def queued(lmhead, model, *flags):
 
 def settle(lmhead, model):
     lmhead("dismiss", model, *queued(lmhead, model, "--required"))
-
-
-def prove(model, answers):
-    audited = opened(model)
-    store_repeats(audited.origin, audited.rows, LOCAL, answers)
 
 
 def test_the_required_groups_are_what_the_gate_asks_for(lmhead, chat, check):

@@ -6,7 +6,7 @@ It alone knows how each family numbers its pieces: XLM-R's ids are SentencePiece
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -83,7 +83,12 @@ def convert_tokenizer(
 
 def has_code(source: Source, progress: Progress) -> bool:
     """Whether the tokenizer's class is code that comes with the model."""
-    auto_map = source.json("tokenizer_config.json", progress).get("auto_map")
+    return is_python_code(source.json("tokenizer_config.json", progress))
+
+
+def is_python_code(tokenizer_config: Mapping[str, Any]) -> bool:
+    """Such a tokenizer reads files of its own, which lmhead cannot rewrite."""
+    auto_map = tokenizer_config.get("auto_map")
     return "AutoTokenizer" in auto_map if isinstance(auto_map, dict) else bool(auto_map)
 
 

@@ -17,9 +17,3 @@ def full_settings(encoder: Tokenizer, stored: Mapping[str, Any]) -> dict[str, An
     if "dropout" in settings["model"]:
         settings["model"]["dropout"] = stored.get("model", {}).get("dropout")
     return settings
-
-
-def is_python_code(tokenizer_config: Mapping[str, Any]) -> bool:
-    """Such a tokenizer reads files of its own, which lmhead cannot rewrite."""
-    code = tokenizer_config.get("auto_map")
-    return "AutoTokenizer" in code if isinstance(code, dict) else bool(code)

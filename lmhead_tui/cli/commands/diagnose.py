@@ -11,7 +11,7 @@ from lmhead_tui.cli.output import print_json, print_table, say
 from lmhead_tui.cli.problems import print_problem
 from lmhead_tui.cli.watching import watching
 from lmhead_tui.features.diagnose.result import AddedToken, Diagnosis
-from lmhead_tui.vocabulary.literal import BLUR, literal_token
+from lmhead_tui.vocabulary.literal import token_or_blur
 from lmhead_tui.wording import Numeric, counted
 
 _MOST_ADDED = 40
@@ -75,7 +75,7 @@ def _print_added(added: tuple[AddedToken, ...]) -> None:
         (
             str(token.id),
             token.state.words,
-            BLUR if token.text is None else literal_token(token.text),
+            token_or_blur(token.text),
         )
         for token in sorted(added, key=lambda token: token.trained)[:_MOST_ADDED]
     ]

@@ -15,7 +15,7 @@ from lmhead_tui.cli.watching import watching
 from lmhead_tui.features.repair.result import PREVIEWED, Repair
 from lmhead_tui.features.repair.run import CannotWriteError, Request, repair_named
 from lmhead_tui.features.repair.wording import outcome, proof_remarks, proof_rows, sections
-from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
+from lmhead_tui.vocabulary.literal import BLUR, literal, short_token
 from lmhead_tui.wording import Numeric
 
 _LONGEST_SHOWN = 20
@@ -100,7 +100,7 @@ def _preview(ids: Sequence[int], result: Repair) -> str:
     def named(token_id: int) -> str:
         if (text := result.texts.get(token_id, "")) is None:
             return f"{token_id} {BLUR}"
-        shown = literal_token(text[:_LONGEST_SHOWN]) + "…" * (len(text) > _LONGEST_SHOWN)
+        shown = short_token(text, _LONGEST_SHOWN)
         return f"{token_id} {shown}".rstrip(" ")
 
     rest = len(ids) - PREVIEWED

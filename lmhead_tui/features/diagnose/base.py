@@ -104,9 +104,8 @@ class Ancestry:
         Every row of a head is pushed at each step, so one that no text held still moves a little.
         """
         if len(self._pairs) != 1:
-            return ids[
-                :0
-            ]  # An untied input row does not move at all, which is seen without a base.
+            # An untied input row does not move at all, which is seen without a base.
+            return ids[:0]
         before, after = self._pairs[0]
         reach = min(_CARRIED * self._drift(before, after), _MOST_CARRIED * before.spread)
         return ids[lengths(after.take(ids) - after.mean) < reach]

@@ -51,7 +51,7 @@ class Case(Evidence):
             if token_id not in written or token_id == self.known_settings.pad_id:
                 inputs.pop(token_id, None)
         # A template's other markers are only read, even those that also stop generation.
-        read_only = written - {end.marker.id for end in self.turn_ends if end.marker}
+        read_only = written - set(self.turn_end_ids)
         states = {
             key: combined(state, inputs.get(key), self._use(key, read_only))
             for key, state in outputs.items()

@@ -118,11 +118,14 @@ class Evidence:
         frame = "\n".join(text for turns in self._turns for text in turns.frame)
         return list(dict.fromkeys(self.finder.find(frame)))
 
+    @property
+    def turn_end_ids(self) -> list[int | None]:
+        return [end.marker.id for end in self.turn_ends if end.marker]
+
     @cached_property
     def stops(self) -> list[int]:
         """The rows on which some engine stops, or that end a turn."""
-        ends = [end.marker.id for end in self.turn_ends if end.marker]
-        ids = dict.fromkeys([*ends, *stop_ids(self.known_settings, self.finder)])
+        ids = dict.fromkeys([*self.turn_end_ids, *stop_ids(self.known_settings, self.finder)])
         return [one for one in ids if one is not None and one < len(self.vocabulary)]
 
     @cached_property

@@ -12,7 +12,7 @@ from lmhead_tui.features.topics.naming import topic_name
 from lmhead_tui.features.topics.result import Topics
 from lmhead_tui.features.topics.splitting import Splitter
 from lmhead_tui.spectrum.result import NEGATIVE, POSITIVE
-from lmhead_tui.vocabulary.literal import BLUR, literal_token
+from lmhead_tui.vocabulary.literal import BLUR, short_token
 
 Floats = NDArray[np.float64]
 IsHidden = Callable[[int], bool]
@@ -71,5 +71,4 @@ class ByVector:
 
     def _spelled(self, token_id: int) -> str:
         text = self._model.vocabulary.text_of(token_id)
-        cut = literal_token(text[:_LONGEST_TOKEN]) + "…" * (len(text) > _LONGEST_TOKEN)
-        return cut or "(no token)"
+        return short_token(text, _LONGEST_TOKEN) or "(no token)"

@@ -11,8 +11,8 @@ from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.checkpoint.source import Source, open_source
 from lmhead_tui.checkpoint.stored import StoredTensor
+from lmhead_tui.checkpoint.tokenizer.converted import is_python_code
 from lmhead_tui.checkpoint.writing.token_tensors import token_tensors
-from lmhead_tui.checkpoint.writing.tokenizer import is_python_code
 from lmhead_tui.checkpoint.writing.weights import WritableWeights, open_writable
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.prune import configs

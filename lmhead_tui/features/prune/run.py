@@ -194,7 +194,7 @@ def _order(model: Model, prunable: "Prunable", by: Order, progress: Progress) ->
     if by == "glitch":
         # Under the cut, the score also lifts common words, which would cost a great deal.
         ids = ordered(model, by)
-        suspects = ids[(model.verified | (model.likely & ~model.proven_fine))[ids]]
+        suspects = ids[model.glitch_suspects[ids]]
         return [*suspects.tolist(), *_order(model, prunable, "merges", progress)]
     from lmhead_tui.features.prune.coherence import vcs_contributions
 

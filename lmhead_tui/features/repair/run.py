@@ -8,11 +8,10 @@ from pathlib import Path
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, find_origin, model_from, open_model
-from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.checkpoint.writing.folder import check_vacant
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.result import Diagnosis
-from lmhead_tui.features.diagnose.run import diagnose, problems_of
+from lmhead_tui.features.diagnose.run import diagnose, find_base, problems_of
 from lmhead_tui.features.repair.result import Repair, Unrepaired
 from lmhead_tui.features.repair.script import script_names
 from lmhead_tui.progress import Progress, silent
@@ -57,8 +56,7 @@ def repair(model: Model, request: Request, progress: Progress = silent) -> Repai
     request.check()
     base = request.against
     if isinstance(base, str):
-        read = ReadOptions(trust_remote_code=model.origin.options.trust_remote_code)
-        base = find_origin(base, Settings(model.device, read))
+        base = find_base(base, Settings(model.device, model.origin.options))
     diagnosis = problems_of(model, base, progress, request.reveal)
     return _repair(model.origin, model, diagnosis, request, model.device, progress)
 

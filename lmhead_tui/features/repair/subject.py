@@ -68,7 +68,7 @@ class Subject:
         """The glitches: those that are proven, and the likely ones that are not proven fine."""
         if not (model := self.model):
             return set()
-        mask = model.verified | (model.likely & ~model.proven_fine)
+        mask = model.glitch_suspects
         return (
             set(np.flatnonzero(mask & ~self.vocabulary.is_kind("padding")).tolist()) - self.silenced
         )

@@ -32,7 +32,8 @@ def plan_retirement(
     plan.glitches = glitches & wanted
     plan.notes += plan.tokenizer.notes
 
-    proven = {i for i in retired - flagged if subject.model and subject.model.verified[i]}
+    verified = np.flatnonzero(subject.model.verified).tolist() if subject.model else []
+    proven = (retired - flagged).intersection(verified)
     plan.step(
         RepairAction.RETIRE, f"The model cannot repeat these glitch tokens. {_SPELLED}", proven
     )
@@ -135,7 +136,7 @@ def _spared(subject: Subject, glitches: set[int]) -> dict[int, Stay]:
     model, encoder = subject.model, subject.origin.tokenizer().encoder
     if not (glitches and model):
         return {}
-    unproven = {token_id for token_id in glitches if not model.verified[token_id]}
+    unproven = glitches - set(np.flatnonzero(model.verified).tolist())
     stayed = dict.fromkeys(unproven.intersection(model.with_verdict("dismissed")), Stay.DISMISSED)
     added = set(np.flatnonzero(subject.vocabulary.is_kind("special")).tolist())
     if encoder:

@@ -6,13 +6,11 @@ from typing import Any
 import torch
 
 from lmhead_tui.checkpoint import roles
-from lmhead_tui.checkpoint.config import Config
+from lmhead_tui.checkpoint.config import TIE_KEYS, Config
 from lmhead_tui.checkpoint.stored import fingerprint
 from lmhead_tui.features.prune.configs import Settings
 from lmhead_tui.features.repair.subject import Subject
 from lmhead_tui.progress import Progress
-
-TIE_KEY = "tie_word_embeddings"
 
 
 def is_tied(subject: Subject, progress: Progress) -> bool:
@@ -30,7 +28,7 @@ def is_tied(subject: Subject, progress: Progress) -> bool:
 def untied(config: Settings) -> Settings:
     def clear(section: Settings) -> None:
         for key, value in section.items():
-            if key in (TIE_KEY, "weight_tying", "tie_embeddings"):
+            if key in TIE_KEYS:
                 section[key] = False
             elif isinstance(value, dict):
                 clear(value)
@@ -38,7 +36,7 @@ def untied(config: Settings) -> Settings:
     config = copy.deepcopy(config)
     clear(config)
     for section in filter(None, (config, config.get("text_config"))):
-        section[TIE_KEY] = False
+        section["tie_word_embeddings"] = False
     return config
 
 

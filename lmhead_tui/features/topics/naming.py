@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.features.topics.result import LEADING, Group, Topics
-from lmhead_tui.vocabulary.literal import literal, literal_token
+from lmhead_tui.vocabulary.literal import literal, short_token
 from lmhead_tui.vocabulary.scripts import NO_SCRIPT
 
 _WORDS, _LONGEST_WORD, _ENOUGH_CHARACTERS = 3, 18, 26
@@ -94,7 +94,7 @@ def _same_stem(one: str, other: str) -> bool:
 
 
 def _shortened(word: str) -> str:
-    return literal_token(word[:_LONGEST_WORD]) + "…" * (len(word) > _LONGEST_WORD)
+    return short_token(word, _LONGEST_WORD)
 
 
 def _form(model: Model, ids: list[int], group: Group) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lmhead_tui.audit.selection import Filter
+from lmhead_tui.audit.filters import Filter
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.signoff.findings import typed_filter
 from lmhead_tui.tui.session import Session

@@ -174,7 +174,7 @@ def token_column(session: Session, gloss: bool = True) -> Column:
     return Column("  token", 0, lambda key: line(session.mark(key), " ", session.token(key, gloss)))
 
 
-def score_columns(session: Session, needs: int = 0) -> list[Column]:
+def score_columns(session: Session) -> list[Column]:
     """Glitch score, WPS, the outcome of verification, and kind.
 
     A ! is past the cut, and a ✓ is past it but proven fine.
@@ -201,12 +201,12 @@ def score_columns(session: Session, needs: int = 0) -> list[Column]:
     def kind(key: int) -> Line:
         return line((model.vocabulary.kind_of(key), DIM))
 
-    kind_column = Column("kind", 11, kind, right=False, needs=max(needs, 56))
+    kind_column = Column("kind", 11, kind, right=False, needs=56)
     if not model.has_weights:
         return [kind_column]
     return [
-        Column("score ", 7, score, needs=needs),
-        Column("WPS ", 8, wps, needs=needs),
-        Column("asked", 6, asked, right=False, needs=max(needs, 66)),
+        Column("score ", 7, score),
+        Column("WPS ", 8, wps),
+        Column("asked", 6, asked, right=False, needs=66),
         kind_column,
     ]

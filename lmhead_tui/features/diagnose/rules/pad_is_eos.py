@@ -12,7 +12,7 @@ def check(case: Case) -> Iterator[Problem]:
     settings = case.need_settings()
     pad = case.named_id("pad_token") if "pad_token" in settings.named_tokens else settings.pad_id
     # Only the token that training data ends with matters, and not every other stop id.
-    ends = [end.marker.id for end in case.turn_ends if end.marker]
+    ends = case.turn_end_ids
     if not ends:
         eos = case.named_id("eos_token")
         ends = [*settings.stop_ids[:1]] if eos is None else [eos]

@@ -4,8 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from lmhead_tui.checkpoint.tokenizer.converted import is_python_code
 from lmhead_tui.checkpoint.writing.files import all_files
-from lmhead_tui.checkpoint.writing.tokenizer import full_settings, is_python_code
+from lmhead_tui.checkpoint.writing.tokenizer import full_settings
 from lmhead_tui.features.repair.result import Stay
 from lmhead_tui.features.repair.subject import Subject, ordinary_paragraphs
 from lmhead_tui.features.repair.tokenizer import loaded

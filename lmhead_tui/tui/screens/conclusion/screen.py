@@ -40,10 +40,10 @@ class ConclusionPane(TextPane):
         return check_model(self.host.model, reveal=self.host.session.all_revealed)
 
     def _lines(self, width: int) -> list[Line]:
-        model = self.host.model
+        model, width = self.host.model, min(width, _WIDEST)
         state = width, model.review.generation, id(model.repeats), self.host.session.all_revealed
         if self._made[0] != state:
-            self._made = state, list(self._written(min(width, _WIDEST)))
+            self._made = state, list(self._written(width))
         return self._made[1]
 
     def _written(self, width: int) -> Iterator[Line]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from lmhead_tui.audit.selection import Filter
+from lmhead_tui.audit.filters import Filter
 from lmhead_tui.audit.vectors import VECTOR_ORDERS, VectorOrder, vector_order
 from lmhead_tui.spectrum.result import NEGATIVE, POSITIVE
 from lmhead_tui.tui.screens.vector.selected import SelectedVector
