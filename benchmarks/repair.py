@@ -7,13 +7,13 @@ Chinese, before and after `repair --script han`.
 """
 
 import argparse
-import json
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from benchmarks.glitch_ranking import read_labels
 from benchmarks.measuring import empty_folders, print_headings, print_row
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
@@ -154,8 +154,7 @@ def main() -> None:
         parser.error("the folder of books holds no .txt file")
     for file in arguments.labels:
         with empty_folders() as spare:
-            labels = json.loads(file.read_text("utf-8"))
-            compare_on_glitches(labels, books, arguments.passages, spare)
+            compare_on_glitches(read_labels(file), books, arguments.passages, spare)
     if arguments.chat:
         with empty_folders() as spare:
             compare_on_han(arguments.chat, spare)
