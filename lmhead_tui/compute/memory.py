@@ -13,8 +13,16 @@ from lmhead_tui.errors import LmheadError
 
 _BYTES_PER_TOKEN = 1000  # Its scores, and its strings in the tokenizer and the vocabulary.
 _GROUPS = Path("/sys/fs/cgroup")
-# cuBLAS, cuSOLVER and the CUDA runtime report a full card as a plain RuntimeError.
-_FULL_CARD_SIGNS = ("out of memory", "_ALLOC_FAILED", "cusolverDnCreate", "cublasCreate")
+# These report a lack of memory as a plain RuntimeError, which only its text tells apart.
+_OUT_OF_MEMORY_TEXTS = (
+    "DefaultCPUAllocator",  # torch on the CPU
+    "Cannot allocate memory",  # mmap
+    "std::bad_alloc",
+    "out of memory",  # The CUDA runtime
+    "_ALLOC_FAILED",  # cuBLAS, cuSOLVER and cuDNN
+    "cublasCreate",
+    "cusolverDnCreate",
+)
 
 
 def gram_bytes(width: int) -> int:
@@ -53,9 +61,10 @@ def free_bytes(device: torch.device = CPU) -> int:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+    """Tell whether the error means that the CPU or a card had no memory left."""
+    if isinstance(error, RuntimeError) and any(text in str(error) for text in _OUT_OF_MEMORY_TEXTS):
         return True
-    return isinstance(error, RuntimeError) and any(sign in str(error) for sign in _FULL_CARD_SIGNS)
+    return isinstance(error, MemoryError | torch.OutOfMemoryError)
 
 
 def _room_in_control_groups() -> Iterator[int]:

@@ -67,6 +67,12 @@ def test_other_faults_are_not_taken_for_a_full_card(fake_cards):
         run_fitting(0, RuntimeError("an illegal memory access"))
 
 
+def test_the_cpu_allocators_refusal_counts_as_out_of_memory():
+    with pytest.raises(RuntimeError) as refusal:
+        torch.empty(1 << 60, dtype=torch.uint8)
+    assert memory.is_out_of_memory(refusal.value)
+
+
 def test_a_whole_analysis_shrinks_until_it_fits(fake_cards, lmhead, tmp_path):
     head = torch.randn(6000, 16, generator=torch.Generator().manual_seed(0))
     tokenizer = Tokenizer(models.WordLevel({f"w{n}": n for n in range(len(head))}, "w0"))
