@@ -1,50 +1,93 @@
-"""A name for all of a checkpoint's weights that is the same on every machine."""
+"""Names for a model's weights, and for all of its files, that are the same on every machine."""
 
 import hashlib
+import json
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from lmhead_tui.analysis.head_hash import file_identities
 from lmhead_tui.analysis.origin import MemoryOrigin, Origin
-from lmhead_tui.cache.entry import Contents
+from lmhead_tui.analysis.weights_scan import WeightsScan, scan_weights, stored_scan
 from lmhead_tui.checkpoint.facts import Location
 from lmhead_tui.checkpoint.files import weight_files
 from lmhead_tui.checkpoint.hub.refs import split_hub_name
-from lmhead_tui.checkpoint.source import open_source
-from lmhead_tui.errors import LmheadError
-
-_VERSION = 1
+from lmhead_tui.checkpoint.locate import locate
+from lmhead_tui.checkpoint.names import is_companion
+from lmhead_tui.checkpoint.repair_record import RECORD_FILE
+from lmhead_tui.checkpoint.source import open_source, reading
+from lmhead_tui.checkpoint.stamps import companion_paths
+from lmhead_tui.progress import Progress, silent
 
 
 def weights_hash(origin: Origin) -> str | None:
-    """The Hub commit, or a hash of the local files, which is cached. None for a head in memory.
+    """The Hub commit, or a hash of the local weights. None for a head in memory.
 
     The head's hash will not do: a fine-tune with a frozen head has that of its base.
     """
-    location = origin.location
     if isinstance(origin, MemoryOrigin):
         return None
-    if location.revision:
-        return f"commit:{location.revision}/{split_hub_name(location.name)[1]}".rstrip("/")
-
-    def compute() -> Contents:
-        return Contents({"hash": _hash_files(origin.checkpoint())}, {})
-
-    # Files can be replaced by others of the same size and time, which the cache would not notice.
-    identities = file_identities(location)
-    return str(origin.derived("weights-hash", _VERSION, identities, compute).facts["hash"])
+    if origin.location.revision:
+        return _commit(origin.location)
+    location = origin.location
+    digests = (stored_scan(location) or scan_weights(origin.checkpoint())).digests
+    joined = "".join(sorted(digests[name] for name in weight_files(location)))
+    return f"sha256:{hashlib.sha256(bytes.fromhex(joined)).hexdigest()}"
 
 
-def _hash_files(location: Location) -> str:
-    folder = open_source(location).folder
-    try:
-        digests = sorted(_digest(folder / name) for name in weight_files(location))
-    except OSError as error:
-        raise LmheadError(
-            f"Cannot read {error.filename}: {error.strerror}. Check the path and its permissions."
-        ) from error
-    return f"sha256:{hashlib.sha256(b''.join(digests)).hexdigest()}"
+def files_hash(origin: Origin, progress: Progress = silent) -> str | None:
+    """A hash of every file that a loader reads. None for a model in memory.
+
+    A Hub commit stands for its files, so nothing is downloaded.
+    """
+    return _files_hash(origin, partial(scan_weights, progress=progress))
 
 
-def _digest(path: Path) -> bytes:
+def stored_files_hash(origin: Origin) -> str | None:
+    """The same as `files_hash`, or None if that would have to read the weights."""
+    return _files_hash(origin, stored_scan)
+
+
+def _files_hash(origin: Origin, scan: Callable[[Location], WeightsScan | None]) -> str | None:
+    if isinstance(origin, MemoryOrigin):
+        return None
+    parts: list[object] = []
+    for location in (origin.location,):
+        if location.revision:
+            parts.append(_commit(location))
+        elif scanned := scan(location):
+            parts.append(_small_files(location) | _by_name(location, scanned.digests))
+        else:
+            return None
+    if origin.options.tokenizer:
+        other = locate(origin.options.tokenizer)
+        parts.append(_commit(other) if other.revision else _small_files(other, with_named=True))
+    return f"files:{hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()}"
+
+
+def _by_name(location: Location, digests: dict[str, str]) -> dict[str, str]:
+    """A file that was opened by its own name is the same model under any other."""
+    if len(digests) == 1 and Path(location.name).is_file():
+        return {"": next(iter(digests.values()))}
+    return digests
+
+
+def _small_files(location: Location, with_named: bool = False) -> dict[str, str]:
+    """The SHA-256 of each file but the weights. A GGUF file holds all that its loaders read."""
+    path, source = Path(location.name), open_source(location)
+    with reading(path):
+        if source.chosen and source.read(source.chosen, 0, 4, silent) == b"GGUF":
+            files = []
+        else:
+            files = [file for file in companion_paths(path) if file.name != RECORD_FILE]
+        if with_named and source.chosen and not is_companion(source.chosen):
+            files.append(path)
+        return {str(file.relative_to(source.folder)): _digest(file) for file in files}
+
+
+def _digest(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _commit(location: Location) -> str:
+    return f"commit:{location.revision}/{split_hub_name(location.name)[1]}".rstrip("/")

@@ -26,18 +26,22 @@ _NOT_ABOUT_TOKENS = (
 
 def local_location(path: Path) -> Location:
     """The present state of a folder, or of a file and what lies beside it. Raises OSError."""
-    folder = path if path.is_dir() else path.parent
-    companions = [
-        file
-        for file in sorted([*folder.iterdir(), *folder.glob(f"{names.TEMPLATES_FOLDER}/*")])
-        if (names.is_companion(file.name) or file.suffix in (".jinja", ".py")) and file.is_file()
-    ]
-    states = {file: _state(file) for file in companions}
+    states = {file: _state(file) for file in companion_paths(path)}
     weights = [(file.name, states.get(file) or _state(file)) for file in weight_paths(path)]
     everything = [(file.name, state) for file, state in states.items()]
     inputs = [(file.name, _input(file, state)) for file, state in states.items() if _is_read(file)]
     stamp = variant_stamp(f"local:{cache_key(str(path), weights)}", everything)
     return Location(str(path), None, stamp, cache_key(inputs))
+
+
+def companion_paths(path: Path) -> list[Path]:
+    """The configs, indexes, tokenizer files, templates and code of a checkpoint. Raises OSError."""
+    folder = path if path.is_dir() else path.parent
+    return [
+        file
+        for file in sorted([*folder.iterdir(), *folder.glob(f"{names.TEMPLATES_FOLDER}/*")])
+        if (names.is_companion(file.name) or file.suffix in (".jinja", ".py")) and file.is_file()
+    ]
 
 
 def weight_paths(path: Path) -> list[Path]:

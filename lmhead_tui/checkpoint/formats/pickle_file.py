@@ -30,11 +30,6 @@ def open_checkpoint(source: Source, shards: Shards, progress: Progress) -> Check
 def list_tensors(source: Source, file: str, progress: Progress) -> dict[str, StoredTensor]:
     if not source.is_here(file) and (tensors := _list_by_ranges(source, file, progress)):
         return tensors
-    if not (content := _state_dict(_load(source, file, progress))):
-        raise LmheadError(
-            f"{source.describe(file)} holds no named tensors. Save a state dict, "
-            'such as {"lm_head.weight": head}.'
-        )
     return {
         name: StoredTensor(
             name,
@@ -43,9 +38,18 @@ def list_tensors(source: Source, file: str, progress: Progress) -> dict[str, Sto
             tuple(tensor.shape),
             partial(_open, source.describe(file), tensor),
         )
-        for name, tensor in content.items()
-        if isinstance(tensor, torch.Tensor)
+        for name, tensor in load_tensors(source, file, progress).items()
     }
+
+
+def load_tensors(source: Source, file: str, progress: Progress) -> dict[str, torch.Tensor]:
+    """The file's named tensors, which are mapped and not read where the file allows it."""
+    if not (content := _state_dict(_load(source, file, progress))):
+        raise LmheadError(
+            f"{source.describe(file)} holds no named tensors. Save a state dict, "
+            'such as {"lm_head.weight": head}.'
+        )
+    return {name: one for name, one in content.items() if isinstance(one, torch.Tensor)}
 
 
 def _state_dict(content: object) -> dict[str, object]:
@@ -56,15 +60,18 @@ def _state_dict(content: object) -> dict[str, object]:
     return {name: value for name, value in named if isinstance(name, str)}
 
 
-def _list_by_ranges(source: Source, file: str, progress: Progress) -> dict[str, StoredTensor]:
-    """Empty unless the file is a plain one. The rest are downloaded whole, for torch to judge."""
+def archived_tensors(source: Source, file: str, progress: Progress) -> dict[str, ArchivedTensor]:
+    """Empty unless the file is a plain one. The rest are read whole, for torch to judge."""
     try:
         content = _state_dict(read_index(source, file, progress))
     except LmheadError:
         raise
     except Exception:  # noqa: BLE001  A damaged pickle can raise anything.
         return {}
+    return {name: one for name, one in content.items() if isinstance(one, ArchivedTensor)}
 
+
+def _list_by_ranges(source: Source, file: str, progress: Progress) -> dict[str, StoredTensor]:
     def fetch(tensor: ArchivedTensor, progress: Progress) -> FileRows:
         return open_entry(source, file, entry_in_file(source, file, tensor, progress), progress)
 
@@ -72,8 +79,7 @@ def _list_by_ranges(source: Source, file: str, progress: Progress) -> dict[str, 
         name: StoredTensor(
             name, file, tensor.entry.dtype, tensor.entry.shape, partial(fetch, tensor)
         )
-        for name, tensor in content.items()
-        if isinstance(tensor, ArchivedTensor)
+        for name, tensor in archived_tensors(source, file, progress).items()
     }
 
 

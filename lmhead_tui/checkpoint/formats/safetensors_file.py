@@ -47,7 +47,7 @@ _MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
 
 def read_header(path: Path) -> dict[str, HeaderEntry]:
     """Every tensor of a local file, checked against the file's size."""
-    return _read_header(LocalSource(path), path.name, silent)
+    return read_entries(LocalSource(path), path.name, silent)
 
 
 def open_checkpoint(source: Source, shards: Shards, progress: Progress) -> Checkpoint:
@@ -59,7 +59,7 @@ def list_tensors(source: Source, file: str, progress: Progress) -> dict[str, Sto
         name: StoredTensor(
             name, file, entry.dtype, entry.shape, partial(open_entry, source, file, entry)
         )
-        for name, entry in _read_header(source, file, progress).items()
+        for name, entry in read_entries(source, file, progress).items()
     }
 
 
@@ -73,7 +73,8 @@ def open_entry(source: Source, file: str, entry: HeaderEntry, progress: Progress
     return FileRows(path, offset, as_matrix(entry.shape), DTYPES[entry.dtype])
 
 
-def _read_header(source: Source, file: str, progress: Progress) -> dict[str, HeaderEntry]:
+def read_entries(source: Source, file: str, progress: Progress) -> dict[str, HeaderEntry]:
+    """Every tensor of a file, from its header alone."""
     size = source.size(file, progress)
     length = int.from_bytes(source.read(file, 0, OPENING_BYTES, progress)[:8], "little")
     if length > _MAX_HEADER_BYTES:
