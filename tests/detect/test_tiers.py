@@ -67,7 +67,7 @@ def test_a_users_term_without_a_tier_does_not_clear_an_advert():
 
 SPAM = [f"彩票平台{number}" for number in "一二三四五六七八九十"]
 WEAK = {
-    "游戏平台": None,
+    "手机游戏平台": None,
     "国产剧情": None,
     "_亚洲": None,
     "福利彩票": "ordinary",
@@ -95,9 +95,18 @@ def test_weak_evidence_counts_only_in_a_script_full_of_adverts():
         assert {word: found[word] for word in words} == WEAK | HONEST
 
 
+def test_an_everyday_phrase_is_no_advert_even_in_a_script_full_of_them():
+    plain = ["软件下载", "视频网站", "游戏平台", "手机客户端", "现场直播", "下载安装", "走势图"]
+    plain += ["在线播放", "免费下载", "官方下载", "合法吗", "是合法的吗", "有限公司官网"]
+    found = tiers([*plain, "手机在线播放", *SPAM])
+    assert [word for word in found if found[word] == "advert"] == ["手机在线播放", *SPAM]
+
+
 def test_a_users_word_holds_in_a_script_full_of_adverts():
-    found = tiers([*WEAK, *SPAM], make_term("游戏平台", None), user_term("福利彩票", "ordinary"))
-    assert (found["游戏平台"], found["福利彩票"]) == (None, "ordinary")
+    found = tiers(
+        [*WEAK, *SPAM], make_term("手机游戏平台", None), user_term("福利彩票", "ordinary")
+    )
+    assert (found["手机游戏平台"], found["福利彩票"]) == (None, "ordinary")
 
 
 def test_runs_of_x_are_no_adverts():

@@ -38,17 +38,16 @@ def further_adverts(
         long = {key for key in ids if len(folded[key].strip()) >= long_from(script)}
         if len(long & known) < _LEAST_LONG_SHARE * len(long):
             continue
-        spam = "\n".join(folded[key] for key in known)
         for key in (ids & matches.keys()) - known:
             text = folded[key]
             phrase = len(letter.findall(text)) >= phrase_from or _JOINED_KEYWORD.match(text)
-            if phrase and (hit := _on_weak_evidence(matches[key], text, spam)):
+            if phrase and (hit := _on_weak_evidence(matches[key], text)):
                 found[key] = replace(hits.get(key, hit), tier="advert")
     return found
 
 
-def _on_weak_evidence(matches: Sequence[Match], folded: str, spam: str) -> Hit | None:
-    """`spam` is the text of the script's known adverts."""
+def _on_weak_evidence(matches: Sequence[Match], folded: str) -> Hit | None:
+    """Give the hit of a phrase that would pass in a clean script, if anything in it is suspect."""
     if any(match.from_user and match.term.tier in (None, "ordinary") for match in matches):
         return None
     counted = [pair for pair in counted_matches(matches) if pair[1].category in ADVERTISED]
@@ -60,7 +59,11 @@ def _on_weak_evidence(matches: Sequence[Match], folded: str, spam: str) -> Hit |
     for match, hit in counted:
         if match.term.weight is not Weight.FILLER:
             return hit
-    padded = any(apart(one, other) for (one, _), (other, _) in combinations(counted, 2))
-    if counted and (padded or _JOINED_KEYWORD.match(folded) or text in spam):
+    # Two fillers make an everyday phrase, such as "software download". Three are stuffing.
+    stuffed = any(
+        all(apart(one, other) for one, other in combinations(three, 2))
+        for three in combinations([match for match, _ in counted], 3)
+    )
+    if counted and (stuffed or _JOINED_KEYWORD.match(folded)):
         return Hit("spam", "search bait", counted[0][1].language)
     return None
