@@ -12,7 +12,7 @@ import lmhead_tui
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.features.repair.run import Request, repair
 from lmhead_tui.progress import Cancelled
-from tests.repair.sources import EMBEDDING, contents, ids_of, loaded, read, tensors, write_source
+from tests.repair.sources import contents, ids_of, loaded, tensors, write_source
 from tests.tiny import UNTRAINED, id_of, tiny_head, tiny_tokenizer
 
 GLITCHES = sorted(map(id_of, UNTRAINED))
@@ -26,7 +26,7 @@ def test_without_a_folder_nothing_is_written(lmhead, source):
     assert contents(source) == before
 
 
-def test_every_file_comes_along_and_only_untouched_shards_are_shared(lmhead, tmp_path, out):
+def test_every_file_comes_along_and_none_is_shared(lmhead, tmp_path, out):
     source = write_source(tmp_path / "source", shard_size="20KB")
     for name in ("README.md", "additional_chat_templates/tools.jinja", "docs/a.png", "onnx/m.onnx"):
         (source / name).parent.mkdir(exist_ok=True)
@@ -39,12 +39,9 @@ def test_every_file_comes_along_and_only_untouched_shards_are_shared(lmhead, tmp
     assert after.keys() - before.keys() == {"lmhead_repair.json"}
     assert after["docs/a.png"] == b"docs/a.png"
 
-    where = read(source / "model.safetensors.index.json")["weight_map"]
-    shared = {name for name in after.keys() & before if (out / name).samefile(source / name)}
-    assert shared == {*where.values()} - {where[EMBEDDING]} != set()
-    model = loaded(out)[0]
-    model.model.norm.weight.zero_()
-    model.save_pretrained(out, max_shard_size="20KB")
+    loaded(out)
+    for name in after:
+        (out / name).write_bytes(b"overwritten in place")
     assert contents(source) == before
 
 

@@ -32,13 +32,6 @@ def copy_files(source: Source, files: Iterable[str], folder: Path, progress: Pro
         shutil.copyfile(source.path(name, progress), folder / name)
 
 
-def link_or_copy(source: Path, target: Path) -> None:
-    try:
-        target.hardlink_to(source.resolve())
-    except OSError:  # It is on another disk, or belongs to another user.
-        shutil.copyfile(source, target)
-
-
 def json_bytes(content: object) -> bytes:
     return (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode()
 

@@ -1,5 +1,6 @@
 """Write a changed copy of a set of safetensors weights, one shard after another."""
 
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from lmhead_tui.checkpoint.formats.safetensors_file import list_tensors, read_he
 from lmhead_tui.checkpoint.formats.shards import Shards, find_shards
 from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.checkpoint.stored import StoredTensor
-from lmhead_tui.checkpoint.writing.files import link_or_copy, write_json
+from lmhead_tui.checkpoint.writing.files import write_json
 from lmhead_tui.checkpoint.writing.shard import EditedTensor, copy_shard
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
@@ -57,7 +58,11 @@ def open_writable(source: Source, verb: str, progress: Progress) -> WritableWeig
 def write_weights(
     weights: WritableWeights, edits: Mapping[str, EditedTensor], folder: Path, progress: Progress
 ) -> None:
-    """A shard that no edit touches is linked, or copied where it cannot be."""
+    """Write every shard anew, with the edits.
+
+    An untouched shard is copied too. Through a hard link, a later write to the copy would change
+    the source, which may be a blob in the Hub's cache.
+    """
     shards = weights.shards
     paths = {file: weights.source.whole(file, progress) for file in shards.files}
     done, total = 0, sum(path.stat().st_size for path in paths.values())
@@ -72,7 +77,7 @@ def write_weights(
         if own := {name: edit for name, edit in edits.items() if edit.source in held}:
             copy_shard(path, folder / file, own, advance)
         else:
-            link_or_copy(path, folder / file)
+            shutil.copyfile(path, folder / file)
             advance(path.stat().st_size)
     if shards.index_file or len(paths) > 1:
         index_file = shards.index_file or names.unsharded(shards.files[0]) + names.INDEX_SUFFIX
