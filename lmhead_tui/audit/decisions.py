@@ -16,15 +16,18 @@ from lmhead_tui.review.decision import (
     Verdict,
     category_named,
     checked_prose,
+    current_reviewer,
 )
-from lmhead_tui.review.disagreement import in_place_of
+from lmhead_tui.review.disagreement import decided_over, disputes
 from lmhead_tui.review.store import Change
-from lmhead_tui.wording import counted, some_ids
+from lmhead_tui.vocabulary.literal import literal
+from lmhead_tui.wording import counted, listed, some_ids
 
 
 @dataclass(frozen=True)
 class Decided:
     ids: list[int]
+    """Those that now have the verdict. A colleague's flag stays against a dismissal."""
     skipped: list[int]
     """The stop tokens and template markers, which a flag on several tokens passes over."""
     resolved: list[int]
@@ -57,11 +60,13 @@ def decide(
     model.review.refresh()
     unseen = model.sensitivity.hits if unseen is None else unseen
     decisions, blurs, own = {}, {}, model.own_decisions
+    disputed = {key for key in checked if disputes(own.get(key), verdict, current_reviewer())}
     for token_id in checked:
         if token_id in skipped:
             continue
         token = model.vocabulary.bytes_of(token_id)
-        earlier = own.get(token_id) or Decision(token, verdict)
+        # Each side of a conflict keeps its own note.
+        earlier = (token_id not in disputed and own.get(token_id)) or Decision(token, verdict)
         decision = Decision(
             token,
             verdict,
@@ -71,7 +76,7 @@ def decide(
             bulk=bulk,
             hidden=token_id in unseen,
         )
-        decisions[token_id] = in_place_of(earlier, decision)
+        decisions[token_id] = decided_over(own.get(token_id), decision)
         if verdict == "flagged" and (suspicion := model.suspicion(token_id)):
             blurs[token_id] = Blur(token, suspicion)
     resolved = [key for key in model.conflicts if key in decisions]
@@ -84,18 +89,27 @@ def decide(
         remarks.append(
             f"That resolves {counted(len(resolved), 'conflict')} ({some_ids(resolved)})."
         )
-    return Decided([*decisions], skipped, resolved, remarks)
+    if opened := sorted(disputed & decisions.keys()):
+        colleagues = literal(listed(sorted({own[key].reviewer for key in opened})))
+        remarks.append(
+            f"That opens {counted(len(opened), 'conflict')} with {colleagues} "
+            f"({some_ids(opened)}). A flag stays until someone flags or dismisses the token again."
+        )
+    decided = [key for key, one in decisions.items() if one.verdict == verdict]
+    return Decided(decided, skipped, resolved, remarks)
 
 
 def would_repeat(model: Model, ids: Sequence[int], verdict: Verdict) -> list[int]:
-    """If `decide` would change no verdict and resolve no conflict, the ids that it would decide.
+    """Give the ids if this reviewer has already given them all this verdict, and else none.
 
-    A key that toggles then takes their decisions back.
+    A key that toggles then takes their decisions back. It never takes back a colleague's.
     """
     if verdict == "flagged" and len(ids) > 1:
         ids = [key for key in ids if key not in model.markers]
     own = [model.own_decisions.get(key) for key in ids]
-    return [*ids] if all(one and one.verdict == verdict and not one.dissent for one in own) else []
+    same = (verdict, current_reviewer(), ())
+    is_repeat = all(one and (one.verdict, one.reviewer, one.dissent) == same for one in own)
+    return [*ids] if is_repeat else []
 
 
 def undecide(model: Model, ids: Iterable[int]) -> int:

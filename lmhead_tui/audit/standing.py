@@ -16,7 +16,7 @@ from lmhead_tui.review.decision import (
     checked_prose,
     filter_key,
 )
-from lmhead_tui.review.disagreement import in_place_of
+from lmhead_tui.review.disagreement import decided_over
 from lmhead_tui.review.store import Change
 from lmhead_tui.wording import counted, some_ids, some_of
 
@@ -46,7 +46,7 @@ def decide_standing(
     category: str | None = None,
     root_cause: str | None = None,
 ) -> Standing:
-    """It replaces any earlier one with the same filter."""
+    """Replace any earlier decision on the same filter. Reversing a colleague opens a conflict."""
     words = _checked_words(filter)
     Filter.typed(words).token_mask(model)  # Refuses an unknown word, which would cover nothing.
     standing = StandingDecision(
@@ -57,7 +57,7 @@ def decide_standing(
         parse_root_cause(root_cause),
     )
     model.review.refresh()
-    standing = in_place_of(model.review.standing.get(standing.key), standing)
+    standing = decided_over(model.review.standing.get(standing.key), standing)
     model.review.apply(Change(standing={standing.key: standing}))
     return _described(model, standing, reveal=False)
 
@@ -101,6 +101,11 @@ def _described(model: Model, standing: StandingDecision, reveal: bool) -> Standi
     skipped = [key for key in matching if key in model.markers]
     given = {key: decisions[key] for key in matching if key not in model.markers}
     remarks = [] if matching else ["Its filter names no token of this model."]
+    if standing.dissent:
+        remarks.append(
+            "Another reviewer gave this filter the other verdict. That is a conflict, and the flag "
+            "stays until someone decides the filter again."
+        )
     if skipped:
         remarks.append(skipped_markers(model, skipped))
     if outranked := [key for key, one in given.items() if one.verdict != standing.verdict]:

@@ -107,8 +107,8 @@ def verdict_command(name: str, verdict: Verdict, summary: str) -> None:
         else:
             standing = decide_standing(audited, chosen.filter, verdict, note or "", **details)
             tell(
-                f"{verdict.capitalize()} {counted(standing.covers, 'token')} by a standing "
-                f"decision on {standing.filter!r}."
+                f"{standing.verdict.capitalize()} {counted(standing.covers, 'token')} by a "
+                f"standing decision on {standing.filter!r}."
             )
             remarks = standing.remarks
         for remark in remarks:

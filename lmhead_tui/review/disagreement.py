@@ -1,4 +1,4 @@
-"""What becomes of two decisions on one token, or on one filter, when reviews are merged."""
+"""What becomes of two decisions on one token, or on one filter, in one review or in a merge."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -30,15 +30,32 @@ def merged(held: Decided, given: Decided) -> Decided:
 
 
 def in_conflict(first: Decided, second: Decided) -> Decided:
-    """Of a flag and a dismissal, the flag, with the dismissal recorded against it."""
+    """Pick the decision that wins. A flag beats a dismissal, which is recorded against it."""
     flag: Decided = first if first.verdict == "flagged" else second
     dismissal: Decided = second if flag is first else first
     opinion = Opinion(dismissal.reviewer, dismissal.decided_at, dismissal.note)
     return replace(flag, dissent=_latest([*flag.dissent, opinion]))
 
 
+def disputes(earlier: Decision | StandingDecision | None, verdict: Verdict, reviewer: str) -> bool:
+    """Say whether a new verdict reverses a colleague's, which opens a conflict."""
+    if earlier is None or earlier.dissent:
+        return False
+    return earlier.verdict != verdict and earlier.reviewer != reviewer
+
+
+def decided_over(earlier: Decided | None, decision: Decided) -> Decided:
+    """Give the decision to store when `decision` is made in a review that holds `earlier`.
+
+    Reversing a colleague opens a conflict, as in a merge. Deciding an open conflict resolves it.
+    """
+    if earlier and disputes(earlier, decision.verdict, decision.reviewer):
+        return in_conflict(earlier, decision)
+    return in_place_of(earlier, decision)
+
+
 def in_place_of(earlier: Decision | StandingDecision | None, decision: Decided) -> Decided:
-    """`decision` as made by someone who had `earlier` before them, which resolves its conflict."""
+    """Let `decision` replace `earlier`, which resolves any conflict that `earlier` was in."""
     losing: list[Opinion] = _losing(earlier, decision.verdict) if earlier else []
     if not losing:
         return decision

@@ -131,6 +131,33 @@ def test_a_plain_list_never_reverses_a_decision_silently(lmhead, model, tmp_path
     assert opened(model.name).conflicts == {}
 
 
+@pytest.mark.parametrize("commands", [("flag", "dismiss"), ("dismiss", "flag")])
+@pytest.mark.parametrize("chosen", [[POKER], ["--filter", "gambling"]])
+def test_two_reviewers_in_one_folder_conflict_as_in_a_merge(
+    lmhead, model, monkeypatch, commands, chosen
+):
+    reviewers = {"flag": "ada", "dismiss": "bo"}
+    for command in commands:
+        monkeypatch.setenv("LMHEAD_REVIEWER", reviewers[command])
+        run = lmhead(command, model.name, *chosen, "--note", f"says {reviewers[command]}")
+    assert "conflict" in run.err
+    assert "Dismissed 1" not in run.err
+    model.review.refresh()
+    (conflict,), flag = list_conflicts(model), model.decisions[POKER]
+    assert (conflict.flagged_by, conflict.dismissed_by, conflict.note) == ("ada", "bo", "says bo")
+    assert (flag.verdict, flag.note) == ("flagged", "says ada")
+    lmhead("dismiss", model.name, *chosen, "--note", "we agreed")
+    model.review.refresh()
+    assert (model.verdict(POKER), list_conflicts(model)) == ("dismissed", [])
+
+
+def test_a_toggle_takes_back_no_colleagues_flag(model, monkeypatch):
+    decide(model, [CAT], "flagged")
+    assert would_repeat(model, [CAT], "flagged") == [CAT]
+    monkeypatch.setenv("LMHEAD_REVIEWER", "bo")
+    assert would_repeat(model, [CAT], "flagged") == []
+
+
 def test_a_flag_that_gives_way_is_named(model, file_by):
     decide(model, [CAT], "flagged")
     result = import_listing(model, file_by("bo", 2020, "dismissed"), ImportOptions(overwrite=True))
