@@ -2,10 +2,6 @@
 
 import asyncio
 import contextvars
-import os
-import signal
-import sys
-import threading
 import traceback
 from collections.abc import Awaitable, Callable
 
@@ -13,7 +9,6 @@ from rich.text import Text
 from textual import events
 from textual.app import App
 
-from lmhead_tui.tui.jobs import THREAD_NAME
 from lmhead_tui.tui.keymap import load_keymap
 from lmhead_tui.tui.navigation import ModelNavigation, Navigation
 from lmhead_tui.tui.session import Session
@@ -22,7 +17,6 @@ from lmhead_tui.tui.widgets.screen import PaneScreen
 from lmhead_tui.vocabulary.literal import literal
 
 INTERRUPTED = 130
-_GRACE_SECONDS = 1
 _SUSPEND = "ctrl+z"
 
 
@@ -58,11 +52,6 @@ class Explorer(App[None], inherit_bindings=False):
             while self._changes:
                 await self._changes.pop(0)
 
-    def on_mount(self) -> None:
-        if not self.is_headless:  # Without this, the terminal would be left in raw mode.
-            for number in (signal.SIGTERM, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(number, self.exit, None, 128 + number)
-
     def is_first(self, screen: PaneScreen) -> bool:
         return self.screen_stack[:1] == [screen]
 
@@ -96,19 +85,3 @@ class Explorer(App[None], inherit_bindings=False):
     def _fatal_error(self) -> None:
         # Textual's own report prints local variables, which can hold hidden text.
         self.panic(Text("\n".join(map(literal, traceback.format_exc().splitlines()))))
-
-
-def explore(first: Callable[[], PaneScreen]) -> int:
-    """Runs the explorer, and gives its exit code."""
-    app = Explorer(first)
-    app.run()
-    # Textual gives 1 for a crash, which to a script means a failed check.
-    code = os.EX_SOFTWARE if app.return_code == 1 else app.return_code or 0
-    for thread in threading.enumerate():
-        if thread.name == THREAD_NAME:
-            thread.join(_GRACE_SECONDS)
-            if thread.is_alive():
-                # It is deep in torch, where Python's shutdown would abort. All writes are atomic.
-                sys.stdout.flush()
-                os._exit(code)
-    return code

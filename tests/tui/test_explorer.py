@@ -262,3 +262,27 @@ def test_every_screen_has_help(session, keys):
         assert "back, or quit" in user.text
 
     use(session, script, SMALL)
+
+
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [
+        (MemoryError(), "not enough memory"),
+        (RuntimeError("DefaultCPUAllocator: can't allocate memory"), "not enough memory"),
+        (KeyError(" poker"), "unexpected KeyError"),
+        (SystemExit(1), "unexpected SystemExit"),
+    ],
+)
+def test_a_job_that_fails_says_so_and_the_explorer_goes_on(session, error, said):
+    def work(progress):
+        raise error
+
+    async def script(user):
+        user.screen.run_job(work, print)
+        await user.wait_for_jobs()
+        assert said in user.text
+        assert "poker" not in user.text
+        await user.press("j")
+        assert "Vector 1" in user.text
+
+    use(session, script)

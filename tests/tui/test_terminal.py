@@ -22,13 +22,18 @@ PATIENCE = 60
 
 
 class Terminal:
-    def __init__(self, model, **environment):
+    def __init__(self, command, controlling, **environment):
+        """A `controlling` terminal sends SIGHUP when it closes, as that of an SSH login does."""
         self._screen, device = os.openpty()
+        self.device = device
         fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
         unset = {"COLUMNS": "", "LINES": "", "COLORTERM": "", "TERM": "xterm-256color"}
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
         self.process = subprocess.Popen(
-            [*LMHEAD, model], env=os.environ | unset | environment, **streams
+            command,
+            env=os.environ | unset | environment,
+            preexec_fn=(lambda: os.login_tty(0)) if controlling else None,
+            **streams,
         )
         self.sent = b""
         self.type("", until="VCS")
@@ -40,13 +45,16 @@ class Terminal:
             assert select.select([self._screen], [], [], PATIENCE)[0], self.sent[-2000:]
             self.sent += os.read(self._screen, 1 << 16)
 
+    def hang_up(self):
+        os.close(self._screen)
+
 
 @pytest.fixture
 def terminal(session, tiny_model):
     started = []
 
-    def start(**environment):
-        started.append(Terminal(tiny_model, **environment))
+    def start(command=LMHEAD, controlling=False, **environment):
+        started.append(Terminal([*command, tiny_model], controlling, **environment))
         return started[-1]
 
     yield start
@@ -122,3 +130,42 @@ def test_a_dumb_terminal_gets_the_summary(terminal):
     user = terminal(TERM="dumb")
     assert user.process.wait(PATIENCE) == 0
     assert b"\x1b" not in user.sent
+
+
+# A job that holds a draft and never reports progress again, as one deep in torch does.
+STUCK_JOB = """
+import time
+from pathlib import Path
+from lmhead_tui.__main__ import run
+from lmhead_tui.checkpoint.writing.folder import filling
+from lmhead_tui.tui.widgets.model_screen import ModelScreen
+
+def work(progress):
+    with filling(Path("out")) as draft:
+        (draft / "weights").write_text("half")
+        progress("Writing", 0, 0)
+        time.sleep(600)
+
+ModelScreen.do_sign = lambda screen: screen.run_job(work, print)
+run()
+"""
+TRAPPING_SIGHUP = ["sh", "-c", 'trap "" HUP; "$@"; exit $?', "sh"]
+
+
+@pytest.mark.parametrize("wrapper", [[], TRAPPING_SIGHUP], ids=["alone", "wrapped"])
+def test_a_closed_terminal_ends_it_during_a_job_and_no_draft_is_left(terminal, tmp_path, wrapper):
+    user = terminal([*wrapper, sys.executable, "-c", STUCK_JOB], controlling=True)
+    user.type("W", until="Writing")
+    assert list(tmp_path.glob(".lmhead-*"))
+    user.type("jk?q" * 50, until="")  # It is drawing when the terminal goes.
+    user.hang_up()
+    assert user.process.wait(PATIENCE) == 128 + signal.SIGHUP
+    assert not [*tmp_path.glob(".lmhead-*"), *tmp_path.glob("out")]
+
+
+def test_it_can_be_terminated_while_its_terminal_takes_no_output(terminal):
+    user = terminal()
+    termios.tcflow(user.device, termios.TCOOFF)
+    user.type("jk?q" * 50, until="")
+    user.process.terminate()
+    assert user.process.wait(PATIENCE) == 128 + signal.SIGTERM

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from lmhead_tui.atomic import DRAFT_SUFFIX
+from lmhead_tui.atomic import DRAFT_SUFFIX, unfinished
 from lmhead_tui.errors import LmheadError
 
 
@@ -61,14 +61,11 @@ def _drafting(target: Path) -> Iterator[Path]:
         raise LmheadError(
             f"Another lmhead process is writing {target}. Wait for it, or give another folder."
         ) from error
-    try:
-        with held:
-            files = draft / "files"
-            shutil.rmtree(files, ignore_errors=True)
-            files.mkdir()
-            yield files
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    with unfinished(draft), held:
+        files = draft / "files"
+        shutil.rmtree(files, ignore_errors=True)
+        files.mkdir()
+        yield files
 
 
 def _move_files(draft: Path, target: Path) -> None:

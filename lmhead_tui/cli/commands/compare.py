@@ -69,12 +69,12 @@ def compare(
     """
     a, b = opened(first, settings), opened(second, settings)
     if on_terminal() and not as_json:
-        from lmhead_tui.tui.app import explore
+        from lmhead_tui.tui.process import run_explorer
         from lmhead_tui.tui.screens.compare.screen import CompareScreen
         from lmhead_tui.tui.session import Session
 
         session = Session(b, settings, reveal)
-        raise typer.Exit(explore(lambda: CompareScreen(session, a, n, k, pairing)))
+        raise typer.Exit(run_explorer(lambda: CompareScreen(session, a, n, k, pairing)))
 
     with watching() as progress:
         comparison = compare_models(

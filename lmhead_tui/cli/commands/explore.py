@@ -36,14 +36,14 @@ def explore(
 
 
 def _explore(name: str | None, settings: Settings, reveal: bool) -> int:
-    from lmhead_tui.tui import app
+    from lmhead_tui.tui.process import run_explorer
     from lmhead_tui.tui.screens.first import first_screen
     from lmhead_tui.tui.screens.picker.screen import PickerScreen
     from lmhead_tui.tui.session import open_session
 
     if name is None:
-        return app.explore(lambda: PickerScreen(settings, reveal))
+        return run_explorer(lambda: PickerScreen(settings, reveal))
     # Opened first, so that a fault is a plain message and Ctrl+C stops it like any command.
     with watching() as progress:
         session = open_session(name, settings, reveal, progress)
-    return app.explore(lambda: first_screen(session))
+    return run_explorer(lambda: first_screen(session))

@@ -127,8 +127,6 @@ class Host(Screen[None]):
                 outcome = Cancelled()
             if not isinstance(outcome, BaseException):
                 done(outcome)
-            elif not isinstance(outcome, Cancelled | LmheadError):
-                raise outcome
             elif failed:
                 failed(literal(" ".join(str(outcome).split("\n")) or "Stopped."))
             elif isinstance(outcome, LmheadError):
