@@ -114,9 +114,7 @@ class Origin:
         It outlives an edit that leaves the head and the vocabulary alone. One that also depends on
         configs or templates puts `location.stamp` in its `settings`.
         """
-        # The chat template lies with the tokenizer, and so outside `location` if that is apart.
-        parts = self.key, SCORE_VERSION, settings, *self.stamps[1:]
-        place = slot(self.location.weights_stamp, kind, version, *parts)
+        place = self.derived_slot(kind, version, settings)
         if entry := place.read():
             return entry
         contents = compute()
@@ -124,6 +122,12 @@ class Origin:
         if not self._is_gone() and self._present_location().stamp == self.location.stamp:
             self.keep(place, contents)
         return contents
+
+    def derived_slot(self, kind: str, version: int, settings: object) -> Slot:
+        """Return the place of a `derived` result, for reading it without computing it."""
+        # The chat template lies with the tokenizer, and so outside `location` if that is apart.
+        parts = self.key, SCORE_VERSION, settings, *self.stamps[1:]
+        return slot(self.location.weights_stamp, kind, version, *parts)
 
     def keep(self, place: Slot, contents: Contents) -> None:
         with suppress(LmheadError), locked(place.path):

@@ -26,11 +26,11 @@ from lmhead_tui.features.compare.result import (
     VectorFate,
     VectorPair,
 )
+from lmhead_tui.features.diagnose.changes import RepairStep
 from lmhead_tui.features.diagnose.result import (
     AddedToken,
     Diagnosis,
     Fix,
-    FixAction,
     Problem,
     ProblemWithReason,
     RowState,
@@ -59,9 +59,7 @@ from lmhead_tui.features.prune.run import Pruning, StayedToken
 from lmhead_tui.features.repair.result import (
     BeforeAfter,
     Repair,
-    RepairAction,
     RepairProof,
-    RepairStep,
     Unrepaired,
 )
 from lmhead_tui.features.scan.run import FileCount, FoundToken, Scan, ScannedFile
@@ -110,7 +108,6 @@ __all__ = [
     "Export",
     "FileCount",
     "Fix",
-    "FixAction",
     "FoundToken",
     "GlitchSummary",
     "Imported",
@@ -141,7 +138,6 @@ __all__ = [
     "QueueGroup",
     "Reconstruction",
     "Repair",
-    "RepairAction",
     "RepairProof",
     "RepairStep",
     "Results",

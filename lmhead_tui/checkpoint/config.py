@@ -1,5 +1,6 @@
 """The few settings of a model's config that bear on its head."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -62,3 +63,20 @@ class Config:
     def vocab_size(self) -> int | None:
         size = self.get("vocab_size")
         return size if isinstance(size, int) and size > 0 else None
+
+
+def untied(config: dict[str, Any]) -> dict[str, Any]:
+    """Return a copy of a config that does not tie the head to the embedding."""
+
+    def clear(section: dict[str, Any]) -> None:
+        for key, value in section.items():
+            if key in TIE_KEYS:
+                section[key] = False
+            elif isinstance(value, dict):
+                clear(value)
+
+    config = copy.deepcopy(config)
+    clear(config)
+    for section in filter(None, (config, config.get("text_config"))):
+        section["tie_word_embeddings"] = False
+    return config

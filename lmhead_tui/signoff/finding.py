@@ -1,7 +1,7 @@
 """What a row of the table of finding kinds is made of."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.progress import Progress, silent
@@ -46,6 +46,8 @@ class CheckpointFinding:
     message: str
     remedy: str
     ids: list[int]
+    evidence: list[str] = field(default_factory=list)
+    cause: str = ""
     repairable: bool = False
     accepted: str | None = None
     """The reason that a reviewer gave for letting it pass."""

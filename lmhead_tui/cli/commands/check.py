@@ -1,20 +1,18 @@
 """`lmhead check`: the gate for CI."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import Settings, find_origin
 from lmhead_tui.audit.views import Token
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal, split_words
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.problems import print_problems
 from lmhead_tui.cli.watching import opened, watching
-from lmhead_tui.errors import LmheadError
-from lmhead_tui.features.diagnose.run import diagnose
+from lmhead_tui.features.diagnose.run import TooBrokenError, open_or_explain
 from lmhead_tui.signoff.gate import Check, Drift, Rules, check_model, failed_check, read_review_file
 from lmhead_tui.wording import Numeric, counted
 
@@ -62,9 +60,11 @@ def check(
     reviews = [read_review_file(path) for path in review or ()]
     settings = settings.up_to_date()
     try:
-        audited = opened(model, settings)
-    except LmheadError as refusal:
-        result = _too_broken(model, settings, refusal, reveal)
+        with watching() as progress:
+            origin = find_origin(model, settings, progress)
+            audited = open_or_explain(origin, settings, progress=progress, reveal=reveal)
+    except TooBrokenError as error:
+        result = failed_check(model, error.diagnosis, str(error))
     else:
         earlier = None if against is None else opened(against, settings)
         with watching() as progress:
@@ -79,20 +79,6 @@ def check(
         _print_check(result, rules)
     if not result.passed:
         raise typer.Exit(1)
-
-
-def _too_broken(name: str, settings: Settings, refusal: LmheadError, reveal: bool) -> Check:
-    """A head that is missing or holds NaN fails the check. Any other refusal is bad input."""
-    try:
-        with watching() as progress:
-            diagnosis = diagnose(
-                name, replace(settings, refresh=False), progress=progress, reveal=reveal
-            )
-    except LmheadError:
-        raise refusal from None
-    if not any(problem.rule in ("non-finite", "missing-head") for problem in diagnosis.errors):
-        raise refusal
-    return failed_check(name, diagnosis, str(refusal))
 
 
 def _print_check(result: Check, rules: Rules) -> None:

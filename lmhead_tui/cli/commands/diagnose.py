@@ -48,10 +48,9 @@ def diagnose(
 
 def _print_diagnosis(diagnosis: Diagnosis) -> None:
     for one in diagnosis.problems:
-        print_problem(one.severity, one.rule, one.message, one.remedy, None)
+        print_problem(one.severity, one, None)
     for accepted in diagnosis.accepted:
-        one = accepted.problem
-        print_problem("accepted", one.rule, one.message, one.remedy, accepted.reason)
+        print_problem("accepted", accepted.problem, accepted.reason)
     if diagnosis.added is not None:
         _print_added(diagnosis.added)
     for unchecked in diagnosis.unchecked:

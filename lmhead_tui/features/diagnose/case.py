@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lmhead_tui.features.diagnose.evidence import Evidence
+from lmhead_tui.checkpoint.source import open_source
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.evidence import CannotCheckError, Evidence
 from lmhead_tui.features.diagnose.result import RowState
 from lmhead_tui.features.diagnose.use import Use, combined
 
@@ -17,6 +19,27 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class Case(Evidence):
     base: Evidence | None = None
+    thorough: bool = True
+    """False for `analyze` and the explorer's first screen, which cannot wait for slow rules."""
+
+    def need_thorough(self) -> None:
+        """Call this before slow work, such as importing transformers or reading all the weights."""
+        if not self.thorough:
+            raise CannotCheckError("These checks are slow. `lmhead diagnose` makes them.")
+
+    @cached_property
+    def can_be_rewritten(self) -> bool:
+        """Whether `repair` can write a changed copy, which it cannot of a GGUF file."""
+        from lmhead_tui.checkpoint.writing.token_tensors import token_tensors
+        from lmhead_tui.checkpoint.writing.weights import open_writable
+
+        try:
+            weights = open_writable(open_source(self.origin.checkpoint()), "repair", self.progress)
+            if head := self.head:
+                token_tensors(weights.tensors, head.facts.tensor, head.rows.shape[0], "repair")
+        except LmheadError:
+            return False
+        return True
 
     @cached_property
     def ancestry(self) -> "Ancestry | None":
@@ -97,16 +120,3 @@ class Case(Evidence):
             f"{self.names(group)} {'is' if len(group) == 1 else 'are'} {state.words}"
             for state, group in groups.items()
         )
-
-    def training_remedy(self, ids: list[int]) -> str:
-        train = (
-            "on data that holds them, with the embedding and the head among the trained weights "
-            "(modules_to_save in PEFT)."
-        )
-        if self.mendable(ids):
-            return f"Give them rows of their own with `lmhead repair`, and then train {train}"
-        return f"Train the model {train}"
-
-    def mendable(self, ids: list[int]) -> tuple[int, ...]:
-        """A row that a repair has made already needs training, not another repair."""
-        return tuple(one for one in ids if self.states[one] is not RowState.REPAIRED)

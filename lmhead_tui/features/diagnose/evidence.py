@@ -32,7 +32,11 @@ _MOST_PIECES = 32
 
 
 class CannotCheckError(Exception):
-    """What a rule needs is not to be had. Its text is a sentence that says why."""
+    """A rule applies but cannot run, so the model is `unchecked`. Its text says why."""
+
+
+class NotApplicableError(CannotCheckError):
+    """A rule has nothing to say of this kind of checkpoint, as of the rows of a tokenizer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +85,10 @@ class Evidence:
         return self.chat.settings if isinstance(self.chat, Chat) else ChatSettings()
 
     def need_head(self) -> "Head":
+        if not self.origin.has_weights:
+            raise NotApplicableError("Only a tokenizer was given.")
         if not self.head:
-            alone = not self.origin.has_weights
-            raise CannotCheckError("Only a tokenizer was given." if alone else "There is no head.")
+            raise CannotCheckError("There is no head.")
         return self.head
 
     def need_settings(self) -> ChatSettings:

@@ -1,70 +1,61 @@
-"""Run every rule on a checkpoint, and read the result back from the cache."""
+"""Run every rule on a checkpoint."""
 
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
 
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.evidence import CannotCheckError
+from lmhead_tui.features.diagnose.evidence import CannotCheckError, NotApplicableError
 from lmhead_tui.features.diagnose.result import (
     AddedToken,
     Diagnosis,
-    Fix,
-    FixAction,
     Problem,
     RowState,
-    Severity,
     UncheckedRules,
 )
 from lmhead_tui.features.diagnose.rules.table import RULES
 
 
 def examine(case: Case) -> Diagnosis:
-    """Its messages still hold marked quotations, and nothing in it is hidden yet."""
+    """Return the diagnosis. Its messages still hold marked quotations, and nothing is hidden."""
     problems: list[Problem] = []
     unchecked: dict[str, list[str]] = {}
-    for name, check in RULES.items():
+    for rule in RULES.values():
         try:
-            problems.extend(check(case))  # What a rule found before it had to stop is kept.
+            problems.extend(rule.check(case))  # What a rule found before it had to stop is kept.
+        except NotApplicableError:
+            pass
         except CannotCheckError as error:
-            unchecked.setdefault(str(error), []).append(name)
+            unchecked.setdefault(str(error), []).append(rule.name)
+        except LmheadError:
+            if case.analysis:
+                raise
+            # The fault that stopped the analysis stops this rule too. Another rule may explain it.
+            unchecked.setdefault("The files cannot be read.", []).append(rule.name)
     return Diagnosis(
-        tuple(sorted(problems, key=lambda problem: not problem.is_error)),
+        tuple(_with_offer(one, case) for one in sorted(problems, key=lambda one: not one.is_error)),
         tuple(UncheckedRules(tuple(rules), reason) for reason, rules in unchecked.items()),
         _added(case) if case.base else None,
     )
 
 
+def _with_offer(problem: Problem, case: Case) -> Problem:
+    """The remedy names `repair` only where it can write this checkpoint."""
+    if not (fix := problem.fix) or not case.can_be_rewritten:
+        return problem
+    offer = f"`lmhead repair` {fix.effect} " if fix.effect else ""
+    covers_all = set(problem.ids) <= set(fix.ids)
+    return replace(problem, remedy=offer + problem.remedy, repairable=covers_all)
+
+
 def _added(case: Case) -> tuple[AddedToken, ...]:
-    states, rowless = {}, []
-    with suppress(CannotCheckError):
+    states, rowless, new = {}, [], []
+    with suppress(CannotCheckError, LmheadError):
+        new = case.new_ids
         rowless = case.ids_without_row
         states = case.states
     added = [
         AddedToken(one, case.vocabulary.text_of(one), states.get(one, RowState.UNKNOWN))
-        for one in case.new_ids
+        for one in new
     ]
     return (*added, *(AddedToken(one, case.piece(one), RowState.NO_ROW) for one in rowless))
-
-
-def from_facts(facts: Mapping[str, Any]) -> Diagnosis:
-    added = facts["added"]
-    return Diagnosis(
-        tuple(map(_problem, facts["problems"])),
-        tuple(UncheckedRules(tuple(one["rules"]), one["reason"]) for one in facts["unchecked"]),
-        None
-        if added is None
-        else tuple(AddedToken(one["id"], one["text"], RowState(one["state"])) for one in added),
-    )
-
-
-def _problem(fields: Mapping[str, Any]) -> Problem:
-    if fix := fields["fix"]:
-        fix = Fix(
-            FixAction(fix["action"]),
-            tuple(fix["ids"]),
-            tuple(fix["turn_ends"]),
-            fix["trained_stop"],
-        )
-    severity, ids = Severity(fields["severity"]), tuple(fields["ids"])
-    return Problem(fields["rule"], severity, fields["message"], fields["remedy"], ids, fix)

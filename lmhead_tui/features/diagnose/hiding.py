@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.detect.lexicon.sources import Lexicon
@@ -13,8 +14,15 @@ from lmhead_tui.vocabulary.table import Vocabulary
 def shown(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon, reveal: bool) -> Diagnosis:
     """`model` is None where no analysis could be made. The lexicon alone then decides."""
     is_hidden = _hider(diagnosis, model, lexicon) if not reveal else lambda token_id, text: False
+    spell = partial(spelled, is_hidden=is_hidden)
     problems = [
-        replace(one, message=spelled(one.message, is_hidden), remedy=spelled(one.remedy, is_hidden))
+        replace(
+            one,
+            message=spell(one.message),
+            remedy=spell(one.remedy),
+            evidence=tuple(map(spell, one.evidence)),
+            cause=spell(one.cause),
+        )
         for one in diagnosis.problems
     ]
     added = diagnosis.added and tuple(
@@ -28,7 +36,8 @@ def _hider(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon) -> IsHid
     def has_row(token_id: int | None) -> bool:
         return model is not None and token_id is not None and token_id < model.rows
 
-    quoted = [each for one in diagnosis.problems for each in quotations(one.message)]
+    texts = [t for p in diagnosis.problems for t in (p.message, p.remedy, p.cause, *p.evidence)]
+    quoted = [each for text in texts for each in quotations(text)]
     quoted += [(one.id, one.text or "") for one in diagnosis.added or ()]
     sensitive = _sensitive({text for token_id, text in quoted if not has_row(token_id)}, lexicon)
     return lambda token_id, text: (

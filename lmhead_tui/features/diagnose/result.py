@@ -1,7 +1,7 @@
 """What a diagnosis gives. Free of torch."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self
 
@@ -9,20 +9,6 @@ from typing import Any, Self
 class Severity(StrEnum):
     ERROR = "error"
     WARNING = "warning"
-
-
-class FixAction(StrEnum):
-    """What a repair would do about a problem's `ids`."""
-
-    ADD_STOP_IDS = "add-stop-ids"
-    NEW_ROWS = "new-rows"
-    """Give the ids distinct rows, in the head and the embedding. Training must follow."""
-    ADD_ROWS = "add-rows"
-    """The ids lie past the last row."""
-    UNTIE = "untie"
-    REPLACE_NON_FINITE = "replace-non-finite"
-    MARK_SPECIAL = "mark-special"
-    SILENCE = "silence"
 
 
 class RowState(StrEnum):
@@ -66,30 +52,33 @@ _STATE_WORDS = {
 
 @dataclass(frozen=True)
 class Fix:
-    action: FixAction
+    """What the `fix` of a problem's rule needs to know. It is cached as JSON."""
+
+    effect: str
+    """Completes the sentence "`lmhead repair` ...", which is shown where a repair can be made."""
     ids: tuple[int, ...] = ()
-    """Those of the problem's ids that the action is safe for."""
-    turn_ends: tuple[int, ...] = ()
-    """Those of `ids` that end a turn or stop generation."""
-    trained_stop: int | None = None
-    """A trained stop token, from whose row the `turn_ends` can start."""
+    """Those of the problem's ids that the fix is safe for."""
+    details: dict[str, Any] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
 class Problem:
+    """Its texts are safe to print: what they quote is escaped, and hidden if sensitive."""
+
     rule: str
     severity: Severity
     message: str
-    """Safe to print: what it quotes is escaped, and hidden if sensitive."""
     remedy: str
+    """What to do about it by hand."""
     ids: tuple[int, ...] = ()
     """All the tokens at fault. Some may lie past the head's last row."""
     fix: Fix | None = None
-
-    @property
-    def repairable(self) -> bool:
-        """Whether the fix covers every token at fault."""
-        return self.fix is not None and set(self.ids) <= set(self.fix.ids)
+    evidence: tuple[str, ...] = ()
+    """What was seen, a line each: an answer that ran on, or the first tensors at fault."""
+    cause: str = ""
+    """The likely cause, where the message does not give it."""
+    repairable: bool = False
+    """Whether `repair` can write this checkpoint, and its fix covers every token at fault."""
 
     @property
     def is_error(self) -> bool:
@@ -100,10 +89,19 @@ class Problem:
             "rule": self.rule,
             "severity": self.severity.value,
             "message": self.message,
+            "evidence": list(self.evidence),
+            "cause": self.cause,
             "remedy": self.remedy,
             "ids": list(self.ids),
             "repairable": self.repairable,
         }
+
+    @classmethod
+    def from_cache(cls, fields: Mapping[str, Any]) -> Self:
+        """Rebuild a problem from the JSON of its `asdict`."""
+        fix = fields["fix"] and Fix(**fields["fix"] | {"ids": tuple(fields["fix"]["ids"])})
+        lists = {key: tuple(fields[key]) for key in ("ids", "evidence")}
+        return cls(**{**fields, **lists, "severity": Severity(fields["severity"]), "fix": fix})
 
 
 @dataclass(frozen=True)
@@ -181,3 +179,15 @@ class Diagnosis:
             "unchecked": [{"rules": list(u.rules), "reason": u.reason} for u in self.unchecked],
             "added": None if self.added is None else added,
         }
+
+    @classmethod
+    def from_cache(cls, fields: Mapping[str, Any]) -> Self:
+        """Rebuild a diagnosis from the JSON of its `asdict`."""
+        added = [
+            AddedToken(t["id"], t["text"], RowState(t["state"])) for t in fields["added"] or ()
+        ]
+        return cls(
+            tuple(map(Problem.from_cache, fields["problems"])),
+            tuple(UncheckedRules(tuple(u["rules"]), u["reason"]) for u in fields["unchecked"]),
+            None if fields["added"] is None else tuple(added),
+        )

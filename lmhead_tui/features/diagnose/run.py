@@ -1,36 +1,68 @@
 """Diagnose a model, from the cache where that can be done."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.analysis.result import Analysis
 from lmhead_tui.audit.acceptance import acceptance_of
 from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, find_origin
+from lmhead_tui.audit.opening import Settings, find_origin, model_from
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.detect.lexicon.sources import load_lexicon
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import Evidence
-from lmhead_tui.features.diagnose.examine import examine, from_facts
+from lmhead_tui.features.diagnose.examine import examine
 from lmhead_tui.features.diagnose.hiding import shown
 from lmhead_tui.features.diagnose.result import Diagnosis, ProblemWithReason
-from lmhead_tui.features.diagnose.rules import missing_head, non_finite, random_head
-from lmhead_tui.features.diagnose.rules.table import checked_rules
+from lmhead_tui.features.diagnose.rules.table import RULES, checked_rules
 from lmhead_tui.progress import Progress, silent
+from lmhead_tui.vocabulary.literal import literal
 
-_VERSION = 4
+_VERSION = 5
 """Raise it whenever a rule, a threshold or a message changes."""
-_STOP_AN_ANALYSIS = {missing_head.NAME, non_finite.NAME, random_head.NAME}
+_REFUSED = "diagnosis-unanalysed"
+
+
+class TooBrokenError(LmheadError):
+    """The head cannot be analysed, and an error in `diagnosis` says why."""
+
+    def __init__(self, diagnosis: Diagnosis) -> None:
+        super().__init__(diagnosis.refusal)
+        self.diagnosis = diagnosis
+
+
+def open_or_explain(
+    origin: Origin,
+    settings: Settings,
+    against: Origin | None = None,
+    progress: Progress = silent,
+    reveal: bool = False,
+) -> Model:
+    """Open a model, or raise `TooBrokenError` if a fault of the checkpoint prevents that."""
+    stored = origin.derived_slot(_REFUSED, _VERSION, _stamps(origin, against)).read()
+    if stored:  # Trying the analysis again would load torch, only to fail in the same way.
+        found = Diagnosis.from_cache(stored.facts)
+    else:
+        try:
+            return model_from(origin, settings, progress)
+        except LmheadError as refusal:
+            found = _cached(origin, against, refusal, progress)
+    raise TooBrokenError(shown(found, None, load_lexicon(settings.lexicons), reveal))
+
+
+def too_broken(diagnosis: Diagnosis) -> bool:
+    """Say whether an error stands that can keep a head from being analysed."""
+    return any(RULES[problem.rule].stops_analysis for problem in diagnosis.errors)
 
 
 def problems_of(
     model: Model, against: Origin | None = None, progress: Progress = silent, reveal: bool = False
 ) -> Diagnosis:
     """The diagnosis of an open model, with accepted problems still among its `problems`."""
-    found = _cached(model.origin, against, lambda: model.analysis, progress)
+    found = _cached(model.origin, against, model.analysis, progress)
     return shown(found, model, model.lexicon, reveal)
 
 
@@ -43,14 +75,15 @@ def diagnose(
     reveal: bool = False,
 ) -> Diagnosis:
     """The diagnosis of any checkpoint, even one whose head is missing or holds NaN."""
-    ignored, lexicon = checked_rules(ignore), load_lexicon(settings.lexicons)
+    ignored = checked_rules(ignore)
     progress("Finding the model", 0, 0)
     origin, base = find_origin(name, settings), find_base(against, settings)
-    found = _cached(origin, base, lambda: origin.analysis(settings.device, progress), progress)
-    analysis = origin.cached_analysis()
-    model = Model(origin, analysis, lexicon, settings.device) if analysis else None
-    diagnosis = shown(found, model, lexicon, reveal).without(ignored)
-    return with_acceptances(diagnosis, model, reveal) if model else diagnosis
+    try:
+        model = open_or_explain(origin, settings, base, progress, reveal)
+    except TooBrokenError as error:
+        return error.diagnosis.without(ignored)
+    diagnosis = problems_of(model, base, progress, reveal).without(ignored)
+    return with_acceptances(diagnosis, model, reveal)
 
 
 def find_base(name: str | None, settings: Settings) -> Origin | None:
@@ -79,25 +112,30 @@ class _NotToKeepError(Exception):
 
 
 def _cached(
-    origin: Origin, base: Origin | None, analyse: Callable[[], Analysis], progress: Progress
+    origin: Origin, base: Origin | None, analysed: Analysis | LmheadError, progress: Progress
 ) -> Diagnosis:
     def compute() -> Contents:
-        try:
-            analysis, refusal = analyse(), None
-        except LmheadError as error:
-            analysis, refusal = None, error
+        analysis = analysed if isinstance(analysed, Analysis) else None
         progress("Diagnosing", 0, 0)
         earlier = Evidence(base, base.cached_analysis(), progress) if base else None
         case = Case(origin, analysis, progress, earlier)
         diagnosis = examine(case)
-        if refusal and _STOP_AN_ANALYSIS.isdisjoint(one.rule for one in diagnosis.problems):
-            raise refusal
+        if isinstance(analysed, LmheadError):
+            if not too_broken(diagnosis):
+                raise analysed
+            diagnosis = replace(diagnosis, refusal=literal(str(analysed)))
         if isinstance(case.chat, LmheadError):
             raise _NotToKeepError(diagnosis)
         return Contents(asdict(diagnosis), {})
 
-    stamps = [(one.location.stamp, one.key) for one in (origin, base) if one]
+    kind = _REFUSED if isinstance(analysed, LmheadError) else "diagnosis"
     try:
-        return from_facts(origin.derived("diagnosis", _VERSION, stamps, compute).facts)
+        return Diagnosis.from_cache(
+            origin.derived(kind, _VERSION, _stamps(origin, base), compute).facts
+        )
     except _NotToKeepError as carrier:
         return carrier.diagnosis
+
+
+def _stamps(origin: Origin, base: Origin | None) -> list[tuple[str, str]]:
+    return [(one.location.stamp, one.key) for one in (origin, base) if one]

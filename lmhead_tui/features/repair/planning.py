@@ -5,11 +5,13 @@ import json
 import numpy as np
 
 from lmhead_tui.checkpoint import roles
+from lmhead_tui.features.diagnose.changes import RepairStep, RowChanges
 from lmhead_tui.features.diagnose.result import Diagnosis
+from lmhead_tui.features.diagnose.rules.table import RULES
+from lmhead_tui.features.diagnose.run import too_broken
 from lmhead_tui.features.repair.plan import Plan
 from lmhead_tui.features.repair.problems import leave_problems, plan_problems
-from lmhead_tui.features.repair.result import PREVIEWED, Repair, RepairStep, Unrepaired
-from lmhead_tui.features.repair.rows import RowChanges
+from lmhead_tui.features.repair.result import PREVIEWED, Repair, Unrepaired
 from lmhead_tui.features.repair.subject import Subject
 from lmhead_tui.features.repair.tokens import plan_padding, plan_retirement, plan_scripts
 from lmhead_tui.features.repair.tying import is_tied
@@ -40,15 +42,21 @@ def make_plan(
 ) -> Plan:
     progress("Planning", 0, 0)
     rows = RowChanges(subject.rows, is_tied(subject, progress), subject.head.facts.tensor)
-    plan = Plan(subject, rows, scripts=scripts)
+    plan = Plan(
+        subject=subject,
+        rows=rows,
+        original=subject.settings,
+        stop_ids=subject.chat.stop_ids,
+        scripts=scripts,
+    )
     plan_problems(plan, diagnosis)
     in_review = set(subject.model.with_verdict("flagged") if subject.model else ())
     flags = in_review if flagged else set()
     if flagged and not flags:
         plan.notes.append("No token is flagged, so --flagged changes nothing.")
     # These are told of as problems. In a head of noise, no glitch can be told from a token.
-    apart = {i for one in diagnosis.problems if one.rule != "dead-script" for i in one.ids}
-    if keep_glitches or any(one.rule == "random-head" for one in diagnosis.problems):
+    apart = {i for one in diagnosis.problems if not RULES[one.rule].names_glitches for i in one.ids}
+    if keep_glitches or too_broken(diagnosis):
         apart |= subject.unhealthy
     plan_retirement(plan, flags, apart, merges_only, progress)
     plan_padding(plan)

@@ -3,18 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from lmhead_tui.features.diagnose.changes import RepairStep
+
 PREVIEWED = 5
-
-
-class RepairAction(StrEnum):
-    RETIRE = "retire"
-    SILENCE = "silence"
-    UNTIE = "untie"
-    ADD_STOP_IDS = "add-stop-ids"
-    NEW_ROWS = "new-rows"
-    ADD_ROWS = "add-rows"
-    REPLACE_NON_FINITE = "replace-non-finite"
-    MARK_SPECIAL = "mark-special"
 
 
 class Stay(StrEnum):
@@ -29,13 +20,6 @@ class Stay(StrEnum):
     MERGED_FROM = "Tokens that healthy ones are merged from, and that the merges cannot do without."
     IGNORED = "Tokens that transformers would still produce from the rewritten tokenizer."
     TOKENIZER = "Only byte-level BPE, SentencePiece BPE and Unigram files can have tokens retired."
-
-
-@dataclass(frozen=True)
-class RepairStep:
-    action: RepairAction
-    reason: str
-    ids: list[int]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,7 @@ from lmhead_tui.checkpoint.rows import Rows, TensorRows
 from lmhead_tui.checkpoint.stored import StoredTensor
 from lmhead_tui.checkpoint.writing.shard import EditedTensor, Part
 from lmhead_tui.detect.glitch.result import Reason
+from lmhead_tui.features.diagnose.changes import RowChanges
 from lmhead_tui.features.repair.silent_row import silent_row
 from lmhead_tui.features.repair.subject import Subject
 from lmhead_tui.progress import Progress, silent
@@ -25,22 +26,6 @@ _UNUSED_ROWS = 16
 _BIAS_MARGIN = 20.0
 _OWN_SHARE, _STOP_SHARE = 0.75, 0.9
 _MEAN_SAMPLE = 2048
-
-
-@dataclass
-class RowChanges:
-    rows: int
-    """How many there are afterwards."""
-    tied: bool
-    """Whether the head is still the embedding afterwards."""
-    head: str
-    """The head's tensor afterwards, which is a new one if it is being untied."""
-    silence: set[int] = field(default_factory=set)
-    fresh: dict[int, int | None] = field(default_factory=dict)
-    """Each id that gets a made-up row, with the trained stop token to start from, if any."""
-    non_finite: set[int] = field(default_factory=set)
-    damaged: set[int] = field(default_factory=set)
-    """Rows that no new row may be made from."""
 
 
 @dataclass(frozen=True)

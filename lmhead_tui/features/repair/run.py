@@ -7,11 +7,11 @@ from pathlib import Path
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, find_origin, model_from, open_model
+from lmhead_tui.audit.opening import Settings, find_origin, open_model
 from lmhead_tui.checkpoint.writing.folder import check_vacant
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.result import Diagnosis
-from lmhead_tui.features.diagnose.run import diagnose, find_base, problems_of
+from lmhead_tui.features.diagnose.run import TooBrokenError, find_base, open_or_explain, problems_of
 from lmhead_tui.features.repair.result import Repair, Unrepaired
 from lmhead_tui.features.repair.script import script_names
 from lmhead_tui.progress import Progress, silent
@@ -68,14 +68,14 @@ def repair_named(
     request.check()
     progress("Finding the model", 0, 0)
     origin = find_origin(name, settings)
+    base = request.against
+    base = find_base(base, settings) if isinstance(base, str) else base
     try:
-        model = model_from(origin, settings, progress)
-    except LmheadError:
-        base = request.against if isinstance(request.against, str) else None
-        diagnosis = diagnose(name, settings, base, (), progress, request.reveal)
-        if request.flagged or all(one.rule != "non-finite" for one in diagnosis.problems):
+        model = open_or_explain(origin, settings, base, progress, request.reveal)
+    except TooBrokenError as error:
+        if request.flagged:
             raise
-        return _repair(origin, None, diagnosis, request, settings.device, progress)
+        return _repair(origin, None, error.diagnosis, request, settings.device, progress)
     return repair(model, request, progress)
 
 

@@ -5,12 +5,13 @@ from collections.abc import Collection
 import numpy as np
 
 from lmhead_tui.checkpoint.chat.settings import CONFIG
+from lmhead_tui.checkpoint.config import untied
 from lmhead_tui.features.repair.plan import Plan
-from lmhead_tui.features.repair.result import RepairAction, Stay
+from lmhead_tui.features.repair.result import Stay
 from lmhead_tui.features.repair.script import script_tokens
 from lmhead_tui.features.repair.subject import Subject, ordinary_paragraphs
 from lmhead_tui.features.repair.tokenizer.rewrite import rewrite_tokenizer
-from lmhead_tui.features.repair.tying import untied, untied_head_name
+from lmhead_tui.features.repair.tying import untied_head_name
 from lmhead_tui.progress import Progress
 from lmhead_tui.wording import counted
 
@@ -34,18 +35,14 @@ def plan_retirement(
 
     verified = np.flatnonzero(subject.model.verified).tolist() if subject.model else []
     proven = (retired - flagged).intersection(verified)
-    plan.step(
-        RepairAction.RETIRE, f"The model cannot repeat these glitch tokens. {_SPELLED}", proven
-    )
+    plan.step("retire", f"The model cannot repeat these glitch tokens. {_SPELLED}", proven)
     likely = retired - flagged - proven
-    plan.step(
-        RepairAction.RETIRE, f"These likely glitches were not proven fine. {_SPELLED}", likely
-    )
-    plan.step(RepairAction.RETIRE, f"These were flagged in review. {_SPELLED}", retired & flagged)
+    plan.step("retire", f"These likely glitches were not proven fine. {_SPELLED}", likely)
+    plan.step("retire", f"These were flagged in review. {_SPELLED}", retired & flagged)
     for token_id in retired:
         plan.rows.fresh.pop(token_id, None)
     plan.rows.silence |= retired
-    plan.step(RepairAction.SILENCE, "A retired token must not be sampled.", retired)
+    plan.step("silence", "A retired token must not be sampled.", retired)
 
     # A flag asks that the model should not write a token, which holds even if it must read it.
     read_on = (Stay.MERGED_FROM, Stay.TOKENIZER, Stay.IGNORED)
@@ -61,7 +58,7 @@ def plan_padding(plan: Plan) -> None:
     padding = set(np.flatnonzero(subject.vocabulary.is_kind("padding")).tolist()) - subject.silenced
     kept = padding & (subject.markers | subject.named)
     plan.rows.silence |= padding - kept
-    plan.step(RepairAction.SILENCE, "A row with no token must not be sampled.", padding - kept)
+    plan.step("silence", "A row with no token must not be sampled.", padding - kept)
     plan.leave("Rows with no token, which a config names.", kept)
 
 
@@ -110,7 +107,7 @@ def _silence_output(plan: Plan, ids: Collection[int], reason: str) -> bool:
         plan.settings[CONFIG] = untied(plan.current(CONFIG))
         added = rows.rows * plan.subject.head.rows.shape[1]
         plan.step(
-            RepairAction.UNTIE,
+            "untie",
             "The head gets rows of its own, so that the model still reads what it may not write. "
             f"That adds {added:,} parameters.",
         )
@@ -122,7 +119,7 @@ def _silence_output(plan: Plan, ids: Collection[int], reason: str) -> bool:
     rows.silence.update(ids)
     for token_id in ids:
         rows.fresh.pop(token_id, None)
-    plan.step(RepairAction.SILENCE, f"{reason}. The model can still read them.", ids)
+    plan.step("silence", f"{reason}. The model can still read them.", ids)
     return True
 
 

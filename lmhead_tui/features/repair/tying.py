@@ -1,14 +1,12 @@
 """Whether the head shares the embedding's rows, and how to give it rows of its own."""
 
-import copy
 from typing import Any
 
 import torch
 
 from lmhead_tui.checkpoint import roles
-from lmhead_tui.checkpoint.config import TIE_KEYS, Config
+from lmhead_tui.checkpoint.config import Config, untied
 from lmhead_tui.checkpoint.stored import fingerprint
-from lmhead_tui.features.prune.configs import Settings
 from lmhead_tui.features.repair.subject import Subject
 from lmhead_tui.progress import Progress
 
@@ -23,21 +21,6 @@ def is_tied(subject: Subject, progress: Progress) -> bool:
     return own is not None and any(
         fingerprint(one.open(progress)) == fingerprint(own.open(progress)) for one in copies
     )
-
-
-def untied(config: Settings) -> Settings:
-    def clear(section: Settings) -> None:
-        for key, value in section.items():
-            if key in TIE_KEYS:
-                section[key] = False
-            elif isinstance(value, dict):
-                clear(value)
-
-    config = copy.deepcopy(config)
-    clear(config)
-    for section in filter(None, (config, config.get("text_config"))):
-        section["tie_word_embeddings"] = False
-    return config
 
 
 def untied_head_name(subject: Subject) -> str | None:

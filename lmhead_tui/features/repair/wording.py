@@ -18,7 +18,7 @@ class Paragraph:
 
 def sections(result: Repair) -> dict[str, list[Paragraph]]:
     """The plan under its headings. A section with nothing to say is left out."""
-    steps = [Paragraph(one.reason, one.action.value, one.ids) for one in result.steps]
+    steps = [Paragraph(one.reason, one.action, one.ids) for one in result.steps]
     titled = {
         "Steps": steps or [Paragraph(NOTHING_TO_DO)],
         "Left as they are": [Paragraph(x.reason, ids=x.ids) for x in result.left],

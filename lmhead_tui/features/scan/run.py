@@ -12,7 +12,8 @@ from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.model_text import ChatRenderer, encoder_of
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.features.diagnose.rules import pad_is_eos, untrained_marker
+from lmhead_tui.features.diagnose.rules import untrained_marker
+from lmhead_tui.features.diagnose.rules.table import RULES
 from lmhead_tui.features.diagnose.run import problems_of
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.reading.data import DataFile, Format, NotTextError
@@ -151,7 +152,7 @@ def sought_tokens(model: Model, warnings: list[str], progress: Progress) -> dict
         if not any(untrained_marker.NAME in one.rules for one in diagnosis.unchecked):
             by_reason["likely"] -= {*model.markers}
     for problem in diagnosis.problems:
-        if problem.rule != pad_is_eos.NAME:  # It names a sound stop token, which data should hold.
+        if not RULES[problem.rule].names_sound_tokens:
             by_reason.setdefault(problem.rule, set()).update(problem.ids)
     sought: dict[int, list[str]] = {}
     for reason, ids in by_reason.items():

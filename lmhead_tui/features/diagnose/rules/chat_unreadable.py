@@ -6,6 +6,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.quoting import quote_text
 from lmhead_tui.features.diagnose.result import Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 
 NAME = "chat-unreadable"
 
@@ -25,3 +26,6 @@ def check(case: Case) -> Iterator[Problem]:
             "Try it with apply_chat_template. If that fails too, take the template from the "
             "model that this one was made from.",
         )
+
+
+RULE = Rule(NAME, check)

@@ -7,6 +7,7 @@ import numpy as np
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import CannotCheckError
 from lmhead_tui.features.diagnose.result import Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.vocabulary.scripts import NO_SCRIPT, SCRIPTS
 
 NAME = "dead-script"
@@ -35,3 +36,6 @@ def check(case: Case) -> Iterator[Problem]:
             "Prove them with `lmhead verify`. If the script matters, train on text in it.",
             tuple(np.flatnonzero(dead & (codes == code)).tolist()),
         )
+
+
+RULE = Rule(NAME, check, names_glitches=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.quoting import quote_text
 from lmhead_tui.features.diagnose.result import Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.wording import counted, some_of
 
 NAME = "duplicate-token"
@@ -50,3 +51,6 @@ def _in_gguf(case: Case, pieces: list[bytes]) -> Iterator[Problem]:
             "the model again.",
             tuple(sorted(one for ids in repeated for one in ids)),
         )
+
+
+RULE = Rule(NAME, check)

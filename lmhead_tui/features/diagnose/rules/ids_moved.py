@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.result import Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.wording import counted, some_of
 
 NAME = "ids-moved"
@@ -21,3 +22,6 @@ def check(case: Case) -> Iterator[Problem]:
             "from a set, so that their order is the same in every run.",
             tuple(moved),
         )
+
+
+RULE = Rule(NAME, check)

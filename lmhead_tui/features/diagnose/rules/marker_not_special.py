@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from lmhead_tui.analysis.markers import Marker
 from lmhead_tui.features.diagnose.case import Case
+from lmhead_tui.features.diagnose.changes import Changes
 from lmhead_tui.features.diagnose.quoting import quote_text
-from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, Severity
+from lmhead_tui.features.diagnose.result import Fix, Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.wording import some_of
 
 NAME = "marker-not-special"
@@ -41,6 +43,11 @@ def check(case: Case) -> Iterator[Problem]:
     case.need_template()
 
 
+def fix(changes: Changes, problem: Problem) -> None:
+    changes.special.update(problem.ids)
+    changes.step("mark-special", "The template's markers are no longer split.", problem.ids)
+
+
 def _is_meant_as_one(marker: Marker) -> bool:
     """No tokenizer learns a word together with its brackets, so [INST] as one token was planned."""
     return marker.looks_special or (marker.id is not None and any(map(str.isalpha, marker.text)))
@@ -70,7 +77,7 @@ def _split(markers: list[Marker], case: Case) -> list[Marker]:
 def _not_kept_whole(case: Case, markers: list[Marker]) -> Problem:
     """The vocabulary has these markers, but text does not encode to them."""
     ids = tuple(one.id for one in markers if one.id is not None)
-    fix: Fix | None = Fix(FixAction.MARK_SPECIAL, ids)
+    fix: Fix | None = Fix("marks them as special.", ids)
     if case.known_settings.gguf:
         cause = "which the file types as ordinary text"
         remedy = "Set the type to CONTROL in tokenizer.ggml.token_type, or convert the model again."
@@ -99,3 +106,6 @@ def _problem(
 
 def _names(case: Case, markers: list[Marker]) -> str:
     return some_of([quote_text(m.text) if m.id is None else case.name(m.id) for m in markers])
+
+
+RULE = Rule(NAME, check, fix)

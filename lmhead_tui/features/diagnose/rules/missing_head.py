@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.result import Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 
 NAME = "missing-head"
 
@@ -18,3 +19,6 @@ def check(case: Case) -> Iterator[Problem]:
             "If the model was trained with a tied head, set tie_word_embeddings to true in "
             "config.json. Otherwise use a checkpoint that was saved with its head.",
         )
+
+
+RULE = Rule(NAME, check, stops_analysis=True, stops_run=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.result import Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.wording import some_ids
 
 NAME = "no-stop-token"
@@ -25,3 +26,6 @@ def check(case: Case) -> Iterator[Problem]:
         f"{fault}, so generation will run to its length limit.",
         f"Give the id of the tokenizer's eos token in {settings.stop_file}.",
     )
+
+
+RULE = Rule(NAME, check)

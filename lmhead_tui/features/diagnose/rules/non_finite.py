@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, Severity
+from lmhead_tui.features.diagnose.changes import Changes
+from lmhead_tui.features.diagnose.result import Fix, Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.wording import counted
 
 NAME = "non-finite"
@@ -26,14 +28,22 @@ def check(case: Case) -> Iterator[Problem]:
             NAME,
             Severity.ERROR,
             f"NaN or Inf is in {found}: {case.names(ids)}. {harm} can give NaN.",
-            "`lmhead repair` refills these rows, since no ordinary text holds their tokens."
-            if len(unused) == len(ids)
-            else "Go back to an earlier checkpoint, or merge or convert again. "
-            "`lmhead repair` refills only the rows of tokens that no ordinary text holds.",
+            "Go back to an earlier checkpoint, or merge or convert again. What the rows of tokens "
+            "in use had learned is lost.",
             tuple(ids),
-            Fix(FixAction.REPLACE_NON_FINITE, unused) if unused else None,
+            Fix(
+                "refills the rows of tokens that no ordinary text holds." if unused else "", unused
+            ),
         )
     case.need_embedding()
+
+
+def fix(changes: Changes, problem: Problem) -> None:
+    assert problem.fix
+    changes.rows.damaged.update(problem.ids)
+    changes.rows.non_finite.update(problem.fix.ids)
+    reason = "Nothing uses these tokens, so harmless rows replace their broken ones."
+    changes.step("replace-non-finite", reason, problem.fix.ids)
 
 
 def _unused(case: Case, ids: list[int]) -> tuple[int, ...]:
@@ -41,3 +51,6 @@ def _unused(case: Case, ids: list[int]) -> tuple[int, ...]:
     named = map(case.named_id, set(case.known_settings.named_tokens) - {"pad_token"})
     unused[[*case.chat_ids, *(one for one in named if one is not None)]] = False
     return tuple(one for one in ids if unused[one])
+
+
+RULE = Rule(NAME, check, fix, stops_analysis=True, stops_run=True)

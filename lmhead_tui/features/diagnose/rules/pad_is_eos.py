@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.result import Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 
 NAME = "pad-is-eos"
 
@@ -26,3 +27,6 @@ def check(case: Case) -> Iterator[Problem]:
             "Generation is not affected.",
             (pad,),
         )
+
+
+RULE = Rule(NAME, check, names_sound_tokens=True)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, RowState, Severity
+from lmhead_tui.features.diagnose.result import Fix, Problem, RowState, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.wording import counted, some_ids
 
 NAME = "padding-rows"
@@ -32,7 +33,10 @@ def check(case: Case) -> Iterator[Problem]:
             f"Training did not push down {counted(len(live), 'row')} with no token "
             f"({some_ids(live)}). Sampling can pick such an id, which then decodes to nothing or "
             "is refused as out of the vocabulary.",
-            "Silence them with `lmhead repair`, or ban their ids when you sample.",
+            "Ban their ids when you sample.",
             tuple(live),
-            Fix(FixAction.SILENCE, tuple(live)),
+            Fix("silences every row that has no token.", tuple(live)),
         )
+
+
+RULE = Rule(NAME, check)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import CannotCheckError
 from lmhead_tui.features.diagnose.result import Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 
 NAME = "random-head"
 _FEWEST_ROWS = 32
@@ -33,3 +34,6 @@ def check(case: Case) -> Iterator[Problem]:
         "No repair can bring back what it had learned. Take it from an earlier checkpoint, or "
         "train it again.",
     )
+
+
+RULE = Rule(NAME, check, stops_analysis=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.result import Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 
 NAME = "size-mismatch"
 # With any of these, the model's code works out its rows from more than vocab_size.
@@ -36,3 +37,6 @@ def check(case: Case) -> Iterator[Problem]:
             if case.input_rows == rows
             else "Resize both together, with resize_token_embeddings, and save the model again.",
         )
+
+
+RULE = Rule(NAME, check, stops_run=True)

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from lmhead_tui.checkpoint.chat.settings import CONFIG, GENERATION_CONFIG, ChatSettings
 from lmhead_tui.features.diagnose.case import Case
+from lmhead_tui.features.diagnose.changes import Changes
 from lmhead_tui.features.diagnose.evidence import CannotCheckError
-from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, Severity
+from lmhead_tui.features.diagnose.result import Fix, Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.features.diagnose.turn_ends import TurnEnd
 
 NAME = "stop-token-mismatch"
@@ -36,6 +38,11 @@ def check(case: Case) -> Iterator[Problem]:
             elif outcome := _outcome(case, settings, end, by_string):
                 yield _in_configs(case, settings, end.marker.id, outcome)
     case.need_template()
+
+
+def fix(changes: Changes, problem: Problem) -> None:
+    reason = "The template ends a turn with this token, and generation now stops there."
+    changes.add_stop_ids(problem.ids, reason)
 
 
 def _outcome(case: Case, settings: ChatSettings, end: TurnEnd, by_string: bool) -> str | None:
@@ -79,6 +86,7 @@ def _message(case: Case, settings: ChatSettings, end_id: int, outcome: str) -> s
 
 
 def _problem(severity: Severity, message: str, remedy: str, end_id: int) -> Problem:
-    return Problem(
-        NAME, severity, message, remedy, (end_id,), Fix(FixAction.ADD_STOP_IDS, (end_id,))
-    )
+    return Problem(NAME, severity, message, remedy, (end_id,), Fix("adds the stop id.", (end_id,)))
+
+
+RULE = Rule(NAME, check, fix)

@@ -1,10 +1,9 @@
 """Every rule, gravest first."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.result import Problem
+from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.features.diagnose.rules import (
     chat_unreadable,
     dead_script,
@@ -25,9 +24,9 @@ from lmhead_tui.features.diagnose.rules import (
     untrained_marker,
 )
 
-RULES: dict[str, Callable[[Case], Iterator[Problem]]] = {
-    rule.NAME: rule.check
-    for rule in (
+RULES: dict[str, Rule] = {
+    module.RULE.name: module.RULE
+    for module in (
         missing_head,
         non_finite,
         random_head,

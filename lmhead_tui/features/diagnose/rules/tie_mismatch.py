@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
+from lmhead_tui.checkpoint.chat.settings import CONFIG
+from lmhead_tui.checkpoint.config import untied
 from lmhead_tui.checkpoint.roles import head_names
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, Severity
+from lmhead_tui.features.diagnose.changes import Changes
+from lmhead_tui.features.diagnose.result import Fix, Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.wording import counted
 
 NAME = "tie-mismatch"
@@ -31,5 +35,15 @@ def check(case: Case) -> Iterator[Problem]:
             f"stored head differs from it in {counted(len(differing), 'row')}. Loaders that "
             "obey the config discard the stored head, with whatever it learned.",
             "Set tie_word_embeddings to false in config.json.",
-            fix=Fix(FixAction.UNTIE),
+            fix=Fix("unties it."),
         )
+
+
+def fix(changes: Changes, problem: Problem) -> None:
+    changes.settings[CONFIG] = untied(changes.current(CONFIG))
+    changes.step(
+        "untie", "The config no longer ties the head, so every loader reads the stored one."
+    )
+
+
+RULE = Rule(NAME, check, fix)

@@ -2,8 +2,13 @@
 
 from collections.abc import Iterator
 
+from lmhead_tui.checkpoint.chat.settings import CONFIG
+from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, Severity
+from lmhead_tui.features.diagnose.changes import Changes
+from lmhead_tui.features.diagnose.result import Fix, Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
+from lmhead_tui.features.prune.configs import resized
 
 NAME = "token-without-row"
 # BART's summariser and the text-only Gemma 3 dropped these rows, since their task never needs them.
@@ -20,8 +25,24 @@ def check(case: Case) -> Iterator[Problem]:
         Severity.WARNING if is_spare else Severity.ERROR,
         f"The embedding has {case.input_rows:,} rows, and none for {case.names(ids)}. Any text "
         f"that holds {'this token' if len(ids) == 1 else 'one of these'} crashes the model.",
-        "Add rows with `lmhead repair`, or call resize_token_embeddings and save the model "
-        "again. If this is not the model's own tokenizer, use that one.",
+        "Call resize_token_embeddings and save the model again. If this is not the model's own "
+        "tokenizer, use that one.",
         tuple(ids),
-        Fix(FixAction.ADD_ROWS, tuple(ids)),
+        Fix("adds the rows.", tuple(ids)),
     )
+
+
+def fix(changes: Changes, problem: Problem) -> None:
+    rows, old = changes.rows, changes.rows.rows
+    rows.rows = max(old, max(problem.ids) + 1)
+    rows.fresh |= dict.fromkeys(problem.ids)
+    rows.silence |= set(range(old, rows.rows)) - {*problem.ids}
+    config = resized(changes.current(CONFIG), old, rows.rows)
+    if Config(config).vocab_size != rows.rows:
+        (config.get("text_config") or config)["vocab_size"] = rows.rows
+    changes.settings[CONFIG] = config
+    reason = f"The embedding and the head grow to {rows.rows:,} rows, one for each token."
+    changes.step("add-rows", reason, problem.ids)
+
+
+RULE = Rule(NAME, check, fix)

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, Severity
+from lmhead_tui.features.diagnose.new_rows import TRAIN_THEM, give_new_rows, new_rows_fix
+from lmhead_tui.features.diagnose.result import Problem, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.wording import counted
 
 NAME = "untrained-added"
@@ -25,12 +27,14 @@ def check(case: Case) -> Iterator[Problem]:
 
 
 def _problem(case: Case, severity: Severity, ids: list[int], what: str, proviso: str) -> Problem:
-    mendable = case.mendable(ids)
     return Problem(
         NAME,
         severity,
         f"{what}: {case.describe_states(ids)}. It cannot read or write such a token properly.",
-        case.training_remedy(ids) + proviso,
+        TRAIN_THEM + proviso,
         tuple(ids),
-        Fix(FixAction.NEW_ROWS, mendable) if mendable else None,
+        new_rows_fix(case, ids),
     )
+
+
+RULE = Rule(NAME, check, give_new_rows)

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.result import Fix, FixAction, Problem, RowState, Severity
+from lmhead_tui.features.diagnose.new_rows import TRAIN_THEM, give_new_rows, new_rows_fix
+from lmhead_tui.features.diagnose.result import Problem, RowState, Severity
+from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.wording import counted
 
 NAME = "untrained-marker"
@@ -16,16 +18,14 @@ def check(case: Case) -> Iterator[Problem]:
     if case.chat_ids and (ids := case.untrained(case.chat_ids)):
         ends = [one for one in ids if one in case.stops]
         harm = "may never stop" if ends else "cannot tell where turns begin"
-        mendable = case.mendable(ids)
-        turn_ends = tuple(one for one in ends if one in mendable)
         yield Problem(
             NAME,
             Severity.ERROR,
             f"The chat template or the stop settings use {counted(len(ids), 'token')} that the "
             f"model never learned: {case.describe_states(ids)}. The model {harm}.",
-            case.training_remedy(ids),
+            TRAIN_THEM,
             tuple(ids),
-            Fix(FixAction.NEW_ROWS, mendable, turn_ends, _trained_stop(case)) if mendable else None,
+            new_rows_fix(case, ids, _trained_stop(case)),
         )
     case.need_template()
 
@@ -37,3 +37,6 @@ def _trained_stop(case: Case) -> int | None:
     ids = [one for one in dict.fromkeys(known) if one is not None and one < len(case.vocabulary)]
     states = case.matrices.output_judge.states(np.array(ids, np.intp)) | case.states
     return next((one for one in ids if states[one] is RowState.TRAINED), None)
+
+
+RULE = Rule(NAME, check, give_new_rows)

@@ -50,7 +50,7 @@ class TouchedPane(TablePane):
         self._actions = {}
         for step in result.steps:
             for token_id in step.ids:
-                self._actions.setdefault(token_id, []).append(step.action.value)
+                self._actions.setdefault(token_id, []).append(step.action)
         for token_id in (token_id for left in result.left for token_id in left.ids):
             self._actions.setdefault(token_id, [_STAYS])
         self.table.show([key for key in self._actions if key < rows], keep=True)
