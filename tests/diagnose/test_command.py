@@ -42,7 +42,10 @@ def test_a_problem_names_its_tokens_its_engines_and_its_remedy(lmhead, draft, ne
             "severity": "error",
             "message": f"Turns end with <|im_end|> ({end}), but generation stops only on "
             f"<|endoftext|> ({stop}), so the model will not stop in transformers or vLLM.",
-            "remedy": f"Add {end} to eos_token_id in generation_config.json.",
+            "evidence": [],
+            "cause": "",
+            "remedy": f"Add {end} to eos_token_id in generation_config.json. "
+            "`lmhead repair` adds the stop id.",
             "ids": [end],
             "repairable": True,
         }

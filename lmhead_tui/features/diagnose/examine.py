@@ -43,9 +43,9 @@ def _with_offer(problem: Problem, case: Case) -> Problem:
     """The remedy names `repair` only where it can write this checkpoint."""
     if not (fix := problem.fix) or not case.can_be_rewritten:
         return problem
-    offer = f"`lmhead repair` {fix.effect} " if fix.effect else ""
+    offer = f" `lmhead repair` {fix.effect}" if fix.effect else ""
     covers_all = set(problem.ids) <= set(fix.ids)
-    return replace(problem, remedy=offer + problem.remedy, repairable=covers_all)
+    return replace(problem, remedy=problem.remedy + offer, repairable=covers_all)
 
 
 def _added(case: Case) -> tuple[AddedToken, ...]:

@@ -145,6 +145,8 @@ class Diagnosis:
     """None unless there was a base to compare with."""
     ignored: tuple[Problem, ...] = ()
     accepted: tuple[ProblemWithReason, ...] = ()
+    refusal: str | None = None
+    """Why the head could not be analysed, if it is too broken for that."""
 
     @property
     def errors(self) -> tuple[Problem, ...]:
@@ -190,4 +192,5 @@ class Diagnosis:
             tuple(map(Problem.from_cache, fields["problems"])),
             tuple(UncheckedRules(tuple(u["rules"]), u["reason"]) for u in fields["unchecked"]),
             None if fields["added"] is None else tuple(added),
+            refusal=fields["refusal"],
         )
