@@ -10,8 +10,8 @@ from typing import IO, Any, Literal
 
 import numpy as np
 
-from lmhead_tui.reading.json_stream import MAX_RECORD_CHARACTERS, TOO_LONG, LimitError
-from lmhead_tui.reading.records import Parts
+from lmhead_tui.reading.blocks import MAX_RECORD_CHARACTERS, TOO_LONG, LimitError
+from lmhead_tui.reading.records import Parts, Records
 
 BinaryFormat = Literal["parquet", "arrow", "npy"]
 
@@ -44,15 +44,18 @@ def seekable(path: Path, opening: bytes, rest: Iterator[bytes]) -> Iterator[IO[b
         yield copy
 
 
-def table_rows(file: IO[bytes], opening: bytes) -> Iterator[list[Any]]:
-    """A few rows at a time. Raises ValueError if the file is damaged."""
+def table_rows(file: IO[bytes], opening: bytes) -> Iterator[Records]:
+    """Yield a few rows at a time. Raises ValueError if the file is damaged."""
     import pyarrow
 
+    row = 1
     try:
         for batch in _batches(file, opening):
             batch.validate(full=True)  # Arrow trusts a file's offsets, and a bad one crashes it.
             for start in range(0, len(batch), _ROWS_AT_ONCE):
-                yield batch.slice(start, _ROWS_AT_ONCE).to_pylist()
+                rows = batch.slice(start, _ROWS_AT_ONCE).to_pylist()
+                yield Records(rows, range(row, row + len(rows)))
+                row += len(rows)
     except (pyarrow.ArrowException, OSError, OverflowError) as error:
         raise ValueError from error
 

@@ -3,26 +3,23 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.reading.binary import BinaryFormat, array_ids, binary_format, seekable, table_rows
+from lmhead_tui.reading.blocks import MAX_RECORD_CHARACTERS, TOO_LONG, LimitError
+from lmhead_tui.reading.csv_records import csv_records
 from lmhead_tui.reading.files import BAD_BYTES, blocks_of, decoded, path_of
-from lmhead_tui.reading.json_stream import (
-    MAX_RECORD_CHARACTERS,
-    TOO_LONG,
-    JsonStream,
-    LimitError,
-    string_lines,
-)
-from lmhead_tui.reading.records import Part, Parts, RecordReader, Render
+from lmhead_tui.reading.json_records import document_records, line_records
+from lmhead_tui.reading.records import Part, Parts, RecordReader, Records, Render
 from lmhead_tui.wording import counted
 
-Format = Literal["text", "jsonl", "json", "ids"] | BinaryFormat
+Format = Literal["text", "jsonl", "json", "csv", "ids"] | BinaryFormat
 
 _CORE = 1 << 14
 _MARGIN = 512
@@ -31,7 +28,7 @@ _ARCHIVE = re.compile(rb"PK\x03\x04|.{257}ustar[ \0]", re.DOTALL)
 _BINARY_SUFFIXES = (".parquet", ".arrow", ".feather", ".npy")
 _ONLY_IDS = re.compile(r"(?:[ \t\n,]*+[0-9]{1,9}+(?![0-9]))*+[ \t\n,]*+")
 _IDS_IN_TEXT = re.compile(r"\[(?: *[0-9]{1,9},? ){3}")
-_JSON_SUFFIX = re.compile(r"\.(json|jsonl|ndjson)(\.(gz|bz2|xz|zst|zstd))?$", re.IGNORECASE)
+_SUFFIX = re.compile(r"\.(json|jsonl|ndjson|csv|tsv)(\.(gz|bz2|xz|zst|zstd))?$", re.IGNORECASE)
 _STARTS_AS_JSON = re.compile(r'\s*(\{\s*"|\[\s*(\{\s*"|\[\s*[\d{]|"[^\n]*"\s*[,\]]))')
 _LINES_OF_IDS = re.compile(r"(\s*\[[\d, ]+\]\n)*\s*\[[\d, ]+\]?\s*")
 _FIRST_LINE_IS_WHOLE = re.compile(r"\s*(\{[^\n]*\}|\[[^\n]*\])[ \t]*(\n\s*[^\s,\]]|\n?\Z)")
@@ -65,6 +62,7 @@ class BadLines:
     last: int = 0
 
     def add(self, line: int) -> None:
+        """Count a line, unless it was counted already."""
         if line > self.last:
             self.count, self.first, self.last = self.count + 1, self.first or line, line
 
@@ -87,13 +85,17 @@ class DataFile:
         self.unparsed, self.undecoded = BadLines(), BadLines()
         self._records = RecordReader(render, main_text)
         self._may_hold_ids = False
+        self.is_empty = False
+        """Whether `parts` found nothing but white space."""
 
     def how_read(self) -> list[str]:
+        """Say how the file was understood, where that is not plain."""
         if self.format in ("ids", "npy"):
             return ["Its numbers were read as token ids."]
         return self._records.how_read()
 
     def warnings(self) -> list[str]:
+        """Say what was skipped or read in part."""
         said = [
             f"has {counted(bad.count, 'line')} {fault}. The first is line {bad.first}."
             for bad, fault in (
@@ -108,7 +110,7 @@ class DataFile:
                 "was read as plain text, and has lists of numbers. If they are token ids, save "
                 "them as JSON Lines or Parquet, under input_ids."
             )
-        if not self.characters and not self.token_ids:
+        if self.is_empty:
             said.append("holds no text and no token ids.")
         return [f"{self.name} {one}" for one in said]
 
@@ -135,30 +137,65 @@ class DataFile:
                     yield Parts([part], [line])
 
     def parts(self, progress: Progress = silent) -> Iterator[Parts]:
-        """Plain text comes in pieces. A string may hold lone surrogates: see `as_utf8`."""
-        blocks = blocks_of(self.name, progress, self._copy)
-        first = next(blocks, b"")
-        if found := binary_format(first):
-            self.format, batches = found, self._of_binary(first, blocks, progress)
-        else:
-            _refuse_other_content(self.name, first)
-            pieces = self._checked(decoded(chain([first], blocks)))
-            start = next(pieces, "")
-            self.format = _format_of(self.name, start)
-            pieces = chain([start], pieces) if start else pieces
-            if self.format == "ids" and self._main_text:  # Bare numbers may be meant as a text.
-                self.format, self._may_hold_ids = "text", True
-            if self.format == "text":
-                self._may_hold_ids |= len(_IDS_IN_TEXT.findall(start)) > start.count("\n") // 4
-                batches = (Parts([piece], [0]) for piece in pieces)
-            else:
-                batches = _ids_in(pieces) if self.format == "ids" else self._of_json(pieces)
-        for batch in batches:
+        """Yield strings and token ids. A string may hold lone surrogates: see `as_utf8`."""
+        self.is_empty = True
+        for batch in self.batches(progress):
+            if isinstance(batch, Records):
+                batch = self._parts_of(batch)
             has_ids = list in {*map(type, batch.parts)}
             ids = sum(len(part) for part in batch.parts if type(part) is list) if has_ids else 0
             self.token_ids += ids
             self.characters += sum(map(len, batch.parts)) - ids
+            if self.is_empty:
+                self.is_empty = not ids and not any(str(one).strip() for one in batch.parts if one)
             yield batch
+
+    def batches(self, progress: Progress = silent) -> Iterator[Records | Parts]:
+        """Yield the records as they are stored. Plain text and bare ids come in pieces."""
+        blocks = blocks_of(self.name, progress, self._copy)
+        first = next(blocks, b"")
+        with self._naming_limits():
+            if found := binary_format(first):
+                self.format = found
+                yield from self._of_binary(first, blocks, progress)
+            else:
+                _refuse_other_content(self.name, first)
+                yield from self._of_text(self._checked(decoded(chain([first], blocks))))
+
+    @contextmanager
+    def _naming_limits(self) -> Iterator[None]:
+        try:
+            yield
+        except LimitError as error:
+            place = "Row" if self.format in get_args(BinaryFormat) else "Line"
+            raise LmheadError(f"{place} {error.line or 1:,} of {self.name} {error}.") from None
+
+    def _parts_of(self, records: Records) -> Parts:
+        with self._naming_limits():
+            batch = self._records.parts(records)
+            if max(map(len, batch.parts), default=0) > MAX_RECORD_CHARACTERS:
+                raise LimitError(TOO_LONG, max(zip(map(len, batch.parts), batch.lines))[1])  # noqa: B905
+        if len(records.string_lines) == len(batch.parts):
+            return Parts(batch.parts, [*records.string_lines])
+        return batch
+
+    def _of_text(self, pieces: Iterator[str]) -> Iterator[Records | Parts]:
+        start = next(pieces, "")
+        self.format = _format_of(self.name, start)
+        pieces = chain([start], pieces) if start else pieces
+        if self.format == "ids" and self._main_text:  # Bare numbers may be meant as a text.
+            self.format, self._may_hold_ids = "text", True
+        match self.format:
+            case "ids":
+                return _ids_in(pieces)
+            case "csv":
+                return csv_records(pieces)
+            case "jsonl":
+                return line_records(pieces, self.unparsed.add)
+            case "json":
+                return document_records(pieces, self.unparsed.add)
+        self._may_hold_ids |= len(_IDS_IN_TEXT.findall(start)) > start.count("\n") // 4
+        return (Parts([piece], [0]) for piece in pieces)
 
     def _checked(self, pieces: Iterable[str]) -> Iterator[str]:
         """Counts the lines, and notes those with bad bytes."""
@@ -178,45 +215,21 @@ class DataFile:
             self.lines = line - piece.endswith("\n")
             yield piece
 
-    def _of_json(self, pieces: Iterable[str]) -> Iterator[Parts]:
-        stream = JsonStream(pieces, self.format == "jsonl", self.unparsed.add)
-        try:
-            for records, source in stream:
-                batch = self._records.parts(records, stream.line)
-                lines = string_lines(source, stream.line) if "\n" in source else []
-                yield Parts(batch.parts, lines) if len(lines) == len(batch.parts) else batch
-        except LimitError as error:
-            line = max(stream.line, self._records.line)
-            raise LmheadError(f"Line {line:,} of {self.name} {error}.") from None
-
     def _of_binary(
         self, first: bytes, rest: Iterator[bytes], progress: Progress
-    ) -> Iterator[Parts]:
+    ) -> Iterator[Records | Parts]:
         try:
             with seekable(self._copy or path_of(self.name), first, rest) as file:
-                size, is_array = os.fstat(file.fileno()).st_size, self.format == "npy"
-                for batch in (
-                    array_ids(file) if is_array else self._of_rows(table_rows(file, first))
-                ):
+                size = os.fstat(file.fileno()).st_size
+                for batch in array_ids(file) if self.format == "npy" else table_rows(file, first):
                     progress(f"Reading {self.name}", file.tell(), size)
-                    self.lines = batch.lines[-1] if is_array else self._records.line
+                    self.lines = batch.lines[-1]
                     yield batch
-        except LimitError as error:
-            raise LmheadError(f"Row {self._records.line or 1:,} of {self.name} {error}.") from None
         except ValueError as error:
             raise LmheadError(
                 f"{self.name} is cut off or damaged, and cannot be read as {self.format.title()} "
                 f"after row {self.lines:,}. Copy it again."
             ) from error
-
-    def _of_rows(self, batches: Iterator[list[object]]) -> Iterator[Parts]:
-        for rows in batches:
-            batch = self._records.parts(rows, self._records.line + 1)
-            for part, line in zip(*batch, strict=True):
-                if len(part) > MAX_RECORD_CHARACTERS:
-                    self._records.line = line
-                    raise LimitError(TOO_LONG)
-            yield batch
 
 
 def _refuse_other_content(name: str, opening: bytes) -> None:
@@ -247,14 +260,15 @@ def _ids_in(pieces: Iterable[str]) -> Iterator[Parts]:
 
 
 def _format_of(name: str, start: str) -> Format:
-    suffix = _JSON_SUFFIX.search(name)
-    if suffix and suffix[1].lower() != "json":
+    suffix = found[1].lower() if (found := _SUFFIX.search(name)) else ""
+    if suffix in ("jsonl", "ndjson"):
         return "json" if _INDENTED.match(start) else "jsonl"
-    if not suffix and _ONLY_IDS.fullmatch(start) and start.strip(" \t\n,"):
-        return "ids"
-    if not (suffix or _STARTS_AS_JSON.match(start) or _LINES_OF_IDS.fullmatch(start)):
-        return "text"
-    return "jsonl" if not suffix and _FIRST_LINE_IS_WHOLE.match(start) else "json"
+    if suffix != "json":
+        if _ONLY_IDS.fullmatch(start) and start.strip(" \t\n,"):
+            return "ids"
+        if not (_STARTS_AS_JSON.match(start) or _LINES_OF_IDS.fullmatch(start)):
+            return "csv" if suffix else "text"
+    return "jsonl" if suffix != "json" and _FIRST_LINE_IS_WHOLE.match(start) else "json"
 
 
 def as_utf8(text: str) -> bytes:

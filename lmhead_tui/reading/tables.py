@@ -18,17 +18,18 @@ from typing import Any
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.process_wide import no_warnings
+from lmhead_tui.reading.blocks import MAX_DEPTH, TOO_DEEP
 from lmhead_tui.reading.cells import from_markdown, from_spreadsheet
 from lmhead_tui.reading.files import BAD_BYTES, blocks_of, decoded
-from lmhead_tui.reading.json_stream import MAX_DEPTH, TOO_DEEP
 from lmhead_tui.reading.typed import is_remark
 from lmhead_tui.wording import counted
 
 SEPARATORS = ",;\t|"
+TITLE_LINES = 30
+"""How far down a table's header may be."""
 MAX_WORKBOOK_BYTES = 1 << 26
 """Unpacked. A sheet of a million cells fits."""
 
-_TITLE_LINES = 30
 _LONGEST_PYTHON = 1 << 20
 _ZIP = b"PK\x03\x04"
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -199,7 +200,7 @@ def find_table(
 
     headers = [
         (top, separator, cells)
-        for top, line in enumerate(lines[:_TITLE_LINES])
+        for top, line in enumerate(lines[:TITLE_LINES])
         for separator in SEPARATORS
         if len(cells := line.split(separator)) > 1
         and not is_remark(line)

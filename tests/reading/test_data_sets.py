@@ -19,7 +19,7 @@ from lmhead_tui.audit.model_text import texts_for
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import silent
-from lmhead_tui.reading import files, json_stream
+from lmhead_tui.reading import blocks, files, json_records
 from lmhead_tui.reading.data import DataFile
 from lmhead_tui.reading.texts import check_texts
 from tests.tiny import id_of, tiny_tokenizer, write_tiny_model
@@ -253,7 +253,7 @@ def test_a_json_document_that_is_cut_off_is_remarked_on(tmp_path):
 
 
 def test_limits(tmp_path, monkeypatch):
-    monkeypatch.setattr(json_stream, "MAX_RECORD_CHARACTERS", 300_000)
+    monkeypatch.setattr(blocks, "MAX_RECORD_CHARACTERS", 300_000)
     monkeypatch.setattr(files, "ANY_EXPANSION_UP_TO", 0)
     monkeypatch.setattr(files, "MAX_FILES", 3)
     for name, content, said in (
@@ -286,8 +286,8 @@ def strings_in(value):
 
 def test_streamed_json_holds_what_json_loads_finds(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "_BLOCK", 7)
-    monkeypatch.setattr(json_stream, "_READ_AHEAD", 70)
-    monkeypatch.setattr(json_stream, "_LARGEST_CONTAINER", 100)
+    monkeypatch.setattr(blocks, "_BLOCK", 70)
+    monkeypatch.setattr(json_records, "_LARGEST_CONTAINER", 100)
     rng = random.Random(0)
     for _ in range(150):
         values = [some_json(rng) for _ in range(4)]

@@ -82,10 +82,11 @@ def _raise_if_rate_limited(repo: str, commit: str, name: str) -> None:
 def explaining(repo: str, revision: str) -> Iterator[None]:
     """Turn the client's errors into ones that name the cause and the remedy."""
     try:
+        httpx2.URL(constants.ENDPOINT)  # Refuses an HF_ENDPOINT that is no URL.
         yield
     except errors.LocalEntryNotFoundError as error:  # It wraps whatever stopped the request.
         raise _explain(error.__cause__ or error, repo, revision) from error
-    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
+    except (errors.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:  # type: ignore[attr-defined]
         raise _explain(error, repo, revision) from error
 
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-import httpx2
 from huggingface_hub import constants, get_session, hf_hub_url
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
@@ -114,19 +113,19 @@ def _wait_or_raise(seconds: float | None, error: UnreachableError, progress: Pro
 
 def _chunks(file: RemoteFile, start: int, stop: int) -> Generator[bytes, None, None]:
     # A generator, so that an error in writing a chunk is not taken for one of the Hub's.
-    with _requesting(file, start, stop) as (response, _):
-        for chunk in response.iter_bytes():
+    with _requesting(file, start, stop) as (chunks, _):
+        for chunk in chunks:
             if start + len(chunk) > stop:
                 raise _wrong_bytes(file)
             start += len(chunk)
             yield chunk
         if start < stop:
-            raise httpx2.ReadError("the transfer ended early")
+            raise ConnectionError("the transfer ended early")
 
 
 @contextmanager
-def _requesting(file: RemoteFile, start: int, stop: int) -> Iterator[tuple[httpx2.Response, int]]:
-    """The response that holds just this range, and the size of the whole file."""
+def _requesting(file: RemoteFile, start: int, stop: int) -> Iterator[tuple[Iterator[bytes], int]]:
+    """Yield the bytes of just this range, and the size of the whole file."""
     # The client's own retries cannot be cancelled, log over the screen, and miss a broken stream.
     with (
         explaining(file.repo, file.commit),
@@ -147,7 +146,7 @@ def _requesting(file: RemoteFile, start: int, stop: int) -> Iterator[tuple[httpx
         sent = re.fullmatch(r"bytes (\d+)-(\d+)/(\d+)", response.headers.get("Content-Range", ""))
         if not sent or int(sent[1]) != start or int(sent[2]) >= stop:
             raise _wrong_bytes(file)
-        yield response, int(sent[3])
+        yield response.iter_bytes(), int(sent[3])
 
 
 def _wrong_bytes(file: RemoteFile) -> LmheadError:

@@ -2,12 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
-import httpx2
 from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
 
 from lmhead_tui.checkpoint.facts import UnreachableError
@@ -28,7 +27,7 @@ class RateLimitedError(UnreachableError):
         self.seconds = seconds
 
 
-def asked_wait(headers: httpx2.Headers) -> int | None:
+def asked_wait(headers: Mapping[str, str]) -> int | None:
     """The seconds in a Retry-After or RateLimit header, and at least one."""
     told = headers.get("Retry-After", "")
     with suppress(ValueError, OverflowError):
