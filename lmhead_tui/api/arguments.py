@@ -5,21 +5,11 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, Protocol, Union, get_args, get_origin, runtime_checkable
+from typing import Any, Literal, Union, get_args, get_origin
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.wording import listed
 
-
-@runtime_checkable
-class TorchDevice(Protocol):
-    """`torch.device`, without importing torch."""
-
-    @property
-    def type(self) -> str: ...
-
-
-Device = str | TorchDevice | None
 File = str | os.PathLike[str]
 Files = File | Sequence[File]
 Words = str | Sequence[str]
@@ -31,13 +21,9 @@ def paths(files: Files) -> list[Path]:
     return [Path(files)] if isinstance(files, str | os.PathLike) else [*map(Path, files)]
 
 
-def device_name(device: Device) -> str:
-    return str(device or "auto")
-
-
 def words(given: Words) -> list[str]:
     """One name may stand for a list of one."""
-    return [given] if given and isinstance(given, str) else [*given]
+    return [given] if isinstance(given, str) else [*given]
 
 
 def check_argument(name: str, value: object, annotation: Any) -> None:

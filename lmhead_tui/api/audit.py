@@ -270,7 +270,7 @@ class Audit:
             warn(decisions.still_covered(self._model, named))
 
     @public
-    def blur(self, ids: TokenNames, *, category: str | None = "other") -> None:
+    def blur(self, ids: TokenNames, *, category: str = "other") -> None:
         decisions.set_blur(self._model, self._ids(ids), category)
 
     @public
@@ -278,8 +278,8 @@ class Audit:
         decisions.set_blur(self._model, self._ids(ids), None)
 
     @public
-    def note(self, vector: int, text: str | None) -> None:
-        decisions.note_vector(self._model, vector, text or "")
+    def note(self, vector: int, text: str) -> None:
+        decisions.note_vector(self._model, vector, text)
 
     @public
     def undo(self) -> bool:

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable
@@ -17,19 +16,18 @@ from lmhead_tui.errors import LmheadError
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
 
-_KEYWORDS: set[str] = set()
-"""Of every public function. Only these are taken for flags in a message."""
-_RENAMED = {"checkpoint": "checkpoints", "revision": "revisions", "from": "source"}
-_METHODS = {"analyze": "summary", "import": "import_decisions", "reviews": "review"}
-_FLAG = re.compile(r"(?<![\w/.'\"-])--([a-z][a-z-]*[a-z])(?![\w/-])")
-_COMMAND = re.compile(r"`lmhead ([a-z]+)((?: [^`]*)?)`")
-_FLAG_AND_VALUE = re.compile(r"--([a-z-]+)(?: ([a-z][\w.]*))?")
+_HOW_TO_READ_FLAGS = (
+    "In Python, each --flag is a keyword argument of the same name, and each `lmhead` command is "
+    "a method of the audit."
+)
 
 
 def public(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
-    """Checks the arguments' types, and words errors for Python and not for the command line."""
+    """Wrap an API function: check its arguments' types, and set the host's torch settings aside.
+
+    Errors have the same text as on the command line, where every option has the same name.
+    """
     signature = inspect.signature(function)
-    _KEYWORDS.update(signature.parameters)
     # On first use, since a method's annotations may name its own class.
     annotations = functools.cache(lambda: get_type_hints(function, localns=_late_types()))
 
@@ -42,7 +40,8 @@ def public(function: Callable[_P, _Result]) -> Callable[_P, _Result]:
             with _without_host_settings():
                 return with_results(function(*args, **kwargs))
         except LmheadError as error:
-            error.args = (in_python_terms(str(error)),)
+            if " --" in f" {error}" or "`lmhead " in str(error):
+                error.__notes__ = [_HOW_TO_READ_FLAGS]
             raise
         finally:
             clear_progress()
@@ -59,33 +58,9 @@ def _without_host_settings() -> AbstractContextManager[None]:
 
 
 def warn(sentences: Iterable[str]) -> None:
-    """What a command would say on stderr. The warning points at the line that called the API."""
+    """Turn what a command would say on stderr into warnings, which point at the caller's line."""
     for sentence in sentences:
-        warnings.warn(in_python_terms(sentence), stacklevel=4)
-
-
-def in_python_terms(message: str) -> str:
-    """--max-drift becomes `max_drift`, and `lmhead tokens --search` `audit.tokens(search=...)`."""
-    return _FLAG.sub(_keyword, _COMMAND.sub(_method, message))
-
-
-def _keyword(flag: re.Match[str]) -> str:
-    name = _keyword_of(flag[1])
-    return f"`{name}`" if name in _KEYWORDS else flag[0]
-
-
-def _keyword_of(flag: str) -> str:
-    return _RENAMED.get(flag, flag.replace("-", "_"))
-
-
-def _method(command: re.Match[str]) -> str:
-    if command[1] in ("cache", "explore"):
-        return command[0]
-    keywords = [
-        f"{_keyword_of(flag)}={value!r}" if value else f"{_keyword_of(flag)}=..."
-        for flag, value in _FLAG_AND_VALUE.findall(command[2])
-    ]
-    return f"`audit.{_METHODS.get(command[1], command[1])}({', '.join(keywords)})`"
+        warnings.warn(sentence, stacklevel=4)
 
 
 def _late_types() -> dict[str, type]:

@@ -2,7 +2,7 @@
 
 import os
 
-from lmhead_tui.api.arguments import Device, File, Files, Words, device_name, paths, words
+from lmhead_tui.api.arguments import File, Files, Words, paths, words
 from lmhead_tui.api.audit import Audit
 from lmhead_tui.api.calls import public
 from lmhead_tui.api.progress import notebook_progress
@@ -19,7 +19,7 @@ from lmhead_tui.progress import Progress
 def open_audit(
     model: File,
     *,
-    device: Device = "auto",
+    device: str = "auto",
     tensor: str | None = None,
     tokenizer: File | None = None,
     fold_norm: bool = False,
@@ -31,7 +31,7 @@ def open_audit(
 ) -> Audit:
     """Analyses a Hub id, id@revision, folder, weights file or tokenizer, unless it is cached."""
     read = ReadOptions(tensor, _name(tokenizer), fold_norm, trust_remote_code)
-    settings = Settings(device_name(device), read, refresh, paths(lexicon))
+    settings = Settings(device, read, refresh, paths(lexicon))
     return Audit(open_model(os.fspath(model), settings, progress), reveal, progress)
 
 
@@ -40,8 +40,8 @@ def audit_tensor(
     head: object,
     tokenizer: object,
     *,
-    name: File = "tensor",
-    device: Device = "auto",
+    name: str = "tensor",
+    device: str = "auto",
     lexicon: Files = (),
     reveal: bool = False,
     progress: Progress = notebook_progress,
@@ -49,8 +49,8 @@ def audit_tensor(
     """Analyses a (tokens, width) tensor or array, with a transformers or tokenizers tokenizer."""
     from lmhead_tui.analysis.in_memory import memory_origin
 
-    settings = Settings(device_name(device), lexicons=paths(lexicon))
-    origin = memory_origin(os.fspath(name), head, tokenizer)
+    settings = Settings(device, lexicons=paths(lexicon))
+    origin = memory_origin(name, head, tokenizer)
     return Audit(model_from(origin, settings, progress), reveal, progress)
 
 
@@ -60,7 +60,7 @@ def diagnose(
     *,
     against: File | None = None,
     ignore: Words = (),
-    device: Device = "auto",
+    device: str = "auto",
     tensor: str | None = None,
     tokenizer: File | None = None,
     trust_remote_code: bool = False,
@@ -70,7 +70,7 @@ def diagnose(
 ) -> Diagnosis:
     """What is wrong with a checkpoint, even one that `open_audit` refuses for holding NaN."""
     read = ReadOptions(tensor, _name(tokenizer), trust_remote_code=trust_remote_code)
-    settings = Settings(device_name(device), read, refresh)
+    settings = Settings(device, read, refresh)
     return run.diagnose(os.fspath(model), settings, _name(against), words(ignore), progress, reveal)
 
 
@@ -80,12 +80,12 @@ def repair(
     output: File | None = None,
     *,
     against: File | None = None,
-    device: Device = "auto",
+    device: str = "auto",
     progress: Progress = notebook_progress,
 ) -> Repair:
     """Like `Audit.repair`, which has more options, but it also takes a head that holds NaN."""
     request = Request(output=_name(output), against=_name(against))
-    return repair_named(os.fspath(model), Settings(device_name(device)), request, progress)
+    return repair_named(os.fspath(model), Settings(device), request, progress)
 
 
 def _name(file: File | None) -> str | None:

@@ -1,6 +1,5 @@
 """The list that methods return."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, fields, is_dataclass, replace
 from functools import cache
 from typing import Any, Self, SupportsIndex, TypeVar, overload
@@ -13,18 +12,6 @@ _Item = TypeVar("_Item")
 
 class Results(list[_Item]):
     """A list that prints briefly, shows as a table in a notebook, and becomes a DataFrame."""
-
-    def __new__(cls, items: Iterable[_Item] = ()) -> Any:
-        # `asdict` rebuilds a list by calling its type, and must give plain data, as YAML needs.
-        listed = list(items)
-        if listed and isinstance(listed[0], dict):
-            return listed
-        results = super().__new__(cls)
-        results.extend(listed)
-        return results
-
-    def __init__(self, items: Iterable[_Item] = ()) -> None:
-        """`__new__` has taken the items."""
 
     def __repr__(self) -> str:
         return list_repr(self)

@@ -1,7 +1,8 @@
 """The library as it is used at a prompt: tokens by text, arrays, reprs, tables and errors."""
 
+import copy
 import inspect
-import re
+import pickle
 import sys
 from dataclasses import fields, is_dataclass
 from enum import Enum
@@ -14,7 +15,6 @@ import torch
 
 import lmhead_tui
 from lmhead_tui import Audit, LmheadError, audit_tensor, open_audit
-from lmhead_tui.api.calls import in_python_terms
 from tests.review.reviewed import CAT, DOG, POKER, verdicts
 from tests.tiny import tiny_head, tiny_tokenizer
 
@@ -155,33 +155,36 @@ def test_a_list_becomes_a_data_frame(audit, monkeypatch):
         ("flag", {"ids": True}, "not by a bool"),
         ("flag", {}, "either `ids` or `filter`"),
         ("flag", {"ids": 1, "note": 5}, "`note` takes a str or None"),
-        ("token", {"id": 10**9}, r"`audit.tokens\(search=...\)`"),
         ("tokens", {"limit": "5"}, "`limit` takes an int"),
         ("tokens", {"sort": "colour"}, "sort by one of"),
         ("vectors", {"n": 2.5}, "`n` takes an int"),
         ("vectors", {"k": -1}, r"\bk\b"),
-        ("check", {"max_drift": 0.1}, "`max_drift` needs `against`"),
         ("check", {"against": "gpt2"}, "`against` takes an Audit or None, and was given a str"),
-        ("export", {"output": "bans.xyz"}, "Give `format` with"),
-        ("prune", {}, "`fraction`"),
         ("scan", {"files": 3}, "`files` takes a str, a path or a list"),
     ],
 )
-def test_a_bad_argument_is_refused_in_pythons_terms(audit, method, arguments, message):
-    with pytest.raises(LmheadError, match=message) as caught:
+def test_a_bad_argument_is_refused(audit, method, arguments, message):
+    with pytest.raises(LmheadError, match=message):
         getattr(audit, method)(**arguments)
-    assert not re.search(r"(^|\s)-{1,2}[a-z]", str(caught.value))
 
 
 def test_bad_arguments_to_the_functions_are_refused_too(tiny_model):
     with pytest.raises(LmheadError, match="`model` takes a str or a path"):
         open_audit(None)
-    with pytest.raises(LmheadError, match="Give `device` one of"):
+    with pytest.raises(LmheadError, match="Give --device one of"):
         audit_tensor(tiny_head(tiny_tokenizer()), tiny_tokenizer(), device="tpu")
     with pytest.raises(LmheadError, match="logits"):
         lmhead_tui.fit_logits("words")
 
 
-def test_only_this_librarys_flags_are_reworded():
-    message = "No file 'a--tensor' in models--tensor/--device. Pass --outtype to the converter."
-    assert in_python_terms(message) == message
+def test_an_error_has_the_commands_text_and_says_what_its_flags_are_in_python(lmhead, tiny_model):
+    with pytest.raises(LmheadError, match="keyword argument of the same name") as caught:
+        open_audit(tiny_model).check(max_drift=0.1)
+    printed = lmhead("check", tiny_model, "--max-drift", 0.1).err
+    assert str(caught.value) in " ".join(printed.split())
+
+
+def test_results_can_be_copied_and_pickled(audit):
+    tokens = audit.tokens()
+    for same in (pickle.loads(pickle.dumps(tokens)), copy.deepcopy(tokens)):
+        assert (type(same), same) == (lmhead_tui.Results, tokens)
