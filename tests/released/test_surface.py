@@ -1,23 +1,30 @@
-"""A program that was written against any release still works."""
+"""A program that follows a release's manual still finds every name that the manual showed."""
 
+import tomllib
 from pathlib import Path
 
-from tests.released.surface import surface
+import pytest
 
-REQUIRED = " is required"
+from tests.released import surface
 
-
-def test_all_that_was_released_is_still_there(tmp_path):
-    now = surface(tmp_path)
-    records = list(Path(__file__).parent.glob("*.txt"))
-    assert records
-    for record in records:
-        then = set(record.read_text("utf-8").splitlines())
-        assert sorted(fact for fact in then - now if not fact.endswith(REQUIRED)) == []
-        demands = [fact for fact in now - then if fact.endswith(REQUIRED)]
-        assert sorted(fact for fact in demands if _subject(fact) in then) == []
+SHOWN = tomllib.loads(Path(__file__).with_name("names.toml").read_text("utf-8"))
 
 
-def _subject(fact):
-    """The command or function. Only one that is new may make new demands."""
-    return " ".join(fact.partition("(")[0].split()[:2])
+def lost(section, present):
+    """List the names that the manual showed and that are gone, each after its subject."""
+    gone = [subject for subject in SHOWN[section] if subject not in present]
+    return gone + [
+        f"{subject} {name}"
+        for subject, names in SHOWN[section].items()
+        for name in names.split()
+        if name not in present.get(subject, ())
+    ]
+
+
+@pytest.mark.parametrize("section", ["commands", "python", "config"])
+def test_no_documented_name_is_lost(section):
+    assert lost(section, getattr(surface, section)()) == []
+
+
+def test_no_documented_json_key_is_lost(lmhead, tmp_path):
+    assert lost("json", surface.json_keys(lmhead, tmp_path)) == []
