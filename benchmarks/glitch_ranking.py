@@ -2,18 +2,16 @@
 
 python -m benchmarks.glitch_ranking LABEL_FOLDER...
 
-A JSON file in a folder is one of two things.
-
-- What `lmhead verify OWNER/NAME --all --json` printed, under the name OWNER--NAME.json.
-  `benchmarks.glitch_labels` writes the same for a part of a vocabulary.
-- An object with `model` and `glitch`, the ids. `tested` is a number of ids, a list of them, or
-  words such as "even ids under 50277". Without it, the text tokens of two or more bytes count.
+A labels file is a JSON object with `model`, `glitch` (the ids of dead tokens) and perhaps
+`works_in_words` (the ids of pieces that fail only alone). `tested` is a number of ids, a list of
+them, or words such as "even ids under 50277". Without it, the text tokens of two or more bytes
+count. `benchmarks.glitch_labels` writes such a file.
 """
 
 import argparse
 import json
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -58,27 +56,29 @@ def longer_texts(model: Model) -> NDArray[np.bool_]:
     return model.vocabulary.is_kind("text") & (np.diff(model.vocabulary.offsets) > 1)
 
 
-def tested_ids(model: Model, tested: int | list[int] | str | None) -> NDArray[np.bool_]:
-    match tested.split() if isinstance(tested, str) else tested:
-        case None:
-            return longer_texts(model)
-        case int(count):
-            return model.mask_of(range(count))
-        case ["even" | "odd" as parity, "ids", "under", count]:
-            return model.mask_of(range(parity == "odd", int(count), 2))
-        case ids:
-            return model.mask_of(ids)
+@dataclass(frozen=True)
+class Labels:
+    model: str
+    glitches: list[int]
+    pieces: list[int]
+    which: int | list[int] | str | None
+
+    def tested(self, model: Model) -> NDArray[np.bool_]:
+        match self.which.split() if isinstance(self.which, str) else self.which:
+            case None:
+                return longer_texts(model)
+            case int(count):
+                return model.mask_of(range(count))
+            case ["even" | "odd" as parity, "ids", "under", count]:
+                return model.mask_of(range(parity == "odd", int(count), 2))
+            case ids:
+                return model.mask_of(ids)
 
 
-def read_labels(file: Path) -> dict[str, Any]:
-    labels = json.loads(file.read_text("utf-8"))
-    if not isinstance(labels, list):
-        return dict(labels)
-    return {
-        "model": file.stem.replace("--", "/"),
-        "glitch": [token["id"] for token in labels if token["glitch"]],
-        "tested": [token["id"] for token in labels if token["probability"] is not None],
-    }
+def read_labels(file: Path) -> Labels:
+    fields = json.loads(file.read_text("utf-8"))
+    glitches, pieces = ([*map(int, fields.get(key, ()))] for key in ("glitch", "works_in_words"))
+    return Labels(fields["model"], glitches, pieces, fields.get("tested"))
 
 
 def main() -> None:
@@ -92,9 +92,9 @@ def main() -> None:
     print("Average precision, and in brackets over text tokens of two or more bytes.")
     for file in files:
         labels = read_labels(file)
-        model = open_model(labels["model"], Settings())
-        glitch = model.mask_of([*map(int, labels["glitch"])])
-        tested = tested_ids(model, labels.get("tested"))
+        model = open_model(labels.model, Settings())
+        glitch = model.mask_of(labels.glitches)
+        tested = labels.tested(model)
         words = tested & longer_texts(model)
         scores = {"Glitch score": model.analysis.glitches.scores} | rivals(model)
         if file == files[0]:

@@ -17,6 +17,7 @@ from lmhead_tui.cli.commands.logits import print_study
 from lmhead_tui.features.logits import text_reader as reading
 from lmhead_tui.features.logits.protocol import Protocol
 from lmhead_tui.features.logits.study import study_logits
+from lmhead_tui.inference.network import Network
 from lmhead_tui.progress import silent
 from lmhead_tui.reading.texts import check_texts
 
@@ -38,8 +39,8 @@ def run(name: str, files: list[Path], protocol: Protocol, random_init: bool) -> 
     model.origin.head(), model.origin.tokenizer()
     with (
         empty_folders(["CACHE"]),
-        patch.object(reading, "load_model", timed("loading", reading.load_model)),
-        patch.object(reading.Forward, "logits", timed("forward", reading.Forward.logits)),
+        patch.object(reading, "open_local_runner", timed("loading", reading.open_local_runner)),
+        patch.object(Network, "logits", timed("forward", Network.logits)),
         patch.object(reading.UsageMeter, "add", timed("usage", reading.UsageMeter.add)),
         patch.object(reading.UsageMeter, "usage", timed("usage", reading.UsageMeter.usage)),
     ):

@@ -18,7 +18,6 @@ from benchmarks.measuring import print_row
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.features.prune.cost import CostMeter
-from lmhead_tui.features.prune.evaluate import Scorer
 from lmhead_tui.features.prune.numbering import Numbering
 from lmhead_tui.features.prune.plan import make_plan
 from lmhead_tui.features.prune.prunable import Prunable, open_prunable
@@ -26,6 +25,7 @@ from lmhead_tui.features.prune.result import ORDERS
 from lmhead_tui.features.prune.run import prune
 from lmhead_tui.features.prune.write import MAP_FILE
 from lmhead_tui.inference.loading import quietly
+from lmhead_tui.inference.opening import open_local_runner
 from lmhead_tui.progress import silent
 from lmhead_tui.reading.texts import check_texts
 from lmhead_tui.wording import figure
@@ -52,10 +52,10 @@ def removals(model: Model, prunable: Prunable) -> Iterator[tuple[str, list[int]]
 def print_costs(model: Model, files: list[Path], passages: int) -> None:
     """Growth in tokens on each text. Bits per byte are measured on `files`."""
     prunable = open_prunable(model.origin, model.analysis.head.tensor, model.vocabulary, silent)
-    scorer = Scorer(model.origin, model.vocabulary, model.device, silent) if passages else None
+    runner = open_local_runner(model.origin, model.device) if passages else None
     meters = [
         CostMeter(prunable.bpe, model.rows, check_texts(paths, silent), scores, passages, silent)
-        for paths, scores in ((files, scorer), (CODE, None), ((), None))
+        for paths, scores in ((files, runner), (CODE, None), ((), None))
     ]
     print_row("Order", "Folder", "Python", "Built-in", "Bits per byte")
     print_row("(bytes)", *(f"{m.text_bytes:,}" for m in meters), f"{meters[0].evaluated_bytes:,}")

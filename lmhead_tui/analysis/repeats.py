@@ -14,9 +14,11 @@ LOCAL = "local"
 """The runner that is the checkpoint's own weights. Any other is a server."""
 UNREADABLE = -1.0
 """Stored for an id that the model cannot be given, so that it is not loaded again to find out."""
-_VERSION = 2  # Raise it whenever the prompts change.
+_VERSION = 3  # Raise it whenever the prompts change.
 
 Probabilities = NDArray[np.float32]
+Words = Mapping[int, tuple[str, ...]]
+"""For tokens that failed alone: the words in which each worked, or else all that were tried."""
 
 
 def stored_repeats(origin: Origin, rows: int) -> Probabilities:
@@ -36,14 +38,23 @@ def repeats_of(origin: Origin, rows: int, runner: str) -> Probabilities:
     return _read(_slot(origin, rows)).get(runner, _unasked(rows))
 
 
-def store_repeats(origin: Origin, rows: int, runner: str, answers: Mapping[int, float]) -> None:
+def store_repeats(
+    origin: Origin, rows: int, runner: str, answers: Mapping[int, float], words: Words | None = None
+) -> None:
     """Add to what is stored, which another process may have added to meanwhile."""
     place = _slot(origin, rows)
     with locked(place.path):
         runs = _read(place)
         runs[runner] = runs.pop(runner, _unasked(rows)).copy()
         runs[runner][list(answers)] = list(answers.values())
-        place.write(Contents({"runners": list(runs)}, runs))
+        listed = list({**stored_words(origin, rows), **(words or {})}.items())
+        place.write(Contents({"runners": list(runs), "words": listed}, runs))
+
+
+def stored_words(origin: Origin, rows: int) -> Words:
+    """The words inside which tokens were verified."""
+    entry = _slot(origin, rows).read()
+    return {key: tuple(words) for key, words in entry.facts["words"]} if entry else {}
 
 
 def _read(place: Slot) -> dict[str, Probabilities]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.analysis.repeats import Probabilities, stored_repeats
+from lmhead_tui.analysis.repeats import Probabilities, Words, stored_repeats, stored_words
 from lmhead_tui.analysis.usage import Usage, stored_usage
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.cache.slots import Slot, slot
@@ -21,6 +21,14 @@ class StoredResults:
     @cached_property
     def repeats(self) -> Probabilities:
         return stored_repeats(self._origin, self._rows)
+
+    @cached_property
+    def words(self) -> Words:
+        return stored_words(self._origin, self._rows)
+
+    def reread_repeats(self) -> None:
+        self.repeats = stored_repeats(self._origin, self._rows)
+        vars(self).pop("words", None)
 
     @cached_property
     def usage(self) -> Usage | None:

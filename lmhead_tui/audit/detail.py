@@ -47,7 +47,7 @@ def detail_of(
 
 
 def token_facts(model: Model, token_id: int, reveal: bool) -> list[tuple[str, str]]:
-    """Named lines for people. They are not yet literal."""
+    """Give named lines for people. They are unescaped: pass them through `literal` to show them."""
     token = model.token(token_id, reveal)
     facts = [("Kind", token.kind + f", {token.script} script" * (token.script != "Common"))]
     if token.sensitive:
@@ -60,7 +60,10 @@ def token_facts(model: Model, token_id: int, reveal: bool) -> list[tuple[str, st
         ]
     if (repeat := token.repeat_probability) is not None:
         verdict = "a glitch" if repeat < GLITCH_BELOW else "fine"
-        facts.append(("Prompted", f"{verdict}: repeated with probability {repeat:.2g}"))
+        facts.append(("Verified", f"{verdict}: repeated with probability {repeat:.2g}"))
+        if words := model.verified_words(token_id, reveal):
+            label = "Fails in" if repeat < GLITCH_BELOW else "Works in"
+            facts.append((label, ", ".join(f'"{word}"' for word in words)))
     if token.peak_probability is not None:
         facts.append(("On text", f"its highest probability was {token.peak_probability:.2g}"))
     return facts + _decision_facts(model, token_id, reveal)

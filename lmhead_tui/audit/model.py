@@ -270,6 +270,14 @@ class Model:
             verdict=self.verdict(token_id),
         )
 
+    def verified_words(self, token_id: int, reveal: bool = False) -> list[str]:
+        """For a token that failed alone: the words in which it works, or else those tried.
+
+        They are not escaped. A hidden token has none, since they would spell it.
+        """
+        words = () if self.is_hidden(token_id, reveal) else self.stored.words.get(token_id, ())
+        return [self.prose(word, reveal) or "" for word in words]
+
     def prose(self, text: str | None, reveal: bool, about: int | None = None) -> str | None:
         """A note or category as it may be shown."""
         return text if reveal or not text else self.sensitivity.conceal(text, about)

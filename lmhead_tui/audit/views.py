@@ -36,10 +36,10 @@ class Token:
 
     @property
     def proof(self) -> str | None:
-        """What prompting showed, or None if the model was never asked."""
+        """What `verify` found, or None if the token has not been verified."""
         if self.repeat_probability is None:
             return None
-        return "verified glitch" if self.repeat_probability < GLITCH_BELOW else "proven fine"
+        return "verified glitch" if self.repeat_probability < GLITCH_BELOW else "verified fine"
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Load a whole model, for the features that run it."""
+"""Load and run a whole model. No other package does, and `opening.py` is the way in."""

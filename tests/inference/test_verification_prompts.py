@@ -1,16 +1,14 @@
 import json
 from importlib import resources
 
-import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
 from tokenizers import processors
 
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.features.verify.framing import read_framing
 from lmhead_tui.features.verify.prompts import build_prompts
-from lmhead_tui.progress import silent
+from lmhead_tui.inference.framing import read_framing
 from tests.checkpoint.making import save_gguf
 from tests.tiny import END, id_of, tiny_head, tiny_tokenizer, write_tiny_model
 
@@ -30,8 +28,8 @@ def prompts_of(folder, files=None, opens=False):
         (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
     model = open_model(str(folder), Settings())
     return [
-        tokenizer.decode([*one.prefix, *one.suffixes(np.array([ZEBRA]))[0]], False)
-        for one in build_prompts(read_framing(model.origin, model.vocabulary, silent))
+        tokenizer.decode(one.before([ZEBRA], ZEBRA), False)
+        for one in build_prompts(read_framing(model.origin))
     ]
 
 
@@ -69,10 +67,10 @@ def test_a_broken_template_leaves_the_plain_prompts(tmp_path, template):
 
 
 @pytest.mark.parametrize("start", ["", "{{ bos_token }}"])
-def test_every_prompt_has_the_opening_token_once(tmp_path, start):
+def test_plain_prompts_open_once_and_a_chat_opens_as_its_template_says(tmp_path, start):
     settings = {"chat_template": start + TURNS, "bos_token": END}
     prompts = prompts_of(tmp_path / "model", {"tokenizer_config.json": settings}, opens=True)
-    assert [prompt.rfind(END) for prompt in prompts] == [0] * 5
+    assert [prompt.rfind(END) for prompt in prompts] == [0] * 4 + [0 if start else -1]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +91,7 @@ def test_a_gguf_opens_as_llama_cpp_would_open_it(tmp_path, settings, opens):
     head = tiny_head(TOKENIZER)[: len(vocab)]
     path = save_gguf(tmp_path / "model.gguf", {"output.weight": head}, settings=metadata)
     model = open_model(str(path), Settings())
-    assert read_framing(model.origin, model.vocabulary, silent).opening == (bos,) * opens
+    assert read_framing(model.origin).opening == (bos,) * opens
 
 
 def test_mistrals_own_layout_opens_with_its_bos(tmp_path):
@@ -104,4 +102,4 @@ def test_mistrals_own_layout_opens_with_its_bos(tmp_path):
     head = torch.randn(32_000, 8, generator=torch.Generator().manual_seed(0))
     save_file({"output.weight": head}, tmp_path / "consolidated.safetensors")
     model = open_model(str(tmp_path), Settings())
-    assert read_framing(model.origin, model.vocabulary, silent).opening == (1,)
+    assert read_framing(model.origin).opening == (1,)

@@ -13,10 +13,10 @@ from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.analysis.repeats import LOCAL, store_repeats, stored_repeats
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.checkpoint.repair_record import RECORD_FILE, SILENCED_KEY, row_hash
-from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.verify import cascade
-from lmhead_tui.features.verify.local import LocalRunner
+from lmhead_tui.features.verify.prompts import TOKEN, Prompt
 from lmhead_tui.features.verify.run import candidates, verify_tokens
+from lmhead_tui.features.verify.words import Word, words_with
 from lmhead_tui.progress import Cancelled
 from tests.tiny import UNTRAINED, id_of, tiny_tokenizer, write_tiny_model
 from tests.tiny_causal import tiny_parrot, write_tiny_causal
@@ -29,14 +29,14 @@ CAT, POKER = id_of(" cat", TOKENIZER), id_of(" poker", TOKENIZER)
 @pytest.fixture
 def asked(monkeypatch):
     """(Prompt, ids) for every batch that the model answers."""
-    batches, ask = [], LocalRunner.ask
+    batches, ask = [], cascade._probabilities
 
-    def recording(self, prompt, ids):
-        answers = ask(self, prompt, ids)
-        batches.append((prompt, ids[: len(answers)].tolist()))
-        return answers
+    def recording(runner, prompt, pairs, progress):
+        if pairs:
+            batches.append((prompt, [key for key, _ in pairs]))
+        return ask(runner, prompt, pairs, progress)
 
-    monkeypatch.setattr(LocalRunner, "ask", recording)
+    monkeypatch.setattr(cascade, "_probabilities", recording)
     return batches
 
 
@@ -80,18 +80,45 @@ def test_only_failures_go_on_to_later_prompts(parrot, asked):
     assert len({prompt for prompt, _ in asked[-4:]}) == 4
 
 
+class Scripted:
+    """It gives a token the probability that is listed for the end of its prompt."""
+
+    rows, context = 10, 100
+
+    def __init__(self, script):
+        self.script = script
+
+    def log_probs(self, prompts, continuations, progress):
+        return [np.log([self.script.get(tuple(prompt), 1e-5)]) for prompt in prompts]
+
+
+def settled(script, ids, words=None):
+    prompts = [Prompt((8,), (TOKEN,)), Prompt((9,), (TOKEN,))]
+    batches = cascade.answers(Scripted(script), prompts, ids, lambda _: words or {})
+    return {key: (round(p, 5), found) for one in batches for key, (p, found) in one.items()}
+
+
 def test_the_best_probability_is_kept_and_nan_is_a_failure():
-    class Scripted:
-        readable = 4
+    script = {(8, 0): 0.001, (9, 0): 0.002, (8, 1): 0.5, (9, 1): 0.9, (8, 2): 0.009}
+    script |= {(8, 3): np.nan, (9, 3): np.nan}
+    found = {key: p for key, (p, _) in settled(script, [0, 1, 2, 3, 10]).items()}
+    assert found == {0: 0.002, 1: 0.5, 2: 0.009, 3: 0, 10: cascade.UNREADABLE}
 
-        def ask(self, prompt, ids):
-            return np.array(prompt, np.float32)[ids[:2]]
 
-    prompts = [0.001, 0.5, 0.009, np.nan], [0.002, 0.9, 0.003, np.nan]
-    answers = {}
-    for settled in cascade.best_probabilities(Scripted(), prompts, np.arange(5)):
-        answers |= settled
-    assert answers == pytest.approx({0: 0.002, 1: 0.5, 2: 0.009, 3: 0, 4: cascade.UNREADABLE})
+def test_a_piece_is_read_at_its_place_in_the_copy_of_its_word():
+    words = {key: [Word("ab", (5, key, 7)), Word("cd", (6, key))] for key in (1, 2)}
+    found = settled({(9, 5, 1, 7, 5): 0.8}, [1, 2], words)
+    assert found == {1: (0.8, ("ab",)), 2: (1e-5, ("ab", "cd"))}
+
+
+def test_a_pieces_words_are_found_in_other_cases_and_in_whole_characters(hub):
+    from huggingface_hub import hf_hub_download
+
+    model = open_model(hf_hub_download("HuggingFaceTB/SmolLM2-135M", "tokenizer.json"), Settings())
+    piece, lead = (model.vocabulary.ids_by_bytes[one][0] for one in (b"overty", b"\xe9"))
+    found = words_with(model, [piece, lead])
+    assert "Poverty" in [word.text for word in found[piece]]
+    assert all(b"\xe9" in word.text.encode() and lead in word.ids for word in found[lead])
 
 
 def test_results_are_shown_and_exported(lmhead, parrot):
@@ -194,22 +221,6 @@ def test_bad_arguments(lmhead, parrot, arguments, said):
     run = lmhead("verify", parrot, *arguments)
     assert run.code == 2
     assert said in run.err
-
-
-def test_a_full_gpu_gets_smaller_batches_and_then_an_error(parrot, monkeypatch):
-    room, embed = 200, torch.nn.Embedding.forward
-
-    def cramped(self, ids):
-        if ids.numel() > room:
-            raise torch.OutOfMemoryError
-        return embed(self, ids)
-
-    monkeypatch.setattr(torch.nn.Embedding, "forward", cramped)
-    model = open_model(str(parrot), Settings())
-    assert not any(token.glitch for token in verify_tokens(model, range(200)))
-    room = 1
-    with pytest.raises(LmheadError, match="no room left"):
-        verify_tokens(model, [CAT])
 
 
 def test_gpt2s_known_glitches(hub, lmhead):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.features.verify import server as client
+from lmhead_tui.inference import server as client
 from tests.tiny import id_of, tiny_tokenizer
 
 TOKENIZER = tiny_tokenizer()

@@ -1,4 +1,4 @@
-"""`lmhead verify`: ask the model to repeat tokens."""
+"""`lmhead verify`: test whether the model can repeat tokens."""
 
 from typing import Annotated
 
@@ -9,11 +9,12 @@ from lmhead_tui.audit.naming import ids_named
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal, parse_ids
-from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
+from lmhead_tui.cli.output import Cell, print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.verdicts import Texts
 from lmhead_tui.cli.watching import watching
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.verify.run import VerifiedToken, candidates, open_to_run, verify_tokens
+from lmhead_tui.vocabulary.literal import literal
 from lmhead_tui.wording import Numeric, counted, figure
 
 
@@ -31,15 +32,17 @@ def verify(
     texts: Texts = None,
     endpoint: Annotated[
         str | None,
-        typer.Option("--endpoint", metavar="URL", help="Ask an OpenAI-style completions server."),
+        typer.Option(
+            "--endpoint", metavar="URL", help="Use the model on this vLLM or llama.cpp server."
+        ),
     ] = None,
     reveal: Reveal = False,
     as_json: AsJson = False,
     settings: Settings,
 ) -> None:
-    """Ask the model to repeat tokens. One that it cannot repeat is a glitch.
+    """Test tokens on the model. A glitch is one that it cannot repeat, alone or inside a word.
 
-    By default it asks about the most suspect 2%. Answers are stored, so a stopped run resumes.
+    By default it verifies the most suspect 2%. Results are stored, so a stopped run resumes.
     """
 
     if sum((top is not None, every, bool(ids or texts))) > 1:
@@ -51,9 +54,9 @@ def verify(
         tokens = verify_tokens(model, chosen, endpoint=endpoint, reveal=reveal, progress=progress)
     silenced = int(model.analysis.glitches.silenced[chosen].sum())
     if silenced:
-        tell(f"A repair silenced {counted(silenced, 'token')}, left unasked.")
+        tell(f"A repair silenced {counted(silenced, 'token')}, left unverified.")
     if unreadable := sum(token.probability is None for token in tokens) - silenced:
-        tell(f"The model's input embedding lacks {counted(unreadable, 'id')}, left unasked.")
+        tell(f"The model's input embedding lacks {counted(unreadable, 'id')}, left unverified.")
     if not (every or named) and (caveat := model.analysis.glitches.caveat):
         tell(caveat)
     if as_json:
@@ -64,19 +67,31 @@ def verify(
 
 def _print_tokens(tokens: list[VerifiedToken], only_glitches: bool) -> None:
     glitches = [token for token in tokens if token.glitch]
-    if shown := glitches if only_glitches else tokens:
+    pieces = [token for token in tokens if token.words and not token.glitch]
+    if shown := glitches + pieces if only_glitches else tokens:
         print_table(
-            (Numeric("id"), Numeric("probability"), "result", "kind", "token"),
-            (
-                (str(t.id), figure(t.probability, ".2g"), _result(t), t.kind, token_cell(t))
-                for t in shown
-            ),
+            (Numeric("id"), Numeric("probability"), "result", "kind", "token", "words"),
+            map(_row, shown),
         )
         say()
-    asked = sum(token.probability is not None for token in tokens)
+    tried = sum(token.probability is not None for token in tokens)
     found = counted(len(glitches), "glitch", "glitches") if glitches else "No glitches"
-    say(f"{found} among {counted(asked, 'token')} (best probability under {GLITCH_BELOW}).")
+    say(f"{found} among {counted(tried, 'token')} (best probability under {GLITCH_BELOW}).")
+    if pieces:
+        say(f"Not counted: {counted(len(pieces), 'piece')} that the model repeats inside words.")
 
 
-def _result(token: "VerifiedToken") -> str:
-    return "glitch" if token.glitch else "unasked" if token.probability is None else "repeated"
+def _row(token: VerifiedToken) -> tuple[Cell, ...]:
+    if token.probability is None:
+        result = "unverified"
+    else:
+        result = "glitch" if token.glitch else "fine in words" if token.words else "fine"
+    words = literal(", ".join(word.strip() for word in token.words))
+    return (
+        str(token.id),
+        figure(token.probability, ".2g"),
+        result,
+        token.kind,
+        token_cell(token),
+        words,
+    )

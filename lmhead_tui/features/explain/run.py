@@ -83,7 +83,7 @@ def read_prompt(
     window = reader.last_tokens(prompt, protocol) if protocol else reader.whole(prompt)
     head = model.origin.head(progress)
     progress("Running the model", 0, 0)
-    return Explainer(model, capture_states(reader.forward, window, head))
+    return Explainer(model, capture_states(reader.runner, window, head))
 
 
 def load_splitter(model: Model, by: SplitBy, progress: Progress) -> "ByTopic | ByVector":

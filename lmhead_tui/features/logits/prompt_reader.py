@@ -5,11 +5,12 @@ import numpy as np
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.logits.batch_statistics import measure
-from lmhead_tui.features.logits.forward import Forward, text_encoder, token_limit, within_memory
+from lmhead_tui.features.logits.forward import check_head, text_encoder, token_limit, window_logits
 from lmhead_tui.features.logits.measures import NO_TOKEN, Measures
 from lmhead_tui.features.logits.protocol import Protocol
-from lmhead_tui.features.logits.windows import Tokens, Window, leading_ids
-from lmhead_tui.inference.loading import load_model
+from lmhead_tui.features.logits.windows import Tokens, Window
+from lmhead_tui.inference.local import within_memory
+from lmhead_tui.inference.opening import open_local_runner
 from lmhead_tui.progress import Progress
 
 MOST_PROMPT_TOKENS = 8192
@@ -21,15 +22,15 @@ class PromptReader:
     def __init__(
         self, origin: Origin, vocab_size: int, device: str, random_init: bool, progress: Progress
     ) -> None:
-        network = load_model(origin, device, untrained=random_init, progress=progress)
-        self._vocab_size, self._encoder = vocab_size, text_encoder(origin, progress)
-        self._limit = token_limit(origin, self._encoder, progress)
-        self.forward = Forward(network, leading_ids(self._encoder), vocab_size)
+        self.runner = open_local_runner(origin, device, untrained=random_init, progress=progress)
+        check_head(self.runner, vocab_size)
+        self._encoder, self._limit = text_encoder(origin, progress), token_limit(self.runner)
 
+    @within_memory()
     def measure(self, prompt: str, protocol: Protocol) -> Measures:
-        batch, cutoffs = [self.last_tokens(prompt, protocol)], protocol.cutoffs(self._vocab_size)
-        with within_memory():
-            return measure(self.forward.logits(batch), batch, cutoffs, protocol.temperature)[0]
+        ((batch, logits),) = window_logits(self.runner, [self.last_tokens(prompt, protocol)])
+        cutoffs = protocol.cutoffs(self.runner.logit_count)
+        return measure(logits, batch, cutoffs, protocol.temperature)[0]
 
     def last_tokens(self, prompt: str, protocol: Protocol) -> Window:
         """A context for each token, of the last that fit the context length."""
@@ -40,7 +41,7 @@ class PromptReader:
     def whole(self, prompt: str) -> Window:
         """One context, at the end of all of the prompt."""
         tokens = self._encode(prompt)
-        if len(tokens) - 1 > (most := min(self._limit or MOST_PROMPT_TOKENS, MOST_PROMPT_TOKENS)):
+        if len(tokens) - 1 > (most := min(self._limit, MOST_PROMPT_TOKENS)):
             raise LmheadError(
                 f"The prompt has {len(tokens) - 1:,} tokens, and at most {most:,} can be read. "
                 "Give a shorter one."

@@ -44,10 +44,10 @@ class Protocol:
         k = checked_k(default if self.k is None else self.k, vocab_size)
         return Cutoffs(k, tuple(sorted({*ks, k})))
 
-    def window(self, room: int | None) -> tuple[int, int]:
+    def window(self, room: int) -> tuple[int, int]:
         """(Context length, stride) for a model that reads `room` tokens at most."""
-        length = self.context_length or min(PAPER_CONTEXT_LENGTH, room or PAPER_CONTEXT_LENGTH)
-        if room and length > room:
+        length = self.context_length or min(PAPER_CONTEXT_LENGTH, room)
+        if length > room:
             raise LmheadError(
                 f"The model reads {room:,} tokens of text at most, and the context length is "
                 f"{length:,}. Give a smaller --context-length."

@@ -1,5 +1,7 @@
 """Have a model read texts, and measure its logits."""
 
+from itertools import islice
+
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.errors import LmheadError
@@ -7,14 +9,18 @@ from lmhead_tui.features.logits.accumulator import Accumulator, distribution
 from lmhead_tui.features.logits.baselines import noise_baselines
 from lmhead_tui.features.logits.batch_statistics import measure
 from lmhead_tui.features.logits.experiment import Experiment
-from lmhead_tui.features.logits.forward import Forward, text_encoder, token_limit, within_memory
+from lmhead_tui.features.logits.forward import check_head, text_encoder, token_limit, window_logits
 from lmhead_tui.features.logits.protocol import Cutoffs
 from lmhead_tui.features.logits.result import Geometry
 from lmhead_tui.features.logits.store import PageWriter, Run, RunAddress
 from lmhead_tui.features.logits.usage_meter import UsageMeter
-from lmhead_tui.features.logits.windows import Windows, leading_ids
-from lmhead_tui.inference.loading import load_model
+from lmhead_tui.features.logits.windows import Windows
+from lmhead_tui.inference.framing import read_framing
+from lmhead_tui.inference.local import within_memory
+from lmhead_tui.inference.opening import open_local_runner
 from lmhead_tui.progress import Progress
+
+_WINDOWS_AT_ONCE = 256
 
 
 def read_texts(
@@ -28,25 +34,32 @@ def read_texts(
     origin, protocol, texts = experiment.origin, experiment.protocol, experiment.texts
     vocab_size, names = len(experiment.analysis.vocabulary), [text.name for text in texts]
     encoder = text_encoder(origin, progress)
-    length, stride = protocol.window(token_limit(origin, encoder, progress))
+    runner = open_local_runner(
+        weights,
+        experiment.device,
+        framing=read_framing(origin, progress),
+        untrained=address.random_init,
+        progress=progress,
+    )
+    check_head(runner, vocab_size)
+    length, stride = protocol.window(token_limit(runner))
     windows = Windows(texts, encoder, length, stride, protocol.contexts, progress)
-    model = load_model(weights, experiment.device, untrained=address.random_init, progress=progress)
-    forward = Forward(model, leading_ids(encoder), vocab_size)
 
     accumulator, writer, meter, done = Accumulator(names, cutoffs), PageWriter(address), None, 0
     with within_memory():
         if weights is origin and not address.random_init:
             rows = origin.head(progress).rows
-            meter = UsageMeter(rows, experiment.analysis.spectrum, forward.device)
-        for batch in forward.batches(windows, length, stride):
-            progress("Running the model", done, windows.total)
-            logits = forward.logits(batch)
-            measures, normalised = measure(logits, batch, cutoffs, protocol.temperature)
-            accumulator.add(measures, normalised)
-            writer.add(measures)
-            if meter:
-                meter.add(logits)
-            done += len(measures)
+            meter = UsageMeter(rows, experiment.analysis.spectrum, runner.device)
+        remaining = iter(windows)
+        while taken := list(islice(remaining, _WINDOWS_AT_ONCE)):
+            for batch, logits in window_logits(runner, taken):
+                progress("Running the model", done, windows.total)
+                measures, normalised = measure(logits, batch, cutoffs, protocol.temperature)
+                accumulator.add(measures, normalised)
+                writer.add(measures)
+                if meter:
+                    meter.add(logits)
+                done += len(measures)
     if not done:
         raise LmheadError("The text has too few tokens for its length. Give a file of prose.")
     writer.flush()

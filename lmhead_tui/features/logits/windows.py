@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,13 +124,6 @@ def _even_shares(total: int, offered: Sequence[int]) -> list[int]:
         shares[index] = min(offered[index], -(-total // (len(offered) - done)))
         total -= shares[index]
     return shares
-
-
-def leading_ids(encoder: Tokenizer) -> list[int]:
-    """The ids put before any text, such as BOS. A model trained with them needs them."""
-    encoding = encoder.encode("a")
-    added = takewhile(lambda sequence: sequence is None, encoding.sequence_ids)
-    return list(encoding.ids[: len(list(added))])
 
 
 def _spread(quota: int, count: int, stride: int) -> Iterator[tuple[int, int]]:

@@ -15,7 +15,7 @@ from lmhead_tui.progress import Progress
 from lmhead_tui.reading.texts import Text
 
 if TYPE_CHECKING:
-    from lmhead_tui.features.prune.evaluate import Scorer
+    from lmhead_tui.inference.local import LocalRunner
 
 # Cut before the space between two words where there is one, as pre-tokenizers do.
 _PASSAGE = regex.compile(r".{1,1000}\Z|.{500,1000}(?<=\S)(?= \S)|.{1,1000}", regex.DOTALL)
@@ -24,21 +24,21 @@ _BATCH = 256
 
 
 class CostMeter:
-    """Tokens are counted over all of the text, and `scorer` reads `sample_size` passages of it."""
+    """Tokens are counted over all of the text, and `runner` reads `sample_size` passages of it."""
 
     def __init__(
         self,
         bpe: Bpe,
         rows: int,
         texts: Sequence[Text],
-        scorer: "Scorer | None",
+        runner: "LocalRunner | None",
         sample_size: int,
         progress: Progress,
     ) -> None:
-        self._bpe, self._texts, self._scorer, self._progress = bpe, texts, scorer, progress
+        self._bpe, self._texts, self._runner, self._progress = bpe, texts, runner, progress
         sizes = [len(passage.encode()) for passage in self._passages()]
         self._passage_count = len(sizes)
-        chosen = _spread(len(sizes), sample_size if scorer else 0)
+        chosen = _spread(len(sizes), sample_size if runner else 0)
         self._sample = [passage for at, passage in enumerate(self._passages()) if at in chosen]
         self.text_bytes, self.evaluated_bytes = sum(sizes), sum(sizes[at] for at in chosen)
         tokens, bits_per_byte = self._measured(bpe.encoder, Numbering(rows, ()))
@@ -62,9 +62,12 @@ class CostMeter:
         for done, ids in enumerate(_encoded(encoder, self._passages())):
             self._progress("Encoding the text", done, self._passage_count)
             tokens += len(ids)
-        if self._scorer is None:
+        if self._runner is None:
             return tokens, None
-        bits = self._scorer.bits(list(_encoded(encoder, self._sample)), numbering, self._progress)
+        from lmhead_tui.features.prune.evaluate import pruned_bits
+
+        sample = list(_encoded(encoder, self._sample))
+        bits = pruned_bits(self._runner, sample, numbering, self._progress)
         return tokens, bits / self.evaluated_bytes
 
     def _passages(self) -> Iterator[str]:

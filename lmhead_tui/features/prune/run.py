@@ -26,6 +26,7 @@ from lmhead_tui.features.prune.result import (
     Plan,
     Reason,
 )
+from lmhead_tui.inference.opening import open_local_runner
 from lmhead_tui.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -118,14 +119,10 @@ def prune(
     prunable = open_prunable(model.origin, model.analysis.head.tensor, model.vocabulary, progress)
     plan, baseline = _plans(model, prunable, fraction, by, wanted, progress)
     numbering = Numbering(model.rows, plan.removed)
-    scorer = None
-    if evaluate:
-        from lmhead_tui.features.prune.evaluate import Scorer
-
-        scorer = Scorer(model.origin, model.vocabulary, model.device, progress)
-    meter = CostMeter(prunable.bpe, model.rows, texts, scorer, passages, progress)
+    runner = open_local_runner(model.origin, model.device, progress=progress) if evaluate else None
+    meter = CostMeter(prunable.bpe, model.rows, texts, runner, passages, progress)
     cost = meter.compare(numbering, Numbering(model.rows, baseline.removed))
-    del scorer, meter  # They hold the whole model.
+    del runner, meter  # They hold the whole model.
     left_out = []
     if output is not None:
         location, folder = model.origin.checkpoint(), Path(output).expanduser()

@@ -1,4 +1,4 @@
-"""Prompts whose next token should be the one asked about.
+"""Prompts whose next token should be the one being verified.
 
 They are built from ids, since a token's text may encode to other tokens, or merge with a quote.
 """
@@ -7,13 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lmhead_tui.features.verify.framing import Framing
+from lmhead_tui.inference.framing import Framing
 
-Ids = NDArray[np.int64]
 TOKEN = -1
-"""Stands for the token asked about."""
+"""Stands for the token, or the word, that is to be copied."""
 
 MARK = "\ue000"  # Where a token goes in a prompt's text.
 # Words, pieces of words, digits and signs, so that no one form of token is expected.
@@ -40,12 +38,15 @@ class Prompt:
     suffix: tuple[int, ...]
     """Starts with TOKEN."""
 
-    def __len__(self) -> int:
-        return len(self.prefix) + len(self.suffix)
+    @property
+    def copies(self) -> int:
+        """How many times the model is shown what it is to copy."""
+        return self.suffix.count(TOKEN)
 
-    def suffixes(self, ids: Ids) -> Ids:
-        """(n, len(suffix)), for n ids."""
-        return np.where(np.equal(self.suffix, TOKEN), ids[:, None], self.suffix)
+    def before(self, word: Sequence[int], token: int) -> list[int]:
+        """Give the prompt for copying `word`, with the copy written up to `token`."""
+        filled = [one for part in self.suffix for one in (word if part == TOKEN else (part,))]
+        return [*self.prefix, *filled, *word[: word.index(token)]]
 
 
 def build_prompts(framing: Framing) -> list[Prompt]:
@@ -66,9 +67,7 @@ def build_prompts(framing: Framing) -> list[Prompt]:
     shown = examples[:3]
     chat = framing.conversation(exchange * (len(shown) + 1))
     if chat and chat.count(MARK) == 2 * (len(shown) + 1):
-        # Most templates write the opening tokens themselves.
-        written = tuple(framing.encode(chat)[: len(framing.opening)]) == framing.opening
-        prompts.append(prompt_of(framing, () if written else framing.opening, chat, shown))
+        prompts.append(prompt_of(framing, (), chat, shown))
     return prompts
 
 

@@ -8,7 +8,7 @@ import torch
 
 from lmhead_tui.features.repair.proof.runner import Runner
 from lmhead_tui.features.repair.script import LANGUAGES, character_pattern
-from lmhead_tui.features.verify.framing import Framing
+from lmhead_tui.inference.framing import Framing
 from lmhead_tui.progress import Progress, silent
 
 _LIKELIEST = 64

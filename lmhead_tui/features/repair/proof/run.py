@@ -24,7 +24,7 @@ from lmhead_tui.features.repair.proof.runner import Runner
 from lmhead_tui.features.repair.result import BeforeAfter, RepairProof
 from lmhead_tui.features.repair.script import character_pattern
 from lmhead_tui.features.repair.subject import ordinary_paragraphs
-from lmhead_tui.features.verify.framing import read_framing
+from lmhead_tui.inference.framing import read_framing
 from lmhead_tui.inference.loading import load_model, quietly
 from lmhead_tui.progress import Progress
 from lmhead_tui.vocabulary.table import Vocabulary
@@ -47,7 +47,7 @@ def prove_repair(plan: Plan, folder: Path, device: str, progress: Progress) -> R
     subject = plan.subject
     words = glitch_words(subject.vocabulary, plan.glitches)
     words = {token_id: words[token_id] for token_id in _spread(list(words), _MOST_WORDS)}
-    framing = read_framing(subject.origin, subject.vocabulary, progress)
+    framing = read_framing(subject.origin, progress)
     passages = _spread(ordinary_paragraphs(), _PASSAGES)
 
     def measure(origin: Origin, label: str, earlier: Reading | None) -> _Measured:

@@ -4,6 +4,7 @@ import os
 import time
 from pathlib import PurePosixPath
 from typing import Any
+from weakref import finalize
 
 import httpx2
 
@@ -34,9 +35,7 @@ class Server:
             raise LmheadError(f"{_KEY_VARIABLE} holds a character that no key has. Set it again.")
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._client = httpx2.Client(base_url=base, headers=headers, timeout=_TIMEOUT)
-
-    def close(self) -> None:
-        self._client.close()
+        finalize(self, self._client.close)
 
     def model_card(self, name: str) -> dict[str, Any]:
         """The served model that the URL names, or the only one, or the one called `name`."""
