@@ -75,7 +75,7 @@ class LocalRunner(Runner):
         self.check_ids(continuations)
         pairs = zip(prompts, continuations, strict=True)
         sequences = [[*prompt, *continuation[:-1]] for prompt, continuation in pairs]
-        counts, found = list(map(len, continuations)), {}
+        counts, found = list(map(len, continuations)), dict[int, LogProbs]()
         for places, logits in self.logit_batches(sequences, counts, progress):
             targets = torch.tensor([token for at in places for token in continuations[at]])
             own = logits.gather(1, targets.to(logits.device)[:, None])[:, 0] - logits.logsumexp(1)

@@ -11,7 +11,7 @@ from lmhead_tui.audit.model import Model
 from lmhead_tui.progress import Progress, silent
 
 MOST_WORDS = 4
-_MOST_HOLDERS = 100
+_MOST_HOLDERS = 1000
 _LAST_COMMON_CHARACTER = 0x2FFFF
 
 
