@@ -1,6 +1,7 @@
 """Problems that someone chose to live with. A new fault under the same rule is not one of them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.review.decision import Acceptance, checked_prose
@@ -20,6 +21,9 @@ def accept_all(
         Acceptance(rule, _tokens(model, ids), head_hash, reason, severity=str(severity))
         for severity, ids in problems
     ]
+    accepted = [
+        one if one.tokens else replace(one, files_hash=model.files_hash() or "") for one in accepted
+    ]
     model.review.apply(Change(acceptances={one.key: one for one in accepted}))
     return accepted
 
@@ -37,7 +41,7 @@ def acceptance_of(
 ) -> Acceptance | None:
     """The latest that names every token at fault, and was for a problem no less severe.
 
-    Nothing tells two problems with no tokens apart, so those are accepted for one head only.
+    Nothing tells two problems with no tokens apart, so those are accepted for the same files only.
     """
     under_rule = [
         one
@@ -49,6 +53,9 @@ def acceptance_of(
     else:
         head_hash = model.analysis.fingerprint
         covering = [one for one in under_rule if not one.tokens and one.head_hash == head_hash]
+        covering = [
+            one for one in covering if not one.files_hash or one.files_hash == model.files_hash()
+        ]
     return max(covering, key=lambda one: one.accepted_at, default=None)
 
 

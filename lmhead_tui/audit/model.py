@@ -15,7 +15,7 @@ from lmhead_tui.analysis.repeats import GLITCH_BELOW, Probabilities
 from lmhead_tui.analysis.result import Analysis
 from lmhead_tui.analysis.stored import StoredResults
 from lmhead_tui.analysis.usage import Usage
-from lmhead_tui.analysis.weights_hash import weights_hash
+from lmhead_tui.analysis.weights_hash import files_hash, stored_files_hash, weights_hash
 from lmhead_tui.audit.coverage import covered
 from lmhead_tui.audit.sensitivity import Sensitivity, lexicon_hits
 from lmhead_tui.audit.views import Token
@@ -47,6 +47,7 @@ class Model:
         self.vocabulary = analysis.vocabulary
         self.rows = len(analysis.vocabulary)
         self.stored = StoredResults(origin, self.rows)
+        self._files_hash: str | None = None
         self._derived: dict[object, tuple[tuple[object, ...], Any]] = {}
 
     @property
@@ -108,6 +109,18 @@ class Model:
     def weights_hash(self) -> str | None:
         """It reads every weights file once, so it is only asked for where there is proof."""
         return weights_hash(self.origin) if self.has_weights else None
+
+    def files_hash(self, progress: Progress | None = silent) -> str | None:
+        """Return the hash of every file that a loader reads, or None for a model in memory.
+
+        With no `progress`, the weights are not read, and the hash is None unless it is stored.
+        """
+        if self._files_hash is None:
+            origin = self.origin
+            self._files_hash = (
+                files_hash(origin, progress) if progress else stored_files_hash(origin)
+            )
+        return self._files_hash
 
     @property
     def own_repeats(self) -> Probabilities:
@@ -199,6 +212,7 @@ class Model:
         if self.origin.stamps != stamps:
             vars(self).pop("markers", None)
             vars(self).pop("weights_hash", None)
+            self._files_hash = None
             self._derived.clear()
 
     def concentrations(self) -> list[Concentration]:

@@ -76,7 +76,9 @@ def imported_proofs(model: Model, listing: Listing) -> tuple[Proofs, Proofs]:
 
 def _matched(model: Model, entries: Sequence[ListedToken]) -> Proofs:
     return {
-        key: Proof(model.vocabulary.bytes_of(key), entry.probability, entry.weights_hash)
+        key: Proof(
+            model.vocabulary.bytes_of(key), entry.probability, entry.weights_hash, entry.in_words
+        )
         for key, entry in match_entries(entries, model.vocabulary)[0].items()
         if entry.probability is not None and entry.weights_hash
     }

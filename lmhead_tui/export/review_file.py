@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from lmhead_tui.audit.kinship import head_sketch
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.proofs import proofs_of
 from lmhead_tui.export.source import source_of
@@ -22,6 +23,7 @@ def review_text(model: Model, reveal: bool) -> str:
     if source.revision is None:  # Where a folder lies differs from one teammate to the next.
         source = replace(source, model=Path(source.model).name)
     about = {"format": REVIEW_FORMAT, "format_version": FORMAT_VERSION, **vars(source)}
+    about["head_sketch"] = head_sketch(model)
     glitches, fine = proofs_of(model)
 
     def concealed(fields: dict[str, Any], about: int | None = None) -> dict[str, Any]:
@@ -51,11 +53,24 @@ def review_text(model: Model, reveal: bool) -> str:
         ],
         "proven_glitches": [by_hash(key, glitches[key]) for key in sorted(glitches)],
         "proven_fine": [by_hash(key, fine[key]) for key in sorted(fine)],
+        "runs": [
+            vars(run) | {"result": _blurred(json.loads(run.result), model, reveal)}
+            for _, run in sorted(review.runs.items())
+        ],
     }
     members = {name: json.dumps(value) for name, value in about.items()}
     members["criteria"] = _block("{}", _pairs(vars(criteria_of(model, reveal))), "  ")
     members |= {name: _block("[]", [*map(json.dumps, rows)], "  ") for name, rows in lists.items()}
     return _block("{}", [f'"{name}": {text}' for name, text in members.items()], "") + "\n"
+
+
+def _blurred(value: object, model: Model, reveal: bool) -> object:
+    """A run's result holds what the model wrote, which may have sensitive words in it."""
+    if isinstance(value, dict):
+        return {key: _blurred(one, model, reveal) for key, one in value.items()}
+    if isinstance(value, list):
+        return [_blurred(one, model, reveal) for one in value]
+    return model.prose(value, reveal) if isinstance(value, str) else value
 
 
 def _pairs(fields: dict[str, object]) -> list[str]:

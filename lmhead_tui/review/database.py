@@ -53,7 +53,21 @@ _FORMAT_2 = (
         for table in ("proven_glitches", "proven_fine")
     ),
 )
-_MIGRATIONS = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = (
+    *(
+        f"ALTER TABLE {table} ADD COLUMN files_hash TEXT NOT NULL DEFAULT ''"
+        for table in ("signatures", "acceptances")
+    ),
+    *(
+        f"ALTER TABLE {table} ADD COLUMN in_words INTEGER NOT NULL DEFAULT 0"
+        for table in ("proven_glitches", "proven_fine")
+    ),
+    "ALTER TABLE standing ADD COLUMN shown TEXT NOT NULL DEFAULT '[]'",
+    """CREATE TABLE runs (
+        id TEXT PRIMARY KEY, files_hash TEXT NOT NULL,
+        result TEXT NOT NULL, ran_at TEXT NOT NULL)""",
+)
+_MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 """Each leads from the format before it. Never edit one that has been released."""
 SCHEMA_VERSION = len(_MIGRATIONS)
 

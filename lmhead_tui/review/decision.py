@@ -102,6 +102,8 @@ class StandingDecision:
     decided_at: str = field(default_factory=now)
     dissent: tuple[Opinion, ...] = ()
     overrules: tuple[Opinion, ...] = ()
+    shown: tuple[str, ...] = ()
+    """The hashes of the sensitive tokens whose text was on screen when this was decided."""
 
     @property
     def key(self) -> str:
@@ -141,6 +143,8 @@ class Acceptance:
     accepted_at: str = field(default_factory=now)
     severity: str = "error"
     """An accepted warning does not cover an error of the same rule."""
+    files_hash: str = ""
+    """A problem that names no token is accepted for these files only. Empty before format 3."""
 
     @property
     def ids(self) -> list[int]:
@@ -148,7 +152,7 @@ class Acceptance:
 
     @property
     def key(self) -> str:
-        key = f"{self.rule} {content_hash(self.tokens or self.head_hash)}"
+        key = f"{self.rule} {content_hash(self.tokens or self.files_hash or self.head_hash)}"
         return key if self.severity == "error" else f"{key} {self.severity}"
 
 
@@ -159,6 +163,23 @@ class Signature:
     statement: str
     reviewer: str = field(default_factory=current_reviewer)
     signed_at: str = field(default_factory=now)
+    files_hash: str = ""
+    """The hash of every file that a loader reads. If it is empty, only the head was signed."""
+
+    @property
+    def key(self) -> str:
+        """One person can sign several models that share a head, and so share a review."""
+        return f"{self.reviewer} {self.files_hash}" if self.files_hash else self.reviewer
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """What a model did when `diagnose` ran it, so that another machine need not run it."""
+
+    files_hash: str
+    result: str
+    """A JSON object, which `features/diagnose` reads."""
+    ran_at: str = field(default_factory=now)
 
 
 @dataclass(frozen=True)
@@ -169,3 +190,5 @@ class Proof:
     probability: float
     weights_hash: str
     """Of all the weights that were asked, since two models can share a head."""
+    in_words: bool = False
+    """Whether a word piece was also tested inside its words, as it was not before format 3."""

@@ -13,13 +13,14 @@ from lmhead_tui.review.decision import (
     RootCause,
     Signature,
     StandingDecision,
+    StoredRun,
     VectorNote,
     Verdict,
 )
 from lmhead_tui.review.hashes import token_hash
 from lmhead_tui.review.store import Review
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Of the review file, and so the newest that can be read. Adding a key does not raise it."""
 REVIEW_FORMAT = "lmhead-review"
 
@@ -47,6 +48,7 @@ class ListedToken:
     probability: float | None = None
     weights_hash: str | None = None
     """With `probability`, for a proof."""
+    in_words: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,11 @@ class Listing:
     signatures: Sequence[Signature] = ()
     proven_glitches: Sequence[ListedToken] = ()
     proven_fine: Sequence[ListedToken] = ()
+    runs: Sequence[StoredRun] = ()
+    head_sketch: str | None = None
+    """A few bits of the head that fine-tuning leaves alone. See `audit/kinship.py`."""
+    vocabulary_hash: str | None = None
+    hub_id: str | None = None
 
 
 def by_hash(token_id: int, record: Decision | Blur | Proof) -> dict[str, Any]:
@@ -96,4 +103,5 @@ def listing_of(review: Review, name: str, head_hash: str) -> Listing:
         signatures=[*review.signatures.values()],
         proven_glitches=entries_of(review.proven_glitches),
         proven_fine=entries_of(review.proven_fine),
+        runs=[*review.runs.values()],
     )

@@ -17,6 +17,7 @@ from lmhead_tui.review.decision import (
     Proof,
     Signature,
     StandingDecision,
+    StoredRun,
     VectorNote,
 )
 from lmhead_tui.wording import counted
@@ -30,6 +31,7 @@ _RECORDS = {
     "signatures": Signature,
     "proven_glitches": Proof,
     "proven_fine": Proof,
+    "runs": StoredRun,
 }
 _COLUMNS = {
     table: [column.name for column in fields(record) if column.name != "standing"]
@@ -47,10 +49,12 @@ class Change:
     standing: Mapping[str, StandingDecision | None] = field(default_factory=dict)
     acceptances: Mapping[str, Acceptance | None] = field(default_factory=dict)
     signatures: Mapping[str, Signature | None] = field(default_factory=dict)
-    """By signer."""
+    """By `Signature.key`."""
     proven_glitches: Mapping[int, Proof | None] = field(default_factory=dict)
     proven_fine: Mapping[int, Proof | None] = field(default_factory=dict)
     """Apart from the glitches: a token can be one in some weights, and fine in others."""
+    runs: Mapping[str, StoredRun | None] = field(default_factory=dict)
+    """By the hash of the model's files."""
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -64,6 +68,7 @@ class Change:
             "accepted problem": len(self.acceptances),
             "signature": len(self.signatures),
             "proof": len(self.proven_glitches) + len(self.proven_fine),
+            "run": len(self.runs),
         }
         return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
 
@@ -117,6 +122,7 @@ class Review:
         self.signatures: dict[str, Signature] = {}
         self.proven_glitches: dict[int, Proof] = {}
         self.proven_fine: dict[int, Proof] = {}
+        self.runs: dict[str, StoredRun] = {}
         self.about: dict[str, str] = {}
         self.generation = 0
         """Rises with every change, so that what is derived from the review knows when to redo."""
@@ -214,6 +220,8 @@ def _opinions(cell: str) -> tuple[Opinion, ...]:
 _DECODERS: dict[str, Callable[[Any], object]] = {
     "bulk": bool,
     "hidden": bool,
+    "in_words": bool,
+    "shown": lambda cell: tuple(json.loads(cell)),
     "dissent": _opinions,
     "overrules": _opinions,
     "tokens": lambda cell: tuple(json.loads(cell)),

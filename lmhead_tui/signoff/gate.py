@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from lmhead_tui.audit.kinship import refuse_unrelated
 from lmhead_tui.audit.markers import marker_warnings
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.views import Token
@@ -116,6 +117,8 @@ def check_model(
     rules.check_pairing(against is not None)
     if {name.casefold() for name in rules.categories} == {GLITCH}:
         model.origin.require_weights()  # Or it would pass without having looked at a token.
+    for listing in reviews:
+        refuse_unrelated(model, listing, against)
     if reviews:
         model, remarks = with_reviews(model, reviews)
         warnings += [*(line for one in reviews for line in _differences(model, one)), *remarks]
@@ -131,7 +134,7 @@ def check_model(
         if key in found or rules.covers(model.decisions[key].category or "")
     ]
     warnings += [*unchecked, *marker_warnings(model, reveal), *_doubts(model)]
-    drift, signed = None, signed_state(model, reveal)
+    drift, signed = None, signed_state(model, reveal, progress if rules.signed else None)
     if against and rules.max_drift is not None:
         drift, notes = _drift(model, against, rules.max_drift, progress)
         warnings += notes

@@ -1,12 +1,13 @@
-"""Who signed a model off, and whether its head or its review has changed since."""
+"""Who signed a model off, and whether its files or its review have changed since."""
 
 from dataclasses import dataclass, replace
 
 from lmhead_tui.audit.model import Model
+from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import Decision, Signature, StandingDecision
 from lmhead_tui.review.hashes import content_hash
 from lmhead_tui.vocabulary.literal import literal
-from lmhead_tui.wording import moment
+from lmhead_tui.wording import listed, moment
 
 
 @dataclass(frozen=True)
@@ -18,29 +19,48 @@ class SignedState:
     valid: bool
     """Signed, and nothing has changed since."""
     message: str
+    files_changed: bool = False
+    head_only: bool = False
+    """Whether the signature is an older one, which covers no file but the head."""
 
 
-def signed_state(model: Model, reveal: bool = False) -> SignedState:
+def signed_state(
+    model: Model, reveal: bool = False, progress: Progress | None = silent
+) -> SignedState:
+    """Say whether a signature holds. With no `progress`, no weights are read to find out."""
     if not model.review.signatures:
         return SignedState(None, False, False, False, "Nobody has signed this model off.")
-    head, review = model.analysis.fingerprint, review_hash(model)
+    head, review, files = model.analysis.fingerprint, review_hash(model), model.files_hash(progress)
     signature = max(
         model.review.signatures.values(),
-        key=lambda one: (one.head_hash == head, one.review_hash == review, one.signed_at),
+        key=lambda one: (
+            (one.head_hash == head, one.files_hash == files, one.review_hash == review),
+            one.signed_at,
+        ),
     )
     head_changed, review_changed = signature.head_hash != head, signature.review_hash != review
-    since = {
-        (False, False): ".",
-        (True, False): ", but the head has changed since.",
-        (False, True): ", but the review has changed since.",
-        (True, True): ", but the head and the review have changed since.",
-    }[head_changed, review_changed]
+    files_changed = bool(files and signature.files_hash) and signature.files_hash != files
+    changed = {
+        "the head": head_changed,
+        "the model's files": files_changed and not head_changed,
+        "the review": review_changed,
+    }
+    by, caveat = f"{literal(signature.reviewer)} on {moment(signature.signed_at)}", ""
+    if parts := [part for part, has_changed in changed.items() if has_changed]:
+        verb = "has" if parts in (["the head"], ["the review"]) else "have"
+        caveat = f", but {listed(parts)} {verb} changed since"
+    elif not signature.files_hash:
+        caveat = ", but that signature covers only the head. Sign the model's files again"
+    elif not files:
+        caveat = ". Run `lmhead check --signed` to see whether the files are still the same"
     return SignedState(
         replace(signature, statement=model.prose(signature.statement, reveal) or ""),
         head_changed,
         review_changed,
-        valid=not head_changed and not review_changed,
-        message=f"Signed by {literal(signature.reviewer)} on {moment(signature.signed_at)}{since}",
+        valid=not caveat,
+        message=f"Signed by {by}{caveat}.",
+        files_changed=files_changed,
+        head_only=not signature.files_hash,
     )
 
 

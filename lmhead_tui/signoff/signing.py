@@ -18,6 +18,7 @@ class SignOff:
     statement: str
     reviewer: str
     signed_at: str
+    files_hash: str
     check_passed: bool
     """A model that fails the check is signed all the same."""
 
@@ -25,11 +26,16 @@ class SignOff:
 def sign_off(
     model: Model, statement: str = "", reveal: bool = False, progress: Progress = silent
 ) -> SignOff:
-    """It replaces the same reviewer's earlier signature."""
+    """Sign the model's files and its review, in place of this reviewer's earlier signature."""
     statement = checked_prose(statement, "statement")
     model.catch_up(progress)
     passed = check_model(model, progress=progress).passed
-    signature = Signature(model.analysis.fingerprint, review_hash(model), statement)
-    model.review.apply(Change(signatures={signature.reviewer: signature}))
+    signature = Signature(
+        model.analysis.fingerprint,
+        review_hash(model),
+        statement,
+        files_hash=model.files_hash(progress) or "",
+    )
+    model.review.apply(Change(signatures={signature.key: signature}))
     shown = vars(signature) | {"statement": model.prose(statement, reveal) or ""}
     return SignOff(model.name, **shown, check_passed=passed)

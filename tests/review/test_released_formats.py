@@ -81,7 +81,7 @@ def test_reading_format_1_writes_nothing(lmhead, old_database, monkeypatch):
     monkeypatch.setattr(sqlite3, "connect", read_only)
     assert_whole(Review(old_database))
     assert lmhead("reviews", "--json").json[0]["decisions"] == len(DECISIONS)
-    assert lmhead("export", V1 / "model", "--format", "review").json["format_version"] == 2
+    assert lmhead("export", V1 / "model", "--format", "review").json["format_version"] == 3
     assert "Nothing was changed" in lmhead("dismiss", V1 / "model", 5).err
     assert [path.read_bytes() for path in old_database.parent.iterdir()] == [before]
 
@@ -104,7 +104,7 @@ def test_the_first_write_migrates_all_of_it_or_none(old_database, monkeypatch):
 
 
 @pytest.mark.parametrize("source", ["database", "file"])
-def test_format_2_opens_whole_and_its_signature_holds(lmhead, source):
+def test_format_2_opens_whole_and_its_signature_covers_only_the_head(lmhead, source):
     if source == "database":
         shutil.copytree(V2 / "reviews", data_folder() / "reviews")
     else:
@@ -116,7 +116,9 @@ def test_format_2_opens_whole_and_its_signature_holds(lmhead, source):
     assert model.decisions[261].overrules == (Opinion("zoë", TIME),)
     assert acceptance_of(model, "pad-is-eos", [5, 9999]).reason == "no collator"
     assert (model.repeats[258], model.repeats[124]) == (2**-10, 0.5)
-    assert signed_state(model).message == "Signed by ada on 2026-01-31 at 09:30:00 UTC."
+    state = signed_state(model)
+    assert (state.valid, state.head_only, state.review_changed) == (False, True, False)
+    assert "by ada on 2026-01-31 at 09:30:00 UTC, but that signature covers only" in state.message
 
 
 @pytest.mark.parametrize("wrong", [None, [[]], {"a": 1}, "", -1, True, "\ud800"])

@@ -9,6 +9,7 @@ from lmhead_tui.review.decision import (
     Blur,
     Signature,
     StandingDecision,
+    StoredRun,
     VectorNote,
 )
 from lmhead_tui.review.disagreement import Decided, in_place_of, merged, substance
@@ -62,10 +63,20 @@ def new_signatures(model: Model, listing: Listing) -> dict[str, Signature]:
         return own == (replace(given, statement=own.statement) if is_blurred else given)
 
     return {
-        given.reviewer: given
+        given.key: given
         for given in listing.signatures
-        if (own := model.review.signatures.get(given.reviewer)) is None
+        if (own := model.review.signatures.get(given.key)) is None
         or (rank(given) >= rank(own) and not is_same(given, own))
+    }
+
+
+def new_runs(model: Model, listing: Listing) -> dict[str, StoredRun]:
+    """A run counts only for the files that were run, so those of another head are of no use."""
+    held = model.review.runs
+    return {
+        given.files_hash: given
+        for given in (listing.runs if listing.head_hash == model.analysis.fingerprint else ())
+        if given.files_hash not in held or given.ran_at > held[given.files_hash].ran_at
     }
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from lmhead_tui.audit.kinship import note_import
 from lmhead_tui.audit.markers import skipped_markers
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.proofs import imported_proofs
@@ -17,6 +18,7 @@ from lmhead_tui.features.importing.options import ImportOptions
 from lmhead_tui.features.importing.records import (
     new_acceptances,
     new_blurs,
+    new_runs,
     new_signatures,
     new_standing,
     new_vector_notes,
@@ -70,9 +72,11 @@ def import_listing(
         new_signatures(model, listing),
         glitches,
         fine,
+        new_runs(model, listing),
     )
     if not options.dry_run:
         model.review.apply(change)
+        note_import(model, listing)
     tally = _tally(held, given, outcomes)
     return Imported(
         source=listing.name,

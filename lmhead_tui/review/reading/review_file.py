@@ -1,5 +1,6 @@
 """lmhead's own review file. The gate trusts it, so nothing in it may come from a default."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -12,6 +13,7 @@ from lmhead_tui.review.decision import (
     Opinion,
     Signature,
     StandingDecision,
+    StoredRun,
     VectorNote,
 )
 from lmhead_tui.review.listing import ListedToken, Listing
@@ -21,9 +23,9 @@ _Object = dict[str, Any]
 _Record = TypeVar("_Record")
 _PARSED_AS = {
     "vector": "id",
-    **dict.fromkeys(["noted_at", "accepted_at", "signed_at"], "decided_at"),
+    **dict.fromkeys(["noted_at", "accepted_at", "signed_at", "ran_at"], "decided_at"),
     **dict.fromkeys(["filter", "rule", "reason", "statement"], "note"),
-    **dict.fromkeys(["head_hash", "review_hash", "weights_hash"], "note"),
+    **dict.fromkeys(["head_hash", "review_hash", "weights_hash", "files_hash"], "note"),
 }
 """The field of a table's row whose syntax a key has, where that is not its own."""
 
@@ -41,8 +43,11 @@ def review_listing(whole: _Object, name: str) -> Listing:
         head_hash=str(whole.get("head_hash")),
         criteria=criteria if isinstance(criteria, dict) else {},
         is_review=True,
+        head_sketch=str(whole.get("head_sketch") or "") or None,
+        vocabulary_hash=str(whole.get("vocabulary_hash")),
+        hub_id=str(whole.get("model")) if whole.get("revision") else None,
     )
-    if _field(whole, "format_version", "top", required=False) in (None, 1):
+    if (version := _field(whole, "format_version", "top", required=False)) in (None, 1):
         return listing
     return replace(
         listing,
@@ -51,6 +56,7 @@ def review_listing(whole: _Object, name: str) -> Listing:
         signatures=records("signatures", "signature", _signature),
         proven_glitches=records("proven_glitches", "proven glitch", _proof),
         proven_fine=records("proven_fine", "token proven fine", _proof),
+        runs=[] if version == 2 else records("runs", "run", _run),
     )
 
 
@@ -110,10 +116,12 @@ def _vector_note(record: _Object, place: str) -> tuple[int, VectorNote]:
 
 def _standing(record: _Object, place: str) -> StandingDecision:
     required = ("filter", "verdict", "note", "reviewer", "decided_at")
+    shown = json_array(record, "shown") if "shown" in record else []
     return StandingDecision(
         **{key: _field(record, key, place) for key in required},
         **{key: _field(record, key, place, False) for key in ("category", "root_cause")},
         **_conflict(record, place),
+        shown=tuple(_field({"hash": one}, "hash", place) for one in shown),
     )
 
 
@@ -126,13 +134,14 @@ def _acceptance(record: _Object, place: str) -> Acceptance:
     rule, *rest = _fields(record, place, "rule", "head_hash", "reason", "reviewer", "accepted_at")
     if (severity := record.get("severity", "error")) not in ("error", "warning"):
         raise BadRowError(place, "its severity is neither error nor warning")
-    return replace(Acceptance(rule, tuple(tokens), *rest), severity=severity)
+    files_hash = _field(record, "files_hash", place, False) or ""
+    return replace(Acceptance(rule, tuple(tokens), *rest), severity=severity, files_hash=files_hash)
 
 
 def _signature(record: _Object, place: str) -> Signature:
     required = ("head_hash", "review_hash", "reviewer", "signed_at")
     return Signature(
-        statement=_field(record, "statement", place, False) or "",
+        **{key: _field(record, key, place, False) or "" for key in ("statement", "files_hash")},
         **{key: _field(record, key, place) for key in required},
     )
 
@@ -142,4 +151,12 @@ def _proof(record: _Object, place: str) -> ListedToken:
     if type(probability) not in (int, float) or not 0 <= record["probability"] <= 1:
         raise BadRowError(place, "its probability is not a number from 0 to 1")
     weights_hash = _field(record, "weights_hash", place)
-    return replace(_token(record, place), probability=probability, weights_hash=weights_hash)
+    entry = replace(_token(record, place), probability=probability, weights_hash=weights_hash)
+    return replace(entry, in_words=record.get("in_words") is True)
+
+
+def _run(record: _Object, place: str) -> StoredRun:
+    if not isinstance(result := record.get("result"), dict):
+        raise BadRowError(place, "it lacks its result")
+    files_hash, ran_at = _fields(record, place, "files_hash", "ran_at")
+    return StoredRun(files_hash, json.dumps(result), ran_at)
