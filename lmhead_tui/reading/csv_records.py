@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -12,6 +13,7 @@ from lmhead_tui.reading.records import KNOWN_FIELDS, Records
 from lmhead_tui.reading.tables import SEPARATORS, TITLE_LINES
 
 _ROWS_AT_ONCE = 512
+_COLUMN_NAMES = re.compile(r'[\w"]*+(?:[,;\t][\w"]*+)*+\n')
 
 
 def csv_records(pieces: Iterable[str]) -> Iterator[Records]:
@@ -33,10 +35,17 @@ def csv_records(pieces: Iterable[str]) -> Iterator[Records]:
         for line, cells in batch:
             if not header and line <= TITLE_LINES and not KNOWN_FIELDS.isdisjoint(_names(cells)):
                 header = _names(cells)
-                values = [{"title": one} for one in values] + [None]
+                # What stands above the header is a title: it is text, but no example.
+                values = [*({"title": one} for one in values), None]
             else:
                 values.append(_record(header, cells))
         yield Records(values, [line for line, _ in batch])
+
+
+def starts_with_header(text: str) -> bool:
+    """Say whether a text's first line is nothing but column names, one of them a known field."""
+    first = _COLUMN_NAMES.match(text)
+    return bool(first and not KNOWN_FIELDS.isdisjoint(re.findall(r"\w+", first[0].lower())))
 
 
 def _names(cells: list[str]) -> list[str]:

@@ -13,8 +13,8 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.reading.binary import BinaryFormat, array_ids, binary_format, seekable, table_rows
 from lmhead_tui.reading.blocks import MAX_RECORD_CHARACTERS, TOO_LONG, LimitError
-from lmhead_tui.reading.csv_records import csv_records
-from lmhead_tui.reading.files import BAD_BYTES, blocks_of, decoded, path_of
+from lmhead_tui.reading.csv_records import csv_records, starts_with_header
+from lmhead_tui.reading.files import BAD_BYTES, STANDARD_INPUT, blocks_of, decoded, path_of
 from lmhead_tui.reading.json_records import document_records, line_records
 from lmhead_tui.reading.records import Part, Parts, RecordReader, Records, Render
 from lmhead_tui.wording import counted
@@ -267,7 +267,8 @@ def _format_of(name: str, start: str) -> Format:
         if _ONLY_IDS.fullmatch(start) and start.strip(" \t\n,"):
             return "ids"
         if not (_STARTS_AS_JSON.match(start) or _LINES_OF_IDS.fullmatch(start)):
-            return "csv" if suffix else "text"
+            is_piped_table = name == STANDARD_INPUT and starts_with_header(start)
+            return "csv" if suffix or is_piped_table else "text"
     return "jsonl" if suffix != "json" and _FIRST_LINE_IS_WHOLE.match(start) else "json"
 
 

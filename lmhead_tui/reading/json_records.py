@@ -76,7 +76,7 @@ def document_records(pieces: Iterable[str], broken: OnBroken) -> Iterator[Record
         lines = _as_strict_json(block).split("\n")
         for line, text in enumerate(lines, first):
             try:
-                parser.send(f"{text} ".encode(errors="replace"))
+                parser.send(f"{text}\n".encode(errors="replace"))
             except (ijson.JSONError, ValueError, SystemError):  # The last is for a huge number.
                 broken(line)
                 yield from builder.finished(line)

@@ -10,6 +10,7 @@ import zipfile
 from contextlib import suppress
 
 import numpy as np
+import pandas
 import pyarrow as pa
 import pytest
 from pyarrow import feather, ipc, parquet
@@ -61,6 +62,12 @@ STORED = {
     "utf-16.jsonl": lambda path: path.write_text(JSONL.decode(), "utf-16"),
     "indented.jsonl": lambda path: path.write_text(json.dumps(RECORDS, indent=1)),
     "wrapped.json": lambda path: path.write_text(json.dumps({"data": RECORDS})),
+    "with-nan.json": lambda path: path.write_text(
+        json.dumps([one | {"n": float("nan"), "url": "\udc00"} for one in RECORDS])
+    ),
+    "plain.csv": lambda path: path.write_text(pandas.DataFrame(RECORDS).to_csv(), "utf-8"),
+    "excel.csv": lambda path: pandas.DataFrame(RECORDS).to_csv(path, sep=";", encoding="utf-8-sig"),
+    "tabs.tsv.gz": lambda path: pandas.DataFrame(RECORDS).to_csv(path, sep="\t", quoting=1),
     "a.parquet": lambda path: parquet.write_table(TABLE, path, row_group_size=2),
     "a.feather": lambda path: feather.write_feather(TABLE, path),
     "a.arrow": arrow_stream,
@@ -174,9 +181,33 @@ def test_token_ids_in_arrays_and_lines(
     assert run.json["files"][0]["how_read"] == ["Its numbers were read as token ids."]
 
 
+@pytest.mark.parametrize(
+    ("content", "read"),
+    [
+        ('text\n"dedent|""\'x"\n', ["dedent|\"'x"]),
+        ("text\na, b; c\n", ["a, b; c"]),
+        ('My data\n\nid;Text\n1;"a; b, ""c"""\n', ["My data", "1", 'a; b, "c"']),
+        ('no,header\n"a ""b""",c\n', ["no", "header", 'a "b"', "c"]),
+        ("text,text,\na,b,c,d\n", ["a", "b", "c", "d"]),
+        ('name,input_ids\na,"[3, 4]"\n', [[3, 4]]),
+        ("messages\n\"[{'role': 'user', 'content': 'a'}]\"\n", ["a"]),
+        pytest.param("text\n" + "a" * 200_000, ["a" * 200_000], id="a long cell"),
+    ],
+)
+def test_csv_is_read_by_its_cells(tmp_path, content, read):
+    (tmp_path / "a.csv").write_text(content)
+    assert parts(tmp_path / "a.csv") == read
+
+
+def test_a_document_keeps_the_words_that_json_lacks_inside_its_strings(tmp_path):
+    texts = ["[1, NaN, -Infinity]", "\\ud800", "😀"]
+    (tmp_path / "a.json").write_text(json.dumps([float("-inf"), *texts]))
+    assert parts(tmp_path / "a.json") == texts
+
+
 def test_token_ids_in_a_text_are_remarked_on(lmhead, tiny_model, tmp_path):
-    (tmp_path / "a.csv").write_text(f'name,input_ids\na,"[{CAT}, {GLITCH}, 5, 6]"\n')
-    assert "has lists of numbers" in lmhead("scan", tiny_model, tmp_path / "a.csv").err
+    (tmp_path / "b.txt").write_text(f"ids: [{CAT}, {GLITCH}, 5, 6]\n")
+    assert "has lists of numbers" in lmhead("scan", tiny_model, tmp_path / "b.txt").err
     (tmp_path / "a.txt").write_text("1 2 3 4 5 6")
     texts = check_texts([tmp_path / "a.txt"], silent)
     assert text_of(texts) == "1 2 3 4 5 6"
