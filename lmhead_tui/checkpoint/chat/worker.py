@@ -21,13 +21,18 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 
 class _GenerationTag(Extension):
-    """transformers marks the assistant's words with {% generation %}, which prints its body."""
+    """transformers marks the assistant's words with {% generation %}, which prints its body.
+
+    The body stands between the variables `mask_start` and `mask_end`, which are usually not set.
+    """
 
     tags = {"generation"}  # noqa: RUF012
 
     def parse(self, parser: Parser) -> nodes.Node:
         next(parser.stream)
-        return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True))
+        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+        start, end = (nodes.Output([nodes.Name(one, "load")]) for one in ("mask_start", "mask_end"))
+        return nodes.Scope([start, *body, end])
 
 
 def _raise_exception(message: str) -> NoReturn:
