@@ -12,7 +12,7 @@ import numpy as np
 from tokenizers import Tokenizer, models
 
 from benchmarks.measuring import empty_folders, print_headings, print_row
-from lmhead_tui.analysis.in_memory import memory_origin
+from lmhead_tui.analysis.in_memory import head_origin
 from lmhead_tui.audit.decisions import decide
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, model_from
@@ -25,7 +25,7 @@ def generated_model() -> Model:
     words = map("".join, islice(product(string.ascii_lowercase, repeat=4), ROWS))
     tokenizer = Tokenizer(models.WordLevel(dict(zip(words, count())), "aaaa"))
     head = np.random.default_rng(0).normal(size=(ROWS, WIDTH)).astype(np.float32)
-    return model_from(memory_origin("generated", head, tokenizer), Settings("cpu"))
+    return model_from(head_origin("generated", head, tokenizer), Settings("cpu"))
 
 
 def cpu_ms(step: Callable[[], object], repeats: int = REPEATS) -> str:

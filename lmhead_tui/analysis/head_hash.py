@@ -29,9 +29,10 @@ def current_hash(span: Sequence[Any] | None, by_head: Callable[[], str], progres
 
 def file_identities(location: Location) -> list[tuple[int, int]]:
     """They change when weights are replaced by any means, but also on a chmod or a new link."""
-    if location.revision is not None:
-        return []
-    with reading(path := Path(location.name)):
-        return [
-            (status.st_ino, status.st_ctime_ns) for status in map(Path.stat, weight_paths(path))
-        ]
+    identities = []
+    for path in (Path(part.name) for part in location.parts if part.revision is None):
+        with reading(path):
+            identities += [
+                (one.st_ino, one.st_ctime_ns) for one in map(Path.stat, weight_paths(path))
+            ]
+    return identities

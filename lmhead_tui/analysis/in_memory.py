@@ -1,44 +1,65 @@
-"""A head and a tokenizer that are already in memory."""
+"""The origins of what a caller holds in memory, about which nothing is cached."""
 
-from functools import cache, partial
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import uuid4
 
-import torch
-
-from lmhead_tui.analysis.origin import MemoryOrigin
-from lmhead_tui.checkpoint.chat.settings import ChatSettings
-from lmhead_tui.checkpoint.chat.template import ChatTemplate
-from lmhead_tui.checkpoint.facts import HeadFacts
-from lmhead_tui.checkpoint.head import Head
-from lmhead_tui.checkpoint.rows import TensorRows
-from lmhead_tui.checkpoint.stored import check_shape, fingerprint
-from lmhead_tui.checkpoint.tokenizer.loading import from_memory
+from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.analysis.result import Analysis
+from lmhead_tui.cache.entry import Contents
+from lmhead_tui.cache.slots import Slot
+from lmhead_tui.checkpoint.facts import Location, ReadOptions
+from lmhead_tui.checkpoint.memory_source import HeadSource, MemorySource, undisturbed
+from lmhead_tui.checkpoint.model_source import ModelSource
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.progress import Progress, silent
 
 
-def memory_origin(name: str, head: object, tokenizer: object) -> MemoryOrigin:
-    try:
-        matrix = torch.as_tensor(head)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise LmheadError(f"The head must be a tensor, not a {type(head).__name__}.") from error
-    if matrix.ndim != 2 or not matrix.is_floating_point() or matrix.is_meta:
+class _MemoryOrigin(Origin):
+    def __init__(self, name: str, source: ModelSource) -> None:
+        super().__init__(Location(name, None, f"memory:{uuid4()}"), source.options)
+        self._held = source
+        self._analysis: Analysis | None = None
+        self.has_weights = True
+
+    @property
+    def source(self) -> ModelSource:
+        return self._held
+
+    def checkpoint(self) -> Location:
+        held = "a model in memory" if self.source.is_whole else "only its head"
         raise LmheadError(
-            "The head must be a floating-point matrix with a row for each token, not "
-            f"{matrix.dtype} of shape {list(matrix.shape)} on {matrix.device}."
+            f"This needs the whole model's files, and {held} was given. "
+            "Save the model to a folder, and open that."
         )
-    check_shape(*matrix.shape)
-    rows = TensorRows(matrix)
-    dtype = str(matrix.dtype).removeprefix("torch.")
-    facts = HeadFacts("head", "memory", "It was given as a tensor.", False, dtype)
-    opened = Head(rows, facts, cache(partial(fingerprint, rows)), lambda progress: None)
-    return MemoryOrigin(name, opened, from_memory(tokenizer), _chat_settings(tokenizer))
+
+    def cached_analysis(self) -> Analysis | None:
+        return self._analysis
+
+    def analysis(self, device: str, progress: Progress = silent) -> Analysis:
+        self._analysis = self._analysis or self._analyse(device, progress)
+        return self._analysis
+
+    def keep(self, place: Slot, contents: Contents) -> None:
+        """Weights in memory can change at any time, so they leave nothing in the cache."""
+
+    def _is_gone(self) -> bool:
+        return True
 
 
-def _chat_settings(tokenizer: object) -> ChatSettings:
-    """Only transformers' tokenizers know their eos token and templates."""
-    eos, held = (getattr(tokenizer, name, None) for name in ("eos_token", "chat_template"))
-    named = {"eos_token": str(eos)} if eos else {}
-    sources = held.values() if isinstance(held, dict) else [held]
-    templates = [
-        ChatTemplate(one, "the tokenizer", named) for one in sources if isinstance(one, str)
-    ]
-    return ChatSettings(tuple(templates), named)
+def head_origin(name: str, head: object, tokenizer: object) -> Origin:
+    """The origin of a head and a tokenizer alone."""
+    return _MemoryOrigin(name, HeadSource(head, tokenizer))
+
+
+@contextmanager
+def model_origin(
+    model: object, tokenizer: object, options: ReadOptions | None = None
+) -> Iterator[Origin]:
+    """The origin of a transformers or PEFT model as it is now, for the length of the block.
+
+    The model is in eval mode meanwhile. Afterwards its modes and the random state are restored.
+    """
+    source = MemorySource(model, tokenizer, options or ReadOptions())
+    with undisturbed(source.loaded):
+        yield _MemoryOrigin(source.files.label, source)

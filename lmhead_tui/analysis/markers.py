@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lmhead_tui.analysis.origin import MemoryOrigin, Origin
+from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.checkpoint.chat.sandbox import Sandbox, TemplateError
-from lmhead_tui.checkpoint.chat.settings import ChatSettings, read_chat_settings
+from lmhead_tui.checkpoint.chat.settings import ChatSettings
 from lmhead_tui.checkpoint.chat.template import ChatTemplate
 from lmhead_tui.checkpoint.chat.turns import Turns, probe_turns
 from lmhead_tui.errors import LmheadError
@@ -80,9 +80,7 @@ class Chat:
 
 
 def read_chat(origin: Origin, progress: Progress = silent) -> Chat:
-    if isinstance(origin, MemoryOrigin):
-        return Chat(ChatSettings(), (), None)
-    settings = read_chat_settings(origin.location, origin.options, progress)
+    settings = origin.source.settings(progress)
     rendered, fault = [], None
     with Sandbox() as sandbox:
         for template in settings.templates[:MAX_TEMPLATES]:
@@ -113,8 +111,6 @@ def markers_of(
         roles = _roles(read_chat(origin, progress), vocabulary)
         return Contents({"roles": sorted(roles.items())}, {})
 
-    if isinstance(origin, MemoryOrigin):
-        return _roles(Chat(origin.chat, (), None), vocabulary)
     with suppress(LmheadError):
         return dict(
             origin.derived("markers", _VERSION, origin.location.stamp, compute).facts["roles"]

@@ -13,7 +13,8 @@ from lmhead_tui.analysis.result import FORMAT_VERSION, Analysis, from_entry, to_
 from lmhead_tui.cache.entry import Contents, Entry
 from lmhead_tui.cache.slots import Slot, cache_key, locked, slot
 from lmhead_tui.checkpoint.facts import ChangedFilesError, Location, ReadOptions
-from lmhead_tui.checkpoint.locate import locate
+from lmhead_tui.checkpoint.locate import locate_tokenizer, relocate
+from lmhead_tui.checkpoint.model_source import ModelSource, source_at
 from lmhead_tui.checkpoint.tokenizer.detection import is_tokenizer_alone
 from lmhead_tui.detect.glitch.result import SCORE_VERSION
 from lmhead_tui.errors import LmheadError
@@ -21,18 +22,17 @@ from lmhead_tui.progress import Progress, silent
 from lmhead_tui.spectrum.result import Spectrum
 
 if TYPE_CHECKING:
-    from lmhead_tui.checkpoint.chat.settings import ChatSettings
     from lmhead_tui.checkpoint.head import Head
     from lmhead_tui.checkpoint.tokenizer.loading import TokenizerSource
 
 
 class Origin:
-    """A checkpoint, and how to read it. Only `head` and `tokenizer` load anything heavy."""
+    """The handle of one model: its source, and all that is cached about it."""
 
     def __init__(self, location: Location, options: ReadOptions, refresh: bool = False) -> None:
         self.location = location
         self.options = options
-        other = locate(options.tokenizer, refresh=refresh) if options.tokenizer else None
+        other = locate_tokenizer(options.tokenizer, refresh) if options.tokenizer else None
         self._tokenizer_location = other
         choices = options.tensor, options.fold_norm
         tokenizer = other and (other.weights_stamp, other.inputs_stamp)
@@ -41,6 +41,7 @@ class Origin:
         # The key is kept in the entry, not in its name, so an outdated entry's SVD can be reused.
         settings = *choices, other and other.name, SCORE_VERSION
         self._slot = slot(location.weights_stamp, ANALYSIS, FORMAT_VERSION, *settings)
+        self._source = source_at(location, options)
         self._head: Head | None = None
         self._tokenizer: TokenizerSource | None = None
         self._opened_entry: Entry | None = None
@@ -48,6 +49,22 @@ class Origin:
         self._confirmed = False
         """Whether the head has been hashed by this process."""
         self._identities: list[tuple[int, int]] = []
+
+    @property
+    def source(self) -> ModelSource:
+        """The model's settings, files and tensors, which are read alike wherever they are kept."""
+        return self._source
+
+    @cached_property
+    def adapter_hash(self) -> str | None:
+        """Tells an adapter from its base and from other adapters, which may have the same head."""
+        if not self.location.base:
+            return None
+
+        def compute() -> Contents:
+            return Contents({"hash": self.source.adapter_hash()}, {})
+
+        return self.derived("adapter", 1, file_identities(self.location), compute).facts["hash"]
 
     @property
     def stamps(self) -> list[str]:
@@ -75,15 +92,13 @@ class Origin:
     def head(self, progress: Progress = silent) -> "Head":
         self.require_weights()
         self.refuse_changed_files()
-        self._head = self._head or self._open_head(progress)
+        self._head = self._head or self.source.head(progress)
         return self._head
 
     def tokenizer(self, progress: Progress = silent) -> "TokenizerSource":
-        from lmhead_tui.checkpoint.tokenizer.loading import load_tokenizer
-
         if self._tokenizer is None:
             self.refuse_changed_files()
-            self._tokenizer = load_tokenizer(self.location, self.options, progress)
+            self._tokenizer = self.source.tokenizer(progress)
         return self._tokenizer
 
     def cached_analysis(self) -> Analysis | None:
@@ -104,6 +119,7 @@ class Origin:
         if entry and not self._has_head_of(entry, progress):
             forget_results(self.location)
             self._head = self._tokenizer = self._opened_entry = None
+            self._source = source_at(self.location, self.options)
         self._confirmed = True
 
     def derived(
@@ -136,7 +152,7 @@ class Origin:
 
     def _open_entry(self, entry: Entry) -> Analysis:
         self._opened_entry, self._identities = entry, file_identities(self.location)
-        return replace(from_entry(entry), location=self.location)
+        return from_entry(entry, self.location)
 
     def _is_current(self, entry: Entry) -> bool:
         return bool(entry.facts["key"] == self.key)
@@ -170,29 +186,24 @@ class Origin:
         """The spectrum of the same matrix, cached before a config or the tokenizer was edited."""
         earlier = self._slot.read()
         if earlier and earlier.facts.get("matrix") == head.matrix_key:
-            return from_entry(earlier).spectrum
+            return from_entry(earlier, self.location).spectrum
         return None
 
-    def _open_head(self, progress: Progress) -> "Head":
-        from lmhead_tui.checkpoint.head import open_head
-
-        return open_head(self.location, self.options, progress)
-
     def _has_head_of(self, entry: Entry, progress: Progress) -> bool:
-        if self.location.revision is not None or "span" not in entry.facts:
+        if all(part.revision for part in self.location.parts) or "span" not in entry.facts:
             return True  # A Hub commit cannot change, and a tokenizer alone has no head.
+        fresh = source_at(self.location, self.options)
         found = current_hash(
-            entry.facts["span"], lambda: self._open_head(progress).fingerprint(), progress
+            entry.facts["span"], lambda: fresh.head(progress).fingerprint(), progress
         )
         return found == entry.facts["fingerprint"]
 
     def _present_location(self) -> Location:
-        is_fixed = self.location.revision or self._is_gone()
-        return self.location if is_fixed else locate(self.location.name)
+        return self.location if self._is_gone() else relocate(self.location)
 
     def _is_gone(self) -> bool:
         """As a temporary folder may be. What is open or cached still serves."""
-        return not self.location.revision and not os.path.lexists(self.location.name)
+        return any(not (one.revision or os.path.lexists(one.name)) for one in self.location.parts)
 
     def refuse_changed_files(self) -> None:
         """Raise if the head or the vocabulary on this disk is no longer the one that was opened."""
@@ -233,35 +244,9 @@ class Origin:
     def _take_in(self, now: Location) -> None:
         other = self._tokenizer_location
         if other and not other.revision and os.path.lexists(other.name):
-            if (present := locate(other.name)).inputs_stamp != other.inputs_stamp:
+            if (present := relocate(other)).inputs_stamp != other.inputs_stamp:
                 raise ChangedFilesError(other.name)
             self._tokenizer_location = present
+        if now != self.location or other:
+            self._source = source_at(now, self.options)
         self.location = now
-
-
-class MemoryOrigin(Origin):
-    """A head and a tokenizer that the caller holds. Nothing about them is cached."""
-
-    def __init__(
-        self, name: str, head: "Head", tokenizer: "TokenizerSource", chat: "ChatSettings"
-    ) -> None:
-        super().__init__(Location(name, None, f"memory:{head.fingerprint()}"), ReadOptions())
-        self._head, self._tokenizer = head, tokenizer
-        self.chat = chat
-        """As much as the tokenizer object knows."""
-        self.has_weights = True
-
-    def checkpoint(self) -> Location:
-        raise LmheadError(
-            "This needs the whole model, and only its head was given. "
-            "Save the model to a folder, and open that."
-        )
-
-    def analysis(self, device: str, progress: Progress = silent) -> Analysis:
-        return self._analyse(device, progress)
-
-    def keep(self, place: Slot, contents: Contents) -> None:
-        """A tensor in memory leaves nothing in the cache."""
-
-    def _is_gone(self) -> bool:
-        return True

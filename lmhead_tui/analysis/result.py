@@ -68,7 +68,6 @@ class Analysis:
 
 def to_contents(analysis: Analysis) -> Contents:
     facts: dict[str, Any] = {
-        "location": asdict(analysis.location),
         "fingerprint": analysis.fingerprint,
         "notes": analysis.notes,
     }
@@ -90,7 +89,7 @@ def to_contents(analysis: Analysis) -> Contents:
     return Contents(facts, arrays)
 
 
-def from_entry(entry: Entry) -> Analysis:
+def from_entry(entry: Entry, location: Location) -> Analysis:
     def arrays_of(part: type) -> dict[str, Any]:
         return {field: entry.array(name) for field, name in _array_names(part).items()}
 
@@ -108,9 +107,9 @@ def from_entry(entry: Entry) -> Analysis:
             glitches=Glitches(**facts["glitches"], **arrays_of(Glitches)),
         )
     return Analysis(
-        location=Location(**facts["location"]),
+        location=location,
         fingerprint=facts["fingerprint"],
-        notes=tuple(facts["notes"]),
+        notes=(*location.notes, *facts["notes"]),
         vocabulary=Vocabulary(entry.array("vocabulary.blob").tobytes(), **arrays_of(Vocabulary)),
         forms=Forms(**arrays_of(Forms)),
         weights=weights,

@@ -2,16 +2,17 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from lmhead_tui.analysis.origin import MemoryOrigin, Origin
+from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.analysis.weights_scan import WeightsScan, scan_weights, stored_scan
 from lmhead_tui.checkpoint.facts import Location
 from lmhead_tui.checkpoint.files import weight_files
 from lmhead_tui.checkpoint.hub.refs import split_hub_name
-from lmhead_tui.checkpoint.locate import locate
+from lmhead_tui.checkpoint.locate import locate_tokenizer
 from lmhead_tui.checkpoint.names import is_companion
 from lmhead_tui.checkpoint.repair_record import RECORD_FILE
 from lmhead_tui.checkpoint.source import open_source, reading
@@ -24,12 +25,18 @@ def weights_hash(origin: Origin) -> str | None:
 
     The head's hash will not do: a fine-tune with a frozen head has that of its base.
     """
-    if isinstance(origin, MemoryOrigin):
+    if not origin.source.locations:
         return None
-    if origin.location.revision:
-        return _commit(origin.location)
-    location = origin.location
-    digests = (stored_scan(location) or scan_weights(origin.checkpoint())).digests
+    whole = _weights_hash(origin, origin.source.locations[0])
+    return f"{whole}+adapter:{origin.adapter_hash}" if origin.adapter_hash else whole
+
+
+def _weights_hash(origin: Origin, location: Location) -> str:
+    if location.revision:
+        return _commit(location)
+    if not (scan := stored_scan(location)):
+        origin.refuse_changed_files()
+    digests = (scan or scan_weights(location)).digests
     joined = "".join(sorted(digests[name] for name in weight_files(location)))
     return f"sha256:{hashlib.sha256(bytes.fromhex(joined)).hexdigest()}"
 
@@ -48,10 +55,10 @@ def stored_files_hash(origin: Origin) -> str | None:
 
 
 def _files_hash(origin: Origin, scan: Callable[[Location], WeightsScan | None]) -> str | None:
-    if isinstance(origin, MemoryOrigin):
+    if not origin.source.locations:
         return None
     parts: list[object] = []
-    for location in (origin.location,):
+    for location in origin.source.locations:
         if location.revision:
             parts.append(_commit(location))
         elif scanned := scan(location):
@@ -59,7 +66,7 @@ def _files_hash(origin: Origin, scan: Callable[[Location], WeightsScan | None]) 
         else:
             return None
     if origin.options.tokenizer:
-        other = locate(origin.options.tokenizer)
+        other = locate_tokenizer(origin.options.tokenizer)
         parts.append(_commit(other) if other.revision else _small_files(other, with_named=True))
     return f"files:{hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()}"
 
@@ -81,7 +88,7 @@ def _small_files(location: Location, with_named: bool = False) -> dict[str, str]
             files = [file for file in companion_paths(path) if file.name != RECORD_FILE]
         if with_named and source.chosen and not is_companion(source.chosen):
             files.append(path)
-        return {str(file.relative_to(source.folder)): _digest(file) for file in files}
+        return {os.path.relpath(file, source.folder): _digest(file) for file in files}
 
 
 def _digest(path: Path) -> str:

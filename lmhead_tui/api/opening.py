@@ -22,6 +22,7 @@ def open_audit(
     device: str = "auto",
     tensor: str | None = None,
     tokenizer: File | None = None,
+    base: File | None = None,
     fold_norm: bool = False,
     trust_remote_code: bool = False,
     refresh: bool = False,
@@ -30,7 +31,7 @@ def open_audit(
     progress: Progress = notebook_progress,
 ) -> Audit:
     """Analyses a Hub id, id@revision, folder, weights file or tokenizer, unless it is cached."""
-    read = ReadOptions(tensor, _name(tokenizer), fold_norm, trust_remote_code)
+    read = ReadOptions(tensor, _name(tokenizer), fold_norm, trust_remote_code, _name(base))
     settings = Settings(device, read, refresh, paths(lexicon))
     return Audit(open_model(os.fspath(model), settings, progress), reveal, progress)
 
@@ -47,10 +48,10 @@ def audit_tensor(
     progress: Progress = notebook_progress,
 ) -> Audit:
     """Analyses a (tokens, width) tensor or array, with a transformers or tokenizers tokenizer."""
-    from lmhead_tui.analysis.in_memory import memory_origin
+    from lmhead_tui.analysis.in_memory import head_origin
 
     settings = Settings(device, lexicons=paths(lexicon))
-    origin = memory_origin(name, head, tokenizer)
+    origin = head_origin(name, head, tokenizer)
     return Audit(model_from(origin, settings, progress), reveal, progress)
 
 

@@ -32,7 +32,7 @@ class Settings:
 
 
 def find_origin(name: str, settings: Settings, progress: Progress = silent) -> Origin:
-    location = locate(name, refresh=settings.refresh, progress=progress)
+    location = locate(name, base=settings.read.base, refresh=settings.refresh, progress=progress)
     return Origin(location, settings.read, settings.refresh)
 
 

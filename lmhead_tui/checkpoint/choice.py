@@ -24,7 +24,7 @@ class Choice:
 
 
 def choose_head(checkpoint: Checkpoint, progress: Progress) -> Choice:
-    weights, config, base_model = checkpoint.weights, checkpoint.config, checkpoint.base_model
+    weights, config = checkpoint.weights, checkpoint.config
     if checkpoint.fixed_names:
         return _choose_fixed(weights, checkpoint.fixed_names, progress)
     # Saving drops a tied head from its shard, and some indexes go on listing it.
@@ -33,9 +33,9 @@ def choose_head(checkpoint: Checkpoint, progress: Progress) -> Choice:
     if not roles.head_names(weights.names):
         weights.look_beyond_index(progress)
     names = weights.names
-    choice = _choose(weights, config, base_model, progress)
+    choice = _choose(weights, config, progress)
     # Opening a shard may have shown the index to be stale.
-    return choice if weights.names == names else _choose(weights, config, base_model, progress)
+    return choice if weights.names == names else _choose(weights, config, progress)
 
 
 def _choose_fixed(weights: Weights, names: FixedNames, progress: Progress) -> Choice:
@@ -65,11 +65,10 @@ def choose_named(weights: Weights, config: Config, name: str, progress: Progress
     return Choice(weights.tensor(found, progress), "named by --tensor", tied)
 
 
-def _choose(weights: Weights, config: Config, base_model: str | None, progress: Progress) -> Choice:
+def _choose(weights: Weights, config: Config, progress: Progress) -> Choice:
     if roles.has_lora_on_head(weights.names):
-        adapted = f"the head of {base_model}" if base_model else "this head"
         raise LmheadError(
-            f"A LoRA changes {adapted}, so no stored matrix is the head that the model uses. "
+            "A LoRA changes this head, so no stored matrix is the head that the model uses. "
             "Merge the adapter (merge_and_unload in PEFT), save the result, and open that."
         )
     heads = [
@@ -78,10 +77,7 @@ def _choose(weights: Weights, config: Config, base_model: str | None, progress: 
         if not roles.has_common_name(name) or _spans_vocabulary(name, weights, config, progress)
     ]
     if heads:
-        reason = "the adapter's saved head" if base_model else "the stored head"
-        return Choice(weights.tensor(_only(heads), progress), reason, tied=False)
-    if base_model:
-        raise _headless_adapter(weights.names, base_model)
+        return Choice(weights.tensor(_only(heads), progress), "the stored head", tied=False)
     embeddings = roles.embedding_names(weights.names)
     _require_all_shards(weights)
     if config.ties_head is False or not embeddings:
@@ -171,13 +167,3 @@ def _spans_vocabulary(name: str, weights: Weights, config: Config, progress: Pro
     ]
     tokens = min(sizes, default=0)
     return not tokens or tokens / 2 < tensor.shape[0] < tokens * 2 or tokens in tensor.shape
-
-
-def _headless_adapter(names: list[str], base_model: str) -> LmheadError:
-    message = f"This is an adapter with no head of its own. Open its base model, {base_model}."
-    if any(roles.embedding_names(name.split(".")) for name in names):
-        message += (
-            " The adapter changes the embedding, so if the base model's head is tied to that, "
-            "merge the adapter (merge_and_unload in PEFT) and open the result instead."
-        )
-    return LmheadError(message)

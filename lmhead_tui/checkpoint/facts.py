@@ -1,6 +1,6 @@
 """What is known of a checkpoint, free of torch so that it can be read from the cache."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lmhead_tui.cache.slots import base_stamp
 from lmhead_tui.errors import LmheadError
@@ -37,6 +37,15 @@ class Location:
     """Changes whenever any of the weights, configs, templates or tokenizer files does."""
     inputs_stamp: str = ""
     """Changes with those files and settings beside the weights that shape the head or tokens."""
+    base: "Location | None" = None
+    """The model that this adapter is applied to. The stamps above cover it too."""
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """How the name that was given led here, where that is not plain."""
+
+    @property
+    def parts(self) -> tuple["Location", ...]:
+        """This location, after that of its base if it has one."""
+        return (self.base, self) if self.base else (self,)
 
     @property
     def weights_stamp(self) -> str:
@@ -50,6 +59,8 @@ class ReadOptions:
     tokenizer: str | None = None
     fold_norm: bool = False
     trust_remote_code: bool = False
+    base: str | None = None
+    """An adapter's base model, in place of the one that its config names."""
 
 
 @dataclass(frozen=True)

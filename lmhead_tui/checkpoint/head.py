@@ -12,13 +12,13 @@ from lmhead_tui.checkpoint.choice import choose_head, choose_named
 from lmhead_tui.checkpoint.embedding import InputEmbedding
 from lmhead_tui.checkpoint.facts import HeadFacts, Location, ReadOptions
 from lmhead_tui.checkpoint.file_rows import FileRows
-from lmhead_tui.checkpoint.formats.opened import open_any
+from lmhead_tui.checkpoint.formats.opened import Checkpoint, open_any
 from lmhead_tui.checkpoint.formats.ranks import refuse_first_rank
 from lmhead_tui.checkpoint.norm import final_gain
 from lmhead_tui.checkpoint.roles import is_whole_matrix, siblings_of
 from lmhead_tui.checkpoint.rows import Rows
 from lmhead_tui.checkpoint.scaled_rows import ScaledRows
-from lmhead_tui.checkpoint.source import open_source
+from lmhead_tui.checkpoint.source import Source, open_source
 from lmhead_tui.checkpoint.stored import check_matrix, fingerprint
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
@@ -46,8 +46,15 @@ class Head:
 
 
 def open_head(location: Location, options: ReadOptions, progress: Progress = silent) -> Head:
+    """Open the head that is stored at a location."""
     source = open_source(location)
-    checkpoint = open_any(source, progress)
+    return read_head(source, open_any(source, progress), options, progress)
+
+
+def read_head(
+    source: Source, checkpoint: Checkpoint, options: ReadOptions, progress: Progress
+) -> Head:
+    """Choose the head among a checkpoint's tensors, and open it."""
     weights, config = checkpoint.weights, checkpoint.config
     if options.tensor:
         choice = choose_named(weights, config, options.tensor, progress)

@@ -4,17 +4,27 @@ import difflib
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from lmhead_tui.cache.slots import model_folder
+from lmhead_tui.cache.slots import cache_key, model_folder, variant_stamp
+from lmhead_tui.checkpoint.adapter.settings import AdapterSettings
 from lmhead_tui.checkpoint.facts import Location, UnreachableError
 from lmhead_tui.checkpoint.formats.table import is_weights
 from lmhead_tui.checkpoint.hub import refs
 from lmhead_tui.checkpoint.hub.cache import cached_commit
 from lmhead_tui.checkpoint.hub_models import holds_weights
-from lmhead_tui.checkpoint.names import is_companion
+from lmhead_tui.checkpoint.names import (
+    ADAPTER_CONFIG,
+    ADAPTER_WEIGHTS,
+    INDEX_SUFFIX,
+    adapter_weights,
+    is_companion,
+)
 from lmhead_tui.checkpoint.ollama import find_ollama_model, is_ollama_name, no_ollama_model
+from lmhead_tui.checkpoint.runs import latest_checkpoint
+from lmhead_tui.checkpoint.source import open_source
 from lmhead_tui.checkpoint.stamps import local_location
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
@@ -27,11 +37,119 @@ _HUB_PAGE = re.compile(
 )
 
 
-def locate(model: str, *, refresh: bool = False, progress: Progress = silent) -> Location:
+def locate(
+    model: str, *, base: str | None = None, refresh: bool = False, progress: Progress = silent
+) -> Location:
     """Pin a folder, a file, an Ollama `name:tag`, or a Hub id with an optional `/path` and `@rev`.
 
-    A Hub id seen before needs no network, unless `refresh` asks for a newer commit.
+    A run's folder stands for its latest checkpoint. An adapter is pinned together with its base,
+    which `base` names if it has moved. A Hub id seen before needs no network, unless `refresh`
+    asks for a newer commit.
     """
+    location = _in_run(_locate(model, refresh, progress))
+    if _is_adapter(location):
+        return _on_base(location, _locate_base(location, base, refresh, progress))
+    if base:
+        note = f"--base is ignored for {location.name}, which is not an adapter."
+        return replace(location, notes=(*location.notes, note))
+    return location
+
+
+def locate_tokenizer(name: str, refresh: bool = False) -> Location:
+    """Pin the place that --tokenizer names. If it is an adapter's folder, its base is not needed."""
+    return _locate(name, refresh, silent)
+
+
+def relocate(location: Location) -> Location:
+    """The present state of the files that were pinned. A Hub commit never changes."""
+    name, commit = location.name, location.revision
+    now = refs.hub_location(name, commit) if commit else _locate_local(Path(name))
+    now = replace(now, notes=location.notes)
+    return _on_base(now, relocate(location.base)) if location.base else now
+
+
+def _in_run(location: Location) -> Location:
+    """The latest checkpoint, if this is a training run's folder with no weights of its own."""
+    names, chosen = _listing(location)
+    if chosen or any(is_weights(name) or name.endswith(INDEX_SUFFIX) for name in names):
+        return location
+    if not (latest := latest_checkpoint(open_source(location).names_below())):
+        return location
+    name = f"{location.name}/{latest}"
+    if location.revision:
+        found = refs.hub_location(name, location.revision)
+        if files := refs.known_files(location):
+            refs.remember_files(found, files)
+    else:
+        found = _locate_local(Path(name))
+    note = f"{location.name} is a training run, so its latest checkpoint, {latest}, was opened."
+    return replace(found, notes=(note,))
+
+
+def _listing(location: Location) -> tuple[list[str], str | None]:
+    """The names in a location's folder, and the one file among them that it names, if any."""
+    # Opening a Hub repo's folder imports the Hub's library, which a cached model can do without.
+    at_root = location.revision and not refs.split_hub_name(location.name)[1]
+    if at_root and (known := refs.known_files(location)):
+        return [name for name in known if "/" not in name], None
+    source = open_source(location)
+    return source.names, source.chosen
+
+
+def _is_adapter(location: Location) -> bool:
+    names, chosen = _listing(location)
+    if chosen:
+        return chosen in (ADAPTER_CONFIG, *ADAPTER_WEIGHTS)
+    if _holds_whole_model(names):
+        return ADAPTER_CONFIG in names and bool(adapter_weights(names))
+    return ADAPTER_CONFIG in names or bool(adapter_weights(names))
+
+
+def _holds_whole_model(names: list[str]) -> bool:
+    others = (name for name in names if name not in ADAPTER_WEIGHTS)
+    return "config.json" in names and any(map(is_weights, others))
+
+
+def _locate_base(
+    adapter: Location, given: str | None, refresh: bool, progress: Progress
+) -> Location:
+    folder = open_source(adapter)
+    settings = AdapterSettings.read(folder, progress)
+    if not adapter_weights(folder.names):
+        raise LmheadError(
+            f"{folder.label} has an {ADAPTER_CONFIG} but no {ADAPTER_WEIGHTS[0]}. Copy or save "
+            "the adapter's weights again."
+        )
+    if not given and not folder.chosen and _holds_whole_model(folder.names):
+        return replace(adapter, notes=())  # transformers puts it on the weights beside it.
+    if not (name := given or settings.base_name):
+        raise LmheadError(f"The adapter {folder.label} names no base model. Name it with --base.")
+    try:
+        found = _locate(name, refresh, progress)
+    except LmheadError as error:
+        remedy = "" if given else " If the base has moved, name it with --base."
+        raise LmheadError(
+            f"The adapter {folder.label} needs its base model, {name}. {error}{remedy}"
+        ) from error
+    if _is_adapter(found) and not _holds_whole_model(_listing(found)[0]):
+        raise LmheadError(
+            f"The base of {folder.label}, {name}, is itself an adapter. Name the whole model "
+            "that it was trained on with --base."
+        )
+    return found
+
+
+def _on_base(adapter: Location, base: Location) -> Location:
+    weights = f"adapter:{cache_key(adapter.weights_stamp, base.weights_stamp)}"
+    return replace(
+        adapter,
+        stamp=variant_stamp(weights, adapter.stamp, base.stamp),
+        inputs_stamp=cache_key(adapter.inputs_stamp, base.inputs_stamp),
+        base=base,
+    )
+
+
+def _locate(model: str, refresh: bool, progress: Progress) -> Location:
     if not model.strip():
         raise LmheadError("No model was given. Give a Hub id, a folder or a weights file.")
     # Links are not followed: the files of a Hub snapshot are links to nameless blobs.

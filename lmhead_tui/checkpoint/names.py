@@ -6,6 +6,8 @@ from pathlib import PurePosixPath
 
 INDEX_SUFFIX = ".index.json"
 TEMPLATES_FOLDER = "additional_chat_templates"
+ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 
 _SHARD = re.compile(r"-(\d+)-of-(\d+)(?=\.\w+$)")
 _VOCABULARY = re.compile(
@@ -33,6 +35,12 @@ def is_tokenizer_part(name: str) -> bool:
 def is_companion(name: str) -> bool:
     """Whether a file is a config, an index or part of the tokenizer."""
     return is_vocabulary(name) or is_settings(name) or name.endswith(INDEX_SUFFIX)
+
+
+def adapter_weights(names: Iterable[str]) -> str | None:
+    """The file among these from which PEFT would load an adapter's weights."""
+    present = set(names)
+    return next((name for name in ADAPTER_WEIGHTS if name in present), None)
 
 
 def suffix_of(name: str) -> str:

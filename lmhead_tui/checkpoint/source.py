@@ -13,7 +13,8 @@ from lmhead_tui.checkpoint.facts import Location
 from lmhead_tui.checkpoint.hub import refs
 from lmhead_tui.checkpoint.hub.cache import cached_files, snapshot_folder
 from lmhead_tui.checkpoint.limits import MAX_JSON_BYTES
-from lmhead_tui.checkpoint.names import is_vocabulary, suffix_of
+from lmhead_tui.checkpoint.names import adapter_weights, is_vocabulary, suffix_of
+from lmhead_tui.checkpoint.runs import run_with_tokenizer
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
 
@@ -139,6 +140,8 @@ class HubSource(Source):
     """Whole files go to Hugging Face's cache, and parts of files to ours."""
 
     def __init__(self, location: Location, at_root: bool = False) -> None:
+        # What is fetched for an adapter does not depend on its base.
+        location = refs.hub_location(location.name, str(location.revision))
         self._repo, file = refs.split_hub_name(location.name)
         file = "" if at_root else file
         self._commit = str(location.revision)
@@ -213,17 +216,28 @@ class HubSource(Source):
 
 
 def open_source(location: Location) -> Source:
-    return LocalSource(Path(location.name)) if location.revision is None else HubSource(location)
+    """The files at a location. For an adapter they are its own, without its base's."""
+    source = LocalSource(Path(location.name)) if location.revision is None else HubSource(location)
+    if location.base:
+        source.chosen = adapter_weights(source.names)
+    return source
 
 
 def open_tokenizer_source(location: Location) -> Source:
-    """The folder of a model's tokenizer. A Hub repo's subfolders may share the one at its root."""
+    """The folder of a model's tokenizer.
+
+    A checkpoint without one uses that of its run or its Hub repo, and an adapter its base's.
+    """
     source = open_source(location)
-    if location.revision is None or any(map(is_vocabulary, source.names)):
+    has_gguf = any(suffix_of(name) == ".gguf" for name in source.names)  # It holds its own.
+    if any(map(is_vocabulary, source.names)) or (has_gguf and not location.base):
         return source
-    ggufs = [name for name in source.names if suffix_of(name) == ".gguf"]  # They have their own.
-    root = HubSource(location, at_root=True)
-    return root if not ggufs and any(map(is_vocabulary, root.names)) else source
+    if location.revision is None:
+        if run := run_with_tokenizer(source.folder):
+            return LocalSource(run)
+    elif any(map(is_vocabulary, (root := HubSource(location, at_root=True)).names)):
+        return root
+    return open_tokenizer_source(location.base) if location.base else source
 
 
 @contextmanager

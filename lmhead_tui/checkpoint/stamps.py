@@ -10,6 +10,7 @@ from lmhead_tui.checkpoint import names
 from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.facts import Location
 from lmhead_tui.checkpoint.formats.table import is_weights
+from lmhead_tui.checkpoint.runs import run_with_tokenizer
 
 _MAX_CHECKSUMMED_BYTES = 1 << 26
 # Of a tokenizer_config.json, what changes no token's id, bytes or kind.
@@ -28,6 +29,10 @@ def local_location(path: Path) -> Location:
     """The present state of a folder, or of a file and what lies beside it. Raises OSError."""
     states = {file: _state(file) for file in companion_paths(path)}
     weights = [(file.name, states.get(file) or _state(file)) for file in weight_paths(path)]
+    # An adapter's config scales its weights, so it counts as one of them.
+    weights += [
+        (file.name, one) for file, one in states.items() if file.name == names.ADAPTER_CONFIG
+    ]
     everything = [(file.name, state) for file, state in states.items()]
     inputs = [(file.name, _input(file, state)) for file, state in states.items() if _is_read(file)]
     stamp = variant_stamp(f"local:{cache_key(str(path), weights)}", everything)
@@ -37,9 +42,12 @@ def local_location(path: Path) -> Location:
 def companion_paths(path: Path) -> list[Path]:
     """The configs, indexes, tokenizer files, templates and code of a checkpoint. Raises OSError."""
     folder = path if path.is_dir() else path.parent
+    files = [*folder.iterdir(), *folder.glob(f"{names.TEMPLATES_FOLDER}/*")]
+    if run := run_with_tokenizer(folder):
+        files += run.iterdir()
     return [
         file
-        for file in sorted([*folder.iterdir(), *folder.glob(f"{names.TEMPLATES_FOLDER}/*")])
+        for file in sorted(files)
         if (names.is_companion(file.name) or file.suffix in (".jinja", ".py")) and file.is_file()
     ]
 
@@ -70,7 +78,7 @@ def _state(file: Path) -> tuple[int, int]:
 
 def _is_read(file: Path) -> bool:
     """Whether reading the head or the vocabulary can involve this file."""
-    read = ("config.json", "adapter_config.json", "tokenizer_config.json")
+    read = ("config.json", "tokenizer_config.json")
     return file.name in read or names.is_tokenizer_part(file.name) or file.suffix == ".py"
 
 

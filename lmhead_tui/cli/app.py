@@ -98,6 +98,10 @@ def _settings(
     tokenizer: Annotated[
         str | None, _reading("--tokenizer", "Take the tokenizer from this id or path.", "SOURCE")
     ] = None,
+    base: Annotated[
+        str | None,
+        _reading("--base", "Put an adapter on this base, if its own has moved.", "MODEL"),
+    ] = None,
     fold_norm: Annotated[
         bool, _reading("--fold-norm", "Multiply the head by the final norm's gain.")
     ] = False,
@@ -109,7 +113,7 @@ def _settings(
         list[Path] | None, _reading("--lexicon", "Add a word list or allow-list.", "FILE")
     ] = None,
 ) -> Settings:
-    read = ReadOptions(tensor, tokenizer, fold_norm, trust_remote_code)
+    read = ReadOptions(tensor, tokenizer, fold_norm, trust_remote_code, base)
     return Settings(device, read, refresh, tuple(lexicon or ()))
 
 

@@ -9,7 +9,7 @@ from lmhead_tui.checkpoint.chat.template import ChatTemplate
 from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.facts import Location, ReadOptions
 from lmhead_tui.checkpoint.formats.shards import find_shards
-from lmhead_tui.checkpoint.locate import locate
+from lmhead_tui.checkpoint.locate import locate_tokenizer
 from lmhead_tui.checkpoint.source import Source, open_source, open_tokenizer_source, reading
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
@@ -59,11 +59,11 @@ def read_chat_settings(
 ) -> ChatSettings:
     from lmhead_tui.checkpoint.tokenizer.named_tokens import numbered_tokens
 
-    source = open_source(location)
+    source = open_source(location.base or location)  # PEFT uses the base's configs.
     if file := _gguf_file(source, progress):
         return _from_gguf(source, file, progress)
     beside_tokenizer = open_tokenizer_source(
-        locate(options.tokenizer) if options.tokenizer else location
+        locate_tokenizer(options.tokenizer) if options.tokenizer else location
     )
     tokenizer_config = beside_tokenizer.json("tokenizer_config.json", progress)
     named = _named_tokens(tokenizer_config)

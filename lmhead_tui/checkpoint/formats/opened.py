@@ -28,8 +28,6 @@ class Checkpoint:
     find_decoder: Callable[[StoredTensor, Progress], Decoder]
     fixed_names: FixedNames | None = None
     """For a format that names the tensors of every model alike."""
-    base_model: str | None = None
-    """Given for an adapter, which holds a head only if it saved one."""
     notes: tuple[str, ...] = ()
 
 
@@ -45,11 +43,4 @@ def with_config_json(
     """For a format that holds only named tensors, with Hugging Face's configs beside them."""
     weights = Weights(source, shards, list_tensors, progress)
     config = Config(source.json("config.json", progress)).about_head()
-    base_model, notes = None, []
-    if shards.files[0].startswith("adapter_model"):
-        named = source.json("adapter_config.json", progress).get("base_model_name_or_path")
-        base_model = str(named or "which adapter_config.json does not name")
-    elif "adapter_config.json" in source.names:
-        notes.append("The adapter that lies beside these weights is left out.")
-    decoder = partial(find_decoder, weights, config)
-    return Checkpoint(weights, config, decoder, base_model=base_model, notes=tuple(notes))
+    return Checkpoint(weights, config, partial(find_decoder, weights, config))

@@ -25,6 +25,7 @@ class Weights:
         self._source, self._shards, self._list_tensors = source, shards, list_tensors
         self._opened: dict[str, dict[str, StoredTensor]] = {}
         self._file_of = dict(shards.index)
+        self._replaced: dict[str, StoredTensor] = {}
         missing = max(missing_shards(shards.files), promised_files - len(shards.files))
         self.missing_files = 0 if shards.index else missing
         """How many files might hold tensors that `names` lacks."""
@@ -33,10 +34,22 @@ class Weights:
 
     @property
     def names(self) -> list[str]:
-        return list(self._file_of)
+        """The name of each tensor."""
+        return list(self._file_of | self._replaced)
+
+    def replace(self, tensors: dict[str, StoredTensor]) -> None:
+        """Let these tensors stand in for the stored ones of the same names, as an adapter's do."""
+        self._replaced |= tensors
+
+    def tensors(self, progress: Progress) -> dict[str, StoredTensor]:
+        """Every tensor that the files hold, whatever the index says."""
+        self._scan(progress)
+        return {name: one for held in self._opened.values() for name, one in held.items()}
 
     def forget_if_absent(self, name: str, progress: Progress) -> None:
         """Drop a name that a stale index lists, once it is sure that no shard holds it."""
+        if name in self._replaced:
+            return
         file = self._file_of[name]
         complete = file in self._shards.files and not missing_shards(self._shards.files)
         if complete and name not in self._open(file, progress):
@@ -45,6 +58,9 @@ class Weights:
                 del self._file_of[name]
 
     def tensor(self, name: str, progress: Progress) -> StoredTensor:
+        """The tensor of one of the `names`. Only its own shard is opened, if the index is right."""
+        if name in self._replaced:
+            return self._replaced[name]
         file = self._file_of[name]
         held = self._open(file, progress) if file in self._shards.files else {}
         if name not in held or held.keys() - self._file_of.keys():

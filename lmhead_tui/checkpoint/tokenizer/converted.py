@@ -49,11 +49,7 @@ def convert_tokenizer(
             "then run it with --trust-remote-code, or name another tokenizer with --tokenizer."
         )
     if not vocabularies and not own_code:
-        base = source.json("adapter_config.json", progress).get("base_model_name_or_path")
-        if (source.folder.parent / "tokenizer.json").is_file():
-            base = source.folder.parent  # A training run may keep it above its checkpoints.
-        example = f", as in --tokenizer {base}" if base else " with --tokenizer"
-        raise LmheadError(f"{source.label} holds no tokenizer. Name one{example}.")
+        raise LmheadError(f"{source.label} holds no tokenizer. Name one with --tokenizer.")
 
     described = not renamed and (
         own_code or any(source.json(file, progress).get(key) for file, key in _CLASS_KEYS)

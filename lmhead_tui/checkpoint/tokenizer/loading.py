@@ -15,7 +15,7 @@ from lmhead_tui.checkpoint import names
 from lmhead_tui.checkpoint.facts import Location, ReadOptions
 from lmhead_tui.checkpoint.formats.shards import find_shards
 from lmhead_tui.checkpoint.limits import MAX_ROWS, MAX_TOKENIZER_BYTES
-from lmhead_tui.checkpoint.locate import locate
+from lmhead_tui.checkpoint.locate import locate_tokenizer
 from lmhead_tui.checkpoint.source import Source, open_tokenizer_source
 from lmhead_tui.checkpoint.tokenizer.converted import convert_tokenizer, has_code
 from lmhead_tui.checkpoint.tokenizer.detection import is_tokenizer_alone, tokenizer_format
@@ -52,7 +52,7 @@ class TokenizerSource:
 def load_tokenizer(
     location: Location, options: ReadOptions, progress: Progress = silent
 ) -> TokenizerSource:
-    location = locate(options.tokenizer) if options.tokenizer else location
+    location = locate_tokenizer(options.tokenizer) if options.tokenizer else location
     source = open_tokenizer_source(location)
     named = source.chosen if is_tokenizer_alone(location, progress) else None
     if gguf_file := _gguf_file(source, named, bool(options.tokenizer), progress):

@@ -7,12 +7,10 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from lmhead_tui.analysis.origin import MemoryOrigin
 from lmhead_tui.audit.model import Model
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.checkpoint.chat.settings import CONFIG, GENERATION_CONFIG
 from lmhead_tui.checkpoint.config import Config
-from lmhead_tui.checkpoint.source import open_source
 from lmhead_tui.progress import silent
 from lmhead_tui.review.listing import Listing
 from lmhead_tui.wording import counted
@@ -23,14 +21,14 @@ _OWN = "The model's own, not flagged:"
 
 def own_suppress_tokens(model: Model) -> list[int]:
     def read() -> Contents:
-        source = open_source(model.origin.location)
+        source = model.origin.source.files
         # transformers reads config.json only in the absence of the other file.
         name = GENERATION_CONFIG if GENERATION_CONFIG in source.names else CONFIG
         listed = Config(source.json(name, silent)).get("suppress_tokens")
         ids = [one for one in listed if type(one) is int] if isinstance(listed, list) else []
         return Contents({"ids": sorted({*ids})}, {})
 
-    if isinstance(model.origin, MemoryOrigin):
+    if not model.origin.source.is_whole:
         return []
     stamp = model.origin.location.stamp  # It changes with the configs, which the key does not.
     return list(model.origin.derived("suppressed", _VERSION, stamp, read).facts["ids"])

@@ -1,0 +1,1 @@
+"""A PEFT adapter, read on top of its base model."""

@@ -1,0 +1,202 @@
+"""The head and the embedding that PEFT's model has, once an adapter is loaded onto its base."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import torch
+
+from lmhead_tui.checkpoint import roles
+from lmhead_tui.checkpoint.adapter import rows as changes
+from lmhead_tui.checkpoint.adapter.fit import (
+    MisfitError,
+    check_factors,
+    layer_misfit,
+    shape_misfit,
+)
+from lmhead_tui.checkpoint.adapter.modules import Module, modules_of
+from lmhead_tui.checkpoint.adapter.settings import MERGE_IT, AdapterSettings, adapted_config
+from lmhead_tui.checkpoint.choice import choose_head
+from lmhead_tui.checkpoint.formats.opened import Checkpoint, open_any
+from lmhead_tui.checkpoint.rows import Rows
+from lmhead_tui.checkpoint.source import Source
+from lmhead_tui.checkpoint.stored import StoredTensor
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.progress import Progress
+
+
+@dataclass(frozen=True)
+class Adapted:
+    """A base model with an adapter's head, embedding and saved modules in place of its own."""
+
+    checkpoint: Checkpoint
+    rows: int
+    """The number of rows that the base must be given before PEFT can load the adapter."""
+    base_rows: int
+    tied: bool
+    """Whether the head and the embedding are still one matrix."""
+    head_start: StoredTensor | None
+    """The matrix that the head is computed from, if a LoRA's term is added to it."""
+
+
+@dataclass(frozen=True)
+class _Matrix:
+    """A head or an embedding, as the stored matrix that it starts from and the changes to it."""
+
+    start: StoredTensor
+    lora: Module | None
+    trained: Module | None
+
+
+def apply_adapter(base_folder: Source, folder: Source, progress: Progress) -> Adapted:
+    """Read an adapter onto its base. Only headers are read until a matrix is opened."""
+    settings = AdapterSettings.read(folder, progress)
+    base = open_any(base_folder, progress)
+    misfit = partial(MisfitError, folder.label, base_folder.label)
+    if base.fixed_names:
+        raise misfit("the base is a GGUF file, which PEFT does not load")
+    modules = modules_of(open_any(folder, progress).weights.tensors(progress).values())
+    if not modules:
+        raise folder.damaged(str(folder.chosen), "holds no tensors")
+    for module in modules.values():
+        check_factors(module, settings)
+    if cause := layer_misfit(modules.values(), settings, base.weights, progress):
+        raise misfit(cause)
+
+    choice = choose_head(base, progress)
+    names = roles.embeddings_beside(choice.tensor.name, base.weights.names)
+    stored = choice.tensor if choice.tied or not names else base.weights.tensor(names[0], progress)
+    tied = choice.tied or base.config.ties_head is True
+    head, embedding = _matrices(modules, settings, choice.tensor, stored, tied)
+
+    base_rows, width = choice.tensor.shape[0], choice.tensor.shape[-1]
+    sizes = [*_sizes(head, choice.tensor), *_sizes(embedding, stored)]
+    rows = next((shape[0] for _, shape in sizes if shape[0] != base_rows), base_rows)
+    for name, shape in sizes:
+        if shape[1:] != (width,):
+            raise misfit(shape_misfit(name, shape, choice.tensor.shape))
+    for matrix in (head, embedding):
+        if cause := _rows_misfit(matrix, settings, rows, width):
+            raise misfit(cause)
+
+    def as_tensor(name: str, matrix: _Matrix) -> StoredTensor:
+        count = matrix.start.shape[0] if rows == base_rows else rows
+        if not (matrix.lora or matrix.trained) and matrix.start.shape[0] == count:
+            return replace(matrix.start, name=name)
+        decoder = base.find_decoder(matrix.start, progress)
+
+        def open_rows(progress: Progress) -> Rows:
+            start = decoder.decode(matrix.start.open(progress), progress)
+            return _changed(changes.resized(start, count), matrix, settings, progress)
+
+        return StoredTensor(name, str(folder.chosen), "F32", (count, width), open_rows)
+
+    # A tied base may store its one matrix twice.
+    twice = head.start == choice.tensor and embedding.start == stored
+    still_tied = tied and embedding == (replace(head, start=stored) if twice else head)
+    tensors = _saved_modules(modules, base)
+    tensors[stored.name] = as_tensor(stored.name, embedding)
+    if not (choice.tied and still_tied):
+        name = "lm_head.weight" if choice.tied else choice.tensor.name
+        tensors[name] = as_tensor(name, head)
+    base.weights.replace(tensors)
+    config = adapted_config(base.config, rows - base_rows, tied and not still_tied)
+    return Adapted(
+        replace(base, config=config),
+        rows,
+        base_rows,
+        still_tied,
+        head.start if head.lora else None,
+    )
+
+
+def _matrices(
+    modules: dict[str, Module],
+    settings: AdapterSettings,
+    base_head: StoredTensor,
+    base_embedding: StoredTensor,
+    tied: bool,
+) -> tuple[_Matrix, _Matrix]:
+    """The head and the embedding. In a tied model, some changes to one reach the other."""
+    weights = [f"{name}.weight" for name in modules]
+    head, embedding = (
+        modules[found[0].removesuffix(".weight")] if found else Module("")
+        for found in (roles.head_names(weights), roles.embedding_names(weights))
+    )
+    if settings.rewrites_base and (head.factors or embedding.factors):
+        raise LmheadError(
+            f"{settings.label} starts its LoRA on the head or the embedding with "
+            f"{settings.values['init_lora_weights']}, which is not supported. {MERGE_IT}"
+        )
+
+    def original(module: Module) -> StoredTensor | None:
+        plain = () if settings.saves_copy_of(module.name) else ("weight",)
+        return module.part("base_layer.weight", "original_module.weight", *plain)
+
+    def matrix(own: Module, other: Module, stored: StoredTensor) -> _Matrix:
+        copy = own.part("weight", "modules_to_save.weight")
+        if copy and settings.saves_copy_of(own.name):
+            return _Matrix(copy, None, None)
+        start = (original(embedding) or original(head)) if tied else original(own)
+        trained = own if own.trained_rows else other if tied and other.trained_rows else None
+        return _Matrix(start or stored, own if own.factors else None, trained)
+
+    inputs = matrix(embedding, Module(""), base_embedding)
+    if tied and settings.keeps_tie and embedding.parts:
+        return inputs, inputs
+    return matrix(head, embedding, base_head), inputs
+
+
+def _sizes(matrix: _Matrix, stored: StoredTensor) -> list[tuple[str, tuple[int, ...]]]:
+    """The shapes that the adapter's own tensors imply for a matrix, each after a name."""
+    sizes = [] if matrix.start == stored else [(matrix.start.name, matrix.start.shape)]
+    if matrix.lora and (factors := matrix.lora.factors):
+        shape = factors[1].shape[0], factors[0].shape[1]
+        sizes.append((matrix.lora.name, shape[::-1] if _is_embedding(matrix.lora) else shape))
+    return sizes
+
+
+def _rows_misfit(matrix: _Matrix, settings: AdapterSettings, rows: int, width: int) -> str | None:
+    if not (matrix.trained and (trained := matrix.trained.trained_rows)):
+        return None
+    ids = settings.trained_ids(matrix.trained.name)
+    if trained.shape[:1] != (len(ids),):
+        raise settings.invalid(f"does not list one id for each row of {trained.name}")
+    if trained.shape[1:] != (width,):
+        return shape_misfit(matrix.trained.name, (rows, *trained.shape[1:]), (rows, width))
+    if outside := [one for one in ids if not 0 <= one < rows]:
+        return f"it trains the row of id {outside[0]}, and the base has {rows:,} rows"
+    return None
+
+
+def _changed(rows: Rows, matrix: _Matrix, settings: AdapterSettings, progress: Progress) -> Rows:
+    if (lora := matrix.lora) and lora.factors:
+        first, second = (_values(factor, progress) for factor in lora.factors)
+        second = second * settings.scale(lora.name)
+        looks_up = _is_embedding(lora)
+        rows = changes.plus_product(rows, *((first.T, second.T) if looks_up else (second, first)))
+        if lora.magnitudes:
+            rescale = changes.with_column_lengths if looks_up else changes.with_row_lengths
+            rows = rescale(rows, _values(lora.magnitudes, progress).flatten())
+    if (module := matrix.trained) and module.trained_rows:
+        trained = _values(module.trained_rows, progress)
+        rows = changes.with_replaced(rows, settings.trained_ids(module.name), trained)
+    return rows
+
+
+def _saved_modules(modules: dict[str, Module], base: Checkpoint) -> dict[str, StoredTensor]:
+    """Weights that the adapter saved whole, such as the final norm's, under the base's names."""
+    saved = {f"{name}.weight": one for name in modules if (one := modules[name].part("weight"))}
+    return {
+        name: replace(tensor, name=name)
+        for key, tensor in saved.items()
+        for name in base.weights.names
+        if f".{key}".endswith(f".{name}")
+    }
+
+
+def _is_embedding(lora: Module) -> bool:
+    return "lora_embedding_A" in lora.parts
+
+
+def _values(tensor: StoredTensor, progress: Progress) -> torch.Tensor:
+    return tensor.open(progress).read(0, tensor.shape[0]).float()
