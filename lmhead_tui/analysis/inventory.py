@@ -45,6 +45,11 @@ def forget_results(location: Location) -> None:
         ) from error
 
 
+def forget_model(location: Location) -> None:
+    """Remove all that is cached about a temporary model, which cannot be opened again."""
+    shutil.rmtree(model_folder(location.stamp), ignore_errors=True)
+
+
 def cached_models() -> list[CachedModel]:
     """Latest first."""
     models = []

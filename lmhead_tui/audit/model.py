@@ -67,7 +67,9 @@ class Model:
     @cached_property
     def review(self) -> Review:
         identity = {"model": self.name, "vocabulary": self.vocabulary.fingerprint}
-        return Review(review_path(self.analysis.fingerprint), identity)
+        # An adapter that leaves the head alone must not share its base's signature, or another's.
+        name = "+".join(filter(None, (self.analysis.fingerprint, self.origin.adapter_hash)))
+        return Review(review_path(name), identity)
 
     @cached_property
     def markers(self) -> Mapping[int, str]:

@@ -7,6 +7,12 @@ from typing import Any
 
 _TEXT_SECTIONS = ("text_config", "llm_config", "language_config", "thinker_config", "decoder")
 TIE_KEYS = ("tie_word_embeddings", "weight_tying", "tie_embeddings")
+# In these families, a tie in `text_config` overrules the top level.
+_TIED_BY_SECTION = (
+    *("fast_vlm", "glm4v", "glm4v_moe", "glm_ocr", "hunyuan_vl", "llava", "llava_next_video"),
+    *("llava_onevision", "minimax_m3_vl", "paddleocr_vl", "qwen2_5_vl", "qwen2_vl"),
+    *("shieldgemma2", "vibevoice", "video_llama_3"),
+)
 LOGIT_SCALES = (
     "logit_scale",
     "logits_scaling",
@@ -51,9 +57,14 @@ class Config:
 
     @property
     def ties_head(self) -> bool | None:
-        """None when the config does not say. A multimodal one may say both, and is then tied."""
-        flags = [str(flag).lower() for key in TIE_KEYS for flag in self._stated(key)]
-        return any(flag not in ("false", "0") for flag in flags) if flags else None
+        """Whether the head is tied, or None if the config does not say.
+
+        Where a multimodal config says both, transformers goes by the top level in most families.
+        """
+        own = [self.settings[key] for key in TIE_KEYS if self.settings.get(key) is not None]
+        if not own or self.settings.get("model_type") in _TIED_BY_SECTION:
+            own = [flag for key in TIE_KEYS for flag in self._stated(key)]
+        return any(str(flag).lower() not in ("false", "0") for flag in own) if own else None
 
     @property
     def model_type(self) -> str:

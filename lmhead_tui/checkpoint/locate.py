@@ -56,7 +56,7 @@ def locate(
 
 
 def locate_tokenizer(name: str, refresh: bool = False) -> Location:
-    """Pin the place that --tokenizer names. If it is an adapter's folder, its base is not needed."""
+    """Pin the place that --tokenizer names. An adapter's folder needs no base for that."""
     return _locate(name, refresh, silent)
 
 

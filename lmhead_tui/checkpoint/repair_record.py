@@ -45,7 +45,7 @@ def read_record(location: Location) -> dict[str, Any]:
     """Empty if there is none that can be read, and the rows are then judged as any others are."""
     if location.revision is not None or Path(location.name).is_absolute():
         with suppress(LmheadError):
-            return open_source(location).json(RECORD_FILE, silent)
+            return open_source(location.base or location).json(RECORD_FILE, silent)
     return {}
 
 

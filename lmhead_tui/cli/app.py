@@ -100,7 +100,7 @@ def _settings(
     ] = None,
     base: Annotated[
         str | None,
-        _reading("--base", "Put an adapter on this base, if its own has moved.", "MODEL"),
+        _reading("--base", "An adapter's base model, if it has moved.", "MODEL"),
     ] = None,
     fold_norm: Annotated[
         bool, _reading("--fold-norm", "Multiply the head by the final norm's gain.")

@@ -42,13 +42,19 @@ def causal_config(source: Source, trust_remote_code: bool, progress: Progress) -
     config: PreTrainedConfig = AutoConfig.from_pretrained(
         source.folder, trust_remote_code=trust_remote_code
     )
-    if config.is_encoder_decoder:
-        raise LmheadError(f"{source.label} is an encoder-decoder ({family}). {_CAUSAL_ONLY}")
-    if _is_encoder(config):
-        raise LmheadError(f"{source.label} is an encoder ({family}). {_CAUSAL_ONLY}")
-    if not (has_code and trust_remote_code) and not _is_known_causal(config):
-        raise LmheadError(f"{source.label} ({family}) is no language model. {_CAUSAL_ONLY}")
+    refuse_unless_causal(config, source.label, has_code and trust_remote_code)
     return config
+
+
+def refuse_unless_causal(config: PreTrainedConfig, label: str, has_code: bool) -> None:
+    """Raise for a model that does not continue text. One with its own code is trusted to."""
+    family = config.model_type
+    if config.is_encoder_decoder:
+        raise LmheadError(f"{label} is an encoder-decoder ({family}). {_CAUSAL_ONLY}")
+    if _is_encoder(config):
+        raise LmheadError(f"{label} is an encoder ({family}). {_CAUSAL_ONLY}")
+    if not has_code and not _is_known_causal(config):
+        raise LmheadError(f"{label} ({family}) is no language model. {_CAUSAL_ONLY}")
 
 
 def model_class(config: PreTrainedConfig) -> Any:

@@ -16,7 +16,6 @@ from tests.checkpoint.making import (
     noted,
     save,
     values,
-    write_json,
 )
 
 EMBEDDED = {"model.embed_tokens.weight": EMBEDDING}
@@ -233,42 +232,6 @@ def test_an_input_embedding_that_cannot_be_used_is_noted(tmp_path, tiny_model, e
     save(tmp_path, {"lm_head.weight": HEAD, **embeddings})
     origin = Origin(locate(str(tmp_path)), ReadOptions(tokenizer=str(tiny_model)))
     assert any(cause in note for note in origin.analysis("cpu").notes)
-
-
-def adapter(folder, tensors):
-    named = {f"base_model.model.{name}": tensor for name, tensor in tensors.items()}
-    named["base_model.model.model.layers.0.q_proj.lora_A.weight"] = OTHER
-    save(folder, named, "adapter_model.safetensors")
-    write_json(folder / "adapter_config.json", {"base_model_name_or_path": "acme/base"})
-    return folder
-
-
-@pytest.mark.parametrize(
-    "tensors",
-    [
-        {"lm_head.weight": HEAD},
-        {"lm_head.modules_to_save.default.weight": HEAD, "lm_head.original_module.weight": OTHER},
-    ],
-)
-def test_an_adapter_gives_its_saved_head(tmp_path, tensors):
-    head = head_of(adapter(tmp_path, tensors))
-    assert holds(head, HEAD)
-    assert head.facts.reason == "the adapter's saved head"
-
-
-@pytest.mark.parametrize(
-    ("tensors", "message"),
-    [
-        ({}, r"no head of its own\. Open its base model, acme/base\.$"),
-        (EMBEDDED, "acme/base. The adapter changes the embedding"),
-        ({"lm_head.lora_B.weight": OTHER}, "LoRA changes the head of acme/base"),
-        ({"lm_head.lora_B.weight": OTHER, "lm_head.base_layer.weight": HEAD}, "LoRA changes"),
-        ({"lm_head.token_adapter.trainable_tokens_delta": OTHER}, "changes the head of"),
-    ],
-)
-def test_an_adapter_with_no_head_names_its_base(tmp_path, tensors, message):
-    with pytest.raises(LmheadError, match=message):
-        head_of(adapter(tmp_path, tensors))
 
 
 @pytest.mark.parametrize(

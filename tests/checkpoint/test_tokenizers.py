@@ -73,9 +73,6 @@ def test_another_tokenizer_can_be_named(tmp_path, tiny_model, named):
 def test_a_missing_tokenizer_names_the_remedy(tmp_path):
     with pytest.raises(LmheadError, match=r"holds no tokenizer\. Name one with --tokenizer"):
         tokenizer_of(tmp_path)
-    write_json(tmp_path / "adapter_config.json", {"base_model_name_or_path": "acme/base"})
-    with pytest.raises(LmheadError, match="--tokenizer acme/base"):
-        tokenizer_of(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from lmhead_tui.checkpoint.config import TIE_KEYS, Config
+from lmhead_tui.checkpoint.config import Config, untied
 from lmhead_tui.checkpoint.names import ADAPTER_CONFIG
 from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.errors import LmheadError
@@ -132,15 +132,13 @@ class AdapterSettings:
             )
 
 
-def adapted_config(config: Config, added_rows: int, untied: bool) -> Config:
+def adapted_config(config: Config, added_rows: int, unties: bool) -> Config:
     """A base's config as it would be saved with the adapter merged in."""
 
-    def changed(key: str, value: Any) -> Any:
+    def grown(key: str, value: Any) -> Any:
         if isinstance(value, dict):
-            return {name: changed(name, one) for name, one in value.items()}
-        if key == "vocab_size" and type(value) is int:
-            return value + added_rows
-        return False if untied and key in TIE_KEYS else value
+            return {name: grown(name, one) for name, one in value.items()}
+        return value + added_rows if key == "vocab_size" and type(value) is int else value
 
-    stated = {"tie_word_embeddings": False} if untied else {}
-    return Config(changed("", {**config.settings, **stated}))
+    settings = grown("", dict(config.settings))
+    return Config(untied(settings) if unties else settings)

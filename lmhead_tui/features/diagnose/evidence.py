@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.analysis.markers import Chat, Marker, MarkerFinder, read_chat, stop_ids
-from lmhead_tui.analysis.origin import MemoryOrigin, Origin
+from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.analysis.result import Analysis
 from lmhead_tui.checkpoint.chat.settings import ChatSettings
 from lmhead_tui.checkpoint.chat.turns import Turns
@@ -92,7 +92,7 @@ class Evidence:
         return self.head
 
     def need_settings(self) -> ChatSettings:
-        if isinstance(self.origin, MemoryOrigin):
+        if not self.origin.source.is_whole:
             raise CannotCheckError("A head in memory comes with no config or chat template.")
         if not isinstance(self.chat, Chat):
             raise CannotCheckError("The settings cannot be read.")
