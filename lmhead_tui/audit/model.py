@@ -68,7 +68,7 @@ class Model:
     def review(self) -> Review:
         identity = {"model": self.name, "vocabulary": self.vocabulary.fingerprint}
         # An adapter that leaves the head alone must not share its base's signature, or another's.
-        name = "+".join(filter(None, (self.analysis.fingerprint, self.origin.adapter_hash)))
+        name = "-".join(filter(None, (self.analysis.fingerprint, self.origin.adapter_hash)))
         return Review(review_path(name), identity)
 
     @cached_property

@@ -46,16 +46,12 @@ class ChatRenderer:
 
     def __init__(self, model: Model) -> None:
         self._origin, self._sandbox = model.origin, Sandbox()
-        self._has_weights = model.has_weights
         self._given_up: str | None = None
         weakref.finalize(self, self._sandbox.close)
 
     @cached_property
     def _template(self) -> ChatTemplate:
-        from lmhead_tui.checkpoint.chat.settings import read_chat_settings
-
-        location = self._origin.checkpoint() if self._has_weights else self._origin.location
-        templates = read_chat_settings(location, self._origin.options).templates
+        templates = self._origin.source.settings().templates
         if not templates:
             raise LmheadError("The model has no chat template.")
         return templates[0]

@@ -73,7 +73,7 @@ def _in_run(location: Location) -> Location:
     names, chosen = _listing(location)
     if chosen or any(is_weights(name) or name.endswith(INDEX_SUFFIX) for name in names):
         return location
-    if not (latest := latest_checkpoint(open_source(location).names_below())):
+    if not (latest := latest_checkpoint(filter(is_weights, open_source(location).names_below()))):
         return location
     name = f"{location.name}/{latest}"
     if location.revision:

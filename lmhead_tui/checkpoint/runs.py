@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from lmhead_tui.checkpoint.formats.table import is_weights
 from lmhead_tui.checkpoint.names import is_vocabulary
 
 _CHECKPOINT = re.compile(r"checkpoint-([0-9]{1,18})")
@@ -22,8 +21,8 @@ def run_with_tokenizer(folder: Path) -> Path | None:
     return None
 
 
-def latest_checkpoint(paths: Iterable[str]) -> str | None:
-    """The last checkpoint that holds weights, given the paths of the files below a run's folder."""
-    folders = {posixpath.dirname(path) for path in paths if is_weights(path)}
+def latest_checkpoint(weights: Iterable[str]) -> str | None:
+    """The name of a run's last checkpoint, given the paths of the weights below its folder."""
+    folders = map(posixpath.dirname, weights)
     steps = {int(match[1]): name for name in folders if (match := _CHECKPOINT.fullmatch(name))}
     return steps[max(steps)] if steps else None

@@ -10,11 +10,9 @@ from weakref import finalize
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.checkpoint.chat.sandbox import Sandbox, TemplateError
-from lmhead_tui.checkpoint.chat.settings import read_chat_settings
 from lmhead_tui.checkpoint.chat.template import ChatTemplate, Message
 from lmhead_tui.checkpoint.formats.shards import find_shards
-from lmhead_tui.checkpoint.locate import locate
-from lmhead_tui.checkpoint.source import Source, open_source
+from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.vocabulary.table import Vocabulary
 
@@ -74,7 +72,7 @@ class Framing:
 
 def read_framing(origin: Origin, progress: Progress = silent) -> Framing:
     """Frame text with the tokenizer and the settings that lmhead read from the model."""
-    settings = read_chat_settings(origin.checkpoint(), origin.options, progress)
+    settings = origin.source.settings(progress)
     tokenizer, opening = origin.tokenizer(progress), []
     encode: Callable[[str], list[int]]
     if encoder := tokenizer.encoder:
@@ -85,7 +83,7 @@ def read_framing(origin: Origin, progress: Progress = silent) -> Framing:
         vocabulary = tokenizer.vocabulary(None)[0]
         encode, decode = partial(_longest_pieces, vocabulary), partial(_joined, vocabulary)
     if settings.gguf:
-        opening = _gguf_opening(open_source(origin.checkpoint()), progress)
+        opening = _gguf_opening(origin.source.files, progress)
     elif not opening and _asks_for_bos(origin, progress):
         opening = encode(settings.named_tokens.get("bos_token", ""))[-1:]
     return Framing(encode, decode, opening, next(iter(settings.templates), None))
@@ -97,8 +95,7 @@ def _added_before(plain: list[int], framed: list[int]) -> list[int]:
 
 
 def _asks_for_bos(origin: Origin, progress: Progress) -> bool:
-    other = origin.options.tokenizer
-    source = open_source(locate(other) if other else origin.checkpoint())
+    source = origin.source.tokenizer_files
     return bool(source.json("tokenizer_config.json", progress).get("add_bos_token"))
 
 

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.checkpoint.chat.settings import read_chat_settings
 from lmhead_tui.inference.framing import Framing, read_framing
 from lmhead_tui.inference.runner import Runner
 from lmhead_tui.progress import Progress, silent
@@ -27,7 +26,7 @@ def open_runner(
 
     progress("Reaching the server", 0, 0)
     server = Server(endpoint)
-    stop_ids = read_chat_settings(origin.checkpoint(), origin.options, progress).stop_ids
+    stop_ids = origin.source.settings(progress).stop_ids
     return ServedRunner(server, origin.location.name, read_framing(origin, progress), stop_ids)
 
 

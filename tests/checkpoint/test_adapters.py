@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -100,8 +101,8 @@ def test_rows_and_logits_are_pefts(tmp_path, bases, kind, tied):
     with model_origin(peft, fast_tokenizer()) as held:
         torch.testing.assert_close(matrices(held), applied)
 
-    # PEFT's merge adds each LoRA's term to a shared matrix, and so changes both of its uses.
-    if not (tied and "target_modules" in settings):
+    # PEFT's merge writes into a shared matrix, and so changes the head and the embedding alike.
+    if not (tied and ("target_modules" in settings or kind == "rows of each")):
         with quiet_transformers():
             plain = peft.merge_and_unload()
         weights = [plain.lm_head.weight, plain.model.embed_tokens.weight]
@@ -138,7 +139,7 @@ def test_the_merged_folder_loads_as_the_same_model(tmp_path, base, kind):
         torch.testing.assert_close(load_base(plain.location.name)(text).logits, expected)
         assert plain.source.settings().templates[0].source == "own template"
         assert plain.location.base is None
-    assert not plain.source.files.folder.exists()
+    assert not Path(plain.location.name).exists()
 
 
 def test_it_has_its_own_template_and_its_bases_stop_ids(adapter, base):
@@ -175,9 +176,11 @@ def test_adapters_with_one_head_share_nothing_else(tmp_path, adapter, base):
     for identity in (weights_hash, files_hash, lambda origin: origin.key):
         assert len(set(map(identity, origins))) == 4
     open_audit(adapter).flag([3])
-    flagged = [open_audit(one).token(3).decision for one in (adapter, base, other)]
-    assert flagged[0]
-    assert flagged[1:] == [None, None]
+    assert [len(open_audit(one).tokens(filter="flagged")) for one in (adapter, base, other)] == [
+        1,
+        0,
+        0,
+    ]
 
 
 def test_a_change_to_the_base_is_a_change_to_the_adapter(tmp_path):

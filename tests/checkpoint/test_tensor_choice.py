@@ -1,5 +1,6 @@
 import pytest
 import torch
+from transformers import AutoConfig
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.checkpoint.facts import ReadOptions
@@ -47,10 +48,20 @@ def test_with_no_head_the_embedding_is_tied(tmp_path, prefix, module):
     assert head.open_embedding(silent) is None
 
 
-@pytest.mark.parametrize(("outer", "inner"), [(None, True), (False, True), (True, False)])
-def test_the_tie_flag_is_found_at_either_level(tmp_path, outer, inner):
+@pytest.mark.parametrize("family", ["gemma3", "mistral3", "qwen3_vl", "llava", "qwen2_vl"])
+@pytest.mark.parametrize(("outer", "inner"), [(False, True), (True, False)])
+def test_a_multimodal_tie_is_read_as_transformers_reads_it(tmp_path, family, outer, inner):
     config = {"tie_word_embeddings": outer, "text_config": {"tie_word_embeddings": inner}}
-    head = head_of(save(tmp_path, EMBEDDED, **config))
+    save(tmp_path, EMBEDDED, model_type=family, **config)
+    if AutoConfig.from_pretrained(tmp_path).tie_word_embeddings:
+        assert "the config ties it" in head_of(tmp_path).facts.reason
+    else:
+        with pytest.raises(LmheadError, match="head is missing"):
+            head_of(tmp_path)
+
+
+def test_a_tie_flag_may_be_in_the_text_section_alone(tmp_path):
+    head = head_of(save(tmp_path, EMBEDDED, text_config={"tie_word_embeddings": True}))
     assert "the config ties it" in head.facts.reason
 
 

@@ -132,18 +132,19 @@ def _matrices(
         plain = () if settings.saves_copy_of(module.name) else ("weight",)
         return module.part("base_layer.weight", "original_module.weight", *plain)
 
-    def matrix(own: Module, other: Module, stored: StoredTensor) -> _Matrix:
+    def matrix(own: Module, trained: Module, stored: StoredTensor) -> _Matrix:
         copy = own.part("weight", "modules_to_save.weight")
         if copy and settings.saves_copy_of(own.name):
             return _Matrix(copy, None, None)
         start = (original(embedding) or original(head)) if tied else original(own)
-        trained = own if own.trained_rows else other if tied and other.trained_rows else None
-        return _Matrix(start or stored, own if own.factors else None, trained)
+        lora = own if own.factors else None
+        return _Matrix(start or stored, lora, trained if trained.trained_rows else None)
 
-    inputs = matrix(embedding, Module(""), base_embedding)
+    inputs = matrix(embedding, embedding, base_embedding)
     if tied and settings.keeps_tie and embedding.parts:
         return inputs, inputs
-    return matrix(head, embedding, base_head), inputs
+    shares_rows = tied and embedding.trained_rows and not settings.trains_rows_apart
+    return matrix(head, embedding if shares_rows else head, base_head), inputs
 
 
 def _sizes(matrix: _Matrix, stored: StoredTensor) -> list[tuple[str, tuple[int, ...]]]:

@@ -55,7 +55,7 @@ def layer_misfit(
         if match := _IN_LAYER.search(name):
             stored.setdefault((int(match["layer"]), match["rest"]), []).append(name)
     adapted = {
-        (int(match["layer"]), f"{match['rest']}.weight"): module
+        (int(match["layer"]), f"{match['rest']}.weight"): (module.name, *module.factors)
         for module in modules
         if module.factors and (match := _IN_LAYER.search(module.name))
     }
@@ -66,16 +66,16 @@ def layer_misfit(
         return f"it changes layer {last}, counting from 0, and the base has {depth} layers"
     found = [key for key in sorted(adapted) if key in stored]
     if not found and not _has_experts(settings) and not _is_quantised(base):
-        example = adapted[min(adapted)].name
+        example = adapted[min(adapted)][0]
         return f"the base has none of the modules that it changes, such as {example}"
     # One layer shows the sizes, and spares opening every shard.
     for key in (key for key in found if key[0] == found[0][0]):
-        first, second = adapted[key].factors or ()
+        module_name, first, second = adapted[key]
         wanted = second.shape[0], first.shape[1]
         tensors = [base.tensor(name, progress) for name in stored[key]]
         plain = all(one.dtype in PLAIN_DTYPES and len(one.shape) == 2 for one in tensors)
         if plain and not any(one.shape in (wanted, wanted[::-1]) for one in tensors):
-            return shape_misfit(adapted[key].name, wanted, tensors[0].shape)
+            return shape_misfit(module_name, wanted, tensors[0].shape)
     return None
 
 

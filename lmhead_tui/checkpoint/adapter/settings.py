@@ -69,6 +69,12 @@ class AdapterSettings:
         """Whether PEFT gives a tied head every change that it makes to the embedding."""
         return bool(self.values.get("ensure_weight_tying")) and not self.values.get("use_dora")
 
+    @property
+    def trains_rows_apart(self) -> bool:
+        """Whether the head and the embedding each have their own trainable tokens."""
+        ids = self.values.get("trainable_token_indices")
+        return isinstance(ids, dict) and len(set(map(str, ids.values()))) > 1
+
     def saves_copy_of(self, module: str) -> bool:
         """Whether the adapter trained a copy of this module, which no tied module shares."""
         listed = self.values.get("modules_to_save")

@@ -7,7 +7,7 @@ from safetensors import SafetensorError, safe_open
 from lmhead_tui.audit.model import Model
 from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.formats.shards import Shards, find_shards
-from lmhead_tui.checkpoint.source import Source, open_source
+from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import silent
 
@@ -24,7 +24,7 @@ def can_verify(model: Model) -> bool:
     """
     if model.has_weights:
         with suppress(LmheadError, OSError, SafetensorError):
-            source = open_source(model.origin.checkpoint())
+            source = model.origin.source.files
             config = Config(source.json("config.json", silent))
             return _is_causal(config) and _is_whole(source, find_shards(source, silent))
     return False
@@ -46,7 +46,7 @@ def _is_whole(source: Source, shards: Shards) -> bool:
     file = shards.index_file or shards.files[0]
     if shards.format != "safetensors" and not file.startswith("pytorch_model.bin"):
         return False
-    if file.startswith(("adapter_model", "consolidated")):
+    if file.startswith("consolidated"):
         return False
     if shards.index:
         return set(shards.index.values()) <= set(source.names)
