@@ -2,14 +2,17 @@
 
 A tensor "on a card" is a CPU tensor whose storage is tagged with the card's index. A
 TorchFunctionMode gives it that device, and raises where CUDA would: on tensors of two devices in
-one operation, on `.numpy()`, and on operations that only a CPU has. It cannot show races between
-CUDA streams, or how a card rounds.
+one operation, on `.numpy()`, and on operations that only a CPU has. It also records the operations
+that would make the host wait for the card. It cannot show races between CUDA streams, or how a
+card rounds.
 """
 
 import threading
 from contextlib import ExitStack, contextmanager, nullcontext
+from types import SimpleNamespace
 from unittest.mock import patch
 
+import pynvml
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
@@ -18,6 +21,9 @@ GIGABYTE = 1 << 30
 _ACROSS_DEVICES = {"copy_", "_has_compatible_shallow_copy_type", "__set__", "view_as", "expand_as"}
 _INDEXING = {"__getitem__", "__setitem__"}
 _PRODUCTS = {"matmul", "__matmul__", "mm", "bmm"}
+# Each gives the host a value, or a tensor whose shape depends on the values.
+_WAITING = {"item", "tolist", "__bool__", "__int__", "__float__", "__index__", "equal"}
+_WAITING |= {"nonzero", "argwhere", "bincount", "unique", "masked_select", "repeat_interleave"}
 
 
 def card_of(tensor):
@@ -29,6 +35,10 @@ def card_of(tensor):
 
 def _tensors(values):
     return [value for value in tree_leaves(values) if isinstance(value, torch.Tensor)]
+
+
+def _is_mask(index):
+    return index.dtype == torch.bool
 
 
 def _stream(device=None):
@@ -44,6 +54,10 @@ class FakeCards:
         """In bytes. A larger one raises OutOfMemoryError."""
         self.used = set()
         """The cards that have been given a tensor."""
+        self.contexts = set()
+        """The cards on which CUDA has been started just to answer a question."""
+        self.waits = []
+        """The name of each operation that made the host wait for a card."""
         self._thread = threading.local()
 
     @contextmanager
@@ -66,6 +80,7 @@ class FakeCards:
             "memory_allocated": lambda device: 0,
             "empty_cache": lambda: None,
             "get_device_capability": lambda device=None: (9, 0),
+            "get_device_properties": lambda device: SimpleNamespace(uuid=self.index(device)),
             "get_arch_list": lambda: ["sm_80", "sm_90"],
             "is_current_stream_capturing": lambda: False,
             "Stream": _stream,
@@ -73,7 +88,13 @@ class FakeCards:
             "default_stream": _stream,
             "stream": lambda stream: nullcontext(),
         }
+        nvml = {
+            "nvmlInit": lambda: None,
+            "nvmlDeviceGetHandleByUUID": lambda uuid: int(uuid.removeprefix("GPU-")),
+            "nvmlDeviceGetMemoryInfo": lambda card: SimpleNamespace(free=self.free[card]),
+        }
         with ExitStack() as stack:
+            stack.enter_context(patch.multiple(pynvml, **nvml))
             stack.enter_context(patch.multiple(torch.cuda, **cuda))
             stack.enter_context(patch.object(threading.Thread, "_bootstrap_inner", start_in_mode))
             stack.enter_context(_Mode(self))
@@ -112,6 +133,7 @@ class FakeCards:
             self._set_current(before)
 
     def _memory(self, device):
+        self.contexts.add(self.index(device))
         if not (free := self.free[self.index(device)]):
             raise RuntimeError("CUDA error: out of memory")
         return free, 80 * GIGABYTE
@@ -139,6 +161,8 @@ class _Mode(TorchFunctionMode):
         card = _indexed_card(name, args) if name in _INDEXING else _shared_card(name, args, kwargs)
         if card is not None:
             _refuse_what_cuda_lacks(func, name, args, kwargs)
+            if name in _WAITING or (name in _INDEXING and any(map(_is_mask, _tensors(args[1])))):
+                self._cards.waits.append(name)
         return self._cards.place(func(*args, **kwargs), card)
 
     def _attribute(self, getter, tensor):
@@ -165,6 +189,8 @@ class _Mode(TorchFunctionMode):
                 target = card_of(rest[0])
             else:
                 target = card if device is None else self._cards.index(device)
+        if target != card and not kwargs.get("non_blocking"):
+            self._cards.waits.append(name)
         moved = tensor.to(dtype or tensor.dtype, copy=copy or target != card)
         return self._cards.place(moved, target)
 

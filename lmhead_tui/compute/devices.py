@@ -1,6 +1,7 @@
 """Choose a device, and fit the work to the memory that other programs have left on it."""
 
 import gc
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,6 +14,7 @@ from lmhead_tui.compute.memory import (
     block_bytes,
     check_memory,
     free_bytes,
+    free_bytes_in_context,
     gram_bytes,
     is_out_of_memory,
 )
@@ -22,15 +24,16 @@ from lmhead_tui.errors import LmheadError
 
 Result = TypeVar("Result")
 _USABLE_SHARE = 0.8  # Of a card's free memory. The allocator wastes some.
+_ISA_LIMITS = ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA")
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """A card always comes with its index, since each thread has a current card of its own."""
+    """Give the best device for `name`. A card has its index, since "cuda" differs by thread."""
     return candidate_devices(name)[0]
 
 
 def candidate_devices(name: str) -> list[torch.device]:
-    """The devices that `name` allows, best first.
+    """List the devices that `name` allows, best first.
 
     `auto` leads with the emptiest card, and `cuda` with the one that the host program has chosen.
     """
@@ -68,9 +71,16 @@ def _torch_has_code_for(card: torch.device) -> bool:
     )
 
 
+def has_bf16_units(device: torch.device) -> bool:
+    """Tell whether bf16 products are fast. Elsewhere torch emulates them, which is very slow."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return bool(torch.cpu._is_avx512_bf16_supported()) and not any(map(os.getenv, _ISA_LIMITS))
+
+
 @contextmanager
 def working_on(device: torch.device) -> Iterator[None]:
-    """In full precision and, on a card, on the default CUDA stream, which the workers use too."""
+    """Work in full precision and, on a card, on the default CUDA stream, as the workers do."""
     with ExitStack() as settings:
         if device.type == "cuda":
             settings.enter_context(torch.cuda.device(device))
@@ -106,9 +116,9 @@ def run_where_it_fits(
 
 
 def _card_plans(rows: Rows, device: torch.device) -> Iterator[tuple[int, bool]]:
-    """(Rows in a block, whether the head stays on the card), from the most memory to the least."""
+    """Yield the rows in a block and whether the head stays on the card, largest plan first."""
     count, width = rows.shape
-    if not (free := free_bytes(device)):
+    if not (free := free_bytes_in_context(device)):
         return
     spare = free * _USABLE_SHARE - gram_bytes(width)
     block_rows = default_block_rows(width, device)

@@ -26,12 +26,12 @@ _OUT_OF_MEMORY_TEXTS = (
 
 
 def gram_bytes(width: int) -> int:
-    """The float64 Gram matrix, its eigenvectors and eigh's workspace."""
+    """Count the float64 Gram matrix, its eigenvectors and eigh's workspace."""
     return 40 * width**2
 
 
 def block_bytes(block_rows: int, width: int) -> int:
-    """In every worker: a block as stored, its float32 copy, its scores and their temporaries."""
+    """Count each worker's block as stored, its float32 copy, its scores and their temporaries."""
     return 16 * MOST_WORKERS * block_rows * width
 
 
@@ -50,14 +50,35 @@ def check_memory(rows: int, width: int, device: torch.device) -> None:
 
 
 def free_bytes(device: torch.device = CPU) -> int:
-    """On a card, this counts the blocks that torch has cached and would use again."""
+    """Give the memory that is free on a device, without starting to use it.
+
+    Asking CUDA would leave a context of hundreds of megabytes on a card that may be someone else's.
+    """
     if device.type == "cpu":
         return min([psutil.virtual_memory().available, *_room_in_control_groups()])
+    import pynvml
+
+    # NVML's numbers for the cards ignore CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER.
+    uuid = f"GPU-{torch.cuda.get_device_properties(device).uuid}"
     try:
-        unreserved = torch.cuda.mem_get_info(device)[0]
-    except RuntimeError:  # A card that is full, or held by another process, cannot be asked.
+        pynvml.nvmlInit()
+        unreserved = pynvml.nvmlDeviceGetMemoryInfo(pynvml.nvmlDeviceGetHandleByUUID(uuid)).free
+    except pynvml.NVMLError:  # An AMD card, a MIG slice, or one that shares the CPU's memory.
+        return free_bytes_in_context(device)
+    return unreserved + _cached_bytes(device)
+
+
+def free_bytes_in_context(card: torch.device) -> int:
+    """Start using a card, and give the memory that is then free on it."""
+    try:
+        return torch.cuda.mem_get_info(card)[0] + _cached_bytes(card)
+    except RuntimeError:  # It is full, or another process has it to itself.
         return 0
-    return unreserved + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+
+
+def _cached_bytes(card: torch.device) -> int:
+    """Count the blocks that torch has reserved and would use again."""
+    return torch.cuda.memory_reserved(card) - torch.cuda.memory_allocated(card)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -5,9 +5,13 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 import torch
+from threadpoolctl import ThreadpoolController
+
+from lmhead_tui.process_wide import shared_setting
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -38,7 +42,8 @@ def thread_map(
     running: deque[Future[Result]] = deque()
     with (
         at_most_threads(share),
-        ThreadPoolExecutor(workers, initializer=_set_own_count, initargs=(share,)) as pool,
+        _one_openblas_thread(),
+        ThreadPoolExecutor(workers, initializer=_start_worker, initargs=(share,)) as pool,
     ):
         for item in items:
             running.append(pool.submit(work, item))
@@ -48,7 +53,13 @@ def thread_map(
             yield running.popleft().result()
 
 
+def in_single_thread_worker() -> bool:
+    """Tell whether the caller is a worker of `thread_map` that has one thread to use."""
+    return getattr(_this_thread, "share", 0) == 1
+
+
 def own_thread_count() -> int:
+    """Give the number of threads that torch uses for the calling thread's operations."""
     with _setting_count:
         return torch.get_num_threads()
 
@@ -71,6 +82,23 @@ def at_most_threads(count: int) -> Iterator[None]:
     finally:
         _this_thread.limited = False
         _set_own_count(before)
+
+
+def _start_worker(share: int) -> None:
+    _this_thread.share = share
+    _set_own_count(share)
+
+
+@shared_setting
+def _one_openblas_thread() -> Iterator[None]:
+    """OpenBLAS has one pool of threads for the whole process, and workers would queue for it."""
+    with _openblas().limit(limits=1):
+        yield
+
+
+@cache
+def _openblas() -> ThreadpoolController:
+    return ThreadpoolController().select(internal_api="openblas")
 
 
 def _set_own_count(count: int) -> None:

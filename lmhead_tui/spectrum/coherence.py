@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import torch
 
+from lmhead_tui.compute.kernel import own_products
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.compute.threads import thread_map
 
@@ -27,7 +28,7 @@ def cluster_vcs(
 
     def both(batch: torch.Tensor) -> torch.Tensor:
         rows = stream.take(batch.flatten()).view(len(batch), depth, -1)
-        products = rows @ rows.mT
+        products = own_products(rows)
         # (a - m)·(b - m) = a·b - a·m - b·m + m·m, which saves a second product.
         along = rows @ mean_row - mean_row.square().sum() / 2
         centred = products - along[:, None, :] - along[:, :, None]

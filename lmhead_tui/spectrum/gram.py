@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import torch
 
-from lmhead_tui.compute import bf16
-from lmhead_tui.compute.kernel import inner_products, transposed
+from lmhead_tui.compute.kernel import Tile, upper_gram
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.compute.threads import at_most_threads
 from lmhead_tui.errors import LmheadError
@@ -13,49 +12,38 @@ from lmhead_tui.errors import LmheadError
 _SHIFT_SAMPLE = 1024
 _SMALLEST_MEAN_SQUARE = 1e-28
 """Below this, the squares along the weaker vectors fall out of float32's range."""
-_PANEL_COLUMNS = {"cpu": 128, "cuda": 1024}
 _COLUMNS_PER_EIGH_THREAD = 512
 
 
 def gram_and_mean(
     stream: RowStream, advance: Callable[[int], None]
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """WᵀW (d, d), of which only the upper triangle is valid, and the mean row (d,).
+    """Give WᵀW (d, d), of which only the upper triangle is valid, and the mean row (d,).
 
     Rows share a large mean that would swamp the float32 sums, so an estimate of it, the shift,
-    is taken off every block and its terms are added back in float64. The triangle is computed
-    in panels of columns, each down to the diagonal.
+    is taken off every block and its terms are added back in float64.
     """
     count, width = stream.rows.shape
     shift = stream.sample(_SHIFT_SAMPLE).mean(0)
-    size = _PANEL_COLUMNS[stream.device.type]
-    panels = [(slice(left + size), slice(left, left + size)) for left in range(0, width, size)]
-    if kernel := _bf16_kernel(stream):
-        shift = shift.bfloat16().float()
 
-    def sums(start: int, block: torch.Tensor) -> tuple[int, torch.Tensor, list[torch.Tensor]]:
-        if kernel:
-            products = kernel(block, shift, panels)
-            block.sub_(shift)
-        else:
-            flat = transposed(block.sub_(shift))
-            products = [inner_products(flat[rows], flat[columns]) for rows, columns in panels]
-        moments = torch.stack([block.sum(0), block.square_().sum(0)])
-        if not moments.isfinite().all():
-            raise _not_finite(start, stream.rows.read(start, start + len(block)).float())
-        return len(block), moments, products
+    def sums(
+        start: int, block: torch.Tensor
+    ) -> tuple[int, torch.Tensor, list[tuple[Tile, torch.Tensor]]]:
+        tiles = upper_gram(block.sub_(shift))
+        return len(block), torch.stack([block.sum(0), block.square_().sum(0)]), tiles
 
     gram = torch.zeros(width, width, dtype=torch.float64, device=stream.device)
     total, squares = moments = gram.new_zeros(2, width)
-    for done, block_moments, products in stream.map(sums):
+    for done, block_moments, tiles in stream.map(sums):
         moments += block_moments
-        for panel, product in zip(panels, products, strict=True):
-            gram[panel] += product
+        for tile, products in tiles:
+            gram[tile].add_(products)
         advance(done)
+    # Checked only now: reading a value inside the loop would make it wait for a card.
+    if not moments.isfinite().all():
+        raise _not_finite(stream)
     shift = shift.double()
-    gram.addr_(shift, shift, alpha=count)
-    if not kernel:  # Products of shifted rows also lack the cross terms.
-        gram.addr_(shift, total).addr_(total, shift)
+    gram.addr_(shift, shift, alpha=count).addr_(shift, total).addr_(total, shift)
     # Replace the products' diagonal: a running sum of squares rounds down more often than up.
     gram.diagonal().copy_(squares + shift * (2 * total + count * shift))
     if gram.trace() < _SMALLEST_MEAN_SQUARE * count * width and stream.sample(_SHIFT_SAMPLE).any():
@@ -71,13 +59,8 @@ def gram_and_mean(
     return gram, shift + total / count
 
 
-def _bf16_kernel(stream: RowStream) -> bf16.Kernel | None:
-    fits = stream.device.type == "cpu" and stream.rows.shape[1] % bf16.TILE == 0
-    return bf16.fast_kernel() if fits and stream.rows.read(0, 1).dtype == torch.bfloat16 else None
-
-
 def right_vectors(gram: torch.Tensor, count: int, free_cores: int = 1) -> torch.Tensor:
-    """The `count` leading eigenvectors of `gram`'s upper triangle, as float32 rows."""
+    """Give the `count` leading eigenvectors of `gram`'s upper triangle, as float32 rows."""
     # eigh's threads synchronise thousands of times, so one without a free core stalls them all.
     useful = max(min(len(gram) // _COLUMNS_PER_EIGH_THREAD, free_cores), 1)
     with at_most_threads(useful):
@@ -85,13 +68,13 @@ def right_vectors(gram: torch.Tensor, count: int, free_cores: int = 1) -> torch.
     return vectors.T[-count:].float().flip(0).contiguous()
 
 
-def _not_finite(start: int, block: torch.Tensor) -> LmheadError:
-    bad_rows = (~block.isfinite()).any(1).nonzero()
-    cause = (
-        f"NaN or Inf, first in row {start + int(bad_rows[0])}"
-        if len(bad_rows)
-        else "values too large to square in float32"
-    )
+def _not_finite(stream: RowStream) -> LmheadError:
+    cause = "values too large to square in float32"
+    for start in range(0, stream.rows.shape[0], stream.block_rows):
+        finite = stream.rows.read(start, start + stream.block_rows).float().isfinite().all(1)
+        if not finite.all():
+            cause = f"NaN or Inf, first in row {start + int((~finite).nonzero()[0])}"
+            break
     return LmheadError(
         f"The head holds {cause}. Training diverged or the file is damaged: "
         "try an earlier checkpoint, or download it again."

@@ -1,6 +1,7 @@
 from contextlib import nullcontext
 from unittest.mock import patch
 
+import pynvml
 import pytest
 import torch
 from tokenizers import Tokenizer, models
@@ -92,6 +93,20 @@ def test_cuda_is_the_card_that_the_host_chose(fake_cards):
 def test_auto_is_the_emptiest_card(fake_cards, first):
     fake_cards.free[0] = first
     assert choose_device("auto") == CARD
+    assert not fake_cards.contexts
+
+
+def test_an_analysis_starts_cuda_only_on_the_card_that_it_uses(fake_cards, lmhead, tiny_model):
+    fake_cards.free[0] //= 2
+    assert lmhead("analyze", tiny_model, "--json").json["device"] == "cuda:1"
+    assert fake_cards.contexts == fake_cards.used == {1}
+
+
+def test_cuda_is_asked_where_nvml_cannot_answer(fake_cards):
+    fake_cards.free[0] //= 2
+    missing = pynvml.NVMLError(pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
+    with patch.object(pynvml, "nvmlInit", side_effect=missing):
+        assert choose_device("auto") == CARD
 
 
 @pytest.mark.parametrize(

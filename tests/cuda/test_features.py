@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from operator import itemgetter
 
 import pytest
 import torch
 
 from lmhead_tui import audit_tensor
 from lmhead_tui.compute import stream
+from lmhead_tui.features.topics import axes
 from tests.threads import torch_threads
 from tests.tiny import TOPICS, UNTRAINED, id_of
 from tests.tiny_causal import tiny_causal, write_tiny_causal
@@ -16,6 +18,7 @@ from tests.topics.planted import THEMES, ids_of, planted_head, planted_tokenizer
 TEXT = "".join(TOPICS["animals"] + TOPICS["grammar"][:6]) * 8
 IDS = ",".join(str(id_of(word)) for word in [*UNTRAINED, *TOPICS["animals"]])
 LOGITS = "logits {causal} {text} --context-length 16"
+RANKED_BY = {"score", "distance", "cosine", "shift", "probability"}
 COMMANDS = {
     "analyze": "analyze {planted}",
     "analyze an untied head": "tokens {causal} --sort id --limit 0",
@@ -99,13 +102,44 @@ def leaves(value, path=""):
         yield path, value
 
 
+def assert_alike(expected, found, path=""):
+    """Numbers may differ by rounding, and tokens whose figures tie that closely may swap places."""
+    if isinstance(expected, dict):
+        assert found.keys() == expected.keys(), path
+        for key in expected.keys() - {"device"}:
+            assert_alike(expected[key], found[key], f"{path}/{key}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), path
+        if expected and isinstance(expected[0], dict) and "id" in expected[0]:
+            for key in RANKED_BY & expected[0].keys():
+                figures = ([token[key] for token in tokens] for tokens in (expected, found))
+                assert_alike(*figures, f"{path}/{key} by rank")
+            expected, found = (sorted(one, key=itemgetter("id")) for one in (expected, found))
+        for place, pair in enumerate(zip(expected, found, strict=True)):
+            assert_alike(*pair, f"{path}/{place}")
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, rel=2e-3, abs=2e-3), path
+    else:
+        assert found == expected, path
+
+
+def test_only_tokens_that_tie_may_swap_places():
+    def ranked(*scores):
+        return [{"id": token_id, "score": score} for token_id, score in scores]
+
+    assert_alike(ranked((1000, 0.5), (1001, 0.5)), ranked((1001, 0.5001), (1000, 0.5)))
+    for wrong in (ranked((1001, 0.4), (1000, 0.5)), ranked((1000, 0.5), (1002, 0.4))):
+        with pytest.raises(AssertionError):
+            assert_alike(ranked((1000, 0.5), (1001, 0.4)), wrong)
+
+
 @pytest.mark.parametrize("name", COMMANDS)
-def test_a_card_gives_what_the_cpu_gives(on_both, name):
-    expected, found = (dict(leaves(result)) for result in on_both(COMMANDS[name]))
+def test_a_card_gives_what_the_cpu_gives(on_both, name, monkeypatch):
+    # The topic search rounds to bf16 on some processors and cards only. The next test covers that.
+    monkeypatch.setattr(axes, "has_bf16_units", lambda device: False)
+    expected, found = on_both(COMMANDS[name])
     assert expected
-    assert found.keys() == expected.keys()
-    for path, value in expected.items():
-        assert found[path] == pytest.approx(value, rel=2e-3, abs=2e-3), path
+    assert_alike(expected, found)
 
 
 def test_a_card_finds_the_planted_topics(on_both):

@@ -1,4 +1,4 @@
-"""What only a real card can get wrong: its rounding, its streams and its allocator."""
+"""What only a card can get wrong: its rounding, its streams, its allocator and its waits."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,8 @@ import torch
 from lmhead_tui.checkpoint.rows import TensorRows
 from lmhead_tui.compute.devices import run_where_it_fits
 from lmhead_tui.compute.stream import RowStream
+from lmhead_tui.spectrum.gram import gram_and_mean
+from lmhead_tui.spectrum.projection import project
 from lmhead_tui.spectrum.svd import streamed_svd
 from tests.spectrum.test_svd import exact, head_of
 from tests.threads import torch_threads
@@ -26,6 +28,29 @@ def test_it_agrees_with_a_float64_svd_though_the_host_allows_tf32(card, dtype, k
     np.testing.assert_allclose(spectrum.singular_values, values, rtol=1e-5)
     np.testing.assert_allclose(spectrum.wps, np.abs(left) @ values, rtol=1e-4)
     assert (spectrum.poles.ids[:, 0, 0] == left.argmax(0)).all()
+
+
+@pytest.mark.parametrize("block_rows", [40, 100, 1024])
+def test_a_card_lists_the_same_poles_and_breaks_ties_by_id(card, block_rows):
+    head = torch.randint(-40, 40, (3001, 6), generator=torch.Generator().manual_seed(0)).float()
+    stream = RowStream(TensorRows(head), card, block_rows)
+    found = project(stream, torch.eye(6, device=card), 50, lambda rows: None).pole_ids.cpu()
+    for side, signed in enumerate([-head, head]):
+        assert torch.equal(found[:, side], signed.argsort(dim=0, stable=True)[:50].T)
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_neither_pass_waits_for_the_card_between_blocks(fake_cards, keep):
+    card, rows = torch.device("cuda:1"), TensorRows(head_of(4096, 8))
+
+    def waits(block_rows):
+        stream, directions = RowStream(rows, card, block_rows, keep), torch.eye(8, device=card)
+        fake_cards.waits.clear()
+        gram_and_mean(stream, lambda rows: None)
+        project(stream, directions, 50, lambda rows: None)
+        return list(fake_cards.waits)
+
+    assert waits(128) == waits(4096) != []
 
 
 def test_a_really_full_card_still_gives_the_result(card, pytestconfig):

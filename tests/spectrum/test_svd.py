@@ -1,16 +1,13 @@
-from unittest.mock import Mock, patch
-
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from lmhead_tui.checkpoint.rows import TensorRows
-from lmhead_tui.compute import bf16, kernel
+from lmhead_tui.compute import kernel
 from lmhead_tui.compute.stream import CPU, RowStream
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.spectrum.gram import gram_and_mean
 from lmhead_tui.spectrum.result import NEGATIVE, POLE_DEPTH, POSITIVE
 from lmhead_tui.spectrum.svd import poles_along, streamed_svd
 from lmhead_tui.spectrum.wps import summarise_wps
@@ -165,46 +162,18 @@ def test_wps_candidates_follow_the_paper():
     assert summary.candidates == 2
 
 
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch has no oneDNN")
-@pytest.mark.parametrize("onednn", [False, True])
-def test_both_cpu_kernels_are_accurate(monkeypatch, onednn):
-    monkeypatch.setattr(kernel, "_ONEDNN", onednn)
+@pytest.mark.parametrize("library", ["torch's own", "oneDNN", "OpenBLAS"])
+def test_every_librarys_products_are_accurate(monkeypatch, library):
+    if library == "oneDNN" and not torch.backends.mkldnn.is_available():
+        pytest.skip("torch has no oneDNN")
+    monkeypatch.setattr(kernel, "_ONEDNN", library == "oneDNN")
+    monkeypatch.setattr(kernel, "_OPENBLAS", library == "OpenBLAS")
+    monkeypatch.setattr(kernel, "_OPENBLAS_PANEL_COLUMNS", 64)
     head = head_of(1500, 200, mean=10, decay=10)
     left, values = exact(head)
     spectrum = spectrum_of(head, block_rows=512)
     np.testing.assert_allclose(spectrum.singular_values, values, rtol=1e-4)
     np.testing.assert_allclose(spectrum.wps, np.abs(left) @ values, rtol=1e-4)
-
-
-BF16_KERNELS = [
-    pytest.param(found, marks=pytest.mark.skipif(not usable, reason="this machine cannot run it"))
-    for found, usable in [
-        (bf16.mkl_panels, bf16._gemm),
-        (bf16.brgemm_panels, bf16.fast_kernel() is bf16.brgemm_panels),
-    ]
-]
-
-
-@pytest.mark.parametrize("panels_of", BF16_KERNELS)
-@settings(max_examples=15)
-@given(
-    rows=st.integers(1, 1500),
-    width=st.sampled_from([64, 192, 320]),
-    mean=st.sampled_from([0, 1, 30]),
-    block_rows=st.sampled_from([None, 333, 512]),
-)
-def test_bf16_products_lose_nothing(panels_of, rows, width, mean, block_rows):
-    """The error is measured against the rows' spread, which a large mean must not swamp."""
-    head = head_of(rows, width, mean=mean, decay=10).bfloat16()
-    exact_rows = head.double()
-    with patch.object(bf16, "fast_kernel", return_value=Mock(wraps=panels_of)) as chosen:
-        gram, mean_row = gram_and_mean(RowStream(TensorRows(head), CPU, block_rows), lambda n: None)
-    assert chosen.return_value.called
-    error = (gram - exact_rows.T @ exact_rows).triu().abs().max()
-    spread = (exact_rows - exact_rows.mean(0)).square().sum(0).max()
-    one_group = 64 * exact_rows.square().max()
-    assert error < 1e-6 * (spread + one_group)
-    torch.testing.assert_close(mean_row, exact_rows.mean(0), rtol=1e-5, atol=1e-6)
 
 
 def test_a_bf16_head_with_nearly_constant_columns_keeps_its_small_values():
@@ -215,21 +184,3 @@ def test_a_bf16_head_with_nearly_constant_columns_keeps_its_small_values():
     spectrum = spectrum_of(head.bfloat16())
     np.testing.assert_allclose(spectrum.singular_values, values, rtol=1e-5)
     np.testing.assert_allclose(spectrum.wps, np.abs(left) @ values, rtol=2e-5)
-
-
-@pytest.mark.parametrize("limit", ["ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA"])
-def test_a_limit_on_onednns_instructions_selects_float32_products(monkeypatch, limit):
-    monkeypatch.setenv(limit, "AVX512_CORE")
-    assert bf16.fast_kernel() is None
-
-
-def test_a_bf16_kernel_is_used_only_if_it_gives_the_right_sums():
-    def exact(block, shift, panels):
-        return [block.T @ block - len(block) * shift.outer(shift)]
-
-    def rounding(block, shift, panels):
-        return [one.bfloat16().float() for one in exact(block, shift, panels)]
-
-    for offered, expected in ((exact, exact), (rounding, None)):
-        with patch.object(bf16, "_kernel_for_processor", return_value=offered):
-            assert bf16.fast_kernel() is expected

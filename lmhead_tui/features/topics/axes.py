@@ -14,7 +14,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 from torch.nn.functional import embedding_bag, normalize, pad
 
-from lmhead_tui.compute.bf16 import has_bf16_units
+from lmhead_tui.compute.devices import has_bf16_units
 from lmhead_tui.compute.kernel import inner_products
 from lmhead_tui.compute.threads import thread_map
 
