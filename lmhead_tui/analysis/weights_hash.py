@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
+from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 
@@ -65,6 +66,8 @@ def _files_hash(origin: Origin, scan: Callable[[Location], WeightsScan | None]) 
             parts.append(_small_files(location) | _by_name(location, scanned.digests))
         else:
             return None
+    if origin.location.ollama:
+        parts.append(astuple(origin.location.ollama))
     if origin.options.tokenizer:
         other = locate_tokenizer(origin.options.tokenizer)
         parts.append(_commit(other) if other.revision else _small_files(other, with_named=True))

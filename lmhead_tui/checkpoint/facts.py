@@ -26,6 +26,17 @@ class MissingHeadError(LmheadError):
 
 
 @dataclass(frozen=True)
+class OllamaSettings:
+    """What Ollama puts around a model's weights, from its manifest or a Modelfile."""
+
+    template: str | None = None
+    """A template in Go's language, which Ollama uses in place of the model's own."""
+    stops: tuple[str, ...] = ()
+    has_renderer: bool = False
+    """Whether Ollama formats chats with code of its own, and so ignores `template`."""
+
+
+@dataclass(frozen=True)
 class Location:
     """A checkpoint pinned to one state."""
 
@@ -39,6 +50,8 @@ class Location:
     """Changes with those files and settings beside the weights that shape the head or tokens."""
     base: "Location | None" = None
     """The model that this adapter is applied to. The stamps above cover it too."""
+    ollama: OllamaSettings | None = None
+    """Given if the model was named as Ollama knows it. The stamp covers these too."""
     notes: tuple[str, ...] = field(default=(), compare=False)
     """How the name that was given led here, where that is not plain."""
 

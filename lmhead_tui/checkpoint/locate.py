@@ -4,17 +4,18 @@ import difflib
 import os
 import re
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 from urllib.parse import unquote
 
 from lmhead_tui.cache.slots import cache_key, model_folder, variant_stamp
 from lmhead_tui.checkpoint.adapter.settings import AdapterSettings
-from lmhead_tui.checkpoint.facts import Location, UnreachableError
+from lmhead_tui.checkpoint.facts import Location, OllamaSettings, UnreachableError
 from lmhead_tui.checkpoint.formats.table import is_weights
 from lmhead_tui.checkpoint.hub import refs
 from lmhead_tui.checkpoint.hub.cache import cached_commit
 from lmhead_tui.checkpoint.hub_models import holds_weights
+from lmhead_tui.checkpoint.modelfile import is_modelfile
 from lmhead_tui.checkpoint.names import (
     ADAPTER_CONFIG,
     ADAPTER_WEIGHTS,
@@ -22,7 +23,12 @@ from lmhead_tui.checkpoint.names import (
     adapter_weights,
     is_companion,
 )
-from lmhead_tui.checkpoint.ollama import find_ollama_model, is_ollama_name, no_ollama_model
+from lmhead_tui.checkpoint.ollama import (
+    find_manifest,
+    is_ollama_name,
+    modelfile_model,
+    pulled_model,
+)
 from lmhead_tui.checkpoint.runs import latest_checkpoint
 from lmhead_tui.checkpoint.source import open_source
 from lmhead_tui.checkpoint.stamps import local_location
@@ -63,7 +69,7 @@ def locate_tokenizer(name: str, refresh: bool = False) -> Location:
 def relocate(location: Location) -> Location:
     """The present state of the files that were pinned. A Hub commit never changes."""
     name, commit = location.name, location.revision
-    now = refs.hub_location(name, commit) if commit else _locate_local(Path(name))
+    now = refs.hub_location(name, commit) if commit else _locate_local(Path(name), location.ollama)
     now = replace(now, notes=location.notes)
     return _on_base(now, relocate(location.base)) if location.base else now
 
@@ -155,11 +161,9 @@ def _locate(model: str, refresh: bool, progress: Progress) -> Location:
     # Links are not followed: the files of a Hub snapshot are links to nameless blobs.
     path = Path(os.path.abspath(os.path.expanduser(model)))  # noqa: PTH100, PTH111
     if os.path.lexists(path):
-        return _locate_local(path)
+        return _locate_local(*modelfile_model(path)) if is_modelfile(path) else _locate_local(path)
     if is_ollama_name(typed := model.strip()):
-        if blob := find_ollama_model(typed):
-            return _locate_local(blob)
-        raise no_ollama_model(typed)
+        return _locate_local(*pulled_model(typed))
     name, _, revision = _without_page_address(typed).partition("@")
     file = refs.split_hub_name(name)[1]
     # A mistyped path whose first folder exists here is far likelier than a Hub id like it.
@@ -171,7 +175,7 @@ def _locate(model: str, refresh: bool, progress: Progress) -> Location:
     except LmheadError as error:
         if like_a_path:
             raise _no_such_path(path) from error
-        if find_ollama_model(typed):
+        if find_manifest(typed):
             raise LmheadError(f"{error} For Ollama's model, give {typed}:latest.") from error
         raise
 
@@ -202,13 +206,17 @@ def _no_such_path(path: Path) -> LmheadError:
     return LmheadError(f"There is no file or folder at {path}. {remedy}")
 
 
-def _locate_local(path: Path) -> Location:
+def _locate_local(path: Path, ollama: OllamaSettings | None = None) -> Location:
     try:
-        return local_location(path)
+        location = local_location(path)
     except OSError as error:
         raise LmheadError(
             f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
         ) from error
+    if not ollama:
+        return location
+    stamp = variant_stamp(location.weights_stamp, location.stamp, astuple(ollama))
+    return replace(location, stamp=stamp, ollama=ollama)
 
 
 def _locate_on_hub(name: str, revision: str, refresh: bool, progress: Progress) -> Location:

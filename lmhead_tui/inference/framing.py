@@ -11,17 +11,10 @@ from weakref import finalize
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.checkpoint.chat.sandbox import Sandbox, TemplateError
 from lmhead_tui.checkpoint.chat.template import ChatTemplate, Message
-from lmhead_tui.checkpoint.formats.shards import find_shards
-from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.vocabulary.table import Vocabulary
 
 _LONGEST_PIECE = 40
-# llama.cpp starts a text with BOS for these pre-tokenizers, unless the file says otherwise.
-_GGUF_WITH_BOS = (
-    *("llama3", "llama-v3", "llama-bpe", "falcon3", "falcon-h1", "pixtral", "midm-2.0", "lfm2"),
-    *("tekken", "chameleon"),
-)
 
 
 class Framing:
@@ -83,7 +76,7 @@ def read_framing(origin: Origin, progress: Progress = silent) -> Framing:
         vocabulary = tokenizer.vocabulary(None)[0]
         encode, decode = partial(_longest_pieces, vocabulary), partial(_joined, vocabulary)
     if settings.gguf:
-        opening = _gguf_opening(origin.source.files, progress)
+        opening = settings.gguf.opening
     elif not opening and _asks_for_bos(origin, progress):
         opening = encode(settings.named_tokens.get("bos_token", ""))[-1:]
     return Framing(encode, decode, opening, next(iter(settings.templates), None))
@@ -97,19 +90,6 @@ def _added_before(plain: list[int], framed: list[int]) -> list[int]:
 def _asks_for_bos(origin: Origin, progress: Progress) -> bool:
     source = origin.source.tokenizer_files
     return bool(source.json("tokenizer_config.json", progress).get("add_bos_token"))
-
-
-def _gguf_opening(source: Source, progress: Progress) -> list[int]:
-    from lmhead_tui.checkpoint.formats.gguf_header import read_gguf_header
-
-    file = find_shards(source, progress).files[0]
-    metadata = read_gguf_header(source, file, progress).metadata
-    sentencepiece = metadata.get("tokenizer.ggml.model") == "llama"
-    usual = sentencepiece or metadata.get("tokenizer.ggml.pre") in _GGUF_WITH_BOS
-    bos = metadata.get("tokenizer.ggml.bos_token_id", 1 if sentencepiece else None)
-    wanted = metadata.get("tokenizer.ggml.add_bos_token", usual)
-    count = len(metadata.get("tokenizer.ggml.tokens", ()))
-    return [bos] if wanted and isinstance(bos, int) and 0 <= bos < count else []
 
 
 def _longest_pieces(vocabulary: Vocabulary, text: str) -> list[int]:

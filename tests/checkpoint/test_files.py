@@ -212,7 +212,7 @@ def test_an_ollama_name_is_found_through_its_manifest(tmp_path, monkeypatch, typ
     write_json(path, {"layers": layers})
     assert holds(head_of(typed), HEAD)
     write_json(path, {"layers": layers[:1]})
-    with pytest.raises(LmheadError, match="names no GGUF file"):
+    with pytest.raises(LmheadError, match="a cloud model"):
         locate(typed)
 
 

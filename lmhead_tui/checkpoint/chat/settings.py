@@ -7,7 +7,8 @@ from typing import Any
 
 from lmhead_tui.checkpoint.chat.template import ChatTemplate
 from lmhead_tui.checkpoint.config import Config
-from lmhead_tui.checkpoint.facts import Location, ReadOptions
+from lmhead_tui.checkpoint.facts import Location, OllamaSettings, ReadOptions
+from lmhead_tui.checkpoint.formats.gguf_tokens import GgufTokens
 from lmhead_tui.checkpoint.formats.shards import find_shards
 from lmhead_tui.checkpoint.locate import locate_tokenizer
 from lmhead_tui.checkpoint.source import Source, open_source, open_tokenizer_source, reading
@@ -16,20 +17,7 @@ from lmhead_tui.progress import Progress, silent
 
 GENERATION_CONFIG, CONFIG = "generation_config.json", "config.json"
 _GGUF_TEMPLATE = "tokenizer.chat_template"
-_NORMAL_TYPE = 1
 _GGUF_NAMES = {"bos": "bos", "eos": "eos", "unknown": "unk", "padding": "pad"}
-
-
-@dataclass(frozen=True)
-class GgufTokens:
-    """As the file lists them, before any spelling is undone."""
-
-    pieces: list[bytes]
-    types: list[int]
-
-    def is_plain(self, token_id: int) -> bool:
-        """Whether it is typed as ordinary text, as all tokens are in a file without types."""
-        return token_id >= len(self.types) or self.types[token_id] == _NORMAL_TYPE
 
 
 @dataclass(frozen=True)
@@ -61,7 +49,7 @@ def read_chat_settings(
 
     source = open_source(location.base or location)  # PEFT uses the base's configs.
     if file := _gguf_file(source, progress):
-        return _from_gguf(source, file, progress)
+        return _from_gguf(source, file, location.ollama, progress)
     beside_tokenizer = open_tokenizer_source(
         locate_tokenizer(options.tokenizer) if options.tokenizer else location
     )
@@ -104,32 +92,35 @@ def _gguf_file(source: Source, progress: Progress) -> str | None:
     return None
 
 
-def _from_gguf(source: Source, file: str, progress: Progress) -> ChatSettings:
+def _from_gguf(
+    source: Source, file: str, ollama: OllamaSettings | None, progress: Progress
+) -> ChatSettings:
     from lmhead_tui.checkpoint.formats.gguf_header import read_gguf_header
 
     metadata = read_gguf_header(source, file, progress).metadata
-    pieces = list(_values(bytes, metadata.get("tokenizer.ggml.tokens")))
-
-    def ids(*names: str) -> tuple[int, ...]:
-        return _values(int, [metadata.get(f"tokenizer.ggml.{name}_token_id") for name in names])
-
+    gguf = GgufTokens(metadata)
     named = {
-        f"{name}_token": pieces[token_id].decode(errors="replace")
+        f"{name}_token": gguf.pieces[token_id].decode(errors="replace")
         for key, name in _GGUF_NAMES.items()
-        for token_id in ids(key)
-        if token_id < len(pieces)
+        for token_id in gguf.ids(key)
+        if token_id < len(gguf.pieces)
     }
+    templates = tuple(
+        ChatTemplate(text, key, named)
+        for key, text in sorted(metadata.items())
+        if _GGUF_TEMPLATE in (key, key.rpartition(".")[0]) and isinstance(text, str) and text
+    )
+    # A vocabulary may hold names that llama.cpp stops on, and that this model never uses.
+    written = "".join(template.source for template in templates)
+    by_name = [key for key, name in gguf.named_stops.items() if name in written]
     return ChatSettings(
-        templates=tuple(
-            ChatTemplate(text, key, named)
-            for key, text in sorted(metadata.items())
-            if _GGUF_TEMPLATE in (key, key.rpartition(".")[0]) and isinstance(text, str) and text
-        ),
+        templates=templates,
         named_tokens=named,
         stop_file=file,
-        stop_ids=tuple(dict.fromkeys(ids("eos", "eot", "eom"))),
-        pad_id=next(iter(ids("padding")), None),
-        gguf=GgufTokens(pieces, list(_values(int, metadata.get("tokenizer.ggml.token_type")))),
+        stop_ids=tuple(dict.fromkeys([*gguf.stated_stops, *gguf.ollama_stops, *by_name])),
+        stop_strings=ollama.stops if ollama else (),
+        pad_id=next(iter(gguf.ids("padding")), None),
+        gguf=gguf,
     )
 
 
