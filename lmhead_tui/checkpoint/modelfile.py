@@ -40,7 +40,7 @@ def read_modelfile(path: Path) -> Modelfile:
     if len(content) > _MAX_BYTES:
         raise LmheadError(f"{path} has more than 1 MiB, which is past the limit for a Modelfile.")
     instructions = []
-    for match in _INSTRUCTION.finditer(re.sub(r"\r\n?", "\n", "".join(decoded([content])))):
+    for match in _INSTRUCTION.finditer("".join(decoded([content]))):
         name, plain = " ".join(match["name"].lower().split()), match["plain"]
         if plain and plain.startswith('"'):
             raise LmheadError(f"The quotation after {name.upper()} in {path} is never closed.")

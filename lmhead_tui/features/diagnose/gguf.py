@@ -113,8 +113,8 @@ def ids_unlike_source(
 
     if not (encoder := encoder_of(gguf)):
         raise CannotCheckError(
-            "lmhead does not know how llama.cpp splits text for this file. Compare llama-tokenize's "
-            "ids with the source's, and then waive this rule with --ignore."
+            "lmhead does not know how llama.cpp splits text for this file. Compare the ids from "
+            "llama-tokenize with the source's, and then waive this rule with --ignore."
         )
     theirs = read_framing(source.origin, case.progress)
     # llama.cpp normalises nothing and always adds its leading space, even in a sound conversion.
