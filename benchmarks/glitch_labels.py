@@ -1,8 +1,8 @@
-"""Label a model's glitch tokens for `benchmarks.glitch_ranking`, by asking it to repeat tokens.
+"""Label a model's glitch tokens for `benchmarks.glitch_ranking`, by verifying them.
 
 python -m benchmarks.glitch_labels OWNER/NAME LABEL_FOLDER [--top N] [--share 0.25]
 
-It asks about the N most suspect tokens by the glitch score, the N by the cosine to unused rows,
+It verifies the N most suspect tokens by the glitch score and by each of magikarp's indicators,
 and a seeded share of the vocabulary, which by default is all of it.
 """
 
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.glitch_ranking import COSINE, rivals
+from benchmarks.glitch_ranking import COSINE, INPUT_LENGTH, rivals
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.features.verify.run import verify_tokens
 
@@ -25,14 +25,21 @@ def main() -> None:
     parser.add_argument("--share", type=float, default=1)
     options = parser.parse_args()
     model = open_model(options.model, Settings())
-    rankings = model.analysis.glitches.scores, rivals(model)[COSINE]
-    leading = [np.argsort(-scores)[: options.top] for scores in rankings]
-    sample = np.random.default_rng(0).permutation(model.rows)[: int(options.share * model.rows)]
+    indicator = rivals(model)[COSINE if model.analysis.head.tied else INPUT_LENGTH]
+    real = np.flatnonzero(~model.vocabulary.is_kind("padding"))
+    rankings = model.analysis.glitches.scores, indicator
+    leading = [real[np.argsort(-scores[real])[: options.top]] for scores in rankings]
+    sample = np.random.default_rng(0).permutation(real)[: int(options.share * len(real))]
     tokens = verify_tokens(model, np.unique(np.concatenate([*leading, sample])).tolist())
-    labels = [{"id": t.id, "probability": t.probability, "glitch": t.glitch} for t in tokens]
+    labels = {
+        "model": options.model,
+        "tested": [token.id for token in tokens],
+        "glitch": [token.id for token in tokens if token.glitch],
+        "works_in_words": [token.id for token in tokens if token.words and not token.glitch],
+    }
     file = options.folder / f"{options.model.replace('/', '--')}.json"
     file.write_text(json.dumps(labels), "utf-8")
-    print(f"{file}: {sum(t.glitch for t in tokens)} glitches among {len(tokens):,} tokens")
+    print(f"{file}: {len(labels['glitch'])} glitches among {len(tokens):,} tokens")
 
 
 if __name__ == "__main__":

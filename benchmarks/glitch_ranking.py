@@ -25,7 +25,7 @@ from lmhead_tui.detect.glitch.unused import never_in_utf8
 from lmhead_tui.progress import silent
 
 STAND_IN_ROWS = 10
-COSINE = "Cosine to unused rows"
+COSINE, INPUT_LENGTH = "Cosine to unused rows", "Input length"
 
 
 def average_precision(scores: NDArray[np.floating], glitch: NDArray[np.bool_]) -> float:
@@ -48,7 +48,7 @@ def rivals(model: Model) -> dict[str, NDArray[np.floating]]:
     return {
         "WPS": -wps,
         COSINE: torch.cat([*cosines]).numpy(),
-        "Input length": -torch.cat([*inputs.map(lambda _, rows: rows.norm(dim=1))]).numpy(),
+        INPUT_LENGTH: -torch.cat([*inputs.map(lambda _, rows: rows.norm(dim=1))]).numpy(),
     }
 
 
