@@ -6,7 +6,6 @@ from tokenizers import Tokenizer, models
 
 from lmhead_tui.checkpoint.rows import TensorRows
 from lmhead_tui.compute.stream import CPU, RowStream
-from lmhead_tui.detect.glitch.pieces import absorption
 from lmhead_tui.detect.glitch.result import NO_UNUSED_ROWS
 from lmhead_tui.detect.glitch.score import score_glitches
 from lmhead_tui.spectrum.svd import streamed_svd
@@ -88,19 +87,6 @@ def test_a_short_input_row_is_likely():
     assert "under half the usual length" in glitches.reason(PLANTED[0])
 
 
-def test_an_input_row_that_resembles_those_of_suspects_ranks_higher():
-    """The mark lies in columns that have no part in whether a token's two rows agree."""
-    head, misread = trained_rows(), np.arange(100, 140)
-    embedding = input_rows(head)
-    mark = torch.randn(WIDTH)
-    embedding[misread] = embedding[misread + 100].lerp(embedding[misread], 0.5)
-    embedding = torch.cat([embedding, torch.randn(ROWS, WIDTH)], 1)
-    embedding[[*misread, *PLANTED], WIDTH:] += mark
-    glitches = score(head, embedding=embedding)
-    assert np.median(ranks(glitches)[PLANTED]) < 0.04 * ROWS
-    assert "resembles those of other suspect" in glitches.reason(PLANTED[0])
-
-
 def tied_head():
     """Its rows spread far along the first 8 axes, and little along the others."""
     torch.manual_seed(0)
@@ -129,9 +115,18 @@ def test_a_row_that_leans_toward_unused_ones_where_few_rows_stray_ranks_higher()
     assert scores[500] > scores[501] + 0.1
 
 
-def test_a_tenth_of_the_rows_that_kept_little_training_is_likely():
+@pytest.mark.parametrize(("count", "are_likely"), [(5, True), (300, False)])
+def test_barely_trained_rows_are_likely_unless_they_are_a_crowd(count, are_likely):
+    head, rare = tied_head(), np.arange(1000, 1000 + count)
+    head[rare] = head[0].lerp(head[rare], 0.25)
+    glitches = score(head)
+    assert np.flatnonzero(glitches.untrained).tolist() == [*range(10), *rare]
+    assert np.flatnonzero(glitches.likely).tolist() == [*range(10), *(rare if are_likely else ())]
+
+
+def test_a_tenth_of_the_rows_that_kept_next_to_no_training_is_likely():
     head, dead = tied_head(), np.arange(1000, 1000 + ROWS // 10)
-    head[dead] = head[0].lerp(head[dead], torch.linspace(0.05, 0.25, len(dead))[:, None])
+    head[dead] = head[0].lerp(head[dead], 0.02)
     assert np.flatnonzero(score(head).likely).tolist() == [*range(10), *dead]
 
 
@@ -142,25 +137,6 @@ def test_a_row_far_from_the_mean_ranks_high_but_is_not_likely_for_that_alone():
     assert ranks(glitches)[PLANTED].max() < 0.02 * ROWS
     assert not glitches.likely[PLANTED].any()
     assert "far from the mean row" in glitches.reason(PLANTED[0])
-
-
-def test_only_a_piece_that_an_early_merge_takes_up_is_absorbed():
-    spelled = {1: "Mil", 2: "iast", 3: "s", 100: "river", 900: "waukee", 950: "enthus"}
-    spelled |= {901: "Milwaukee", 960: "enthusiast", 990: "rivers"}
-    absorbed = absorption(numbered_words(1000, spelled=spelled))
-    assert {int(one): absorbed[one] for one in absorbed.nonzero()[0]} == {900: 1, 950: 1}
-
-
-def test_an_absorbed_piece_with_the_mark_of_such_pieces_ranks_above_a_word_with_its_row():
-    head = tied_head()
-    spelled = {20: " a"} | {2000 + 2 * n: f"piece{n:03}" for n in range(200)}
-    spelled |= {2001 + 2 * n: f" apiece{n:03}" for n in range(200)}
-    head[2000:2400:2, 30] += 0.5
-    head[2000, 30] = 1.8
-    head[500] = head[2000]
-    glitches = score(head, numbered_words(ROWS, spelled=spelled))
-    assert glitches.scores[2000] > glitches.scores[500] + 0.5
-    assert "nearly always absorb it" in glitches.reason(2000)
 
 
 def test_silenced_rows_rank_last_and_leave_the_others_as_they_were():
@@ -204,4 +180,4 @@ def test_a_row_with_a_higher_cosine_to_unused_ones_ranks_higher():
     head[500, 8:] += 0.3 * aside
     head[501, 8:] -= 0.3 * aside
     scores = score(head).scores
-    assert scores[500] > scores[501] + 0.5
+    assert scores[500] > scores[501] + 0.3

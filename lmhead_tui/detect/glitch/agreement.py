@@ -52,10 +52,6 @@ class SharedDirections:
     """(k, e)"""
     outputs: torch.Tensor
     """(k, d). Row i goes with row i of `inputs`."""
-    axes: torch.Tensor
-    """(m, e), orthonormal: the part of the embedding that was searched."""
-    variances: torch.Tensor
-    """(m,) of the unit input rows along `axes`."""
 
     def agreement(self, pairs: RowPairs, ids: torch.Tensor) -> torch.Tensor:
         """(2, n). Each input row predicts an output row.
@@ -69,19 +65,6 @@ class SharedDirections:
         size = predicted.norm(dim=1)
         along = (predicted * real).sum(1) / size
         return torch.stack([along / real.norm(dim=1), along / size / lengths]).nan_to_num_(0, 0, 0)
-
-    def discriminant(self, offset: torch.Tensor) -> torch.Tensor:
-        """The direction (e,) that best tells unit input rows with the mean `offset` from others.
-
-        It is Fisher's: the offset over the covariance, which is taken as even outside `axes`.
-        """
-        inside = self.axes @ offset
-        direction = inside * inverse_or_zero(self.variances) @ self.axes
-        searched, width = self.axes.shape
-        if width > searched:
-            rest = (1 - self.variances.sum()).clamp(min=_SMALLEST_VARIANCE) / (width - searched)
-            direction += (offset - inside @ self.axes) / rest
-        return direction
 
 
 def shared_directions(pairs: RowPairs, spectrum: Spectrum, progress: Progress) -> SharedDirections:
@@ -132,8 +115,6 @@ def shared_directions(pairs: RowPairs, spectrum: Spectrum, progress: Progress) -
     return SharedDirections(
         inputs=(whitener @ best).T.to(basis) @ basis,
         outputs=(outputs / values.T @ vectors).to(basis),
-        axes=axes.T.to(basis) @ basis,
-        variances=variances.to(basis),
     )
 
 

@@ -17,9 +17,6 @@ from lmhead_tui.compute.threads import thread_map
 _FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN = 12_288, 8
 _RIDGE = 0.01
 """Added to every variance, as a share of their mean, so that any sample can be inverted."""
-_FEWEST_PIECES = 100
-"""With fewer, their mean row shows nothing."""
-_ENOUGH_PIECES = 4096
 
 
 @dataclass(frozen=True)
@@ -28,14 +25,12 @@ class Reference:
 
     centre: torch.Tensor
     """(d,), their mean row."""
-    discriminants: torch.Tensor
-    """(2, d), the directions that best tell unused rows, and absorbed pieces, from theirs."""
+    discriminant: torch.Tensor
+    """(d,), the direction that best tells unused rows from theirs."""
 
 
-def reference_of(
-    head: RowStream, older: NDArray[np.bool_], unused: torch.Tensor, pieces: NDArray[np.bool_]
-) -> Reference:
-    """Fisher's discriminant is a class's offset from the mean row, over the covariance."""
+def reference_of(head: RowStream, older: NDArray[np.bool_], unused: torch.Tensor) -> Reference:
+    """Fisher's discriminant is the unused row's offset from the mean row, over the covariance."""
     width = len(unused)
     ids = torch.from_numpy(np.flatnonzero(older))
     wanted = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * width)
@@ -58,11 +53,5 @@ def reference_of(
     covariance.diagonal().add_(_RIDGE)
     factor = torch.linalg.cholesky_ex(covariance).L
     centre = shift + offset
-    piece_ids = torch.from_numpy(np.flatnonzero(pieces & older))
-    piece = centre
-    if len(piece_ids) >= _FEWEST_PIECES:
-        parts = piece_ids[:: max(len(piece_ids) // _ENOUGH_PIECES, 1)].split(head.block_rows)
-        piece = torch.stack([head.take(part).sum(0) for part in parts]).sum(0)
-        piece /= sum(map(len, parts))
-    discriminants = torch.cholesky_solve((torch.stack([unused, piece]) - centre).T, factor)
-    return Reference(centre, discriminants.T.contiguous().nan_to_num_(0, 0, 0))
+    discriminant = torch.cholesky_solve((unused - centre)[:, None], factor)[:, 0]
+    return Reference(centre, discriminant.nan_to_num_(0, 0, 0))

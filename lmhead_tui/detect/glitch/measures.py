@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from lmhead_tui.compute.stream import RowStream
 from lmhead_tui.detect.glitch.head_alone import reference_of
-from lmhead_tui.detect.glitch.pieces import absorption
-from lmhead_tui.detect.glitch.scale import Values
 from lmhead_tui.detect.glitch.unused import older_tokens, unused_row
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.coherence import inverse_or_zero
@@ -28,11 +26,9 @@ _COPY_COSINE = 0.5
 class FurtherMeasures:
     """Each is (V,)."""
 
-    absorption: Values
     distances: NDArray[np.float32]
     """From the mean row of the older tokens."""
     toward_unused: NDArray[np.float32]
-    toward_pieces: NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -68,13 +64,12 @@ def measure_head(
     blank_radius = _BLANK_SHARE * float((head.sample(_SAMPLE_ROWS) - mean_row).norm(dim=1).median())
     older = older_tokens(vocabulary) & ~silenced
     unused = unused_row(head, vocabulary, silenced, spectrum.wps, mean_row, blank_radius)
-    reference, absorbed = None, np.zeros(len(vocabulary))
+    reference = None
     if further and unused is not None and older.any():
-        absorbed = absorption(vocabulary)
-        reference = reference_of(head, older, unused, absorbed == 1)
+        reference = reference_of(head, older, unused)
     direction = None if unused is None else unused / unused.norm()
     along_unused, from_mean = mean_row.new_zeros(2, len(lengths))
-    by_reference = mean_row.new_zeros(3, len(lengths))
+    by_reference = mean_row.new_zeros(2, len(lengths))
 
     def measure_block(start: int, block: torch.Tensor) -> int:
         ids = slice(start, start + len(block))
@@ -83,7 +78,7 @@ def measure_head(
         from_mean[ids] = block.sub_(mean_row).norm(dim=1)
         if reference:
             by_reference[0, ids] = block.sub_(reference.centre - mean_row).norm(dim=1)
-            by_reference[1, ids], by_reference[2, ids] = map(block.mv, reference.discriminants)
+            by_reference[1, ids] = block @ reference.discriminant
         return start + len(block)
 
     for done in head.map(measure_block):
@@ -97,7 +92,7 @@ def measure_head(
     return HeadMeasures(
         blank=blank,
         unused_cosines=None if unused is None else cosines.cpu().numpy(),
-        further=FurtherMeasures(absorbed, *by_reference.cpu().numpy()) if reference else None,
+        further=FurtherMeasures(*by_reference.cpu().numpy()) if reference else None,
     )
 
 

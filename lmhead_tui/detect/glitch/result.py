@@ -6,12 +6,12 @@ from enum import IntFlag, auto
 import numpy as np
 from numpy.typing import NDArray
 
-SCORE_VERSION = 7
+SCORE_VERSION = 8
 """Part of the cache key. Raise it whenever scores, the cut or the reason codes change."""
 CUT = 6.0
 CUT_RULE = (
-    f"A token is a likely glitch when its score is {CUT:g} or more. The score adds up "
-    "measures of its rows, each in robust standard deviations from the median token."
+    f"A token is a likely glitch when its score is {CUT:g} or more. The score says how "
+    "untrained its rows look beside the median token's. Only verifying shows whether it fails."
 )
 NO_UNUSED_ROWS = (
     "No unused rows were found to measure from, so the count of likely glitches rests on low WPS "
@@ -26,13 +26,12 @@ class Reason(IntFlag):
     BLANK = auto()
     LIKE_UNUSED = auto()
     LOW_WPS = auto()
+    BARELY_TRAINED = auto()
     ROWS_DISAGREE = auto()
-    LIKE_SUSPECTS = auto()
     SHORT_INPUT = auto()
     UNREACHABLE = auto()
     NEVER_IN_UTF8 = auto()
     FAR_FROM_MEAN = auto()
-    ABSORBED_PIECE = auto()
     SILENCED = auto()
 
 
@@ -41,13 +40,12 @@ _WORDS = {
     Reason.BLANK: "Its row is close to zero or to the mean row, as a newly added token's is.",
     Reason.LIKE_UNUSED: "Its row leans toward rows that training never used.",
     Reason.LOW_WPS: "Its WPS is far below the usual.",
+    Reason.BARELY_TRAINED: "It looks barely trained.",
     Reason.ROWS_DISAGREE: "Its input and output rows disagree, so it may be read as another token.",
-    Reason.LIKE_SUSPECTS: "Its input row resembles those of other suspect tokens.",
     Reason.SHORT_INPUT: "Its input row has under half the usual length.",
     Reason.UNREACHABLE: "The tokenizer encodes its text as something else.",
     Reason.NEVER_IN_UTF8: "It is a byte that no UTF-8 text holds.",
-    Reason.FAR_FROM_MEAN: "Its row is far from the mean row, as that of a token with one use is.",
-    Reason.ABSORBED_PIECE: "Longer tokens nearly always absorb it, and its row shows that.",
+    Reason.FAR_FROM_MEAN: "Its row is unusually far from the mean row.",
     Reason.SILENCED: "A repair silenced it.",
 }
 
@@ -71,6 +69,11 @@ class Glitches:
     def likely(self) -> NDArray[np.bool_]:
         """A mask of the tokens at or above the cut. Padding is no token, so it is never likely."""
         return (self.scores >= self.cut) & (self.reason_codes != Reason.PADDING)
+
+    @property
+    def untrained(self) -> NDArray[np.bool_]:
+        """A mask of the tokens whose rows look untrained: the likely ones, and the very rare."""
+        return self.likely | (self.reason_codes & Reason.BARELY_TRAINED.value > 0)
 
     @property
     def silenced(self) -> NDArray[np.bool_]:

@@ -17,7 +17,7 @@ from lmhead_tui.detect.glitch.measures import (
     measure_head,
     measure_inputs,
 )
-from lmhead_tui.detect.glitch.misreading import CloserLook
+from lmhead_tui.detect.glitch.misreading import disagreement
 from lmhead_tui.detect.glitch.result import CUT, Glitches, Reason
 from lmhead_tui.detect.glitch.scale import NOTABLE, Values, deviations, shortness, stretched
 from lmhead_tui.detect.glitch.unused import never_in_utf8, older_tokens
@@ -25,15 +25,15 @@ from lmhead_tui.progress import Progress, silent
 from lmhead_tui.spectrum.result import Spectrum
 from lmhead_tui.vocabulary.table import Vocabulary
 
-# For a tied head. They were chosen on the labels of gpt2, distilgpt2 and four SmolLM2 models.
-_COSINE_WEIGHT, _DISCRIMINANT_WEIGHT, _DISTANCE_WEIGHT, _PIECE_WEIGHT = 0.25, 0.125, 0.5, 0.2
-_MOST_DEVIATIONS = 7.0
-"""The last two count up to this, so that neither makes a token likely by itself."""
+# For a tied head. They were chosen on the labels of gpt2, gpt-neo-125m and SmolLM2-135M.
+_COSINE_WEIGHT, _DISCRIMINANT_WEIGHT, _DISTANCE_WEIGHT = 0.2, 0.1, 0.35
+_MOST_DISTANCE = 7.0
+"""In deviations. The distance counts up to this, so that it makes no token likely by itself."""
+_SURE_COSINE = 20.0
 _PAST_CUT_SLOPE = 0.05
 """Keeps in order the tokens that only their cosine takes past the cut."""
 
 # For an untied head.
-_SEED_SHARE, _KINSHIP_WEIGHT, _ROUNDS = 0.01, 0.5, 2
 _FEWEST_ROWS_PER_COLUMN = 2
 """With fewer, any two matrices agree perfectly."""
 
@@ -71,7 +71,7 @@ def score_glitches(
         else:
             reason = Reason.LIKE_UNUSED
             scores = deviations(stretched(measured.unused_cosines), usual)
-        evidence = _Evidence(scores, {reason: scores})
+        evidence, barely_trained = _Evidence(scores, {reason: scores}), scores >= CUT
         if inputs:
             evidence = _with_inputs(evidence, inputs, head, spectrum, usual, progress)
         elif measured.further:
@@ -81,7 +81,7 @@ def score_glitches(
         measured.blank, max(CUT, evidence.scores[~silenced].max(initial=0)), evidence.scores
     )
     scores[silenced] = min(scores.min(), 0)
-    codes = _reason_codes(evidence, measured.blank, silenced, vocabulary)
+    codes = _reason_codes(evidence, measured.blank, barely_trained, silenced, vocabulary)
     return Glitches(scores.astype(np.float32), CUT, codes, measured.unused_cosines is not None)
 
 
@@ -94,12 +94,14 @@ def _own_inputs(head: RowStream, embedding: Rows | None) -> RowStream | None:
 def _reason_codes(
     evidence: _Evidence,
     blank: NDArray[np.bool_],
+    barely_trained: NDArray[np.bool_],
     silenced: NDArray[np.bool_],
     vocabulary: Vocabulary,
 ) -> NDArray[np.uint16]:
     codes = np.zeros(len(vocabulary), np.uint16)
     for reason, values in evidence.measures.items():
         codes[values >= NOTABLE] |= reason.value
+    codes[barely_trained] |= Reason.BARELY_TRAINED.value
     codes[blank] = Reason.BLANK
     suspect = codes > 0
     codes[suspect & vocabulary.is_kind("unreachable")] |= Reason.UNREACHABLE.value
@@ -115,21 +117,20 @@ def _with_further(
     """Adds what else a tied head shows."""
     cosine = of_cosine.scores
     discriminant = deviations(further.toward_unused, usual)
-    distance = deviations(further.distances, usual).clip(0, _MOST_DEVIATIONS)
-    piece = further.absorption * deviations(further.toward_pieces, usual).clip(0, _MOST_DEVIATIONS)
+    distance = deviations(further.distances, usual).clip(0, _MOST_DISTANCE)
     scores = (
-        _COSINE_WEIGHT * cosine
-        + _DISCRIMINANT_WEIGHT * discriminant
-        + _DISTANCE_WEIGHT * distance
-        + _PIECE_WEIGHT * piece
+        _COSINE_WEIGHT * cosine + _DISCRIMINANT_WEIGHT * discriminant + _DISTANCE_WEIGHT * distance
     )
     measures = {
         Reason.LIKE_UNUSED: np.maximum(cosine, discriminant),
         Reason.FAR_FROM_MEAN: distance,
-        Reason.ABSORBED_PIECE: piece,
     }
-    # A barely trained row lies near the mean, so the sum alone would leave it under the cut.
-    least = np.where(cosine >= CUT, CUT + _PAST_CUT_SLOPE * scores.clip(0), -np.inf)
+    # A barely trained row lies near the mean, so the sum alone would leave it under the cut. But
+    # where such rows outnumber the sure glitches, they are rare words that the model can repeat.
+    sure = (scores >= CUT) | (cosine >= _SURE_COSINE)
+    doubtful = (cosine >= CUT) & ~sure
+    likely = sure if (doubtful & usual).sum() > (sure & usual).sum() else sure | doubtful
+    least = np.where(likely, CUT + _PAST_CUT_SLOPE * scores.clip(0), -np.inf)
     return _Evidence(np.maximum(scores, least), measures)
 
 
@@ -156,13 +157,7 @@ def _with_inputs(
 
     mean_output = torch.tensor(spectrum.mean_row).to(inputs.mean_row)
     pairs = RowPairs(embedding, head, inputs.mean_row, mean_output)
-    look = CloserLook(pairs, spectrum, total(0), usual, progress)
-    disagreement = measures[Reason.ROWS_DISAGREE] = look.disagreement()
-    scores = total(disagreement)
-    # Untrained rows are found already. The tokens just under them show what misread ones share.
-    trained = np.flatnonzero(usual & (scores < CUT))
-    for _ in range(_ROUNDS):
-        seeds = trained[np.argsort(-scores[trained])[: 1 + int(_SEED_SHARE * len(trained))]]
-        kinship = measures[Reason.LIKE_SUSPECTS] = look.kinship(seeds)
-        scores = total(disagreement + _KINSHIP_WEIGHT * kinship)
-    return _Evidence(scores, measures)
+    misread = measures[Reason.ROWS_DISAGREE] = disagreement(
+        pairs, spectrum, total(0), usual, progress
+    )
+    return _Evidence(total(misread), measures)
