@@ -1,7 +1,8 @@
 """`verify`'s results in the review, where they outlive the cache and reach other machines.
 
-A proven glitch stays one in later checkpoints until it is proven fine anew. A token that was
-proven fine is so for the very weights that were asked, and no others.
+A verified glitch stays one in later checkpoints until it is verified fine there. A token that was
+verified fine is so for the weights that were run, and no others. A glitch from before format 3 was
+not tried inside its words: it is kept, and counts only once it is verified again.
 """
 
 from collections.abc import Mapping, Sequence
@@ -34,25 +35,27 @@ def keep_proofs(model: Model) -> None:
 
 
 def proofs_of(model: Model) -> tuple[Proofs, Proofs]:
-    """The glitches, and the suspects proven fine: the review's, with the cache's laid over them."""
+    """Give the glitches and the suspects verified fine: the review's, updated from the cache."""
     glitches, fine = dict(model.review.proven_glitches), dict(model.review.proven_fine)
     repeats = model.stored.repeats
     if np.isnan(repeats).all() or (weights := model.weights_hash) is None:
         return glitches, fine
-    suspects = model.likely | model.mask_of([key for key in glitches if key < model.rows])
+    suspects = model.analysis.glitches.untrained | model.mask_of(
+        [key for key in glitches if key < model.rows]
+    )
     for proofs, contrary, mask in (
         (glitches, fine, repeats < GLITCH_BELOW),
         (fine, glitches, (repeats >= GLITCH_BELOW) & suspects),
     ):
         for key in mask.nonzero()[0].tolist():
-            proofs[key] = Proof(model.vocabulary.bytes_of(key), float(repeats[key]), weights)
+            proofs[key] = Proof(model.vocabulary.bytes_of(key), float(repeats[key]), weights, True)
             if key in contrary and contrary[key].weights_hash == weights:
                 del contrary[key]
     return glitches, fine
 
 
 def imported_proofs(model: Model, listing: Listing) -> tuple[Proofs, Proofs]:
-    """The listing's glitches and tokens proven fine that this review should add."""
+    """The listing's glitches and tokens verified fine that this review should add."""
     same_head = listing.head_hash == model.analysis.fingerprint
     held_glitches, held_fine = model.review.proven_glitches, model.review.proven_fine
     glitches = {
@@ -63,7 +66,8 @@ def imported_proofs(model: Model, listing: Listing) -> tuple[Proofs, Proofs]:
         and (
             key not in held_glitches
             or held_glitches[key].token != proof.token
-            or (same_head and proof.weights_hash == model.weights_hash)
+            or proof.in_words > held_glitches[key].in_words
+            or (same_head and proof.weights_hash == model.weights_hash and proof.in_words)
         )
     }
     fine = {

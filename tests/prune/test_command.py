@@ -2,9 +2,12 @@
 
 import gzip
 import json
+import shutil
 
 import numpy as np
 import pytest
+import torch
+from safetensors.torch import load_file
 
 from lmhead_tui.audit.geometry import over_rows
 from lmhead_tui.audit.opening import Settings, open_model
@@ -12,6 +15,7 @@ from lmhead_tui.features.prune.coherence import vcs_contributions
 from lmhead_tui.features.prune.run import prune
 from lmhead_tui.progress import silent
 from tests.tiny import PADDING_ROWS, UNTRAINED, WIDTH, id_of, tiny_head, tiny_tokenizer
+from tests.tiny_adapters import load_with_peft, write_adapter
 
 
 @pytest.fixture
@@ -107,3 +111,15 @@ def test_a_skipped_file_is_named(lmhead, tiny_model, tmp_path):
     (tmp_path / "data/a.txt").write_text("the cat")
     (tmp_path / "data/b.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\xff")
     assert "b.png" in lmhead("prune", tiny_model, tmp_path / "data", "--fraction", 0.1).err
+
+
+def test_an_adapter_is_pruned_as_its_merged_model(lmhead, saved, tmp_path, out):
+    base = saved(tie_word_embeddings=False)
+    adapter = write_adapter(tmp_path / "adapter", base, target_modules=["lm_head"])
+    for name in ("tokenizer.json", "tokenizer_config.json"):
+        shutil.copyfile(base / name, adapter / name)
+    pruning = lmhead("prune", adapter, "--fraction", 0.02, "-o", out, "--json").json
+    rows = load_with_peft(adapter, base).merge_and_unload().lm_head.weight
+    kept = sorted(set(range(len(rows))) - {token["id"] for token in pruning["removed"]})
+    assert len(kept) < len(rows)
+    torch.testing.assert_close(load_file(out / "model.safetensors")["lm_head.weight"], rows[kept])

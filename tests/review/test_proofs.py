@@ -7,7 +7,10 @@ from safetensors.torch import load_file, save_file
 from lmhead_tui.analysis.repeats import LOCAL, store_repeats
 from lmhead_tui.audit.proofs import keep_proofs
 from lmhead_tui.features.importing.merging import with_reviews
+from lmhead_tui.features.verify.run import candidates
+from lmhead_tui.review.decision import Proof
 from lmhead_tui.review.reading import read_listing
+from lmhead_tui.review.store import Change
 from tests.review.reviewed import CAT, ids, opened, shared
 from tests.tiny import UNTRAINED
 
@@ -68,3 +71,17 @@ def test_a_glitch_is_carried_over_and_its_clearing_travels(lmhead, asked, tuned_
     assert proof(opened(tuned)) == ([CAT], [])
     files = [read_listing(shared(proven(tuned, {CAT: 0.5}), tmp_path))]
     assert proof(with_reviews(opened(tuned_model), files)[0]) == ([], [CAT])
+
+
+def test_a_glitch_from_the_older_test_is_kept_but_counts_only_once_verified_again(
+    tiny_model, tmp_path
+):
+    model = opened(tiny_model)
+    old = Proof(model.vocabulary.bytes_of(CAT), 0.001, model.weights_hash)
+    model.review.record(Change(proven_glitches={CAT: old}))
+    model = opened(tiny_model)
+    assert proof(model) == ([], [])
+    assert CAT in candidates(model)
+    assert len(read_listing(shared(model, tmp_path)).proven_glitches) == 1
+    keep_proofs(proven(tiny_model, {CAT: 0.002}))
+    assert opened(tiny_model).review.proven_glitches[CAT].in_words

@@ -26,6 +26,7 @@ from lmhead_tui.features.prune.result import (
     Plan,
     Reason,
 )
+from lmhead_tui.inference.merging import merged
 from lmhead_tui.inference.opening import open_local_runner
 from lmhead_tui.progress import Progress, silent
 
@@ -116,17 +117,20 @@ def prune(
     from lmhead_tui.features.prune.prunable import open_prunable
     from lmhead_tui.features.prune.write import write_checkpoint
 
-    prunable = open_prunable(model.origin, model.analysis.head.tensor, model.vocabulary, progress)
-    plan, baseline = _plans(model, prunable, fraction, by, wanted, progress)
-    numbering = Numbering(model.rows, plan.removed)
-    runner = open_local_runner(model.origin, model.device, progress=progress) if evaluate else None
-    meter = CostMeter(prunable.bpe, model.rows, texts, runner, passages, progress)
-    cost = meter.compare(numbering, Numbering(model.rows, baseline.removed))
-    del runner, meter  # They hold the whole model.
-    left_out = []
-    if output is not None:
-        location, folder = model.origin.checkpoint(), Path(output).expanduser()
-        left_out = write_checkpoint(prunable, location, numbering, folder, progress)
+    folder = None if output is None else Path(output).expanduser()
+    with merged(model.origin, progress, within=folder and folder.parent) as origin:
+        prunable = open_prunable(
+            origin, origin.head(progress).facts.tensor, model.vocabulary, progress
+        )
+        plan, baseline = _plans(model, prunable, fraction, by, wanted, progress)
+        numbering = Numbering(model.rows, plan.removed)
+        runner = open_local_runner(origin, model.device, progress=progress) if evaluate else None
+        meter = CostMeter(prunable.bpe, model.rows, texts, runner, passages, progress)
+        cost = meter.compare(numbering, Numbering(model.rows, baseline.removed))
+        del runner, meter  # They hold the whole model.
+        left_out = []
+        if folder:
+            left_out = write_checkpoint(prunable, origin.checkpoint(), numbering, folder, progress)
 
     tensors, count = prunable.token_tensors, len(plan.removed)
     tied = bool(prunable.config.ties_head)

@@ -64,7 +64,8 @@ def _candidates(
     vocabulary, listed = model.vocabulary, model.mask_of(model.listed)
     at_home = np.isin(topics.strongest(model.rows), [topic.index for topic in sensitive])
     # Untrained rows huddle together, whatever they spell.
-    eligible = at_home & vocabulary.is_kind("text", "unreachable") & ~listed & ~model.likely
+    eligible = at_home & vocabulary.is_kind("text", "unreachable") & ~listed
+    eligible &= ~model.analysis.glitches.untrained
     for topic in sensitive:
         ids = topics.members.ids_of(topic.index, SENSITIVE_DEPTH)
         read = np.arange(1, len(ids) + 1).clip(min(LEADING, len(ids)))

@@ -58,4 +58,7 @@ def sensitive_topics(
 
 def glitch_heavy(model: Model, topics: Topics) -> NDArray[np.bool_]:
     """(n,) whether a quarter of a topic's leading members are likely or verified glitches."""
-    return topics.members.share(model.likely | model.verified) >= GLITCH_HEAVY_SHARE
+    return (
+        topics.members.share(model.analysis.glitches.untrained | model.verified)
+        >= GLITCH_HEAVY_SHARE
+    )

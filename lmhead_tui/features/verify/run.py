@@ -53,7 +53,7 @@ def candidates(model: Model, top: int | None = None) -> list[int]:
     """The `top` most suspect tokens, most suspect first. Padding and silenced rows never are.
 
     By default, 2% of the vocabulary and every row that looks untrained. Verified glitches are
-    included too, since they may have been verified on an earlier checkpoint.
+    included too, since they may have been verified on an earlier checkpoint, or by an older test.
     """
     if top is not None and top < 1:
         raise LmheadError(f"The number of tokens to verify must be 1 or more, not {top}.")
@@ -62,7 +62,9 @@ def candidates(model: Model, top: int | None = None) -> list[int]:
     if top is not None:
         return list(ids[:top].tolist())
     leading = np.arange(len(ids)) < _DEFAULT_SHARE * len(ids)
-    return list(ids[leading | (model.analysis.glitches.untrained | model.verified)[ids]].tolist())
+    earlier = model.mask_of([key for key in model.review.proven_glitches if key < model.rows])
+    suspect = model.analysis.glitches.untrained | model.verified | earlier
+    return list(ids[leading | suspect[ids]].tolist())
 
 
 def verify_tokens(

@@ -21,7 +21,7 @@ def check(case: Case) -> Iterator[Problem]:
     codes = case.analysis.forms.script_codes
     counted_in = case.vocabulary.is_kind("text") & ~case.matrices.silenced
     counted_in &= codes != SCRIPTS.index(NO_SCRIPT)
-    dead = counted_in & case.analysis.glitches.likely
+    dead = counted_in & case.analysis.glitches.untrained
     totals, deaths = (
         np.bincount(codes[mask], minlength=len(SCRIPTS)) for mask in (counted_in, dead)
     )
