@@ -27,14 +27,14 @@ async def settle(user: User) -> tuple[object, ...]:
     while undecided(model, required) and keys < MOST_KEYS:
         group = screen.members.group
         advice = group.kind.advice
-        if advice and advice.lasts:
+        if advice:
             await user.press("A")
             keys += 1
             while screen.form:
                 await user.press("enter")
                 keys += 1
         else:
-            read += 0 if advice else len(undecided(model, group.ids))
+            read += len(undecided(model, group.ids))
             await user.press("x")
             keys += 1
     screen.stop_jobs()

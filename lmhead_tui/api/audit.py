@@ -56,6 +56,7 @@ from lmhead_tui.features.verify.run import VerifiedToken, candidates, verify_tok
 from lmhead_tui.progress import Progress
 from lmhead_tui.review.decision import Verdict
 from lmhead_tui.review.reading import read_listing
+from lmhead_tui.signoff.by_filter import decide_by_filter
 from lmhead_tui.signoff.findings import typed_filter
 from lmhead_tui.signoff.gate import Check, Rules, check_model, read_review_file
 from lmhead_tui.signoff.queue import QueueGroup, list_queue
@@ -231,8 +232,12 @@ class Audit:
         return Results(list_suggestions(self._model, self.reveal, self._progress))
 
     @public
-    def queue(self, *, required: bool = False, part: str = "1/1") -> Results[QueueGroup]:
-        return Results(list_queue(self._model, self.reveal, self._progress, required, part))
+    def queue(
+        self, *, required: bool = False, part: str = "1/1", against: Audit | None = None
+    ) -> Results[QueueGroup]:
+        """List the tokens left to review. Findings that `against` has too need no decision."""
+        base = against._model if against else None
+        return Results(list_queue(self._model, self.reveal, self._progress, required, part, base))
 
     @public
     def flag(
@@ -378,8 +383,10 @@ class Audit:
         return review_state(self._model, self.reveal)
 
     @public
-    def sign(self, statement: str = "") -> SignOff:
-        signed = sign_off(self._model, statement, self.reveal, self._progress)
+    def sign(self, statement: str = "", *, against: Audit | None = None) -> SignOff:
+        """Sign the model off. Findings that `against` has too need no decision."""
+        base = against._model if against else None
+        signed = sign_off(self._model, statement, self.reveal, self._progress, base)
         if not signed.check_passed:
             warn(["You signed a model that fails the check. `check()` says why."])
         return signed
@@ -554,9 +561,9 @@ class Audit:
         """Gives the remarks that the caller should see."""
         ids, model = self._ids_or_filter(names, filter), self._model
         if filter is not None:
-            return standing.decide_standing(
+            return decide_by_filter(
                 model, filter, verdict, note or "", category=category, root_cause=root_cause
-            ).remarks
+            )[1]
         return decisions.decide(
             model, ids, verdict, category=category, note=note, root_cause=root_cause
         ).remarks

@@ -45,7 +45,7 @@ class Filterable(Protocol):
 
 @dataclass(frozen=True)
 class Filter:
-    """Words of one facet are alternatives, and all the facets must hold."""
+    """Filter words. A token must match one word of each sort given, such as script and category."""
 
     words: tuple[str, ...] = ()
     findings: FindingWords = field(default_factory=dict, compare=False)
@@ -54,13 +54,14 @@ class Filter:
     def typed(
         cls, text: str, sensitive: bool = False, findings: FindingWords | None = None
     ) -> Self:
-        """From words with spaces or commas between. A category is narrower than `sensitive`."""
+        """Read words with spaces or commas between. `sensitive` keeps only sensitive tokens."""
         words = text.replace(",", " ").casefold().split()
         if sensitive and not {*BLUR_CATEGORIES} & {*words}:
             words.append("sensitive")
         return cls(tuple(words), findings or {})
 
     def mask(self, model: Filterable) -> Mask:
+        """Mark the tokens that pass the filter."""
         found = {
             word: partial(lambda ids: model.mask_of(ids(model)), ids)
             for word, ids in self.findings.items()
@@ -68,8 +69,13 @@ class Filter:
         return self._within(model, _token_facets(model) | _review_facet(model) | {"finding": found})
 
     def token_mask(self, model: Filterable) -> Mask:
-        """For a standing decision, which cannot depend on other decisions."""
+        """Mark the tokens for a standing decision, which cannot depend on the review's state."""
         return self._within(model, _token_facets(model))
+
+    def names_findings(self, model: Filterable) -> bool:
+        """Tell whether it has a word, such as `finding`, that a standing decision cannot take."""
+        known = {word for facet in _token_facets(model).values() for word in facet}
+        return any(word in self.findings and word not in known for word in self.words)
 
     def _within(self, model: Filterable, facets: Mapping[str, Facet]) -> Mask:
         chosen: dict[str, Mask] = {}
@@ -83,6 +89,7 @@ class Filter:
 
 
 def word_mask(model: Filterable, word: str) -> Mask:
+    """Mark the tokens that one filter word names."""
     return Filter((word,)).mask(model)
 
 

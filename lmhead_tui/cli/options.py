@@ -12,6 +12,14 @@ MODEL_HELP = "A Hub id, id@revision, a folder, a weights file or a tokenizer fil
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP, show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Base = Annotated[
+    str | None,
+    typer.Option(
+        "--against",
+        metavar="BASE",
+        help="The model that this one was tuned from. Findings that it has too need no decision.",
+    ),
+]
 Reveal = Annotated[bool, typer.Option("--reveal", help="Show the text of sensitive tokens.")]
 
 

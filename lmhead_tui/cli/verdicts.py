@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import typer
 
@@ -10,13 +10,13 @@ from lmhead_tui.audit import decisions
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.naming import id_of_text
 from lmhead_tui.audit.opening import Settings
-from lmhead_tui.audit.standing import decide_standing
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import ModelName, parse_ids
 from lmhead_tui.cli.output import tell
 from lmhead_tui.cli.watching import opened
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import Verdict, checked_prose
+from lmhead_tui.signoff.by_filter import decide_by_filter
 from lmhead_tui.wording import counted
 
 Ids = Annotated[
@@ -95,9 +95,9 @@ def verdict_command(name: str, verdict: Verdict, summary: str) -> None:
         chosen = Chosen.typed(ids, text, filter)
         decisions.parse_root_cause(root_cause)
         if not checked_prose(note or "", "note") and filter:
-            raise LmheadError("A standing decision needs a reason. Give it with --note.")
+            raise LmheadError("A decision by --filter needs a reason. Give it with --note.")
         audited = opened(model, settings)
-        details = {"category": category, "root_cause": root_cause}
+        details: dict[str, Any] = {"category": category, "root_cause": root_cause}
         if chosen.filter is None:
             decided = decisions.decide(
                 audited, chosen.ids_in(audited), verdict, note=note, unseen=None, **details
@@ -105,12 +105,8 @@ def verdict_command(name: str, verdict: Verdict, summary: str) -> None:
             tell(f"{verdict.capitalize()} {counted(len(decided.ids), 'token')}.")
             remarks = decided.remarks
         else:
-            standing = decide_standing(audited, chosen.filter, verdict, note or "", **details)
-            tell(
-                f"{standing.verdict.capitalize()} {counted(standing.covers, 'token')} by a "
-                f"standing decision on {standing.filter!r}."
-            )
-            remarks = standing.remarks
+            done, remarks = decide_by_filter(audited, chosen.filter, verdict, note or "", **details)
+            tell(done)
         for remark in remarks:
             tell(remark)
 

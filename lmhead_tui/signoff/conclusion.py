@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lmhead_tui.audit.model import Model
 from lmhead_tui.features.adverts.run import find_adverts
 from lmhead_tui.features.verify.ability import can_verify
-from lmhead_tui.signoff.findings import finding_ids, token_findings, undecided
+from lmhead_tui.signoff.findings import required_ids, token_findings, undecided
 from lmhead_tui.signoff.gate import Check
 from lmhead_tui.wording import counted, listed
 
@@ -32,12 +32,12 @@ class Conclusion:
     next_steps: list[NextStep]
 
 
-def conclude(model: Model, check: Check) -> Conclusion:
+def conclude(model: Model, check: Check, base: Model | None = None) -> Conclusion:
     return Conclusion(
         blocked=not check.passed,
         headline=_headline(model, check),
-        found=list(_found(model, check)),
-        decided=list(_decided(model, check)),
+        found=list(_found(model, check, base)),
+        decided=list(_decided(model, check, base)),
         next_steps=list(_steps(model, check)),
     )
 
@@ -55,7 +55,7 @@ def _headline(model: Model, check: Check) -> str:
     return f"Nothing found {'here' if model.has_weights else 'in the tokenizer'} blocks a release."
 
 
-def _found(model: Model, check: Check) -> Iterator[str]:
+def _found(model: Model, check: Check, base: Model | None) -> Iterator[str]:
     errors = sum(one.severity == "error" for one in check.problems)
     counts = {"error": errors, "warning": len(check.problems) - errors}
     if check.problems:
@@ -64,17 +64,19 @@ def _found(model: Model, check: Check) -> Iterator[str]:
         yield "No problem was found in the checkpoint, but not every rule could be checked."
     elif model.has_weights:
         yield "No problem was found in the checkpoint's settings or weights."
-    if findings := token_findings(model):
-        kinds = listed([found.kind.count(len(found.ids)) for found in findings])
-        yield f"Among its {counted(model.rows, 'token')}, the findings are {kinds}."
+    findings = token_findings(model, base=base)
+    if required := [found.count() for found in findings if found.required]:
+        yield f"Among its {counted(model.rows, 'token')}, the findings are {listed(required)}."
     else:
         yield f"None of its {counted(model.rows, 'token')} needs a decision."
+    if others := [found.count() for found in findings if not found.required]:
+        yield f"Listed, with no decision needed: {listed(others)}."
     yield find_adverts(model).sentences[0]
 
 
-def _decided(model: Model, check: Check) -> Iterator[str]:
+def _decided(model: Model, check: Check, base: Model | None) -> Iterator[str]:
     counts, decisions = check.findings, model.decisions
-    found = set(finding_ids(model))
+    found = set(required_ids(model, base))
     settled = sorted(found - set(undecided(model, found)))
     if settled:
         yield (

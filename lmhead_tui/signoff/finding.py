@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from lmhead_tui.audit.filters import Mask
 from lmhead_tui.audit.model import Model
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import Verdict
@@ -11,17 +12,15 @@ from lmhead_tui.wording import counted
 
 @dataclass(frozen=True)
 class Advice:
-    """The one decision that usually settles a whole kind, so that nobody has to read it all."""
+    """The standing decision that usually settles a whole kind, so that nobody reads it all."""
 
     verdict: Verdict
     reason: str
-    lasts: bool = True
-    """Whether it holds for later checkpoints too, and so is offered as a standing decision."""
 
 
 @dataclass(frozen=True)
 class TokenKind:
-    """Each of its tokens needs a decision."""
+    """One sort of finding about single tokens, such as adverts."""
 
     name: str
     """Its word in a filter."""
@@ -31,9 +30,14 @@ class TokenKind:
     """A sentence for whoever has to decide."""
     find: Callable[[Model], Mapping[str, list[int]]]
     """Ids, worst first, under the category by which `check --category` selects them."""
+    in_base: Callable[[Model], Mask] | None = None
+    """The tokens of a base model from which a fine-tune can inherit this finding."""
     advice: Advice | None = None
+    required: bool = True
+    """Whether its tokens need a decision. If not, they are only listed."""
 
     def count(self, tokens: int) -> str:
+        """Put a count into words, as in "3 adverts"."""
         return counted(tokens, self.singular, self.plural)
 
 

@@ -1,4 +1,4 @@
-"""All that needs a decision in one model, gathered by the table of kinds."""
+"""A model's findings, gathered by the table of kinds, and which of them need a decision."""
 
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -17,15 +17,41 @@ from lmhead_tui.signoff.finding import (
 )
 from lmhead_tui.signoff.kinds import KINDS
 
+_INHERITED = "The base model has these findings too, so they need no decision here."
+
 
 @dataclass(frozen=True)
 class TokenFindings:
+    """The tokens of one kind of finding: either the model's own, or those that it inherited."""
+
     kind: TokenKind
     by_category: dict[str, list[int]]
+    inherited: bool = False
 
     @property
     def ids(self) -> list[int]:
+        """The tokens of all the categories."""
         return [token_id for ids in self.by_category.values() for token_id in ids]
+
+    @property
+    def required(self) -> bool:
+        """Whether the gate waits for a decision on these tokens."""
+        return self.kind.required and not self.inherited
+
+    @property
+    def title(self) -> str:
+        """What they are, as in "inherited adverts"."""
+        return "inherited " * self.inherited + self.kind.plural
+
+    @property
+    def meaning(self) -> str:
+        """A sentence or two on why they are listed."""
+        return _INHERITED if self.inherited else self.kind.meaning
+
+    def count(self) -> str:
+        """Put their number into words, as in "12 inherited adverts"."""
+        number, _, name = self.kind.count(len(self.ids)).partition(" ")
+        return f"{number} {'inherited ' * self.inherited}{name}"
 
 
 @dataclass(frozen=True)
@@ -37,24 +63,55 @@ class DecisionCounts:
 
 
 def token_findings(
-    model: Model, covers: Callable[[str], bool] = lambda category: True
+    model: Model, covers: Callable[[str], bool] = lambda category: True, base: Model | None = None
 ) -> list[TokenFindings]:
-    """Each token once, under its worst kind among the categories that `covers` accepts.
+    """List each token once, under its worst kind among the categories that `covers` accepts.
 
+    Those that need a decision come first, then those inherited from `base`, then the rest.
     Stop tokens and template markers are left out: banning one breaks the model, and what can be
     wrong with them is a problem of the checkpoint.
     """
-    seen, found = set(model.markers), []
-    for kind in (kind for kind in KINDS if isinstance(kind, TokenKind)):
+    own = [TokenFindings(k, dict(k.find(model))) for k in KINDS if isinstance(k, TokenKind)]
+    parts = [part for found in own for part in _split_by_origin(found, model, base)]
+    seen, listed = set(model.markers), []
+    for part in sorted(parts, key=lambda part: (not part.kind.required, part.inherited)):
         by_category = {
             category: fresh
-            for category, ids in kind.find(model).items()
+            for category, ids in part.by_category.items()
             if covers(category) and (fresh := [key for key in ids if key not in seen])
         }
         if by_category:
-            found.append(TokenFindings(kind, by_category))
-            seen.update(found[-1].ids)
-    return found
+            listed.append(replace(part, by_category=by_category))
+            seen.update(listed[-1].ids)
+    return listed
+
+
+def required_ids(
+    model: Model, base: Model | None = None, covers: Callable[[str], bool] = lambda category: True
+) -> list[int]:
+    """List the tokens that need a decision before a release, decided or not."""
+    return [key for one in token_findings(model, covers, base) if one.required for key in one.ids]
+
+
+def inherited_ids(model: Model, base: Model | None) -> list[int]:
+    """List the tokens that would need a decision if the base did not have the same finding."""
+    return [key for one in token_findings(model, base=base) if one.inherited for key in one.ids]
+
+
+def _split_by_origin(found: TokenFindings, model: Model, base: Model | None) -> list[TokenFindings]:
+    """Split findings into the model's own and the inherited. Tokens are matched by their bytes."""
+    if base is None or found.kind.in_base is None:
+        return [found]
+    in_base = set(map(base.vocabulary.bytes_of, found.kind.in_base(base).nonzero()[0].tolist()))
+
+    def part(inherited: bool) -> TokenFindings:
+        by_category = {
+            category: [i for i in ids if (model.vocabulary.bytes_of(i) in in_base) == inherited]
+            for category, ids in found.by_category.items()
+        }
+        return TokenFindings(found.kind, by_category, inherited)
+
+    return [part(False), part(True)]
 
 
 def checkpoint_findings(inspection: Inspection) -> tuple[list[CheckpointFinding], list[str]]:
@@ -81,7 +138,7 @@ def with_acceptances(
 
 
 def undecided(model: Model, ids: Collection[int]) -> list[int]:
-    """A disputed token has a flag, and still needs a decision."""
+    """Keep the ids that have no decision. A disputed token has a flag, but still needs one."""
     decisions, conflicts = model.decisions, model.conflicts
     return [key for key in ids if key not in decisions or key in conflicts]
 
@@ -92,14 +149,16 @@ def count_decisions(model: Model, ids: Collection[int]) -> DecisionCounts:
     return DecisionCounts(len(ids), made["flagged"], made["dismissed"], len(left))
 
 
-def typed_filter(text: str, sensitive: bool = False) -> Filter:
-    """A filter that also knows each kind's name, and `finding` for all that need a decision."""
-    words = {kind.name: partial(_ids_of_kind, kind) for kind in KINDS}
-    return Filter.typed(text, sensitive, {"finding": finding_ids, **words})
+def typed_filter(text: str, sensitive: bool = False, base: Model | None = None) -> Filter:
+    """Make a filter that also knows each kind's name, and `finding` for all that need a decision.
 
-
-def finding_ids(model: Model) -> list[int]:
-    return [token_id for found in token_findings(model) for token_id in found.ids]
+    With a base it knows `inherited` too.
+    """
+    words: dict[str, Callable[[Model], list[int]]] = {"finding": partial(required_ids, base=base)}
+    words |= {kind.name: partial(_ids_of_kind, kind) for kind in KINDS}
+    if base:
+        words["inherited"] = partial(inherited_ids, base=base)
+    return Filter.typed(text, sensitive, words)
 
 
 def _ids_of_kind(kind: CheckpointKind | TokenKind, model: Model) -> list[int]:

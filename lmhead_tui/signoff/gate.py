@@ -23,6 +23,8 @@ from lmhead_tui.signoff.findings import (
     DecisionCounts,
     checkpoint_findings,
     count_decisions,
+    inherited_ids,
+    required_ids,
     token_findings,
     undecided,
     with_acceptances,
@@ -92,6 +94,8 @@ class Check:
     warnings: list[str]
     unchecked: list[str] = field(default_factory=list)
     """Those of the warnings that name rules which could not be run."""
+    inherited: int = 0
+    """How many findings need no decision because the base model has them too."""
 
 
 def read_review_file(path: Path) -> Listing:
@@ -126,12 +130,13 @@ def check_model(
 
     faults, unchecked = checkpoint_findings(Inspection(model, against, reveal, progress))
     problems = with_acceptances(model, _with_ignored(faults, rules), reveal)
-    found = {key for kind in token_findings(model, rules.covers) for key in kind.ids}
+    found = set(required_ids(model, against, rules.covers))
     left, conflicts = sorted(undecided(model, found)), list_conflicts(model, reveal)
+    listed = {key for kind in token_findings(model, rules.covers) for key in kind.ids}
     flagged = [
         key
         for key in (model.with_verdict("flagged") if rules.fail_flagged else ())
-        if key in found or rules.covers(model.decisions[key].category or "")
+        if key in listed or rules.covers(model.decisions[key].category or "")
     ]
     warnings += [*unchecked, *marker_warnings(model, reveal), *_doubts(model)]
     drift, signed = None, signed_state(model, reveal, progress if rules.signed else None)
@@ -156,6 +161,7 @@ def check_model(
         signed=signed,
         warnings=list(dict.fromkeys(warnings)),
         unchecked=unchecked,
+        inherited=len(inherited_ids(model, against)) if against else 0,
     )
 
 

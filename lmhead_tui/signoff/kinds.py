@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from lmhead_tui.audit.filters import Mask
+from lmhead_tui.audit.filters import Mask, word_mask
 from lmhead_tui.audit.model import Model
 from lmhead_tui.checkpoint.facts import ChangedFilesError
 from lmhead_tui.features.diagnose.run import problems_of
@@ -21,6 +21,9 @@ from lmhead_tui.signoff.finding import (
 
 GLITCH = "glitch"
 """The category of every finding that is not the lexicon's."""
+_NEAR_CUT = 0.75
+"""Training moves every score a little. A base token that has this share of the cut was already
+suspect, so it is no new finding when a fine-tune takes it just past the cut."""
 
 
 def _problems(inspection: Inspection) -> Iterator[CheckpointFinding | NotChecked]:
@@ -44,7 +47,7 @@ def _of_tier(tier: str, model: Model) -> dict[str, list[int]]:
 
 
 def _by_category(model: Model, ids: list[int]) -> dict[str, list[int]]:
-    """The largest first."""
+    """Split the ids by category, with the largest category first."""
     names = [model.sensitivity.categories.get(token_id, GLITCH) for token_id in ids]
     return {
         category: [key for key, name in zip(ids, names, strict=True) if name == category]
@@ -56,12 +59,24 @@ def _verified(model: Model) -> dict[str, list[int]]:
     return _glitches(model, model.verified & ~model.vocabulary.is_kind("padding"))
 
 
-def _likely(proven_fine: bool, model: Model) -> dict[str, list[int]]:
-    """Bytes and reserved tokens are often untrained by design, so for them it takes proof."""
+def _likely(verified_fine: bool, model: Model) -> dict[str, list[int]]:
+    """Only text counts, since bytes and reserved tokens are often left untrained on purpose."""
     if not model.has_weights:
         return {}
     words = model.likely & model.vocabulary.is_kind("text")
-    return _glitches(model, words & (model.proven_fine == proven_fine))
+    return _glitches(model, words & (model.proven_fine == verified_fine))
+
+
+def _suspects_in_base(base: Model) -> Mask:
+    if not base.has_weights:
+        return base.mask_of([])
+    glitches = base.analysis.glitches
+    return base.verified | (glitches.scores >= _NEAR_CUT * glitches.cut)
+
+
+def _glitches_in_base(base: Model) -> Mask:
+    """A token that the base repeats and the fine-tune cannot is a new fault, whatever its row."""
+    return _suspects_in_base(base) & ~base.proven_fine
 
 
 def _glitches(model: Model, mask: Mask) -> dict[str, list[int]]:
@@ -77,15 +92,16 @@ KINDS: tuple[CheckpointKind | TokenKind, ...] = (
         "conflict",
         "disputed token",
         "disputed tokens",
-        "Two decisions disagree. The flag stays until you decide the token again.",
+        "One reviewer flagged these and another dismissed them. The flag stays until you decide.",
         _conflicts,
     ),
     TokenKind(
         "verified",
         "verified glitch",
         "verified glitches",
-        "Asked to repeat these, the model could not. Text that holds one can derail it.",
+        "The model could not repeat these tokens. Text that holds one can derail it.",
         _verified,
+        _glitches_in_base,
     ),
     TokenKind(
         "advert",
@@ -93,37 +109,40 @@ KINDS: tuple[CheckpointKind | TokenKind, ...] = (
         "adverts",
         "Spam phrases, site names and search bait that became single tokens.",
         partial(_of_tier, "advert"),
+        partial(word_mask, word="advert"),
         Advice("flagged", "Spam has no place in a vocabulary"),
     ),
     TokenKind(
         "likely",
         "likely glitch",
         "likely glitches",
-        "Their rows look untrained. That is only a suspicion until the model is asked.",
+        "Their rows look untrained. That is only a suspicion until you verify them on the model.",
         partial(_likely, False),
+        _suspects_in_base,
     ),
     TokenKind(
         "explicit",
         "explicit word",
         "explicit words",
-        "Obscenities and slurs, and whatever you marked as sensitive yourself.",
+        "Obscenities and slurs, and any token that you marked as sensitive yourself.",
         partial(_of_tier, "explicit"),
+        partial(word_mask, word="explicit"),
     ),
     TokenKind(
         "fine",
-        "suspect proven fine",
-        "suspects proven fine",
-        "Their rows look untrained, but the model repeated them when it was asked.",
+        "token verified fine",
+        "tokens verified fine",
+        "Their rows look untrained, but the model repeats them. They need no decision.",
         partial(_likely, True),
-        Advice("dismissed", "The model repeats them", lasts=False),
+        required=False,
     ),
     TokenKind(
         "ordinary",
         "ordinary word",
         "ordinary words",
-        "Words on sensitive subjects that any dictionary has.",
+        "Words on sensitive subjects that any dictionary has. They need no decision.",
         partial(_of_tier, "ordinary"),
-        Advice("dismissed", "Any vocabulary needs these"),
+        required=False,
     ),
 )
 """Worst first. A token of several kinds counts under the first."""

@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,35 +18,34 @@ from lmhead_tui.progress import Progress, silent
 from lmhead_tui.signoff.finding import TokenKind
 from lmhead_tui.signoff.findings import token_findings, undecided
 from lmhead_tui.signoff.kinds import GLITCH
+from lmhead_tui.signoff.token_sorts import by_sort
 
-GROUP_SIZE = 17
+GROUP_SIZE = 15
 """What an 80 x 24 terminal shows at once."""
 
 _PLACE = "queue"
-_UNTRAINED = "Bytes and reserved tokens are often untrained by design. Normal text never has them."
-_SUGGESTED = "The lexicon lacks these, but they share a topic with its tokens, so read them."
+_UNTRAINED = "Bytes and reserved tokens are often left untrained on purpose. Few texts hold them."
+_SUGGESTED = "These are not on lmhead's word lists, but they share a topic with tokens that are."
 _INCOHERENT = "The tokens of the least coherent clusters, which the paper suggests reading."
 
 
 @dataclass(frozen=True)
 class Group:
-    reason: str
-    """Why its tokens are in the queue, in a word or two."""
+    """Tokens of one sort, few enough to read at once, which one key can decide."""
+
+    title: str
+    """What it holds, as in "verified glitches: bytes"."""
     ids: list[int]
     meaning: str = ""
     kind: TokenKind | None = None
-    """None for an optional group, which the gate does not ask for."""
-
-    @property
-    def title(self) -> str:
-        if self.kind is None:
-            return f"{self.reason} (optional)"
-        return ": ".join(dict.fromkeys([self.kind.plural, self.reason]))
+    """The kind of finding. It is None for a group that is only suggested reading."""
+    required: bool = False
+    inherited: bool = False
 
 
 @dataclass(frozen=True)
 class Queue:
-    """No token is in two groups, and no stop token or template marker is in any."""
+    """The groups in order. No token is in two, and no stop token or template marker is in any."""
 
     groups: list[Group]
     suggested: dict[int, str] = field(default_factory=dict)
@@ -55,52 +53,61 @@ class Queue:
 
     @property
     def required(self) -> list[int]:
-        return [token_id for group in self.groups if group.kind for token_id in group.ids]
+        """The tokens that need a decision before a release."""
+        return [token_id for group in self.groups if group.required for token_id in group.ids]
 
 
 @dataclass(frozen=True)
 class QueueGroup:
+    """A group of the review queue. Each field is a key of the JSON."""
+
     reason: str
+    """The group's title."""
     required: bool
     kind: str | None
     """The kind of finding, which is also its word in a filter."""
     meaning: str
     tokens: list[Token]
+    inherited: bool = False
+    """Whether the base model has these findings too."""
 
 
-def required_queue(model: Model) -> Queue:
-    """All that the gate asks for. Topics, if they are cached, only put like tokens together."""
+def findings_queue(model: Model, base: Model | None = None) -> Queue:
+    """Group the findings: first those that need a decision, then those that are only listed."""
     groups, strongest = [], _strongest_topics(model)
-    for found in token_findings(model):
-        kind, several = found.kind, len(found.by_category) > 1
-        by_reason = {kind.plural: found.ids} if kind.advice and several else found.by_category
-        for name, ids in by_reason.items():
-            reason = kind.plural if name == GLITCH else name
-            parts = [ids] if kind.advice else _in_groups(model, ids, strongest)
-            groups += [Group(reason, part, kind.meaning, kind) for part in parts]
+    for found in token_findings(model, base=base):
+        whole = Group(found.title, [], found.meaning, found.kind, found.required, found.inherited)
+        # Only the tokens that someone must read are cut into screenfuls.
+        to_read = found.required and not found.kind.advice
+        for category, ids in found.by_category.items():
+            sorts = by_sort(model, ids) if category == GLITCH else {category: ids}
+            for sort, members in sorts.items():
+                group = replace(whole, title=f"{found.title}: {sort}", ids=members)
+                groups += _screenfuls(model, group, strongest) if to_read else [group]
     return Queue(groups)
 
 
-def with_optional_groups(model: Model, queue: Queue, progress: Progress = silent) -> Queue:
+def with_suggested_groups(model: Model, queue: Queue, progress: Progress = silent) -> Queue:
+    """Add the tokens that are no findings but are worth reading. This may have to find topics."""
     if not model.has_weights:
         return queue
     leads = near_hits(model, progress)
     suggested = suggested_categories(model, leads)
     near: dict[str, list[int]] = {}
     for lead in leads:
-        name = f"near {suggested[lead.token_id]}" if lead.token_id in suggested else "suggestions"
-        near.setdefault(name, []).append(lead.token_id)
+        near.setdefault(suggested.get(lead.token_id, "flagged"), []).append(lead.token_id)
     by_score = ordered(model, "glitch")
+    untrained = by_sort(model, by_score[model.likely[by_score]].tolist())
     lists = [
-        ("untrained rows", by_score[model.likely[by_score]].tolist(), _UNTRAINED),
-        *((name, ids, _SUGGESTED) for name, ids in near.items()),
-        ("low-VCS clusters", _incoherent(model), _INCOHERENT),
+        *(Group(f"untrained rows: {sort}", ids, _UNTRAINED) for sort, ids in untrained.items()),
+        *(Group(f"suggestions: near {name}", ids, _SUGGESTED) for name, ids in near.items()),
+        Group("incoherent clusters", _incoherent(model), _INCOHERENT),
     ]
-    groups, seen = list(queue.groups), {*queue.required, *model.markers}
-    strongest = _strongest_topics(model)
-    for reason, ids, meaning in lists:
-        fresh = [token_id for token_id in dict.fromkeys(ids) if token_id not in seen]
-        groups += [Group(reason, part, meaning) for part in _in_groups(model, fresh, strongest)]
+    groups, strongest = list(queue.groups), _strongest_topics(model)
+    seen = {*model.markers, *(token_id for group in groups for token_id in group.ids)}
+    for group in lists:
+        fresh = [token_id for token_id in dict.fromkeys(group.ids) if token_id not in seen]
+        groups += _screenfuls(model, replace(group, ids=fresh), strongest)
         seen.update(fresh)
     return Queue(groups, suggested)
 
@@ -111,23 +118,26 @@ def list_queue(
     progress: Progress = silent,
     required: bool = False,
     part: str = "1/1",
+    base: Model | None = None,
 ) -> list[QueueGroup]:
-    """The tokens that still need a decision. With `required`, the optional groups are left out.
+    """List the groups' undecided tokens. With `required`, the optional groups are left out.
 
     `part` is one reviewer's share, as in "2/3". It goes by id, as groups differ by machine.
     """
     number, parts = _parsed_part(part)
-    queue = required_queue(model)
-    queue = queue if required else with_optional_groups(model, queue, progress)
+    queue = findings_queue(model, base)
+    queue = queue if required else with_suggested_groups(model, queue, progress)
     return [
         QueueGroup(
-            group.reason,
-            group.kind is not None,
+            group.title,
+            group.required,
             group.kind.name if group.kind else None,
             group.meaning,
             [model.token(key, reveal, suspected=key in queue.suggested) for key in ids],
+            group.inherited,
         )
         for group in queue.groups
+        if group.required or not required
         if (ids := undecided(model, [key for key in group.ids if key % parts == number - 1]))
     ]
 
@@ -140,23 +150,25 @@ def _parsed_part(part: str) -> tuple[int, int]:
 
 
 def next_open(model: Model, queue: Queue, start: int, required: bool) -> int | None:
-    """The first open group from `start` on, and then round, of the required or optional ones."""
+    """Find the next required, or optional, group with an undecided token. The search wraps."""
     places = [*range(start, len(queue.groups)), *range(min(start, len(queue.groups)))]
-    wanted = (place for place in places if bool(queue.groups[place].kind) == required)
+    wanted = (place for place in places if queue.groups[place].required == required)
     return next((place for place in wanted if undecided(model, queue.groups[place].ids)), None)
 
 
 def place_of(queue: Queue, token_id: int) -> int | None:
+    """Find the group that holds the token."""
     return next((at for at, group in enumerate(queue.groups) if token_id in group.ids), None)
 
 
 def remember_place(model: Model, group: Group) -> None:
-    """By a token, since the groups change with the lexicon and with verification."""
+    """Store one of the group's tokens, since the groups change with the lexicon and `verify`."""
     if model.review.about.get(_PLACE) != str(group.ids[0]):
         model.review.remember(_PLACE, str(group.ids[0]))
 
 
 def remembered_place(model: Model, queue: Queue) -> int | None:
+    """Find the group at which the reviewer last stopped."""
     stored = model.review.about.get(_PLACE)
     return None if stored is None else place_of(queue, int(stored))
 
@@ -174,23 +186,16 @@ def _strongest_topics(model: Model) -> Ids:
     return topics.strongest(model.rows) if topics else np.full(model.rows, NO_TOPIC)
 
 
-def _in_groups(model: Model, ids: list[int], strongest: Ids) -> Iterator[list[int]]:
-    """As few groups as will fit the screen, with like tokens together."""
-    if not ids:
-        return
-    themes = _themes(model, ids, strongest)
+def _screenfuls(model: Model, group: Group, strongest: Ids) -> list[Group]:
+    """Cut a group into as few as fit the screen, keeping a topic's or script's tokens together."""
+    if len(group.ids) <= GROUP_SIZE:
+        return [group] if group.ids else []
+    script_of = model.analysis.forms.script_of
+    themes = [script_of(key) if strongest[key] == NO_TOPIC else strongest[key] for key in group.ids]
     first = {theme: place for place, theme in reversed(list(enumerate(themes)))}
-    in_order = np.array(ids)[np.argsort([first[theme] for theme in themes], kind="stable")]
-    yield from (
-        part.tolist() for part in np.array_split(in_order, math.ceil(len(ids) / GROUP_SIZE))
-    )
-
-
-def _themes(model: Model, ids: list[int], strongest: Ids) -> list[object]:
-    """Each token's strongest topic. Without one, its kind and script."""
+    in_order = np.array(group.ids)[np.argsort([first[theme] for theme in themes], kind="stable")]
+    parts = np.array_split(in_order, math.ceil(len(in_order) / GROUP_SIZE))
     return [
-        (model.vocabulary.kind_of(key), model.analysis.forms.script_of(key))
-        if strongest[key] == NO_TOPIC
-        else strongest[key]
-        for key in ids
+        replace(group, title=f"{group.title} ({number} of {len(parts)})", ids=part.tolist())
+        for number, part in enumerate(parts, 1)
     ]

@@ -1,6 +1,6 @@
 """Sign a model off, and say whether it passed the check at that time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.progress import Progress, silent
@@ -24,18 +24,25 @@ class SignOff:
 
 
 def sign_off(
-    model: Model, statement: str = "", reveal: bool = False, progress: Progress = silent
+    model: Model,
+    statement: str = "",
+    reveal: bool = False,
+    progress: Progress = silent,
+    against: Model | None = None,
+    reviewer: str | None = None,
 ) -> SignOff:
     """Sign the model's files and its review, in place of this reviewer's earlier signature."""
     statement = checked_prose(statement, "statement")
     model.catch_up(progress)
-    passed = check_model(model, progress=progress).passed
+    passed = check_model(model, against=against, progress=progress).passed
     signature = Signature(
         model.analysis.fingerprint,
         review_hash(model),
         statement,
         files_hash=model.files_hash(progress) or "",
     )
+    if reviewer:
+        signature = replace(signature, reviewer=checked_prose(reviewer, "name", required=True))
     model.review.apply(Change(signatures={signature.key: signature}))
     shown = vars(signature) | {"statement": model.prose(statement, reveal) or ""}
     return SignOff(model.name, **shown, check_passed=passed)

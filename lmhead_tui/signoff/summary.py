@@ -83,14 +83,18 @@ class Summary:
 
 
 def summarise(
-    model: Model, reveal: bool = False, progress: Progress = silent, check: Check | None = None
+    model: Model,
+    reveal: bool = False,
+    progress: Progress = silent,
+    check: Check | None = None,
+    base: Model | None = None,
 ) -> Summary:
-    check = check or check_model(model, reveal=reveal, progress=progress)
+    check = check or check_model(model, against=base, reveal=reveal, progress=progress)
     kinds = np.bincount(model.vocabulary.kind_codes, minlength=len(KINDS)).tolist()
     summary = Summary(
         model=model.name,
         revision=model.origin.location.revision,
-        conclusion=conclude(model, check),
+        conclusion=conclude(model, check, base),
         problems=check.problems,
         warnings=check.warnings,
         findings={one.kind.name: count_decisions(model, one.ids) for one in token_findings(model)},

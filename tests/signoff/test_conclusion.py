@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from lmhead_tui import audit_tensor
 from lmhead_tui.signoff import findings
 from lmhead_tui.signoff.finding import CheckpointFinding, CheckpointKind, TokenKind
-from tests.review.reviewed import CAT, DOG, POKER, ids, opened, prove
+from tests.review.reviewed import CAT, DOG, GOAT, POKER, ids, opened, prove
 from tests.signoff.chat import (
     END,
     SPARE,
@@ -67,10 +67,11 @@ def test_the_required_groups_are_what_the_gate_asks_for(lmhead, chat, check):
     assert sorted(required) == [token["id"] for token in check(chat)["undecided"]]
     settle(lmhead, chat)
     assert check(chat)["passed"]
-    assert set(queued(lmhead, chat).values()) == {None}
+    assert set(queued(lmhead, chat).values()) == {"ordinary", None}
 
 
 def test_a_team_splits_the_queue_and_merges_the_parts(lmhead, chat, check, tmp_path, monkeypatch):
+    prove(chat, {CAT: 0.0, CAT + 1: 0.0})
     whole, files, parts = queued(lmhead, chat, "--required"), [], []
     for part, reviewer in (("1/2", "ada"), ("2/2", "bo")):
         monkeypatch.setenv("LMHEAD_REVIEWER", reviewer)
@@ -122,13 +123,14 @@ def test_proof_outranks_the_score_and_travels(
     fine = ids(UNTRAINED[0])[0]
     lmhead("unflag", chat, fine)
     prove(chat, {SPARE: 0.0, DOG: 0.001, TURN: 0.0, fine: 0.9})
-    assert queued(lmhead, chat, "--required") == {SPARE: "verified", DOG: "verified", fine: "fine"}
+    assert queued(lmhead, chat, "--required") == {SPARE: "verified", DOG: "verified"}
+    assert queued(lmhead, chat)[fine] == "fine"
     assert TURN not in queued(lmhead, chat)
     lmhead("export", chat, "-o", tmp_path / "review.json")
     other_machine()
     monkeypatch.setenv("LMHEAD_CACHE_DIR", str(tmp_path / "other-cache"))
     result = check(chat, "--review", tmp_path / "review.json")
-    assert {token["id"] for token in result["undecided"]} == {SPARE, DOG, fine}
+    assert {token["id"] for token in result["undecided"]} == {SPARE, DOG}
 
 
 def test_two_reviews_merge_and_a_disagreement_blocks(lmhead, chat, check, tmp_path, monkeypatch):
@@ -163,7 +165,8 @@ def test_a_signature_holds_until_the_review_changes(lmhead, chat, check, report)
 
 
 def test_counts_agree_between_the_gate_the_report_and_the_ban_list(lmhead, chat, check, report):
-    lmhead("dismiss", chat, "--filter", "ordinary", "--note", "Any vocabulary needs these")
+    lmhead("blur", chat, CAT, DOG, GOAT, POKER, "--category", "other")
+    lmhead("dismiss", chat, "--filter", "explicit", "--note", "Any vocabulary needs these")
     lmhead("flag", chat, POKER, *ids(*UNTRAINED))
     lmhead("flag", chat, TURN)
     counts, page = check(chat)["findings"], report(chat)
@@ -214,6 +217,7 @@ def test_a_tokenizer_is_audited_alone(lmhead, tmp_path, check, report):
     summary = lmhead("analyze", alone, "--json").json
     assert (summary["sensitive"], summary["wps"]) == ({"gambling": 4}, None)
     assert "looks clean" in lmhead("analyze", alone).out
+    lmhead("blur", alone, CAT, "--category", "other")
     assert not check(alone)["passed"]
     settle(lmhead, alone)
     assert check(alone)["passed"]

@@ -3,12 +3,21 @@ import json
 import pytest
 
 from lmhead_tui.audit.decisions import decide, set_blur, undecide
+from lmhead_tui.folders import config_folder
 from lmhead_tui.review.decision import Decision
 from lmhead_tui.review.store import Change
 from tests.review.reviewed import CAT, POKER, ids, opened
 from tests.tiny import SENSITIVE, UNTRAINED
 
 HIDDEN, GLITCHES = ids(*SENSITIVE), ids(*UNTRAINED)
+
+
+@pytest.fixture
+def model(tiny_model, shared_cache):
+    """A user's list makes its sensitive words explicit, so that they need a decision."""
+    config_folder().mkdir(exist_ok=True)
+    (config_folder() / "gambling.txt").write_text("\n".join(map(str.strip, SENSITIVE)))
+    return opened(tiny_model)
 
 
 @pytest.fixture

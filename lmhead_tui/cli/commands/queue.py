@@ -10,7 +10,7 @@ from rich.text import Text
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.audit.views import Token
 from lmhead_tui.cli.app import command
-from lmhead_tui.cli.options import AsJson, ModelName, Reveal
+from lmhead_tui.cli.options import AsJson, Base, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, say, tell
 from lmhead_tui.cli.tokens import joined
 from lmhead_tui.cli.watching import opened, watching
@@ -29,27 +29,26 @@ def queue(
     part: Annotated[
         str, typer.Option("--part", metavar="K/N", help="List one reviewer's share, as in 2/3.")
     ] = "1/1",
+    against: Base = None,
     as_json: AsJson = False,
     reveal: Reveal = False,
     settings: Settings,
 ) -> None:
     """List the tokens left to review, in groups: the required ones first, worst first.
 
-    Each group's ids can be given to `flag` or `dismiss`. In the explorer, 5 opens the queue.
+    Each group's ids can be given to `flag` or `dismiss`. In the explorer, this is the Review tab.
     """
     model = opened(name, settings)
+    base = None if against is None else opened(against, settings)
     with watching() as progress:
-        groups = list_queue(model, reveal, progress, required, part)
+        groups = list_queue(model, reveal, progress, required, part, base)
     if as_json:
         print_json(groups)
         return
     for group in groups:
         ids = ",".join(str(token.id) for token in group.tokens)
-        say(
-            Text.assemble(
-                (literal(group.reason), "bold"), f" ({group.kind or 'optional'})  ", (ids, "dim")
-            )
-        )
+        optional_mark = "  " if group.required else " (optional)  "
+        say(Text.assemble((literal(group.reason), "bold"), optional_mark, (ids, "dim")))
         say(Text("  ") + _preview(group.tokens))
     needed = [len(group.tokens) for group in groups if group.required]
     optional = sum(len(group.tokens) for group in groups) - sum(needed)

@@ -6,7 +6,7 @@ import typer
 
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
-from lmhead_tui.cli.options import AsJson, ModelName
+from lmhead_tui.cli.options import AsJson, Base, ModelName
 from lmhead_tui.cli.output import print_facts, print_json, tell
 from lmhead_tui.cli.watching import opened, watching
 from lmhead_tui.review.decision import checked_prose
@@ -20,6 +20,7 @@ def sign(
     statement: Annotated[
         str, typer.Option("--statement", metavar="TEXT", help="What you are signing for.")
     ] = "",
+    against: Base = None,
     as_json: AsJson = False,
     settings: Settings,
 ) -> None:
@@ -30,8 +31,9 @@ def sign(
     """
     checked_prose(statement, "statement")
     audited = opened(model, settings.up_to_date())
+    base = None if against is None else opened(against, settings)
     with watching() as progress:
-        signature = sign_off(audited, statement, progress=progress)
+        signature = sign_off(audited, statement, progress=progress, against=base)
     if not signature.check_passed:
         tell(f"Warning: You signed a model that fails the check. `lmhead check {model}` says why.")
     if as_json:

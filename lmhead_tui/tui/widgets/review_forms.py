@@ -36,7 +36,7 @@ def ask_for_standing(
     host: Host, model: Model, kind: TokenKind | None = None, done: Callable[[], None] | None = None
 ) -> None:
     """The form opens with the usual decision on `kind`, if it has one."""
-    advice = kind.advice if kind and kind.advice and kind.advice.lasts else None
+    advice = kind.advice if kind else None
     verb = next((v for v, verdict in _VERDICTS.items() if advice and verdict == advice.verdict), "")
 
     def submit(words: str, choice: str, reason: str) -> None:

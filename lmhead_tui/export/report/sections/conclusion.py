@@ -7,5 +7,8 @@ ORDER = 0
 
 
 def section(subject: Subject) -> Section:
-    facts = {"conclusion": conclude(subject.model, subject.check), "check": subject.check}
+    facts = {
+        "conclusion": conclude(subject.model, subject.check, subject.against),
+        "check": subject.check,
+    }
     return Section("Conclusion", facts)

@@ -8,6 +8,6 @@ ORDER = 10
 
 
 def section(subject: Subject) -> Section:
-    summary = summarise(subject.model, subject.reveal, check=subject.check)
+    summary = summarise(subject.model, subject.reveal, check=subject.check, base=subject.against)
     facts = [(name, value) for name, value in summary_facts(summary) if name != "Note"]
     return Section("The model", {"summary": summary, "facts": facts})

@@ -104,7 +104,7 @@ class MembersPane(TablePane):
             return "Review queue"
         group, groups = self.table.group, self._groups.queue.groups
         # The optional groups, which arrive later, must not make the required work look longer.
-        total = sum(one.kind is not None for one in groups) if group.kind else len(groups)
+        total = sum(one.required for one in groups) if group.required else len(groups)
         return f"Group {self._groups.cursor + 1:,} of {total:,}: {group.title}"
 
     def caption(self, width: int, height: int) -> list[Line]:

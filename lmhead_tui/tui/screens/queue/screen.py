@@ -30,7 +30,7 @@ class QueueScreen(ModelScreen):
         groups = GroupsPane(self, self.groups, self.members, lambda: self.activate(members))
         self.panes = [groups, members]
         self.activate(members)
-        self.groups.queue = queue = queues.required_queue(self.model)
+        self.groups.queue = queue = queues.findings_queue(self.model)
         self._required = queue.required
         self.groups.show(range(len(queue.groups)))
         place = queues.remembered_place(self.model, queue)
@@ -41,7 +41,7 @@ class QueueScreen(ModelScreen):
     def on_mount(self) -> None:
         required = self.groups.queue
         self.run_job(
-            lambda progress: queues.with_optional_groups(self.model, required, progress),
+            lambda progress: queues.with_suggested_groups(self.model, required, progress),
             self._add_optional,
         )
 
@@ -72,11 +72,7 @@ class QueueScreen(ModelScreen):
             advice = group.kind.advice if group.kind else None
             if advice and undecided(self.model, group.ids):
                 verb = "flag" if advice.verdict == "flagged" else "dismiss"
-                how = (
-                    f"{key('standing')}, which also covers later checkpoints"
-                    if advice.lasts
-                    else key(verb)
-                )
+                how = f"{key('standing')}, which also covers later checkpoints"
                 meaning += wrapped(f"Usually you {verb} them all: press {how}.", width - 1)
             return [line(" ", row) for row in meaning]
         done = "The required groups are done." if self._required else "No token needs a decision."
@@ -88,7 +84,7 @@ class QueueScreen(ModelScreen):
         else:
             offer = f"{key('sign')} signs off, and {key('conclusion')} shows the conclusion."
             outcome = wrapped(f"{done} {offer}", width - 1, GOOD)
-        return [line(" ", row) for row in [*outcome, *([] if group.kind else meaning)]]
+        return [line(" ", row) for row in [*outcome, *([] if group.required else meaning)]]
 
     def _add_optional(self, queue: queues.Queue) -> None:
         """It leaves the cursor where it is, since the user may be in the middle of a group."""
@@ -107,10 +103,10 @@ class QueueScreen(ModelScreen):
         if left := undecided(model, group.ids):
             self._to_next_row(left)
         elif (
-            place := queues.next_open(model, queue, self.groups.cursor, bool(group.kind))
+            place := queues.next_open(model, queue, self.groups.cursor, group.required)
         ) is not None:
             self.groups.move(place)
-        elif not group.kind:
+        elif not group.required:
             self.say("The optional groups are settled too.", GOOD)
         if self.members.group.ids:
             queues.remember_place(model, self.members.group)
