@@ -16,6 +16,13 @@ def silent(stage: str, done: int, total: int) -> None:
     """The progress callback of a caller who is not watching."""
 
 
+def labelled(label: str, progress: Progress) -> Progress:
+    """Put a label before each stage, for work that is done more than once."""
+    return lambda stage, done, total: progress(
+        f"{label}: {stage[0].lower()}{stage[1:]}", done, total
+    )
+
+
 class Pace:
     """Puts progress into words, with the time that its stage has left."""
 

@@ -12,7 +12,6 @@ from lmhead_tui.detect.concentration import Concentration
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.flags import Export
 from lmhead_tui.features.adverts.result import Adverts, ScriptAdverts
-from lmhead_tui.features.ban_trial.result import BanTrial, TrialAnswer, TrialPrompt
 from lmhead_tui.features.compare.result import (
     ComparedHead,
     Comparison,
@@ -65,6 +64,13 @@ from lmhead_tui.features.repair.result import (
 from lmhead_tui.features.scan.run import FileCount, FoundToken, Scan, ScannedFile
 from lmhead_tui.features.topics.detail import TokenWithTopics, TopicScore
 from lmhead_tui.features.topics.listing import Topic, TopicToken
+from lmhead_tui.features.trial.result import (
+    BanTrial,
+    FlaggedWords,
+    LeftOut,
+    TrialAnswer,
+    TrialPrompt,
+)
 from lmhead_tui.features.verify.run import VerifiedToken
 from lmhead_tui.review.decision import Signature
 from lmhead_tui.signoff.conclusion import Conclusion, NextStep
@@ -108,9 +114,11 @@ __all__ = [
     "Export",
     "FileCount",
     "Fix",
+    "FlaggedWords",
     "FoundToken",
     "GlitchSummary",
     "Imported",
+    "LeftOut",
     "LineFit",
     "ListedConflict",
     "LmheadError",

@@ -27,8 +27,6 @@ from lmhead_tui.export.contexts import check_csv_destination, save_contexts
 from lmhead_tui.export.figures.run import check_figure_destination, draw_figure, save_figure
 from lmhead_tui.export.flags import Export, export_flags, format_of, save_export
 from lmhead_tui.export.report import write_report
-from lmhead_tui.features.ban_trial.result import BanTrial
-from lmhead_tui.features.ban_trial.run import try_bans
 from lmhead_tui.features.compare.result import LISTED, Comparison, Pairing
 from lmhead_tui.features.compare.run import compare_models
 from lmhead_tui.features.diagnose.accepting import accept_rule, unaccept_rule
@@ -44,14 +42,16 @@ from lmhead_tui.features.logits.protocol import Protocol
 from lmhead_tui.features.logits.study import LogitSummary, study_logits
 from lmhead_tui.features.prune.result import DEFAULT_ORDER, DEFAULT_PASSAGES, Order
 from lmhead_tui.features.prune.run import Pruning, prune
+from lmhead_tui.features.repair.request import Request
 from lmhead_tui.features.repair.result import Repair
-from lmhead_tui.features.repair.run import Request, repair
+from lmhead_tui.features.repair.run import repair
 from lmhead_tui.features.scan.run import Scan, scan_files
 from lmhead_tui.features.suggestions.run import list_suggestions
 from lmhead_tui.features.topics.detail import TokenWithTopics, token_with_topics
 from lmhead_tui.features.topics.listing import Topic, TopicOrder, list_topics
 from lmhead_tui.features.topics.result import LEADING
 from lmhead_tui.features.topics.run import find_topics
+from lmhead_tui.features.trial.result import BanTrial
 from lmhead_tui.features.verify.run import VerifiedToken, candidates, verify_tokens
 from lmhead_tui.progress import Progress
 from lmhead_tui.review.decision import Verdict
@@ -315,20 +315,36 @@ class Audit:
 
     @public
     def export(
-        self, output: File | None = None, *, format: str | None = None, variants: bool = False
+        self,
+        output: File | None = None,
+        *,
+        format: str | None = None,
+        variants: bool = False,
+        run: bool | None = None,
     ) -> Export:
-        """The format follows `output`'s suffix, and is csv without one."""
+        """Export the flags in the format of `output`'s suffix, or as csv without one.
+
+        A ban list is tried on the model if its weights are here and fit, or as `run` says.
+        """
         name = format or ("csv" if output is None else format_of(Path(output)))
-        export = export_flags(self._model, name, reveal=self.reveal, variants=variants)
+        export = export_flags(
+            self._model,
+            name,
+            reveal=self.reveal,
+            variants=variants,
+            run=run,
+            progress=self._progress,
+        )
         if output is not None:
             return save_export(self._model, export, Path(output))
         return export
 
     @public
     def try_bans(self, *, variants: bool = False) -> BanTrial:
-        """`lmhead export --try`: generates with and without the ban list."""
-        banned = export_flags(self._model, "transformers", variants=variants).ids
-        return try_bans(self._model, banned, self.reveal, self._progress)
+        """Run the model with the ban list and without it, as `lmhead export --try` does."""
+        trial = self.export(format="transformers", variants=variants, run=True).trial
+        assert trial
+        return trial
 
     @public
     def report(self, output: File, *, against: Audit | None = None) -> None:
@@ -529,15 +545,26 @@ class Audit:
         *,
         flagged: bool = False,
         script: Words = (),
+        run: bool | None = None,
         prove: bool = False,
         against: Audit | None = None,
         merges_only: bool = False,
         keep_glitches: bool = False,
     ) -> Repair:
-        """Plans a repair and, with `output`, writes the repaired model to that folder."""
-        base = _origin(against)
+        """Plan a repair and, with `output`, write the repaired model to that folder.
+
+        It is tried on the model if the weights are here and fit, or as `run` says. `prove` is the
+        same as `run=True`.
+        """
         request = Request(
-            flagged, words(script), prove, output, base, merges_only, self.reveal, keep_glitches
+            flagged=flagged,
+            scripts=words(script),
+            run=prove or run,
+            output=output,
+            against=_origin(against),
+            merges_only=merges_only,
+            reveal=self.reveal,
+            keep_glitches=keep_glitches,
         )
         return repair(self._current, request, self._progress)
 

@@ -10,8 +10,9 @@ from lmhead_tui.audit.opening import Settings, model_from, open_model
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.features.diagnose import run
 from lmhead_tui.features.diagnose.result import Diagnosis
+from lmhead_tui.features.repair.request import Request
 from lmhead_tui.features.repair.result import Repair
-from lmhead_tui.features.repair.run import Request, repair_named
+from lmhead_tui.features.repair.run import repair_named
 from lmhead_tui.progress import Progress
 
 
@@ -81,11 +82,12 @@ def repair(
     output: File | None = None,
     *,
     against: File | None = None,
+    run: bool | None = None,
     device: str = "auto",
     progress: Progress = notebook_progress,
 ) -> Repair:
-    """Like `Audit.repair`, which has more options, but it also takes a head that holds NaN."""
-    request = Request(output=_name(output), against=_name(against))
+    """Repair any checkpoint, even one too broken to open. `Audit.repair` has more options."""
+    request = Request(run=run, output=_name(output), against=_name(against))
     return repair_named(os.fspath(model), Settings(device), request, progress)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from lmhead_tui.audit.filters import Filter, Filterable
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import Decision, StandingDecision
+from lmhead_tui.review.hashes import token_hash
 
 
 def ids_matching(model: Filterable, standing: StandingDecision) -> list[int]:
@@ -29,13 +30,14 @@ def covered(
     for one in sorted(
         standings, key=lambda one: (one.verdict == "flagged", one.decided_at, one.key)
     ):
-        tokens, hidden = model.analysis.vocabulary.tokens, model.sensitivity.hits
+        tokens, hits = model.analysis.vocabulary.tokens, model.sensitivity.hits
+        shown = set(one.shown)
         for token_id in ids_matching(model, one):
             if token_id not in markers:
                 decisions[token_id] = Decision(
                     *(tokens[token_id], one.verdict, one.category, one.note, one.root_cause),
                     bulk=True,
-                    hidden=token_id in hidden,
+                    hidden=token_id in hits and token_hash(tokens[token_id]) not in shown,
                     reviewer=one.reviewer,
                     decided_at=one.decided_at,
                     standing=one.filter,

@@ -195,7 +195,9 @@ class Model:
     def sensitivity(self) -> Sensitivity:
         blurs = self.review.blurs
         return self._cached(
-            "sensitivity", (blurs,), lambda: Sensitivity.of(self.listed, blurs, self.vocabulary)
+            "sensitivity",
+            (blurs,),
+            lambda: Sensitivity.of(self.listed, blurs, self.vocabulary, self.origin),
         )
 
     def catch_up(self, progress: Progress = silent) -> None:

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.cache.entry import Contents
+from lmhead_tui.checkpoint.repair_record import former_tokens, read_record, retired_ids
 from lmhead_tui.detect.lexicon.entries import CATEGORIES, Hit
 from lmhead_tui.detect.lexicon.sources import Lexicon
 from lmhead_tui.review.decision import Blur
 from lmhead_tui.vocabulary.literal import BLUR
 from lmhead_tui.vocabulary.table import Vocabulary
 
-_VERSION = 2
+_VERSION = 3
 _BY_USER = "blurred in review"
 _SPACED = r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Devanagari}]"
 
@@ -27,20 +28,33 @@ def lexicon_hits(origin: Origin, vocabulary: Vocabulary, lexicon: Lexicon) -> di
     def scan() -> Contents:
         from lmhead_tui.detect.lexicon.scan import find_sensitive
 
-        hits = find_sensitive(vocabulary, lexicon)
+        hits = find_sensitive(before_repair(origin, vocabulary), lexicon)
         return Contents({"hits": [[key, *astuple(hit)] for key, hit in hits.items()]}, {})
 
     stored = origin.derived("hits", _VERSION, lexicon.fingerprint, scan)
     return {token_id: Hit(*rest) for token_id, *rest in stored.facts["hits"]}
 
 
+def before_repair(origin: Origin, vocabulary: Vocabulary) -> Vocabulary:
+    """Give retired tokens their former texts, which the model can still spell in pieces."""
+    if not retired_ids(vocabulary):
+        return vocabulary
+    former = former_tokens(read_record(origin.location), vocabulary)
+    tokens = [former.get(key, token) for key, token in enumerate(vocabulary.tokens)]
+    return Vocabulary.from_tokens(tokens, list(map(vocabulary.kind_of, range(len(tokens)))))
+
+
 @dataclass(frozen=True, eq=False)
 class Sensitivity:
     hits: dict[int, Hit]
     vocabulary: Vocabulary
+    """As it was before any repair, so that a retired token's word stays hidden."""
 
     @classmethod
-    def of(cls, listed: dict[int, Hit], blurs: dict[int, Blur], vocabulary: Vocabulary) -> Self:
+    def of(
+        cls, listed: dict[int, Hit], blurs: dict[int, Blur], vocabulary: Vocabulary, origin: Origin
+    ) -> Self:
+        """Lay the review's blurs over the lexicon's hits."""
         hits = dict(listed)
         for token_id, blur in blurs.items():
             # A review follows the head, which may since have been given another tokenizer.
@@ -50,7 +64,7 @@ class Sensitivity:
                 hits.pop(token_id, None)
             elif token_id not in hits or hits[token_id].category != blur.category:
                 hits[token_id] = Hit(blur.category, _BY_USER, "")
-        return cls(hits, vocabulary)
+        return cls(hits, before_repair(origin, vocabulary))
 
     @cached_property
     def categories(self) -> dict[int, str]:

@@ -1,6 +1,7 @@
 """Standing decisions: one verdict, with a reason, on whichever tokens a filter names."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 
 from lmhead_tui.audit.coverage import ids_matching
 from lmhead_tui.audit.decisions import parse_root_cause
@@ -17,6 +18,7 @@ from lmhead_tui.review.decision import (
     filter_key,
 )
 from lmhead_tui.review.disagreement import decided_over
+from lmhead_tui.review.hashes import token_hash
 from lmhead_tui.review.store import Change
 from lmhead_tui.wording import counted, some_ids, some_of
 
@@ -45,8 +47,12 @@ def decide_standing(
     *,
     category: str | None = None,
     root_cause: str | None = None,
+    unseen: Container[int] | None = None,
 ) -> Standing:
-    """Replace any earlier decision on the same filter. Reversing a colleague opens a conflict."""
+    """Replace any earlier decision on the same filter. Reversing a colleague opens a conflict.
+
+    `unseen` are the tokens whose text is hidden from the reviewer: by default, all sensitive ones.
+    """
     words = _checked_words(filter)
     Filter.typed(words).token_mask(model)  # Refuses an unknown word, which would cover nothing.
     standing = StandingDecision(
@@ -57,6 +63,12 @@ def decide_standing(
         parse_root_cause(root_cause),
     )
     model.review.refresh()
+    if unseen is not None:
+        sensitive = model.sensitivity.hits.keys() & ids_matching(model, standing)
+        read = {
+            token_hash(model.vocabulary.bytes_of(key)) for key in sensitive if key not in unseen
+        }
+        standing = replace(standing, shown=tuple(sorted(read)))
     standing = decided_over(model.review.standing.get(standing.key), standing)
     model.review.apply(Change(standing={standing.key: standing}))
     return _described(model, standing, reveal=False)

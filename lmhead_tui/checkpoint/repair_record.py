@@ -26,6 +26,8 @@ UNTRAINED_KEY = "untrained_rows"
 """In the record: from each id, as a string, to the `row_hash` of its new row in the head."""
 SILENCED_KEY = "silenced_rows"
 """The same, for the rows that were silenced."""
+FORMER_KEY = "retired_bytes"
+"""In the record: from each retired id to the bytes that its token had, in hexadecimal."""
 
 _PLACEHOLDER = re.compile(rb"<\|retired_(\d{1,9})\|>")
 _ROWS_AT_ONCE = 1024
@@ -57,6 +59,15 @@ def retired_ids(vocabulary: Vocabulary) -> list[int]:
     """They are known by their names, which outlast training and conversion."""
     named = ((int(match[1]), match[0]) for match in _PLACEHOLDER.finditer(vocabulary.blob))
     return [token_id for token_id, name in named if vocabulary.holds(token_id, name)]
+
+
+def former_tokens(record: Mapping[str, Any], vocabulary: Vocabulary) -> dict[int, bytes]:
+    """Give the bytes that each retired token had, where the record knows them."""
+    held, tokens = _hashes(record.get(FORMER_KEY)), {}
+    for token_id in held.keys() & retired_ids(vocabulary):
+        with suppress(ValueError):
+            tokens[token_id] = bytes.fromhex(held[token_id])
+    return tokens
 
 
 def still_silenced(record: Mapping[str, Any], head: "Rows") -> list[int]:

@@ -11,6 +11,14 @@ from lmhead_tui.errors import LmheadError
 MODEL_HELP = "A Hub id, id@revision, a folder, a weights file or a tokenizer file."
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP, show_default=False)]
+Run = Annotated[
+    bool | None,
+    typer.Option(
+        "--run/--no-run",
+        help="The model is run if its weights are here and fit. --run also downloads them.",
+        show_default=False,
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Base = Annotated[
     str | None,

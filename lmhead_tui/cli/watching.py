@@ -18,7 +18,7 @@ _LOG_SECONDS = 10
 @contextmanager
 def watching() -> Iterator[Progress]:
     """One line that is redrawn and then cleared on a terminal, and a line now and then in a log."""
-    on_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    on_terminal = _on_terminal()
     pace = Pace()
     due = time.monotonic() + (0 if on_terminal else _LOG_SECONDS)
     drawn = ""
@@ -35,8 +35,18 @@ def watching() -> Iterator[Progress]:
     try:
         yield show
     finally:
-        if on_terminal and drawn:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        if drawn:
+            clear_progress()
+
+
+def clear_progress() -> None:
+    """Remove the line of progress from a terminal, before something else is printed."""
+    if _on_terminal():
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def _on_terminal() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def opened(name: str, settings: Settings) -> Model:

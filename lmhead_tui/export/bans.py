@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Sequence
 
 from lmhead_tui.audit.model import Model
-from lmhead_tui.export.common_words import common_word_warnings
 from lmhead_tui.export.source import source_of
 from lmhead_tui.features.importing.suppressed import label_own, own_suppress_tokens
+from lmhead_tui.features.trial.words import affected_sentences
 from lmhead_tui.wording import counted, some_ids
 
 BanWriter = Callable[[Model, Sequence[int]], str]
@@ -33,7 +33,7 @@ def for_vllm(model: Model, ids: Sequence[int]) -> str:
 
 
 def risks(model: Model, ids: Sequence[int], reveal: bool) -> list[str]:
-    """What banning these would break besides. Stop tokens and markers have their own warning."""
+    """Say what else banning these would break. Stop tokens and markers have their own warning."""
     vocabulary = model.vocabulary
     kinds = {key: vocabulary.kind_of(key) for key in ids if key not in model.markers}
     special = [key for key, kind in kinds.items() if kind == "special"]
@@ -50,7 +50,7 @@ def risks(model: Model, ids: Sequence[int], reveal: bool) -> list[str]:
         )
         if group
     ]
-    return warnings + common_word_warnings(model, ids, reveal)
+    return warnings + affected_sentences(model, ids, reveal)
 
 
 def _request(model: Model, logit_bias: object) -> str:

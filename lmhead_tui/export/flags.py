@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lmhead_tui.audit.markers import marker_warnings
@@ -18,6 +18,10 @@ from lmhead_tui.export.rows import ExportedToken, exported, exported_variant, va
 from lmhead_tui.export.saving import check_destination, save_text
 from lmhead_tui.export.source import Source, source_of
 from lmhead_tui.features.importing.suppressed import own_suppress_tokens
+from lmhead_tui.features.trial.bans import try_bans
+from lmhead_tui.features.trial.flags import LOOKS_TRAINED, advised_flags, looking_trained
+from lmhead_tui.features.trial.result import UNMEASURED, BanTrial
+from lmhead_tui.progress import Progress, silent
 from lmhead_tui.wording import counted, some_ids
 
 
@@ -44,6 +48,7 @@ FORMATS = {
     "markdown": Format(".md", "table of flags for a wiki (Markdown)", tables.as_markdown),
     "review": Format(".review.json", "review file for git, teammates and CI"),
 }
+_MOST_REASONS = 4
 _ALIASES = {"md": "markdown", "ndjson": "jsonl", "llamacpp": "llama.cpp", "llama-cpp": "llama.cpp"}
 _TELLING_WORDS = {
     "review": {"review"},
@@ -60,14 +65,24 @@ class Export:
     count: int
     """Of tokens: the flagged ones with any variants, or for a review file all decided ones."""
     warnings: list[str]
-    ids: list[int] = field(default_factory=list, repr=False)
-    """Those that a ban list of the same tokens holds, with the model's own for transformers."""
+    trial: BanTrial | None = None
+    """What the ban does to the model, if it was run."""
 
 
 def export_flags(
-    model: Model, format: str, *, reveal: bool = False, variants: bool = False
+    model: Model,
+    format: str,
+    *,
+    reveal: bool = False,
+    variants: bool = False,
+    run: bool | None = False,
+    progress: Progress = silent,
 ) -> Export:
-    """`variants` adds the tokens that differ from a flagged one only in case or outer spaces."""
+    """Write out the flagged tokens, or the whole review.
+
+    `variants` adds the tokens that differ from a flagged one only in case or outer spaces. `run`
+    tries the ban on the model. With None, a ban list is tried if the weights are here and fit.
+    """
     name = format_named(format)
     chosen = FORMATS[name]
     if variants and name == "review":
@@ -75,8 +90,13 @@ def export_flags(
     model.take_in_edits()  # A token may have been made a stop token since.
     model.review.refresh()
     ids, warnings = model.with_verdict("flagged"), marker_warnings(model, reveal)
+    own = own_suppress_tokens(model) if name == "transformers" else []
+    trial = None
+    if chosen.bans or run:
+        bannable, remarks, trial = _tried(model, ids, variants, own, reveal, run, progress)
+        ids, warnings = bannable if chosen.bans else ids, warnings + remarks
     if name == "review":
-        return Export(name, review_text(model, reveal), len(model.decisions), warnings, ids)
+        return Export(name, review_text(model, reveal), len(model.decisions), warnings, trial)
     warnings += _left_out(model)
     added: dict[int, int] = {}
     if variants or chosen.bans:
@@ -89,15 +109,14 @@ def export_flags(
             else exported(model, key, reveal)
             for key in ids
         ]
-        return Export(name, chosen.table(rows, source_of(model)), len(ids), warnings, ids)
+        return Export(name, chosen.table(rows, source_of(model)), len(ids), warnings, trial)
     assert chosen.bans
     warnings += bans.risks(model, ids, reveal)
     if name == "vllm" and len(ids) > bans.VLLM_MOST:
         warnings.append(f"vLLM may refuse a logit_bias of over {bans.VLLM_MOST:,} tokens.")
-    own = own_suppress_tokens(model) if name == "transformers" else []
     if own:
         warnings.append(f"The list also keeps the model's own {len(own):,} suppress_tokens.")
-    return Export(name, chosen.bans(model, ids), len(ids), warnings, sorted({*ids, *own}))
+    return Export(name, chosen.bans(model, ids), len(ids), warnings, trial)
 
 
 def save_export(model: Model, export: Export, path: Path) -> Export:
@@ -146,6 +165,39 @@ def _by_suffix(path: Path) -> str | None:
         name for name, one in FORMATS.items() if f".{path.name}".lower().endswith(one.suffix)
     ]
     return max(fitting, key=lambda name: len(FORMATS[name].suffix), default=None)
+
+
+def _tried(
+    model: Model,
+    flagged: list[int],
+    variants: bool,
+    own: list[int],
+    reveal: bool,
+    run: bool | None,
+    progress: Progress,
+) -> tuple[list[int], list[str], BanTrial | None]:
+    """The flagged tokens that belong on a ban list, with warnings, and the list's trial."""
+    trained = looking_trained(model, advised_flags(model, flagged))
+    evidence, trial, warnings = dict.fromkeys(sorted(trained), LOOKS_TRAINED), None, []
+    ids = [key for key in flagged if key not in evidence]
+    if ids or run:
+        banned = [*ids, *_variants(model, ids, variants)[0]]
+        try:
+            trial = try_bans(model, banned, own, reveal, run, progress)
+            evidence |= {one.id: one.evidence for one in trial.left_out}
+            warnings += trial.worse
+        except LmheadError as error:
+            if run:
+                raise
+            warnings.append(f"The list was not tried on the model. {error}")
+            warnings += [UNMEASURED] * any(key in model.sensitivity.hits for key in ids)
+    if evidence:
+        examples = " ".join([*dict.fromkeys(evidence.values())][:_MOST_REASONS])
+        warnings.append(
+            f"To do no harm, this leaves out {counted(len(evidence), 'token')} flagged in bulk as "
+            f"a glitch ({some_ids(sorted(evidence))}). {examples} To ban one, flag it by itself."
+        )
+    return [key for key in flagged if key not in evidence], warnings, trial
 
 
 def _variants(model: Model, ids: list[int], wanted: bool) -> tuple[dict[int, int], list[str]]:

@@ -61,5 +61,10 @@ def left_ids(result):
     return [i for left in result["left"] for i in left["ids"]]
 
 
+def reasons_for(result, token_id):
+    """Why the repair leaves a token as it is."""
+    return " ".join(left["reason"] for left in result["left"] if token_id in left["ids"])
+
+
 def changed_rows(before, after):
     return torch.nonzero((before != after[: len(before)]).any(1)).flatten().tolist()

@@ -4,6 +4,7 @@ import json
 
 import pytest
 import torch
+from gguf import SpecialVocab
 from safetensors.torch import save_file
 
 from tests.repair.sources import (
@@ -34,13 +35,13 @@ def edit_weights(folder, edit):
 
 
 @pytest.mark.parametrize("file", ["generation_config.json", "config.json"])
-def test_the_end_of_turn_joins_the_stop_ids(lmhead, problems, tmp_path, out, file):
+def test_the_end_of_turn_joins_the_stop_ids(repair, problems, tmp_path, out, file):
     tokenizer, (end,) = with_special("<|end|>")
     source = write_source(tmp_path / "source", tokenizer, chat_template=TEMPLATE)
     if file == "config.json":
         (source / "generation_config.json").unlink()
     assert problems(source) == {"stop-token-mismatch": [end]}
-    lmhead("repair", source, "-o", out)
+    repair(source, "-o", out)
     assert problems(out) == {}
     assert loaded(out)[0].generation_config.eos_token_id == [id_of(END), end]
     assert read(out / "lmhead_repair.json")["changed_settings"] == {
@@ -48,14 +49,28 @@ def test_the_end_of_turn_joins_the_stop_ids(lmhead, problems, tmp_path, out, fil
     }
 
 
+@pytest.mark.parametrize("last", ["", "{{ eos_token if not add_generation_prompt }}"])
+def test_the_end_of_turn_is_the_stop_of_a_conversion_to_gguf(repair, tmp_path, out, last):
+    tokenizer, (end,) = with_special("<|end|>")
+    source = write_source(tmp_path / "source", tokenizer, chat_template=TEMPLATE + last)
+    repair(source, "-o", out)
+    assert [SpecialVocab(one).special_token_ids["eos"] for one in (source, out)] == [
+        id_of(END),
+        end,
+    ]
+    chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    old, new = (loaded(one)[1].apply_chat_template(chat, tokenize=False) for one in (source, out))
+    assert old == new
+
+
 def test_a_new_end_of_turn_starts_at_a_trained_stop_and_still_needs_training(
-    lmhead, problems, tmp_path, out
+    repair, problems, tmp_path, out
 ):
     tokenizer, (end,) = with_special("<|end|>")
     source = write_source(
         tmp_path / "source", tokenizer, edit=lambda _, h: h[end].zero_(), chat_template=TEMPLATE
     )
-    run = lmhead("repair", source, "-o", out)
+    run = repair(source, "-o", out)
     assert "still need training" in run.out
     assert f"trainable_token_indices=[{end}]" in run.out
     rows = tensors(out)[EMBEDDING]
@@ -67,7 +82,7 @@ def test_a_new_end_of_turn_starts_at_a_trained_stop_and_still_needs_training(
 
 
 @pytest.mark.parametrize("tied", [True, False])
-def test_added_tokens_get_distinct_rows_from_their_pieces(lmhead, problems, tmp_path, out, tied):
+def test_added_tokens_get_distinct_rows_from_their_pieces(repair, problems, tmp_path, out, tied):
     tokenizer, ids = with_special("<a cat>", "<a poker>", "<_>", "<__>")
 
     def at_the_mean(*matrices):
@@ -75,7 +90,7 @@ def test_added_tokens_get_distinct_rows_from_their_pieces(lmhead, problems, tmp_
             matrix[ids] = matrix.mean(0)
 
     source = write_source(tmp_path / "source", tokenizer, tied, at_the_mean)
-    result = lmhead("repair", source, "-o", out, "--json").json
+    result = repair(source, "-o", out, "--json").json
     assert result["needs_training"] == ids_of(result, "new-rows") == ids
     indices = ids if tied else {"embed_tokens": ids, "lm_head": ids}
     assert json.dumps(indices) in result["peft"]
@@ -89,12 +104,12 @@ def test_added_tokens_get_distinct_rows_from_their_pieces(lmhead, problems, tmp_
 
 
 @pytest.mark.parametrize("tied", [True, False])
-def test_a_token_past_the_last_row_gets_one(lmhead, problems, tmp_path, out, tied):
+def test_a_token_past_the_last_row_gets_one(repair, problems, tmp_path, out, tied):
     source = write_source(tmp_path / "source", tied=tied)
     tokenizer, ids = with_special(*(f"<new {n}>" for n in range(PADDING_ROWS + 2)))
     tokenizer.save(str(source / "tokenizer.json"))
     assert problems(source)["token-without-row"] == ids[-2:]
-    lmhead("repair", source, "-o", out)
+    repair(source, "-o", out)
     assert "token-without-row" not in problems(out)
     model, repaired = loaded(out)
     logits = model(torch.tensor([repaired.encode(f"<new {PADDING_ROWS + 1}>")])).logits
@@ -102,36 +117,36 @@ def test_a_token_past_the_last_row_gets_one(lmhead, problems, tmp_path, out, tie
     assert logits.isfinite().all()
 
 
-def test_a_head_that_differs_is_untied(lmhead, problems, tmp_path, out):
+def test_a_head_that_differs_is_untied(repair, problems, tmp_path, out):
     source = write_source(tmp_path / "source", tied=False)
     amend(source / "config.json", tie_word_embeddings=True)
     assert "tie-mismatch" in problems(source)
-    lmhead("repair", source, "-o", out)
+    repair(source, "-o", out)
     assert problems(out) == {}
     assert torch.equal(loaded(out)[0].lm_head.weight[:256], tensors(source)[HEAD][:256])
 
 
-def test_a_stored_copy_of_a_tied_head_stays_a_copy(lmhead, problems, source, out):
+def test_a_stored_copy_of_a_tied_head_stays_a_copy(repair, problems, source, out):
     edit_weights(source, lambda held: held.update({HEAD: held[EMBEDDING].clone()}))
-    lmhead("repair", source, "-o", out)
+    repair(source, "-o", out)
     assert torch.equal(tensors(out)[HEAD], tensors(out)[EMBEDDING])
     assert problems(out) == {}
 
 
 @pytest.mark.parametrize("in_use", [[], [id_of(" cat")]])
 @pytest.mark.parametrize("names", [[EMBEDDING], [EMBEDDING, HEAD]])
-def test_nan_is_replaced_in_unused_rows_alone(lmhead, problems, tmp_path, out, names, in_use):
+def test_nan_is_replaced_in_unused_rows_alone(repair, problems, tmp_path, out, names, in_use):
     tokenizer, spare = with_special("<spare>")
     source = write_source(tmp_path / "source", tokenizer, tied=False)
     broken = torch.tensor(in_use + spare)
     edit_weights(source, lambda held: [held[n].index_fill_(0, broken, torch.nan) for n in names])
-    result = lmhead("repair", source, "-o", out, "--json").json
+    result = repair(source, "-o", out, "--json").json
     assert ids_of(result, "replace-non-finite") == spare
     assert problems(out).get("non-finite", []) == in_use
     assert {*in_use} <= {*left_ids(result)}
 
 
-def test_a_marker_that_is_ordinary_text_becomes_special(lmhead, problems, tmp_path, out):
+def test_a_marker_that_is_ordinary_text_becomes_special(repair, problems, tmp_path, out):
     tokenizer, (end,) = with_special("<|end|>")
     source = write_source(tmp_path / "source", tokenizer, chat_template=TEMPLATE)
     settings = read(source / "tokenizer.json")
@@ -139,23 +154,24 @@ def test_a_marker_that_is_ordinary_text_becomes_special(lmhead, problems, tmp_pa
     settings["added_tokens"].pop()
     (source / "tokenizer.json").write_text(json.dumps(settings))
     assert problems(source)["marker-not-special"] == [end]
-    lmhead("repair", source, "-o", out)
+    repair(source, "-o", out)
     assert problems(out) == {}
     assert loaded(out)[1].encode(" cat<|end|>") == [id_of(" cat"), end]
 
 
-def test_padding_that_could_be_sampled_is_silenced(lmhead, problems, tmp_path, out):
+def test_padding_that_could_be_sampled_is_silenced(repair, problems, tmp_path, out):
     source = write_source(tmp_path / "source", edit=lambda _, head: head[-2:].zero_())
     assert len(problems(source)["padding-rows"]) == 2
-    lmhead("repair", source, "-o", out)
+    repair(source, "-o", out)
     assert problems(out) == {}
     rows = tensors(out)[EMBEDDING]
-    assert torch.equal(rows[-1], rows[id_of(UNTRAINED[0])])
+    assert rows[-1].any()
+    assert torch.equal(rows[-1], rows[-PADDING_ROWS])
 
 
-def test_a_head_of_noise_is_left_and_said_to_be(lmhead, tmp_path):
+def test_a_head_of_noise_is_left_and_said_to_be(repair, tmp_path):
     torch.manual_seed(0)
     source = write_source(tmp_path / "source", tied=False, edit=lambda _, h: h.normal_(0, 0.02))
-    result = lmhead("repair", source, "--json").json
+    result = repair(source, "--json").json
     assert any(left["reason"].startswith("random-head") for left in result["left"])
     assert {*map(id_of, UNTRAINED)}.isdisjoint(ids_of(result, "retire"))

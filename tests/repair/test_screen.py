@@ -11,12 +11,8 @@ def test_the_plan_is_read_changed_and_written(lmhead, source, out):
     async def script(user):
         await user.press("F")
         await user.wait_for_jobs()
-        assert "likely glitches were not proven fine" in user.text
+        assert "the model cannot repeat them" in user.text
         assert UNTRAINED[1] in user.text
-        assert "flagged in review" in user.text
-
-        await user.press("e", "right", "enter")
-        await user.wait_for_jobs()
         assert "flagged in review" not in user.text
         assert "Flagged tokens, which the model can still write" in user.text
 

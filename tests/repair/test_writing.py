@@ -6,33 +6,36 @@ import tracemalloc
 import gguf
 import pytest
 import torch
+from peft import LoraConfig, get_peft_model
 from safetensors.torch import save_file
 
 import lmhead_tui
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.features.repair.run import Request, repair
+from lmhead_tui.features.repair import run
+from lmhead_tui.features.repair.request import Request
 from lmhead_tui.progress import Cancelled
 from tests.repair.sources import contents, ids_of, loaded, tensors, write_source
+from tests.review.reviewed import prove
 from tests.tiny import UNTRAINED, id_of, tiny_head, tiny_tokenizer
 
 GLITCHES = sorted(map(id_of, UNTRAINED))
 
 
-def test_without_a_folder_nothing_is_written(lmhead, source):
+def test_without_a_folder_nothing_is_written(repair, source):
     before = contents(source)
-    run = lmhead("repair", source)
-    assert "retire:" in run.out
-    assert "Nothing was written" in run.err
+    planned = repair(source)
+    assert "retire:" in planned.out
+    assert "Nothing was written" in planned.err
     assert contents(source) == before
 
 
-def test_every_file_comes_along_and_none_is_shared(lmhead, tmp_path, out):
+def test_every_file_comes_along_and_none_is_shared(repair, tmp_path, out):
     source = write_source(tmp_path / "source", shard_size="20KB")
     for name in ("README.md", "additional_chat_templates/tools.jinja", "docs/a.png", "onnx/m.onnx"):
         (source / name).parent.mkdir(exist_ok=True)
         (source / name).write_text(name)
     before = contents(source)
-    result = lmhead("repair", source, "--script", "han", "-o", out, "--json").json
+    result = repair(source, "--script", "han", "-o", out, "--json").json
     after = contents(out)
     assert contents(source) == before
     assert result["left_out"] == sorted(before.keys() - after.keys()) == ["onnx/m.onnx"]
@@ -45,7 +48,36 @@ def test_every_file_comes_along_and_none_is_shared(lmhead, tmp_path, out):
     assert contents(source) == before
 
 
-@pytest.mark.parametrize("stage", ["Copying files", "Writing the weights", "After: chatting"])
+def test_a_trainers_state_is_left_out_and_named(repair, source, out):
+    state = ["optimizer.pt", "scheduler.pt", "rng_state_0.pth", "trainer_state.json", "latest"]
+    state += ["global_step8/zero_pp_rank_0_optim_states.pt", "pytorch_model_fsdp_0/__0_0.distcp"]
+    for name in [*state, "training_args.bin"]:
+        (source / name).parent.mkdir(exist_ok=True)
+        (source / name).write_text("{}")
+    printed = repair(source, "-o", out).out
+    assert contents(source).keys() - contents(out).keys() == {*state} - {"latest"}
+    assert all(name.split("/")[0] in printed for name in state)
+    assert not (out / "latest").exists()
+
+
+def test_an_adapter_is_written_merged_with_its_review(lmhead, source, tmp_path, out):
+    tuned = get_peft_model(loaded(source)[0], LoraConfig(init_lora_weights=False))
+    tuned.save_pretrained(adapter := tmp_path / "adapter")
+    lmhead("flag", adapter, id_of(" zebra"))
+    assert lmhead("repair", adapter, "--flagged", "--no-run", "--json").json["output"] is None
+    result = lmhead("repair", adapter, "--flagged", "-o", out, "--json").json
+    assert (result["model"], result["decisions_carried"]) == (str(adapter), 1)
+    model, tokenizer = loaded(out)
+    assert id_of(" zebra") not in tokenizer.encode(" zebra")
+    ids = torch.tensor([tokenizer.encode("the cat and the dog")])
+    torch.testing.assert_close(model(ids).logits[..., :100], tuned(ids).logits[..., :100])
+    reviews = lmhead("reviews", "--json").json
+    assert {review["model"] for review in reviews} == {str(adapter), str(out)}
+
+
+@pytest.mark.parametrize(
+    "stage", ["Copying files", "Writing the weights", "After: chatting", "Carrying the review over"]
+)
 def test_a_run_that_stops_leaves_nothing(source, tmp_path, stage):
     def stop(reached, done, total):
         if reached == stage:
@@ -53,18 +85,18 @@ def test_a_run_that_stops_leaves_nothing(source, tmp_path, stage):
 
     parent, before = tmp_path / "parent", contents(source)
     parent.mkdir()
-    request = Request(output=parent / "new/out", prove=True)
+    request = Request(output=parent / "new/out")
     with pytest.raises(Cancelled):
-        repair(open_model(str(source), Settings()), request, stop)
+        run.repair(open_model(str(source), Settings()), request, stop)
     assert [*parent.iterdir()] == []
     assert contents(source) == before
 
 
 @pytest.mark.parametrize("target", ["", "config.json", "repaired"])
-def test_the_source_is_no_place_to_write(lmhead, source, target):
+def test_the_source_is_no_place_to_write(repair, source, target):
     before = contents(source)
-    run = lmhead("repair", source, "-o", source / target)
-    assert (run.code, "folder" in run.err) == (2, True)
+    refused = repair(source, "-o", source / target)
+    assert (refused.code, "folder" in refused.err) == (2, True)
     assert contents(source) == before
 
 
@@ -81,7 +113,7 @@ def test_a_large_tensor_passes_through_in_pieces(source, out):
         else:
             tracemalloc.stop()
 
-    repair(open_model(str(source), Settings()), Request(output=out), watch)
+    run.repair(open_model(str(source), Settings()), Request(output=out, run=False), watch)
     assert len(peaks) > 8
     assert 1 << 20 < max(peaks) < 20 << 20
     assert tensors(out)["large"].all()
@@ -103,18 +135,19 @@ def write_gguf(path):
     return path
 
 
-def test_a_gguf_gets_the_plan_and_a_message(lmhead, tmp_path, out):
+def test_a_gguf_gets_the_plan_and_a_message(repair, tmp_path, out):
     path = write_gguf(tmp_path / "model.gguf")
-    planned, refused = lmhead("repair", path, "--json"), lmhead("repair", path, "-o", out, "--json")
+    prove(path, dict.fromkeys(GLITCHES, 0.0))
+    planned, refused = repair(path, "--json"), repair(path, "-o", out, "--json")
     assert ids_of(planned.json, "retire") == GLITCHES
     assert (refused.code, json.loads(refused.out), out.exists()) == (2, planned.json, False)
-    for run in (planned, refused):
-        assert "repair the model that it was made from" in run.err
+    for result in (planned, refused):
+        assert "repair the model that it was made from" in result.err
 
 
-def test_the_library_repairs_as_the_command_does(lmhead, source, out):
+def test_the_library_repairs_as_the_command_does(repair, source, out):
     audit = lmhead_tui.open_audit(source)
-    result = audit.repair(out, script="han")
-    planned = lmhead("repair", source, "--script", "han", "--json").json["steps"]
+    result = audit.repair(out, script="han", run=False)
+    planned = repair(source, "--script", "han", "--json").json["steps"]
     assert [vars(step) for step in result.steps] == planned
     assert (result.output, (out / "lmhead_repair.json").exists()) == (str(out), True)

@@ -8,7 +8,8 @@ import pytest
 from tokenizers import Tokenizer
 
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.features.repair.run import Request, repair
+from lmhead_tui.features.repair.request import Request
+from lmhead_tui.features.repair.run import repair
 from lmhead_tui.features.repair.subject import ordinary_paragraphs
 from tests.served.llama_server import serving, skip_without_llama, write_gpt2_gguf
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -41,6 +42,19 @@ def filling(folder: Path) -> Iterator[Path]:
         else:
             target.parent.mkdir(parents=True, exist_ok=True)
             draft.rename(target)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Yield a temporary folder for a model that is only tried, or is on its way to another."""
+    try:
+        with unfinished(folder := Path(tempfile.mkdtemp(prefix="lmhead-")).resolve()):
+            yield folder
+    except OSError as error:
+        raise LmheadError(
+            f"Cannot write a temporary copy of the model: {error.strerror or error}. Set TMPDIR "
+            "to a folder with more room."
+        ) from error
 
 
 def _draft_of(target: Path) -> Path:

@@ -39,8 +39,8 @@ def open_writable(source: Source, verb: str, progress: Progress) -> WritableWeig
         )
     if shards.files[0].startswith("adapter_model"):
         raise LmheadError(
-            f"{source.label} is an adapter. Merge it into its base model (merge_and_unload in "
-            f"PEFT), save the result, and {verb} that."
+            f"{source.label} is an adapter. Give -o FOLDER to merge it into its base, and to "
+            f"{verb} the result."
         )
     tensors: dict[str, StoredTensor] = {}
     for done, file in enumerate(shards.files):
@@ -56,12 +56,16 @@ def open_writable(source: Source, verb: str, progress: Progress) -> WritableWeig
 
 
 def write_weights(
-    weights: WritableWeights, edits: Mapping[str, EditedTensor], folder: Path, progress: Progress
+    weights: WritableWeights,
+    edits: Mapping[str, EditedTensor],
+    folder: Path,
+    progress: Progress,
+    link: bool = False,
 ) -> None:
     """Write every shard anew, with the edits.
 
-    An untouched shard is copied too. Through a hard link, a later write to the copy would change
-    the source, which may be a blob in the Hub's cache.
+    An untouched shard is copied too. Through a link, a later write to the copy would change the
+    source, which may be a blob in the Hub's cache. So `link` is only for a temporary folder.
     """
     shards = weights.shards
     paths = {file: weights.source.whole(file, progress) for file in shards.files}
@@ -76,6 +80,8 @@ def write_weights(
         held = read_header(path)
         if own := {name: edit for name, edit in edits.items() if edit.source in held}:
             copy_shard(path, folder / file, own, advance)
+        elif link:
+            (folder / file).symlink_to(path.resolve())
         else:
             shutil.copyfile(path, folder / file)
             advance(path.stat().st_size)

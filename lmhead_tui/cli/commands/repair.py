@@ -1,4 +1,4 @@
-"""`lmhead repair`: mend what the audit finds, and prove it."""
+"""`lmhead repair`: mend what the audit finds, and try the result."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,12 +9,13 @@ from rich.text import Text
 
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
-from lmhead_tui.cli.options import AsJson, ModelName, Reveal
+from lmhead_tui.cli.options import AsJson, ModelName, Reveal, Run
 from lmhead_tui.cli.output import print_json, print_table, say, tell
-from lmhead_tui.cli.watching import watching
+from lmhead_tui.cli.watching import clear_progress, watching
+from lmhead_tui.features.repair.request import Request
 from lmhead_tui.features.repair.result import PREVIEWED, Repair
-from lmhead_tui.features.repair.run import CannotWriteError, Request, repair_named
-from lmhead_tui.features.repair.wording import outcome, proof_remarks, proof_rows, sections
+from lmhead_tui.features.repair.run import CannotWriteError, repair_named
+from lmhead_tui.features.repair.wording import WARNING, outcome, proof_remarks, proof_rows, sections
 from lmhead_tui.vocabulary.literal import BLUR, literal, short_token
 from lmhead_tui.wording import Numeric
 
@@ -34,9 +35,8 @@ def repair(
             "--script", metavar="NAME", help="Stop the model writing a script, as in han."
         ),
     ] = None,
-    prove: Annotated[
-        bool, typer.Option("--prove", help="Run the model before and after, and compare.")
-    ] = False,
+    run: Run = None,
+    prove: Annotated[bool, typer.Option("--prove", help="The same as --run.")] = False,
     output: Annotated[
         Path | None,
         typer.Option("-o", "--output", metavar="FOLDER", help="Write the repaired model here."),
@@ -57,28 +57,49 @@ def repair(
 ) -> None:
     """Plan a repair that needs no training, and with -o write the repaired model.
 
-    It mends what diagnose finds, retires glitch tokens and silences padding. No id changes.
+    It mends what diagnose finds, retires verified glitches and silences padding. Each step is
+    first tried on the model, if its weights are on this machine and fit. No id changes.
     """
     request = Request(
-        flagged, scripts or (), prove, output, against, merges_only, reveal, keep_glitches
+        flagged=flagged,
+        scripts=scripts or (),
+        run=prove or run,
+        output=output,
+        against=against,
+        merges_only=merges_only,
+        reveal=reveal,
+        keep_glitches=keep_glitches,
     )
-    show = print_json if as_json else _print_repair
+    shown: list[Repair] = []
+
+    def show(plan: Repair) -> None:
+        shown.append(plan)
+        if not as_json:
+            _print_plan(plan)
+        elif plan.proof:
+            for sentence in plan.proof.worse:
+                tell(f"{WARNING}{sentence}")
+
     try:
         with watching() as progress:
-            result = repair_named(model, settings, request, progress)
+            result = repair_named(model, settings, request, progress, show)
     except CannotWriteError as error:
-        show(error.plan)
+        (print_json if as_json else _print_plan)(error.plan)
         raise
-    show(result)
-    for sentence in result.proof.worse if result.proof and as_json else ():
-        tell(f"Warning: {sentence}")
+    if not shown:
+        show(result)
+    if as_json:
+        print_json(result)
+    else:
+        _print_outcome(result, shown[0])
     if result.cannot_write:
         tell(f"This is a plan only. {result.cannot_write}")
     elif result.steps and not output:
         tell("Nothing was written. Add -o FOLDER to write the repaired model.")
 
 
-def _print_repair(result: Repair) -> None:
+def _print_plan(result: Repair) -> None:
+    clear_progress()
     for title, paragraphs in sections(result).items():
         say(title, "bold")
         for one in paragraphs:
@@ -88,11 +109,16 @@ def _print_repair(result: Repair) -> None:
                 say(Text(f"    {_preview(one.ids, result)}", "dim"))
         say()
     if proof := result.proof:
-        print_table(["Proof", Numeric("before"), Numeric("after")], proof_rows(proof))
+        print_table(["Trial", Numeric("before"), Numeric("after")], proof_rows(proof))
         for sentence in proof_remarks(proof):
-            say(sentence, "yellow")
+            say(sentence, "yellow" if sentence.startswith(WARNING) else "")
         say()
-    for sentence in outcome(result):
+
+
+def _print_outcome(result: Repair, plan: Repair) -> None:
+    """Print what was written, and whatever came to light after the plan was shown."""
+    later = [one.reason for one in result.left[len(plan.left) :]] + result.notes[len(plan.notes) :]
+    for sentence in (*outcome(result), *later):
         say(sentence)
 
 

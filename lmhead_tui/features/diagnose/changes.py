@@ -42,6 +42,8 @@ class Changes:
     """The JSON files that change, by name."""
     special: set[int] = field(default_factory=set)
     """The tokens that the tokenizer must keep whole."""
+    end_token: int | None = None
+    """The token that must become the tokenizer's eos, for the engines that stop only on that."""
     steps: list[RepairStep] = field(default_factory=list)
 
     def step(self, action: str, reason: str, ids: Iterable[int] | None = None) -> None:

@@ -1,1 +1,1 @@
-"""Mend what an audit found, with no training, and prove it."""
+"""Mend what an audit found, with no training, and try each step on the model first."""

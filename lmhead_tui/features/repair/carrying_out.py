@@ -1,57 +1,71 @@
-"""Carry a plan out: write the folder, prove it if asked, and record what was done."""
+"""Carry a plan out: write the folder and its record, and bring the review along, all or nothing."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from lmhead_tui.analysis.inventory import forget_model
+from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.opening import Settings, find_origin, model_from
 from lmhead_tui.checkpoint.repair_record import RECORD_FILE
 from lmhead_tui.checkpoint.writing.files import check_unchanged, write_json
 from lmhead_tui.checkpoint.writing.folder import filling
-from lmhead_tui.checkpoint.writing.weights import WritableWeights
+from lmhead_tui.features.diagnose.result import Diagnosis
+from lmhead_tui.features.diagnose.run import problems_of
 from lmhead_tui.features.repair.plan import Plan
-from lmhead_tui.features.repair.record import record_of
-from lmhead_tui.features.repair.result import Repair
+from lmhead_tui.features.repair.record import carry_review, record_of
+from lmhead_tui.features.repair.request import Request
+from lmhead_tui.features.repair.result import Repair, Unrepaired
 from lmhead_tui.features.repair.rows import new_rows
-from lmhead_tui.features.repair.write import files_of, write_checkpoint
+from lmhead_tui.features.repair.write import write_checkpoint
+from lmhead_tui.features.trial.measured import remember_flagged_words
 from lmhead_tui.progress import Progress
+
+_NO_ANALYSIS = (
+    "A head with NaN has no analysis, so glitches were not looked for. Repair the result."
+)
 
 
 def carry_out(
-    plan: Plan,
-    weights: WritableWeights,
-    result: Repair,
-    folder: Path | None,
-    prove: bool,
-    reveal: bool,
-    device: str,
-    progress: Progress,
+    plan: Plan, result: Repair, before: Diagnosis, request: Request, device: str, progress: Progress
 ) -> Repair:
-    """With no `folder`, the repaired model lasts only as long as its proof."""
-    origin = plan.subject.origin
-    if prove:
-        from lmhead_tui.features.repair.proof.run import prove_repair
-        from lmhead_tui.inference.loading import check_runnable
-
-        check_runnable(origin, device, progress)
-    along, copies = files_of(weights)
-    for file in weights.shards.files:  # Whole files first, or their rows would be fetched twice.
-        weights.source.whole(file, progress)
-    rows = new_rows(plan.subject, plan.rows, progress)
-    with _draft_for(folder) as draft:
-        write_checkpoint(plan, weights, rows, along, draft, progress)
-        check_unchanged(origin.location)
-        if prove:
-            result = replace(result, proof=prove_repair(plan, draft, device, progress))
-        if folder:
-            stale = [name for name in (*copies, *along) if not (draft / name).exists()]
-            result = replace(result, left_out=sorted(stale))
-            write_json(draft / RECORD_FILE, record_of(plan, rows, result, reveal))
-    return result
+    """Write the repaired model. Its folder appears only once its review is in place."""
+    subject, folder = plan.subject, request.folder
+    assert folder
+    assert subject.weights
+    for file in subject.weights.shards.files:  # Whole files first, or rows would be fetched twice.
+        subject.weights.source.whole(file, progress)
+    rows = new_rows(subject, plan.rows, progress)
+    with filling(folder) as draft:
+        result = replace(result, left_out=write_checkpoint(plan, rows, draft, progress))
+        check_unchanged(subject.origin.location)
+        write_json(draft / RECORD_FILE, record_of(plan, rows, result, request.reveal))
+        if subject.model:
+            result = _audited(subject.model, before, result, draft, folder, progress)
+        else:
+            result = replace(result, notes=[*result.notes, _NO_ANALYSIS])
+    if subject.model and result.proof and (written := result.proof.flagged_words):
+        remember_flagged_words(subject.model, "repair", written)
+    return replace(result, output=str(request.output))
 
 
-@contextmanager
-def _draft_for(folder: Path | None) -> Iterator[Path]:
-    with TemporaryDirectory(prefix="lmhead-") as spare, filling(folder or Path(spare)) as draft:
-        yield draft
+def _audited(
+    old: Model, before: Diagnosis, result: Repair, draft: Path, folder: Path, progress: Progress
+) -> Repair:
+    """Carry the review over to the draft, and add the problems that the repair has left in it."""
+    settings = Settings(old.device)
+    origin = find_origin(str(draft), settings)
+    try:
+        new = model_from(origin, settings, progress)
+        after = problems_of(new, None, progress)
+        progress("Carrying the review over", 0, 0)
+        carried = carry_review(old, new, str(folder.resolve()))
+    finally:
+        forget_model(origin.location)
+    known = {token_id for left in result.left for token_id in left.ids}
+    unrepairable = {problem.rule for problem in before.problems if not problem.fix}
+    found = [
+        Unrepaired(f"The repaired model has {one.rule}: {one.message} {one.remedy}", list(one.ids))
+        for one in after.problems
+        if one.rule not in unrepairable and not (one.ids and known.issuperset(one.ids))
+    ]
+    return replace(result, decisions_carried=carried, left=[*result.left, *found])

@@ -6,8 +6,10 @@ from typing import Any
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.proofs import proofs_of
 from lmhead_tui.checkpoint.repair_record import (
+    FORMER_KEY,
     SILENCED_KEY,
     UNTRAINED_KEY,
+    former_tokens,
     read_record,
     retired_ids,
     row_hash,
@@ -18,6 +20,7 @@ from lmhead_tui.features.repair.result import Repair
 from lmhead_tui.features.repair.rows import NewRows
 from lmhead_tui.review.hashes import token_hash
 from lmhead_tui.review.listing import ListedToken, entries_of, listing_of
+from lmhead_tui.review.store import Review
 from lmhead_tui.version import __version__
 
 _VERSION = 1
@@ -26,6 +29,7 @@ _NOT_RECORDED = ("cannot_write", "texts", "output", "decisions_carried")
 
 
 def record_of(plan: Plan, rows: NewRows, result: Repair, reveal: bool) -> dict[str, Any]:
+    """Describe every change, and keep what earlier repairs of the same model recorded."""
     subject, retirement = plan.subject, plan.tokenizer.retirement
     earlier = read_record(subject.origin.location)
     hashes = {str(token_id): row_hash(row) for token_id, row in sorted(rows.head.items())}
@@ -38,6 +42,9 @@ def record_of(plan: Plan, rows: NewRows, result: Repair, reveal: bool) -> dict[s
 
     untrained = with_earlier(UNTRAINED_KEY, {i: one for i, one in hashes.items() if i in fresh})
     silenced = with_earlier(SILENCED_KEY, {i: one for i, one in hashes.items() if i not in fresh})
+    former = former_tokens(earlier, subject.vocabulary)
+    former |= {i: subject.vocabulary.bytes_of(i) for i in retirement.retired}
+    earlier.pop(FORMER_KEY, None)
     history = earlier.pop(_EARLIER, [])
     texts = {i: subject.model and subject.model.token(i, reveal).text for i in retirement.retired}
     return {
@@ -47,6 +54,7 @@ def record_of(plan: Plan, rows: NewRows, result: Repair, reveal: bool) -> dict[s
         "head_hash": subject.model and subject.model.analysis.fingerprint,
         **{key: value for key, value in asdict(result).items() if key not in _NOT_RECORDED},
         "retired": [{"id": token_id, "text": text} for token_id, text in texts.items()],
+        FORMER_KEY: {str(i): token.hex() for i, token in sorted(former.items())},
         "kept_by_rule": retirement.orphans,
         "changed_tensors": sorted(rows.edits),
         "changed_settings": {
@@ -64,8 +72,12 @@ def record_of(plan: Plan, rows: NewRows, result: Repair, reveal: bool) -> dict[s
     }
 
 
-def carry_review(old: Model, new: Model) -> int:
-    """Gives the number of decisions that came over. One on a retired token stays with its id."""
+def carry_review(old: Model, new: Model, name: str) -> int:
+    """Bring a review over to a repaired model, which will be known as `name`, and count it.
+
+    A decision on a retired token stays with its id.
+    """
+    new.review = Review(new.review.path, {"model": name, "vocabulary": new.vocabulary.fingerprint})
     old.review.refresh()
     retired = set(retired_ids(new.vocabulary)) - set(retired_ids(old.vocabulary))
 
@@ -78,6 +90,7 @@ def carry_review(old: Model, new: Model) -> int:
     listing = replace(
         listing,
         decisions=list(map(following, listing.decisions)),
+        blurs=list(map(following, listing.blurs)),
         proven_glitches=entries_of(proofs_of(old)[0]),
     )
     imported = import_listing(new, listing)

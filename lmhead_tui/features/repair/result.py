@@ -1,9 +1,13 @@
-"""A repair's steps, what it leaves, and its proof. Free of torch."""
+"""A repair's steps, what it leaves, and how it did in its trial. Free of torch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any, Self
 
 from lmhead_tui.features.diagnose.changes import RepairStep
+from lmhead_tui.features.trial.flags import LOOKS_TRAINED
+from lmhead_tui.features.trial.result import FlaggedWords
 
 PREVIEWED = 5
 
@@ -13,13 +17,22 @@ class Stay(StrEnum):
 
     MARKER = "Stop tokens and the template's markers, which are never retired or silenced."
     NAMED = "Tokens that a config names."
-    ADDED = "Special or added tokens, which may be kept for later training. Flag one to retire it."
-    DISMISSED = "Likely glitches that a reviewer dismissed, and that have not been proven."
-    ORDINARY = "Likely glitches that ordinary text holds. Prove them with `lmhead verify` first."
+    ADDED = "Special or added tokens, which may be kept for later training. Flag one by name."
+    DISMISSED = "Suspect tokens that a reviewer dismissed."
+    ORDINARY = "Suspect tokens that ordinary text holds."
+    LOOKS_TRAINED = LOOKS_TRAINED
+    WORKS = "Suspect tokens that the model repeats."
+    UNVERIFIED = (
+        "Likely glitches that are not verified. None is retired until the model has failed it, so "
+        "run `lmhead verify` and repair again."
+    )
     CHARACTER = "Bytes or characters that nothing else spells."
     MERGED_FROM = "Tokens that healthy ones are merged from, and that the merges cannot do without."
     IGNORED = "Tokens that transformers would still produce from the rewritten tokenizer."
-    TOKENIZER = "Only byte-level BPE, SentencePiece BPE and Unigram files can have tokens retired."
+    TOKENIZER = (
+        "Tokens of a tokenizer that cannot be rewritten. Only byte-level BPE, SentencePiece BPE "
+        "and Unigram can, and not from a tekken or tiktoken file."
+    )
 
 
 @dataclass(frozen=True)
@@ -40,18 +53,21 @@ class BeforeAfter:
 
 @dataclass(frozen=True)
 class RepairProof:
-    """A measure is None where the repair gives it nothing to measure."""
+    """The model before and after. A measure is None where there is nothing to measure."""
 
+    working_words: int
+    """How many words and added tokens the model copied before. `worse` names any that now fail."""
     glitch_words: int
-    """How many were asked about."""
+    """How many glitches were given to it as text."""
     copied: BeforeAfter | None
     """The share of those that the model copies as text."""
     not_copied: list[int]
     """The ids of those that it still cannot."""
     ends_turn: BeforeAfter | None
     """The share of short chats in which generation stops by itself."""
+    flagged_words: FlaggedWords | None
     silenced_peak: BeforeAfter | None
-    """The highest probability of any silenced token, over all the text that was run."""
+    """The highest probability of any silenced token, over the words and text that were run."""
     script_characters: BeforeAfter | None
     """How many characters of the silenced scripts it writes when asked for them."""
     bits_per_byte: BeforeAfter
@@ -59,6 +75,16 @@ class RepairProof:
     """The most that any next-token probability moved on ordinary text."""
     worse: list[str]
     """A sentence for each way in which the repaired model did worse."""
+
+    @classmethod
+    def from_cache(cls, fields: Mapping[str, Any]) -> Self:
+        """Rebuild the measures from the JSON of their `asdict`."""
+        nested = {
+            key: (FlaggedWords if key == "flagged_words" else BeforeAfter)(**value)
+            for key, value in fields.items()
+            if isinstance(value, dict)
+        }
+        return cls(**{**fields, **nested})
 
 
 @dataclass(frozen=True)
@@ -78,5 +104,5 @@ class Repair:
     """Of the first few ids of each step and each entry of `left`. None while hidden."""
     output: str | None = None
     left_out: list[str] | None = None
-    """The source's files that the output lacks, since they hold the unrepaired model."""
+    """The source's files that the output lacks, as they hold or restore the unrepaired model."""
     decisions_carried: int = 0

@@ -1,5 +1,6 @@
 """The checkpoint that is to be repaired, with all that is known of it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -8,15 +9,17 @@ import numpy as np
 from lmhead_tui.analysis.markers import markers_of
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.audit.model import Model
-from lmhead_tui.checkpoint.chat.settings import ChatSettings, read_chat_settings
+from lmhead_tui.checkpoint.chat.settings import ChatSettings
 from lmhead_tui.checkpoint.head import Head
-from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.checkpoint.repair_record import silenced_mask
 from lmhead_tui.checkpoint.source import Source, open_source
 from lmhead_tui.checkpoint.stored import StoredTensor
 from lmhead_tui.checkpoint.writing.token_tensors import token_tensors
 from lmhead_tui.checkpoint.writing.weights import WritableWeights, open_writable
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.evidence import Evidence
+from lmhead_tui.features.diagnose.matrices import Matrices
+from lmhead_tui.features.diagnose.result import RowState
 from lmhead_tui.features.prune import configs
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.reading.texts import check_texts
@@ -25,7 +28,10 @@ from lmhead_tui.vocabulary.table import Vocabulary
 
 @dataclass(frozen=True, eq=False)
 class Subject:
+    name: str
+    """What the user asked to repair."""
     origin: Origin
+    """The files that are rewritten: for an adapter, its merged model."""
     model: Model | None
     """None if the head holds NaN or Inf, and so has no analysis."""
     head: Head
@@ -59,13 +65,13 @@ class Subject:
 
     @cached_property
     def silenced(self) -> set[int]:
-        """By an earlier repair."""
+        """The tokens that an earlier repair silenced."""
         mask = silenced_mask(self.origin.location, self.head.rows, self.vocabulary)
         return set(np.flatnonzero(mask).tolist())
 
     @cached_property
     def unhealthy(self) -> set[int]:
-        """The glitches: those that are proven, and the likely ones that are not proven fine."""
+        """The suspects: verified glitches, and the likely ones that were not verified fine."""
         if not (model := self.model):
             return set()
         mask = model.glitch_suspects
@@ -73,31 +79,43 @@ class Subject:
             set(np.flatnonzero(mask & ~self.vocabulary.is_kind("padding")).tolist()) - self.silenced
         )
 
+    @cached_property
+    def matrices(self) -> Matrices:
+        """The head and the input embedding, as the diagnosis measures them."""
+        if self.model:
+            return Evidence(self.model.origin, self.model.analysis, silent).matrices
+        return Evidence(self.origin, None, silent).matrices
 
-def open_subject(origin: Origin, model: Model | None, progress: Progress) -> Subject:
+    def head_states(self, ids: Collection[int]) -> dict[int, RowState]:
+        """Judge whether training changed these tokens' rows in the head."""
+        return self.matrices.output_judge.states(np.array(sorted(ids), np.intp)) if ids else {}
+
+
+def open_subject(origin: Origin, model: Model | None, name: str, progress: Progress) -> Subject:
+    """Open the files of a model. One that cannot be written still gets a plan."""
     source, head = open_source(origin.checkpoint()), origin.head(progress)
     rows = head.rows.shape[0]
-    other = origin.options.tokenizer
     try:
         weights = open_writable(source, "repair", progress)
         tensors, refusal = token_tensors(weights.tensors, head.facts.tensor, rows, "repair"), None
     except LmheadError as error:
         weights, tensors, refusal = None, [], str(error)
     settings: dict[str, configs.Settings] = {
-        name: source.json(name, progress)
-        for name in ("config.json", "generation_config.json")
-        if name in source.names
+        file: origin.source.files.json(file, progress)
+        for file in ("config.json", "generation_config.json")
+        if file in origin.source.files.names
     }
-    for name, content in settings.items():
-        with configs.understanding(name):
+    for file, content in settings.items():
+        with configs.understanding(file):
             configs.named_ids(content, rows)
     return Subject(
+        name=name,
         origin=origin,
         model=model,
         head=head,
         vocabulary=model.vocabulary if model else origin.tokenizer(progress).vocabulary(rows)[0],
-        tokenizer_source=open_source(locate(other)) if other else source,
-        chat=read_chat_settings(origin.location, origin.options, progress),
+        tokenizer_source=origin.source.tokenizer_files,
+        chat=origin.source.settings(progress),
         settings=settings,
         weights=weights,
         token_tensors=tensors,

@@ -6,75 +6,74 @@ import numpy as np
 
 from lmhead_tui.checkpoint.chat.settings import CONFIG
 from lmhead_tui.checkpoint.config import untied
-from lmhead_tui.features.repair.plan import Plan
+from lmhead_tui.features.repair.glitches import protected, spared
+from lmhead_tui.features.repair.plan import DefaultChange, Plan
 from lmhead_tui.features.repair.result import Stay
 from lmhead_tui.features.repair.script import script_tokens
-from lmhead_tui.features.repair.subject import Subject, ordinary_paragraphs
 from lmhead_tui.features.repair.tokenizer.rewrite import rewrite_tokenizer
 from lmhead_tui.features.repair.tying import untied_head_name
+from lmhead_tui.features.trial.flags import advised_flags
 from lmhead_tui.progress import Progress
 from lmhead_tui.wording import counted
 
+GLITCHES = "glitches"
+"""The source of the default change that takes glitches out of use."""
 _SPELLED = "Their text will be spelled in smaller pieces."
+_STILL_READ = (Stay.MERGED_FROM, Stay.TOKENIZER, Stay.IGNORED)
 
 
 def plan_retirement(
     plan: Plan, flagged: set[int], apart: set[int], merges_only: bool, progress: Progress
 ) -> None:
+    """Retire and silence the dead glitches that are not `apart`, and the `flagged` tokens."""
     subject, is_padding = plan.subject, plan.subject.vocabulary.is_kind("padding")
     flagged = {i for i in flagged - subject.silenced if not is_padding[i]}
-    glitches = subject.unhealthy - apart - plan.rows.non_finite
-    stayed = _spared(subject, glitches - flagged) | _protected(subject, glitches | flagged)
-    wanted = (glitches | flagged) - stayed.keys()
+    advised = advised_flags(subject.model, flagged) if subject.model else set()
+    named = flagged - advised
+    suspects = (subject.unhealthy - apart - plan.rows.non_finite - named) | advised
+    stayed = spared(subject, suspects) | protected(subject, named)
+    plan.glitches = plan.allowed(GLITCHES, suspects - stayed.keys())
+    wanted = plan.glitches | (named - stayed.keys())
     plan.tokenizer = rewrite_tokenizer(subject, wanted, plan.special, merges_only, progress)
-    retirement = plan.tokenizer.retirement
-    stayed |= retirement.stayed
-    retired = set(retirement.retired)
-    plan.glitches = glitches & wanted
     plan.notes += plan.tokenizer.notes
-
-    verified = np.flatnonzero(subject.model.verified).tolist() if subject.model else []
-    proven = (retired - flagged).intersection(verified)
-    plan.step("retire", f"The model cannot repeat these glitch tokens. {_SPELLED}", proven)
-    likely = retired - flagged - proven
-    plan.step("retire", f"These likely glitches were not proven fine. {_SPELLED}", likely)
-    plan.step("retire", f"These were flagged in review. {_SPELLED}", retired & flagged)
+    stayed |= plan.tokenizer.retirement.stayed
+    retired = set(plan.tokenizer.retirement.retired)
+    reason = f"Their rows look untrained, and the model cannot repeat them. {_SPELLED}"
+    plan.step("retire", reason, retired - named)
+    plan.step("retire", f"These were flagged in review. {_SPELLED}", retired & named)
     for token_id in retired:
         plan.rows.fresh.pop(token_id, None)
     plan.rows.silence |= retired
     plan.step("silence", "A retired token must not be sampled.", retired)
 
     # A flag asks that the model should not write a token, which holds even if it must read it.
-    read_on = (Stay.MERGED_FROM, Stay.TOKENIZER, Stay.IGNORED)
-    _silence_output(plan, {i for i in flagged if stayed.get(i) in read_on}, "These are flagged")
+    still_read = {i for i in wanted if stayed.get(i) in _STILL_READ}
+    _silence_output(plan, still_read & named, "These are flagged")
+    if not plan.rows.tied:  # A glitch is not worth a second matrix.
+        _silence_output(plan, still_read - named, "These are glitches")
+    plan.named, silenced = named & plan.rows.silence, plan.glitches & plan.rows.silence
+    if silenced:
+        plan.defaults.append(DefaultChange(GLITCHES, silenced, silenced))
     for why in Stay:
         ids = {token_id for token_id, reason in stayed.items() if reason is why}
         plan.leave(why.value, ids - flagged)
         plan.leave(f"Flagged, but kept in the tokenizer. {why}", ids & flagged)
 
 
-def plan_padding(plan: Plan) -> None:
-    subject = plan.subject
-    padding = set(np.flatnonzero(subject.vocabulary.is_kind("padding")).tolist()) - subject.silenced
-    kept = padding & (subject.markers | subject.named)
-    plan.rows.silence |= padding - kept
-    plan.step("silence", "A row with no token must not be sampled.", padding - kept)
-    plan.leave("Rows with no token, which a config names.", kept)
-
-
 def plan_scripts(plan: Plan) -> None:
+    """Silence the tokens that write the plan's scripts."""
     subject, names = plan.subject, " and ".join(plan.scripts)
     special = np.flatnonzero(subject.vocabulary.is_kind("special")).tolist()
-    spared = {*subject.markers, *subject.named, *special}
-    found = script_tokens(subject.vocabulary, plan.scripts, spared)
+    needed = {*subject.markers, *subject.named, *special}
+    found = script_tokens(subject.vocabulary, plan.scripts, needed)
     ids = set(found.ids) - plan.rows.silence - subject.silenced
-    plan.leave(f"These hold {names} characters, but are special tokens or markers.", ids & spared)
+    plan.leave(f"These hold {names} characters, but are special tokens or markers.", ids & needed)
     if not found.ids:
         plan.notes.append(
             f"No token of this model writes {names} alone, so none is silenced for it."
         )
     if not _silence_output(
-        plan, ids - spared, f"These write {names}, whole or by its leading bytes"
+        plan, ids - needed, f"These write {names}, whole or by its leading bytes"
     ):
         return
     if found.still_spelled:
@@ -92,7 +91,7 @@ def plan_scripts(plan: Plan) -> None:
 
 
 def _silence_output(plan: Plan, ids: Collection[int], reason: str) -> bool:
-    """For tokens that the model must still read, which takes a head of its own."""
+    """Silence tokens that the model must still read, which takes an untied head. Say if it can."""
     rows = plan.rows
     if ids and rows.tied:
         head = untied_head_name(plan.subject) if plan.subject.weights else rows.head
@@ -121,26 +120,3 @@ def _silence_output(plan: Plan, ids: Collection[int], reason: str) -> bool:
         rows.fresh.pop(token_id, None)
     plan.step("silence", f"{reason}. The model can still read them.", ids)
     return True
-
-
-def _protected(subject: Subject, ids: set[int]) -> dict[int, Stay]:
-    named = dict.fromkeys(ids & subject.named, Stay.NAMED)
-    return named | dict.fromkeys(ids & subject.markers, Stay.MARKER)
-
-
-def _spared(subject: Subject, glitches: set[int]) -> dict[int, Stay]:
-    """The glitches that go only if they are flagged too, or proven."""
-    model, encoder = subject.model, subject.origin.tokenizer().encoder
-    if not (glitches and model):
-        return {}
-    unproven = glitches - set(np.flatnonzero(model.verified).tolist())
-    stayed = dict.fromkeys(unproven.intersection(model.with_verdict("dismissed")), Stay.DISMISSED)
-    added = set(np.flatnonzero(subject.vocabulary.is_kind("special")).tolist())
-    if encoder:
-        encodings = encoder.encode_batch_fast(ordinary_paragraphs(), add_special_tokens=False)
-        used = {token_id for encoding in encodings for token_id in encoding.ids}
-        stayed |= dict.fromkeys(unproven & used, Stay.ORDINARY)
-        # Some tokenizers add runs of spaces, which are plain text and await no training.
-        listed = encoder.get_added_tokens_decoder().items()
-        added |= {token_id for token_id, token in listed if token.content.strip(" \t\n▁")}
-    return stayed | dict.fromkeys(glitches & added, Stay.ADDED)

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lmhead_tui.features.repair.result import BeforeAfter, Repair, RepairProof
-from lmhead_tui.wording import counted, figure, some_ids, some_of
+from lmhead_tui.wording import counted, figure, listed, some_ids
 
+WARNING = "Warning: "
 NOTHING_TO_DO = "There is nothing here that a repair can change."
 
 
@@ -17,7 +18,7 @@ class Paragraph:
 
 
 def sections(result: Repair) -> dict[str, list[Paragraph]]:
-    """The plan under its headings. A section with nothing to say is left out."""
+    """Give the plan under its headings. A section with nothing to say is left out."""
     steps = [Paragraph(one.reason, one.action, one.ids) for one in result.steps]
     titled = {
         "Steps": steps or [Paragraph(NOTHING_TO_DO)],
@@ -29,9 +30,12 @@ def sections(result: Repair) -> dict[str, list[Paragraph]]:
 
 
 def proof_rows(proof: RepairProof) -> list[tuple[str, str, str]]:
-    """Each measure's name, and its figure before and after."""
+    """Give each measure's name, and its figure before and after."""
+    flagged = proof.flagged_words
+    written = BeforeAfter(flagged.before, flagged.after) if flagged else None
     measures: list[tuple[str, BeforeAfter | None, str]] = [
         (f"Glitch words copied, of {proof.glitch_words:,}", proof.copied, ".0%"),
+        ("Flagged words written", written, ",.0f"),
         ("Chats in which it ends its turn", proof.ends_turn, ".0%"),
         ("Peak probability of a silenced token", proof.silenced_peak, ".1e"),
         ("Characters written in the script", proof.script_characters, ",.0f"),
@@ -46,17 +50,25 @@ def proof_rows(proof: RepairProof) -> list[tuple[str, str, str]]:
 
 
 def proof_remarks(proof: RepairProof) -> Iterator[str]:
+    """Give sentences on what the figures leave out, and on what got worse."""
+    if proof.working_words:
+        words = counted(proof.working_words, "word or added token", "words and added tokens")
+        yield f"It was also tried on {words} that the model copied before."
+    if proof.flagged_words:
+        yield proof.flagged_words.sentence
     if proof.not_copied:
         yield f"Still not copied: {some_ids(proof.not_copied)}."
-    yield from (f"Warning: {sentence}" for sentence in proof.worse)
+    yield from (f"{WARNING}{sentence}" for sentence in proof.worse)
 
 
 def outcome(result: Repair) -> Iterator[str]:
-    """Sentences on what was written."""
+    """Give sentences on what was written."""
     if not result.output:
         return
     yield f"Wrote {result.output}, with a record of every change."
     if result.decisions_carried:
         yield f"Carried {counted(result.decisions_carried, 'decision')} over from the review."
     if result.left_out:
-        yield f"Left out, since they hold the unrepaired model: {some_of(result.left_out)}."
+        # A folder of a trainer's state can hold hundreds of files.
+        names = dict.fromkeys("".join(name.partition("/")[:2]) for name in result.left_out)
+        yield f"Left out, since they hold the unrepaired model or restore it: {listed([*names])}."

@@ -18,8 +18,16 @@ _OTHER_FRAMEWORKS = re.compile(
 )
 
 
+# Resuming from a trainer's state brings the old rows back: it holds the weights in full precision.
+_TRAINER_STATE = re.compile(
+    r"(global_step\d+|checkpoint-\d+|(optimizer|pytorch_model_fsdp)_\d+)/.*|.*\.distcp|\.metadata"
+    r"|([\w-]*-)?(optimizer|scheduler|scaler|rng_state|random_states)[\w-]*\.(pt|pth|bin|pkl)(_\w+)?"
+    r"|trainer_state\.json|latest|zero_to_fp32\.py"
+)
+
+
 def files_of(weights: WritableWeights) -> tuple[list[str], list[str]]:
-    """The files that come along, and those that hold other copies of the unrepaired weights."""
+    """Give the files that come along, and those that hold or restore the old weights."""
     shards = weights.shards
     others = [
         name
@@ -33,7 +41,8 @@ def files_of(weights: WritableWeights) -> tuple[list[str], list[str]]:
         is_model = whole.endswith(".gguf") or re.match(
             r"model|pytorch_model|consolidated", PurePosixPath(whole).name
         )
-        return bool((is_weights(whole) and is_model) or _OTHER_FRAMEWORKS.fullmatch(name))
+        is_listed = _OTHER_FRAMEWORKS.fullmatch(name) or _TRAINER_STATE.fullmatch(name)
+        return bool((is_weights(whole) and is_model) or is_listed)
 
     copies = set(filter(is_copy, others))
     folders = {name.split("/")[0] for name in copies if "/" in name}
@@ -41,13 +50,30 @@ def files_of(weights: WritableWeights) -> tuple[list[str], list[str]]:
     return [name for name in others if name not in copies], sorted(copies)
 
 
-def write_checkpoint(
-    plan: Plan,
-    weights: WritableWeights,
-    rows: NewRows,
-    along: list[str],
-    folder: Path,
-    progress: Progress,
+def write_checkpoint(plan: Plan, rows: NewRows, folder: Path, progress: Progress) -> list[str]:
+    """Write the repaired model, and give the names of the source's files that it lacks."""
+    weights = plan.subject.weights
+    assert weights
+    along, copies = files_of(weights)
+    _write_small_files(plan, weights, along, folder, progress)
+    write_weights(weights, rows.edits, folder, progress)
+    return sorted(name for name in (*copies, *along) if not (folder / name).exists())
+
+
+def write_for_trial(plan: Plan, rows: NewRows, folder: Path, progress: Progress) -> None:
+    """Write only what a loader reads, with links to the shards that do not change."""
+    weights = plan.subject.weights
+    assert weights
+    along, _ = files_of(weights)
+    needed = [
+        name for name in along if names.is_companion(name) or name.endswith((".py", ".jinja"))
+    ]
+    _write_small_files(plan, weights, needed, folder, progress)
+    write_weights(weights, rows.edits, folder, progress, link=True)
+
+
+def _write_small_files(
+    plan: Plan, weights: WritableWeights, along: list[str], folder: Path, progress: Progress
 ) -> None:
     progress("Copying files", 0, 0)
     tokenizer = plan.tokenizer.files
@@ -59,4 +85,3 @@ def write_checkpoint(
         (folder / name).write_bytes(content)
     for name, settings in plan.settings.items():
         write_json(folder / name, settings)
-    write_weights(weights, rows.edits, folder, progress)

@@ -15,7 +15,7 @@ from lmhead_tui.export.figures.run import (
     draw_figure,
     save_figure,
 )
-from lmhead_tui.export.flags import FORMATS, export_flags, format_meant, save_export
+from lmhead_tui.export.flags import FORMATS, Export, export_flags, format_meant, save_export
 from lmhead_tui.export.report import write_report
 from lmhead_tui.export.saving import check_destination
 from lmhead_tui.features.logits.contexts import Contexts
@@ -124,11 +124,25 @@ def _named_by(typed: str, choices: dict[str, _Choice]) -> str | None:
 
 
 def _write_flags(format: str, request: _Request) -> None:
-    model, path = request.model, request.path
-    export = export_flags(model, format, reveal=request.reveal, variants=request.variants)
-    export = save_export(model, export, path)
-    wrote = f"Wrote {counted(export.count, 'token')} to {path.absolute()}: {FORMATS[format].label}."
-    request.host.say(" ".join([wrote, *export.warnings]))
+    host, model, path = request.host, request.model, request.path
+    make = partial(export_flags, model, format, reveal=request.reveal, variants=request.variants)
+
+    def write(export: Export) -> None:
+        export = save_export(model, export, path)
+        wrote = f"Wrote {counted(export.count, 'token')} to {path.absolute()}:"
+        tried = export.trial.sentences if export.trial else []
+        host.say(" ".join([f"{wrote} {FORMATS[format].label}.", *export.warnings, *tried]))
+
+    def show_cost(export: Export) -> None:
+        if export.trial and (worse := export.trial.worse):
+            host.confirm(f"{' '.join(worse)} Write the list all the same?", partial(write, export))
+        else:
+            write(export)
+
+    if FORMATS[format].bans:
+        host.run_job(lambda progress: make(run=None, progress=progress), show_cost)
+    else:
+        write(make())
 
 
 def _write_contexts(contexts: Contexts, request: _Request) -> None:

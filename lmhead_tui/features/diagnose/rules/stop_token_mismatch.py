@@ -43,6 +43,7 @@ def check(case: Case) -> Iterator[Problem]:
 def fix(changes: Changes, problem: Problem) -> None:
     reason = "The template ends a turn with this token, and generation now stops there."
     changes.add_stop_ids(problem.ids, reason)
+    changes.end_token = problem.ids[0]
 
 
 def _outcome(case: Case, settings: ChatSettings, end: TurnEnd, by_string: bool) -> str | None:

@@ -9,9 +9,11 @@ from tokenizers import Tokenizer
 
 from lmhead_tui.checkpoint import names
 from lmhead_tui.checkpoint.repair_record import placeholder
-from lmhead_tui.checkpoint.writing.files import json_bytes
+from lmhead_tui.checkpoint.source import Source
+from lmhead_tui.checkpoint.writing.files import all_files, json_bytes
 from lmhead_tui.checkpoint.writing.tokenizer import SAVED_PATHS
 from lmhead_tui.features.repair.tokenizer.retire import Retirement, Settings
+from lmhead_tui.progress import Progress
 
 Files = dict[str, bytes]
 CONFIG = "tokenizer_config.json"
@@ -20,12 +22,19 @@ _TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
 
 
 def is_tokenizer_file(name: str) -> bool:
+    """Say whether a file is part of the tokenizer, or is a chat template."""
     is_template = name.startswith(("chat_template.", "additional_chat_templates/"))
     return is_template or name in _OTHER_FILES or names.is_vocabulary(name)
 
 
+def read_files(source: Source, progress: Progress) -> Files:
+    """Read every file of the tokenizer, with its chat templates."""
+    held = filter(is_tokenizer_file, all_files(source))
+    return {name: source.whole(name, progress).read_bytes() for name in held}
+
+
 def rewritten(old: Files, retirement: Retirement) -> Files:
-    """A vocabulary file in a form that cannot be rewritten is dropped."""
+    """Give the files after the retirement. One in a form that cannot be rewritten is dropped."""
     settings = retirement.settings
     renames = {piece: placeholder(token_id) for token_id, piece in retirement.retired.items()}
     new = {"tokenizer.json": Tokenizer.from_str(json.dumps(settings)).to_str(pretty=True).encode()}

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from lmhead_tui.checkpoint.tokenizer.converted import is_python_code
-from lmhead_tui.checkpoint.writing.files import all_files
 from lmhead_tui.checkpoint.writing.tokenizer import full_settings
 from lmhead_tui.features.repair.result import Stay
 from lmhead_tui.features.repair.subject import Subject, ordinary_paragraphs
 from lmhead_tui.features.repair.tokenizer import loaded
-from lmhead_tui.features.repair.tokenizer.files import CONFIG, Files, is_tokenizer_file, rewritten
+from lmhead_tui.features.repair.tokenizer.files import CONFIG, Files, read_files, rewritten
 from lmhead_tui.features.repair.tokenizer.retire import Retirement, retire, with_special
 from lmhead_tui.progress import Progress
 from lmhead_tui.wording import counted
@@ -33,19 +32,17 @@ def rewrite_tokenizer(
     merges_only: bool,
     progress: Progress,
 ) -> NewTokenizer:
-    """Retires what it can of `ids`, and marks `special` as special."""
+    """Retire as many of `ids` as possible, and mark `special` as special."""
     source, is_foreign = subject.tokenizer_source, bool(subject.origin.options.tokenizer)
     if not (ids or special or is_foreign):
         return NewTokenizer(Retirement({}))
     progress("Rewriting the tokenizer", 0, 0)
     encoder = subject.origin.tokenizer(progress).encoder
-    old: Files = {}
-    if subject.weights:
-        names = filter(is_tokenizer_file, all_files(source))
-        old = {name: source.whole(name, progress).read_bytes() for name in names}
+    old = read_files(source, progress) if subject.weights else {}
     unchanged = old if is_foreign else None
+    refused = NewTokenizer(Retirement({}, stayed=dict.fromkeys(ids, Stay.TOKENIZER)), unchanged)
     if encoder is None or is_python_code(source.json(CONFIG, progress)):
-        return NewTokenizer(Retirement({}, stayed=dict.fromkeys(ids, Stay.TOKENIZER)), unchanged)
+        return refused
     settings = with_special(
         full_settings(encoder, source.json("tokenizer.json", progress)), special
     )
@@ -56,6 +53,9 @@ def rewrite_tokenizer(
     progress("Checking the tokenizer in transformers", 0, 0)
     config = subject.settings.get("config.json", {})
     files, notes = rewritten(old, retirement), []
+    if _loses_its_tokenizer(old, files):
+        marked = rewritten(old, Retirement(settings)) if special else unchanged
+        return NewTokenizer(refused.retirement, marked)
     if not retirement.retired or not (before := loaded.load(old, config)):
         return NewTokenizer(retirement, files, tuple(_engine_notes(retirement)))
     probes = _probes(subject, retirement, before)
@@ -87,6 +87,12 @@ def rewrite_tokenizer(
             "ids: a healthy token that was merged from a retired one is spelled in pieces there."
         )
     return NewTokenizer(retirement, files, (*notes, *_engine_notes(retirement)))
+
+
+def _loses_its_tokenizer(old: Files, new: Files) -> bool:
+    """Whether a file that loaders read is dropped. A tekken file also holds the chat format."""
+    dropped = old.keys() - new.keys()
+    return any("tokenizer.json" not in old or name.startswith("tekken") for name in dropped)
 
 
 def _probes(subject: Subject, retirement: Retirement, before: Any) -> list[str]:

@@ -1,12 +1,13 @@
-"""Read a repair's plan and its tokens, then prove it or write it."""
+"""Read a repair's plan and its tokens, see how it did on the model, and write it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from lmhead_tui.features.repair.request import Request
 from lmhead_tui.features.repair.result import Repair
-from lmhead_tui.features.repair.run import Request, repair
-from lmhead_tui.features.repair.wording import outcome, proof_remarks, proof_rows, sections
+from lmhead_tui.features.repair.run import repair
+from lmhead_tui.features.repair.wording import WARNING, outcome, proof_remarks, proof_rows, sections
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.text import ALERT, BOLD, DIM, GOOD, PLAIN, Line, line, wrapped
 from lmhead_tui.tui.widgets.form import Field
@@ -17,21 +18,21 @@ from lmhead_tui.tui.widgets.tokens import TokenTable, id_column, token_column
 from lmhead_tui.vocabulary.literal import literal
 from lmhead_tui.wording import some_ids
 
-_HINTS = ("export write", "run prove", "type options")
+_HINTS = ("export write", "type options")
 _STAYS = "stays"
 
 
 class PlanPane(TextPane):
     HELP = (
-        "What a repair would change, and what it would leave. Nothing is written until you ask, "
-        "and then only to a new folder. A proof runs the whole model, before and after."
+        "What a repair would change, and what it would leave. Each step is tried on the model. "
+        "Nothing is written until you ask, and then only to a new folder."
     )
     HINTS = (*_HINTS, "pane_2 tokens")
 
 
 class TouchedPane(TablePane):
     HELP = (
-        "The tokens of each step, and then those that stay as they are. Dismiss a likely glitch "
+        "The tokens of each step, and then those that stay as they are. Dismiss a glitch "
         "to keep it, and make the plan again."
     )
     HINTS = (*_HINTS[:1], "dismiss", "repair plan again", "open detail", "pane_1 plan")
@@ -66,7 +67,7 @@ class RepairScreen(ModelScreen):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._request = Request(flagged=bool(self.model.with_verdict("flagged")))
+        self._request = Request()
         self._result: Repair | None = None
         self._instead = "Making the plan…"
         """Shown until there is a result."""
@@ -81,7 +82,9 @@ class RepairScreen(ModelScreen):
         self._start(self._request)
 
     def do_type(self) -> None:
-        def plan(flagged: str, glitches: str, scripts: str, against: str, engine: str) -> None:
+        def plan(
+            flagged: str, glitches: str, scripts: str, against: str, engine: str, run: str
+        ) -> None:
             self._start(
                 Request(
                     flagged=flagged == "yes",
@@ -89,6 +92,7 @@ class RepairScreen(ModelScreen):
                     against=against.strip() or None,
                     merges_only=engine == "yes",
                     keep_glitches=glitches == "no",
+                    run=None if run == "yes" else False,
                 )
             )
 
@@ -96,36 +100,34 @@ class RepairScreen(ModelScreen):
         now = self._request
         fields = [
             _switch("Flagged", now.flagged, "Retire and silence the tokens flagged in review."),
-            _switch("Glitches", not now.keep_glitches, "Retire and silence glitch tokens."),
+            _switch("Glitches", not now.keep_glitches, "Retire and silence verified glitches."),
             Field("Scripts", " ".join(now.scripts), "Stop the model writing these, as in han."),
             Field("Base model", str(now.against or ""), "It shows more of the untrained tokens."),
             _switch("Merges only", now.merges_only, "Retire only what llama.cpp can do without."),
+            _switch("Run the model", now.run is not False, "Try each step, if the model fits."),
         ]
         self.ask(fields, plan)
 
     def do_run(self) -> None:
         self.refuse_while_busy()
-        question = "Run the whole model, before and after the repair?"
-        self.confirm(question, lambda: self._start(replace(self._request, prove=True)))
+        question = "Try the plan on the model, and download its weights if they are not here?"
+        self.confirm(question, lambda: self._start(replace(self._request, run=True)))
 
     def do_export(self) -> None:
-        def write(folder: str, prove: str) -> None:
-            self._start(replace(self._request, output=folder.strip(), prove=prove == "yes"))
+        def write(folder: str) -> None:
+            self._start(replace(self._request, output=folder.strip()))
 
         self.refuse_while_busy()
-        fields = [
-            Field("Folder", f"{Path(self.model.name).name}-repaired", "A new or empty one."),
-            _switch("Prove", False, "Run the whole model, before and after."),
-        ]
-        self.ask(fields, write)
+        name = f"{Path(self.model.name).name}-repaired"
+        self.ask([Field("Folder", name, "A new or empty one.")], write)
 
     def _start(self, request: Request) -> None:
         def show(result: Repair) -> None:
-            self._request = replace(request, output=None, prove=False)
+            self._request = replace(request, output=None)
             self._result = result
             self.touched.show(result, self.model.rows)
             self.plan.do_top()
-            if result.output or result.proof:
+            if result.output:
                 self.activate(self.plan)
 
         def fail(why: str) -> None:
@@ -147,11 +149,13 @@ class RepairScreen(ModelScreen):
             refusal = f"This is a plan only. {result.cannot_write}"
             yield from (*wrapped(literal(refusal), width, ALERT), [])
         if proof := result.proof:
-            rows = [("Proof", "before", "after"), *proof_rows(proof)]
+            rows = [("Trial", "before", "after"), *proof_rows(proof)]
             for place, (name, before, after) in enumerate(rows):
                 yield line((f"{name:<37}{before:>8}{after:>9}", PLAIN if place else BOLD))
             for sentence in proof_remarks(proof):
-                yield from wrapped(sentence, width, ALERT)
+                yield from wrapped(
+                    literal(sentence), width, ALERT if sentence.startswith(WARNING) else DIM
+                )
             yield []
         for title, paragraphs in sections(result).items():
             yield line((title, BOLD))

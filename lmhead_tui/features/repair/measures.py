@@ -1,4 +1,4 @@
-"""How a model reads ordinary text, whether it ends its turn, and what scripts it writes."""
+"""How a model reads ordinary text, and what scripts it writes."""
 
 import math
 from collections.abc import Sequence
@@ -6,22 +6,15 @@ from dataclasses import dataclass
 
 import torch
 
-from lmhead_tui.features.repair.proof.runner import Runner
 from lmhead_tui.features.repair.script import LANGUAGES, character_pattern
-from lmhead_tui.inference.framing import Framing
+from lmhead_tui.features.trial.version import Version
+from lmhead_tui.inference.runner import Runner
 from lmhead_tui.progress import Progress, silent
+from lmhead_tui.vocabulary.table import Vocabulary
 
 _LIKELIEST = 64
 _WINDOW = 256
-_QUESTIONS = (
-    "What is the capital of France? Answer in one word.",
-    "Say hello.",
-    "What is 2 + 2?",
-    "Is ice cold? Answer yes or no.",
-    "Name one colour.",
-    "Thank you, that is all.",
-)
-_REPLY_TOKENS, _SCRIPT_TOKENS = 64, 32
+_SCRIPT_TOKENS, _RUNS = 32, 5
 _REQUESTS = (
     "Write one sentence in {0}.",
     "Translate into {0}: Good morning, my friend.",
@@ -39,17 +32,19 @@ class Reading:
 
 
 def read_text(
-    runner: Runner, passages: Sequence[str], earlier: Reading | None, progress: Progress = silent
+    version: Version, passages: Sequence[str], earlier: Reading | None, progress: Progress = silent
 ) -> Reading:
-    # A window's first token has to be predicted from something.
-    opening = runner.opening or runner.encode("\n") or [0]
+    """Measure how well the model predicts the passages, and what has changed since `earlier`."""
+    runner = version.runner
+    opening = runner.text_start
     size = min(_WINDOW, runner.context - len(opening))
-    encoded = map(runner.encode, passages)
+    encoded = ([i for i in runner.encode(text) if i < runner.rows] for text in passages)
     windows = [ids[at : at + size] for ids in encoded for at in range(0, len(ids), size)]
     sequences = [opening + window[:-1] for window in windows]
     nats, changes = 0.0, [torch.tensor(0.0)]
     likeliest: dict[tuple[int, ...], tuple[torch.Tensor, torch.Tensor]] = {}
-    for at, predicted in runner.predictions(sequences, list(map(len, windows))):
+    for at, logits in version.predictions(sequences, list(map(len, windows))):
+        predicted = logits.log_softmax(-1).cpu()
         progress("Reading ordinary text", len(likeliest), len(windows))
         window, probabilities = tuple(windows[at]), predicted.exp()
         nats -= float(predicted[range(len(window)), window].sum())
@@ -65,30 +60,19 @@ def read_text(
     return Reading(bits, likeliest, float(torch.stack(changes).max()))
 
 
-def ends_turn(runner: Runner, framing: Framing) -> float | None:
-    """The share of short chats that end on a stop id. None for a model without a template."""
-    prompts = [_chat(runner, framing, question) for question in _QUESTIONS]
-    if not all(prompts):
-        return None
-    return sum(stopped for _, stopped in runner.generate(prompts, _REPLY_TOKENS)) / len(prompts)
-
-
-def script_characters(
-    runner: Runner, framing: Framing, scripts: Sequence[str], openings: Sequence[str]
-) -> int:
-    """How many it writes when asked to, and when it goes on from `openings` in those scripts."""
+def script_characters(runner: Runner, scripts: Sequence[str], vocabulary: Vocabulary) -> int:
+    """Count the scripts' characters that the model writes when it is asked to, or led into them."""
+    pattern, is_text = character_pattern(scripts), vocabulary.is_kind("text")
     languages = dict.fromkeys(LANGUAGES.get(script, script) for script in scripts)
     requests = [request.format(language) for language in languages for request in _REQUESTS]
     prompts = [
-        _chat(runner, framing, text) or runner.opening + runner.encode(f"{text}\nAnswer:")
+        runner.chat([{"role": "user", "content": text}])
+        or runner.opening + runner.encode(f"{text}\nAnswer:")
         for text in requests
-    ] + [runner.opening + ids for ids in map(runner.encode, openings) if ids]
-    replies = (runner.decode(reply) for reply, _ in runner.generate(prompts, _SCRIPT_TOKENS))
-    return len(character_pattern(scripts).findall("".join(replies)))
-
-
-def _chat(runner: Runner, framing: Framing, question: str) -> list[int]:
-    """Up to where the assistant's reply begins. Empty if there is no template."""
-    mark = "\ue000"
-    text = framing.conversation([question, mark]) or ""
-    return runner.encode(text.partition(mark)[0].rstrip(" ")) if mark in text else []
+    ]
+    # Even a base model goes on with a run of the scripts' own tokens.
+    own = [text for i, text in enumerate(vocabulary.texts) if is_text[i] and pattern.search(text)]
+    runs = ["".join(own[start::_RUNS][:6]) * 2 for start in range(_RUNS)]
+    prompts += [runner.opening + ids for ids in map(runner.encode, runs) if ids]
+    replies = runner.generate(prompts, _SCRIPT_TOKENS)
+    return len(pattern.findall("".join(runner.decode(reply.ids) for reply in replies)))

@@ -1,1 +1,0 @@
-"""Generate with and without a ban list, to see what it does and that the model still stops."""

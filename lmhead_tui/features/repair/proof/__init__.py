@@ -1,1 +1,0 @@
-"""Run the model before and after its repair."""

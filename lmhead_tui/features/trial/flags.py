@@ -1,0 +1,30 @@
+"""Which flags are a reviewer's own choice, and which only follow lmhead's advice on glitches."""
+
+from collections.abc import Collection
+
+from lmhead_tui.audit.model import Model
+
+LOOKS_TRAINED = (
+    "Their rows look trained, so the model may use them although it failed to repeat them."
+)
+
+
+def advised_flags(model: Model, ids: Collection[int]) -> set[int]:
+    """Give those of the flagged `ids` that were flagged in bulk, as likely or verified glitches.
+
+    Such a flag is meant to help the model, so it is not acted on where that would do harm. Any
+    other flag was asked for by name, and is acted on whatever it costs.
+    """
+    if not model.has_weights:
+        return set()
+    suspects, hits = model.likely | model.verified, model.sensitivity.hits
+    return {key for key in ids if suspects[key] and key not in hits and model.decisions[key].bulk}
+
+
+def looking_trained(model: Model, ids: Collection[int]) -> set[int]:
+    """Give those of `ids` whose rows do not look untrained, which no default may silence."""
+    return (
+        set(ids).difference(model.analysis.glitches.untrained.nonzero()[0].tolist())
+        if ids
+        else set()
+    )
