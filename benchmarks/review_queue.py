@@ -21,8 +21,8 @@ MOST_KEYS = 500
 
 
 async def settle(user: User) -> tuple[object, ...]:
-    await user.press("5")
-    screen, keys, read = user.screen, 1, 0
+    await user.press(">", ">")
+    screen, keys, read = user.screen, 2, 0
     model, required = screen.model, screen.groups.queue.required
     while undecided(model, required) and keys < MOST_KEYS:
         group = screen.members.group

@@ -8,7 +8,7 @@ from textual.keys import key_to_character
 
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.tui.app import Explorer
-from lmhead_tui.tui.screens.explorer.screen import ExplorerScreen
+from lmhead_tui.tui.screens.head.screen import HeadScreen
 from lmhead_tui.tui.session import Session
 
 SMALL, LARGE = (80, 24), (200, 60)
@@ -53,13 +53,13 @@ class User:
     async def wait_for_jobs(self):
         deadline = time.monotonic() + 300
         await self.settle()
-        while self.screen.jobs and self.app.return_code is None:
+        while self.app.jobs and self.app.return_code is None:
             assert time.monotonic() < deadline, self.text
             await asyncio.sleep(0.02)
         await self.settle()
 
 
-def use(session, script, size=SMALL, first=ExplorerScreen):
+def use(session, script, size=SMALL, first=HeadScreen):
     """Opens `first(session)`, and runs the coroutine function `script(user)` on it."""
 
     async def run():

@@ -12,33 +12,45 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Cancelled, Pace, Progress
 
 _REPORT_SECONDS = 0.2
-_running: set["Job"] = set()
+_threads: dict[threading.Thread, "Job"] = {}
+Waiter = Callable[[Any], None]
+"""Takes a job's result, or the exception that ended it."""
 
 
 class Job:
-    """`post` hands a call to the screen's thread. `ended` gets the result or the exception."""
+    """One piece of work, which is in the list `listed` until it ends or is cancelled.
+
+    `post` hands a call to the screens' thread. `Host.run_job` explains the other arguments.
+    """
 
     def __init__(
         self,
         work: Callable[[Progress], Any],
         post: Callable[[Callable[[], None]], None],
-        ended: Callable[["Job", Any], None],
+        listed: list["Job"],
+        background: bool,
+        shared: object,
     ) -> None:
         self.status = "Starting…"
-        self._work, self._post, self._ended = work, post, ended
+        self.background, self.shared = background, shared
+        self.waiters: dict[object, Waiter] = {}
+        """What to call at the end, for each screen that waits for the job."""
+        self._work, self._post, self._listed = work, post, listed
         self._pace = Pace()
         self._reported = ("", 0.0)
-        self._cancelled = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="lmhead job", daemon=True)
+        self.stopping = threading.Event()
 
     def start(self) -> None:
         """Begin the work in its own thread."""
-        _running.add(self)
-        self._thread.start()
+        self._listed.append(self)
+        thread = threading.Thread(target=self._run, name="lmhead job", daemon=True)
+        _threads[thread] = self
+        thread.start()
 
     def cancel(self) -> None:
-        """Stop the work the next time that it reports progress."""
-        self._cancelled.set()
+        """Tell the waiters at once. The work stops the next time that it reports progress."""
+        self.stopping.set()
+        self._end(Cancelled())
 
     def _run(self) -> None:
         try:
@@ -47,11 +59,17 @@ class Job:
             outcome = error
         except BaseException as error:  # noqa: BLE001 - a panic in a tokenizer is no Exception.
             outcome = _explained(error)
-        _running.discard(self)
-        self._post(partial(self._ended, self, outcome))
+        self._post(partial(self._end, outcome))
+        del _threads[threading.current_thread()]
+
+    def _end(self, outcome: Any) -> None:
+        if self in self._listed:
+            self._listed.remove(self)
+            for waiter in list(self.waiters.values()):
+                waiter(outcome)
 
     def _progress(self, stage: str, done: int, total: int) -> None:
-        if self._cancelled.is_set():
+        if self.stopping.is_set():
             raise Cancelled
         self.status = self._pace.describe(stage, done, total)
         if stage != self._reported[0] or time.monotonic() > self._reported[1] + _REPORT_SECONDS:
@@ -62,11 +80,11 @@ class Job:
 def stop_all_jobs(seconds: float) -> bool:
     """Cancel every job, wait up to `seconds`, and say whether they have all ended."""
     deadline = time.monotonic() + seconds
-    for job in _running.copy():
-        job.cancel()
-    while _running and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return not _running
+    for job in _threads.copy().values():
+        job.stopping.set()
+    for thread in _threads.copy():
+        thread.join(max(deadline - time.monotonic(), 0))
+    return not _threads
 
 
 def _explained(error: BaseException) -> LmheadError:

@@ -20,49 +20,65 @@ _MAX_CHARACTERS = 1 << 16
 
 @dataclass(frozen=True)
 class Action:
+    """One thing that the explorer can do."""
+
     keys: str
-    """Characters or Textual's key names, with spaces between."""
+    """Characters or Textual's key names, with spaces between. With none, only `:` reaches it."""
     help: str
+    name: str = ""
+    """What `:` calls it, where that is not its name in config.toml."""
 
 
 GROUPS: dict[str, dict[str, Action]] = {
+    "Screens": {
+        "head": Action("", "the output matrix: spectrum, vectors, glitches"),
+        "conclusion": Action("!", "what is wrong, and what to do next", "status"),
+        "queue": Action("", "the queue of tokens that need a decision", "review"),
+        "topics": Action("", "what the model has learned, and its mixture"),
+        "vocabulary": Action("", "search the whole vocabulary", "tokens"),
+        "compare": Action("", "what differs from another model"),
+        "logits": Action("", "what the model predicts for a text, and why"),
+        "suggestions": Action("", "tokens that lie near sensitive or flagged ones"),
+        "repair": Action("F", "plan and write a repaired copy of the model"),
+        "about": Action("i", "which tensor was read, and its figures"),
+    },
     "Review": {
-        "flag": Action("m", "flag, or take the flag off"),
+        "flag": Action("m", "flag as a problem, or take the flag off"),
         "dismiss": Action("x", "dismiss as fine, or take that back"),
-        "annotate": Action("a", "note, category and root cause"),
-        "undo": Action("u", "undo"),
-        "redo": Action("U ctrl+r", "redo"),
-        "select": Action("v", "select a range, from here"),
-        "select_all": Action("V", "select the whole cluster or list"),
-        "reveal": Action("r", "reveal this token, or hide it again"),
-        "reveal_all": Action("R", "reveal all, or hide all again"),
+        "annotate": Action("a", "add a note, a category and a root cause", "note"),
+        "undo": Action("u", "undo the last change to the review"),
+        "redo": Action("U ctrl+r", "redo what was undone"),
+        "select": Action("v", "select a range that starts here"),
+        "select_all": Action("V", "select the whole list"),
+        "reveal": Action("r", "reveal this hidden token, or hide it again"),
+        "reveal_all": Action("R", "reveal all hidden tokens, or hide them again"),
         "reveal_ordinary": Action("O", "reveal only the ordinary words, or hide them"),
-        "blur": Action("b", "blur this token for good, or unblur it"),
-        "verify": Action("p", "prompt the model to repeat this token"),
-        "verify_top": Action("P", "prompt it for all the top glitch candidates"),
-        "copy": Action("y", "copy"),
-        "standing": Action("A", "decide all that a filter covers, from now on"),
-        "sign": Action("W", "sign the review"),
-        "repair": Action("F", "repair the checkpoint"),
-        "export": Action("w", "export the flags, the report or a figure"),
+        "blur": Action("b", "mark this token as sensitive, or as harmless"),
+        "verify": Action("p", "verify that the model can repeat this token", "verify token"),
+        "verify_top": Action("P", "verify all the top glitch candidates", "verify all"),
+        "copy": Action("y", "copy this token"),
+        "standing": Action("A", "decide all that a filter names, from now on"),
+        "sign": Action("W", "sign the model and its review"),
+        "export": Action("w", "write the flags, a ban list or a figure"),
+        "report": Action("", "write the report"),
     },
     "Look": {
-        "open": Action("enter", "open the detail"),
-        "search": Action("/", "search: text, #id or /regex/"),
-        "next_match": Action("n", "next match"),
-        "previous_match": Action("N", "previous match"),
-        "filter": Action("&", "filter by kind, script, category or review"),
-        "sort": Action("s", "next sort order"),
-        "group": Action("o", "group the rows, or list them singly"),
-        "more": Action("+ =", "a larger k"),
-        "fewer": Action("- _", "a smaller k"),
-        "centre": Action("c", "VCS of plain or of mean-centred rows"),
-        "scale": Action("L", "linear or log axis"),
-        "span": Action("t", "the top 20 values, or all"),
-        "view": Action("d", "a different view of this pane"),
+        "open": Action("enter", "open this row"),
+        "search": Action("/", "search for text, #id or /regex/"),
+        "next_match": Action("n", "go to the next match"),
+        "previous_match": Action("N", "go to the previous match"),
+        "filter": Action("&", "filter by kind, script, category or decision"),
+        "sort": Action("s", "sort in the next order"),
+        "group": Action("o", "group the rows by kind, or ungroup them"),
+        "more": Action("+ =", "more tokens in a cluster (k)"),
+        "fewer": Action("- _", "fewer tokens in a cluster (k)"),
+        "centre": Action("c", "switch between VCS and centred VCS"),
+        "scale": Action("L", "switch between a linear and a log axis"),
+        "span": Action("t", "plot the top 20 values, or all"),
+        "view": Action("d", "show a different view of this pane"),
         "swap": Action("S", "swap the two models of a comparison"),
-        "type": Action("e", "enter text"),
-        "run": Action("T", "run the model over text"),
+        "type": Action("e", "enter a model's name, a text or options"),
+        "run": Action("T", "run the model"),
     },
     "Move": {
         "down": Action("j down", "down"),
@@ -73,31 +89,34 @@ GROUPS: dict[str, dict[str, Action]] = {
         "page_up": Action("pageup", "a page up"),
         "half_down": Action("ctrl+d", "half a page down"),
         "half_up": Action("ctrl+u", "half a page up"),
-        "top": Action("g home", "first"),
-        "bottom": Action("G end", "last"),
-        "go_to": Action(":", "go to a number"),
+        "top": Action("g home", "first row"),
+        "bottom": Action("G end", "last row"),
         "next": Action("]", "next vector, group or position"),
         "previous": Action("[", "previous vector, group or position"),
     },
-    "Panes and screens": {
+    "Tabs and panes": {
+        "next_tab": Action("> .", "next tab"),
+        "previous_tab": Action("< ,", "previous tab"),
+        "go_to": Action(":", "find a screen or an action, or go to a number"),
         "next_pane": Action("tab", "next pane"),
         "previous_pane": Action("shift+tab", "previous pane"),
         **{f"pane_{number}": Action(str(number), f"pane {number}") for number in range(1, 5)},
+    },
+    "General": {
         "zoom": Action("z", "zoom this pane, or go back to all"),
-        "topics": Action("0", "topics: what the model has learned"),
-        "conclusion": Action("!", "the conclusion, and the checkpoint's problems"),
-        "queue": Action("5", "the review queue"),
-        "vocabulary": Action("6", "search the whole vocabulary"),
-        "suggestions": Action("7", "suggestions and concentrated vectors"),
-        "compare": Action("8", "compare with another model"),
-        "logits": Action("9", "logit geometry on text"),
-        "about": Action("i", "which tensor was read, and the figures"),
-        "help": Action("?", "help"),
-        "cancel": Action("escape", "cancel a job, selection or search"),
+        "help": Action("?", "explain this pane, and list its keys"),
+        "cancel": Action("escape", "cancel a job, a selection or a search"),
         "back": Action("q", "back, or quit"),
+        "quit": Action("", "quit from any screen"),
     },
 }
 ACTIONS = {name: action for group in GROUPS.values() for name, action in group.items()}
+
+TABS = {
+    ACTIONS[action].name or action: action
+    for action in ("head", "conclusion", "queue", "topics", "vocabulary", "compare", "logits")
+}
+"""Each tab's name, in order, with the action that goes to it."""
 
 _LABELS = {"escape": "Esc", "pagedown": "PgDn", "pageup": "PgUp", "shift+tab": "Shift+Tab"}
 _LABELS |= {"up": "↑", "down": "↓", "left": "←", "right": "→"}
@@ -107,7 +126,14 @@ _RESERVED = {"ctrl+c", "ctrl+h", "ctrl+i", "ctrl+m"}
 _NAMED = {key.value for key in Keys} - _RESERVED
 
 
+def name_of(action: str) -> str:
+    """Give the name by which `:` finds an action."""
+    return ACTIONS[action].name or action.replace("_", " ")
+
+
 class Keymap:
+    """The keys of each action, and the action of each key."""
+
     def __init__(self, changed: Mapping[str, list[str]] | None = None) -> None:
         changed = changed or {}
         taken = {key for keys in changed.values() for key in keys}
@@ -118,15 +144,17 @@ class Keymap:
         self.actions = {key: name for name, keys in self.keys.items() for key in keys}
 
     def labels(self, action: str) -> list[str]:
+        """List the action's keys as they are written on a keyboard."""
         return [_LABELS.get(k, k.title() if len(k) > 1 else k) for k in self.keys[action]]
 
     def label(self, action: str) -> str:
-        """The action's first key, as it is written on a keyboard."""
-        return next(iter(self.labels(action)), "(no key)")
+        """Say what to press: the action's first key or, if it has none, `:` and its name."""
+        typed = "".join(self.labels("go_to")[:1]) + name_of(action)
+        return next(iter(self.labels(action)), typed)
 
 
 def load_keymap() -> Keymap:
-    """The defaults, changed by `[keys]` in config.toml. A key given away leaves its old action."""
+    """Read the `[keys]` of config.toml. A key that is given to one action leaves its old one."""
     path = config_folder() / "config.toml"
     if not path.exists():
         return Keymap()

@@ -1,89 +1,105 @@
-"""The keys that lead from one screen to another. A screen is imported when it is first opened."""
+"""The actions that lead from one screen to another. Each screen is imported on first use."""
 
-from lmhead_tui.tui.widgets.form import Field
+from collections.abc import Callable
+from importlib import import_module
+from typing import cast
+
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.screen import PaneScreen
 
 
 class Navigation:
-    """From any screen."""
+    """The actions that work on any screen."""
 
     def __init__(self, screen: PaneScreen) -> None:
         self._screen, self._explorer = screen, screen.explorer
 
     def do_help(self) -> None:
+        """Open the help for the pane in use."""
         from lmhead_tui.tui.screens.help.screen import HelpScreen
 
         self._explorer.open(HelpScreen(self._screen))
 
 
 class ModelNavigation(Navigation):
-    """From a screen of an open model."""
+    """The actions that work on any screen of an open model."""
 
     def __init__(self, screen: ModelScreen) -> None:
         super().__init__(screen)
-        self._session = screen.session
+        self._session, self._tabs = screen.session, screen.tabs
 
-    def do_about(self) -> None:
-        from lmhead_tui.tui.screens.about.screen import AboutScreen
-
-        self._explorer.open(AboutScreen(self._session))
+    def do_head(self) -> None:
+        """Go to the Head tab."""
+        self._show_tab("head")
 
     def do_conclusion(self) -> None:
-        from lmhead_tui.tui.screens.conclusion.screen import ConclusionScreen
-
-        self._switch_to(ConclusionScreen)
+        """Go to the Status tab."""
+        self._show_tab("status")
 
     def do_queue(self) -> None:
-        from lmhead_tui.tui.screens.queue.screen import QueueScreen
-
-        self._switch_to(QueueScreen)
-
-    def do_vocabulary(self) -> None:
-        from lmhead_tui.tui.screens.vocabulary.screen import VocabularyScreen
-
-        self._switch_to(VocabularyScreen)
-
-    def do_suggestions(self) -> None:
-        from lmhead_tui.tui.screens.suggestions.screen import SuggestionsScreen
-
-        self._session.model.origin.require_weights()
-        self._switch_to(SuggestionsScreen)
-
-    def do_logits(self) -> None:
-        from lmhead_tui.tui.screens.logits.screen import LogitsScreen
-
-        self._session.model.origin.require_weights()
-        self._switch_to(LogitsScreen)
+        """Go to the Review tab."""
+        self._show_tab("review")
 
     def do_topics(self) -> None:
-        from lmhead_tui.tui.screens.topics.screen import TopicsScreen
+        """Go to the Topics tab."""
+        self._show_tab("topics")
 
-        self._session.model.origin.require_weights()
-        self._switch_to(TopicsScreen)
+    def do_vocabulary(self) -> None:
+        """Go to the Tokens tab."""
+        self._show_tab("tokens")
 
-    def do_repair(self) -> None:
-        from lmhead_tui.tui.screens.repair.screen import RepairScreen
-
-        self._session.model.origin.require_weights()
-        self._switch_to(RepairScreen)
+    def do_logits(self) -> None:
+        """Go to the Logits tab."""
+        self._show_tab("logits")
 
     def do_compare(self) -> None:
-        from lmhead_tui.tui.screens.compare.screen import CompareScreen
+        """Go to the Compare tab, and ask for the other model unless there is one."""
+        self._show_tab("compare", then="choose_first_model")
 
-        def compare(other: str) -> None:
-            self._explorer.open(CompareScreen(self._session, other.strip()))
+    def do_run(self) -> None:
+        """Run the model's checks, on the Status tab."""
+        self._show_tab("status", then="do_run")
 
+    def do_next_tab(self) -> None:
+        """Go to the tab on the right, or from the last to the first."""
+        self._step(1)
+
+    def do_previous_tab(self) -> None:
+        """Go to the tab on the left, or from the first to the last."""
+        self._step(-1)
+
+    def do_about(self) -> None:
+        """Show which tensor was read, and the model's figures."""
+        self._explorer.open_once(_screen_class("about"), self._session)
+
+    def do_suggestions(self) -> None:
+        """Show the tokens that lie near sensitive or flagged ones."""
         self._session.model.origin.require_weights()
-        field = Field("Compare with", hint="A Hub id, a folder or a weights file.")
-        self._screen.ask([field], compare)
+        self._explorer.open_once(_screen_class("suggestions"), self._session)
 
-    def _switch_to(self, kind: type[ModelScreen]) -> None:
-        """Goes back to a screen of this kind if one is open, so that they never pile up."""
-        stack = self._screen.app.screen_stack
-        places = [place for place, screen in enumerate(stack) if type(screen) is kind]
-        if not places:
-            self._explorer.open(kind(self._session))
-            return
-        for _ in stack[places[-1] + 1 :]:
-            self._explorer.back()
+    def do_repair(self) -> None:
+        """Show the plan of a repair."""
+        self._session.model.origin.require_weights()
+        self._explorer.open_once(_screen_class("repair"), self._session)
+
+    def _step(self, places: int) -> None:
+        place = self._tabs.index(self._explorer.current_tab) + places
+        self._show_tab(self._tabs[place % len(self._tabs)])
+
+    def _show_tab(self, name: str, then: str | None = None) -> None:
+        """Go to a tab, and call its screen's method named `then`."""
+        if name not in self._tabs:
+            self._session.model.origin.require_weights()
+
+        def show() -> None:
+            screen = self._explorer.show_tab(name, lambda: _screen_class(name)(self._session))
+            if then:
+                screen.attempt(getattr(screen, then))
+
+        self._screen.before_closing(self._explorer.details, show)
+
+
+def _screen_class(name: str) -> Callable[..., ModelScreen]:
+    """Import the class `NameScreen` of screens/name/screen.py."""
+    module = import_module(f"lmhead_tui.tui.screens.{name}.screen")
+    return cast(type[ModelScreen], getattr(module, f"{name.title()}Screen"))

@@ -10,7 +10,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NoReturn
 
 from lmhead_tui.atomic import discard_drafts
@@ -31,8 +30,7 @@ def run_explorer(first: Callable[[], PaneScreen]) -> int:
 
     def on_signal(number: int, _: object) -> None:
         signalled.append(128 + number)
-        with suppress(AttributeError, RuntimeError):  # The event loop has not begun, or has ended.
-            app.loop_and_context[0].call_soon_threadsafe(app.exit, None, 128 + number)
+        app.post_step(lambda: app.exit(return_code=128 + number))
 
     def watch() -> None:
         while not signalled and _has_terminal():

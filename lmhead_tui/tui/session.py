@@ -7,8 +7,8 @@ from functools import lru_cache
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.progress import Progress, silent
-from lmhead_tui.signoff.finding import CheckpointFinding, Inspection
-from lmhead_tui.signoff.findings import checkpoint_findings, with_acceptances
+from lmhead_tui.signoff.conclusion import Conclusion, conclude
+from lmhead_tui.signoff.gate import Check, check_model
 from lmhead_tui.tui.text import ALERT, DIM, GOOD, SENSITIVE, Line, fit, line, width_of
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
 
@@ -19,9 +19,13 @@ _LONGEST_DRAWN = 400
 class Session:
     """Every token that reaches the screen passes through `token`, so blurred text never does."""
 
-    def __init__(self, model: Model, settings: Settings, reveal: bool = False) -> None:
+    def __init__(
+        self, model: Model, settings: Settings, reveal: bool = False, base: Model | None = None
+    ) -> None:
         _ = model.sensitivity  # A damaged review is refused before any screen opens.
         self.model = model
+        self.base = base
+        """The model that this one was tuned from, whose findings count as inherited."""
         self.settings = settings
         self.revealed: set[int] = set()
         self.all_revealed = reveal
@@ -29,17 +33,29 @@ class Session:
         """Tokens hidden on suspicion, by category, such as a hit's neighbours."""
         self.greeted = False
         """Whether a screen has opened on it, and so has offered any earlier review."""
-        self._faults: list[CheckpointFinding] | None = None
+        self._judged: tuple[object, Check, Conclusion] | None = None
         self._literal = lru_cache(8192)(self._make_literal)
 
-    def diagnose(self, progress: Progress = silent) -> None:
-        if self._faults is None:
-            self._faults, _ = checkpoint_findings(Inspection(self.model, progress=progress))
+    @property
+    def check(self) -> Check:
+        """The gate's result for the review as it now stands."""
+        return self.judge()[0]
 
     @property
-    def problems(self) -> list[CheckpointFinding]:
-        """For counting, since their messages hide sensitive tokens. Empty until `diagnose`."""
-        return with_acceptances(self.model, self._faults or [])
+    def conclusion(self) -> Conclusion:
+        """The gate's result in sentences."""
+        return self.judge()[1]
+
+    def judge(self, progress: Progress = silent) -> tuple[Check, Conclusion]:
+        """Check the model, unless nothing has changed since the last time."""
+        model = self.model
+        state = model.review.generation, id(model.repeats), self.all_revealed
+        if self._judged is None or self._judged[0] != state:
+            check = check_model(
+                model, against=self.base, reveal=self.all_revealed, progress=progress
+            )
+            self._judged = state, check, conclude(model, check, self.base)
+        return self._judged[1:]
 
     def category(self, token_id: int) -> str | None:
         """Why the token is blurred until revealed."""
@@ -94,7 +110,12 @@ class Session:
         return line(literal_token(text[:_LONGEST_DRAWN]) if text else ("(no token)", DIM))
 
 
-def open_session(name: str, settings: Settings, reveal: bool, progress: Progress) -> Session:
-    session = Session(open_model(name, settings, progress), settings, reveal)
-    session.diagnose(progress)
+def open_session(
+    name: str, settings: Settings, reveal: bool, progress: Progress, against: str | None = None
+) -> Session:
+    """Open a model, and any base, and do the slow work that its first screen needs."""
+    model = open_model(name, settings, progress)
+    base = None if against is None else open_model(against, settings, progress)
+    session = Session(model, settings, reveal, base)
+    session.judge(progress)
     return session

@@ -33,7 +33,7 @@ def test_the_explorer_and_the_library_open_without_anything_heavy(lmhead, tiny_m
     script = (
         "import sys, lmhead_tui; from tests.explorer import session_of, use;"
         "lmhead_tui.open_audit(sys.argv[1]).tokens();"
-        "use(session_of(sys.argv[1]), lambda user: user.press(*'jj34m6?'))"
+        "use(session_of(sys.argv[1]), lambda user: user.type('jj34m:tokens\\n?'))"
     )
     imported = imported_by("-c", script, tiny_model)
     assert "textual" in imported

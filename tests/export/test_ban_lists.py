@@ -126,10 +126,10 @@ def test_the_explorer_shows_what_it_will_write(model, tmp_path, monkeypatch):
 
     async def script(user):
         await user.type("wbans.json")
-        assert "‹ ban list for transformers ›" in user.text
+        assert "› ban list for transformers" in user.text
         await user.press("enter")
         await user.wait_for_jobs()
-        await user.press("w", "tab", "right", "right", "shift+tab")
+        await user.press("w", "down", "down")
         await user.type("mine.json\n")
         await user.wait_for_jobs()
         await user.type("wpage.docx\n")

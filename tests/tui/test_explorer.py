@@ -112,10 +112,11 @@ def test_hidden_text_is_on_no_screen_and_not_in_the_clipboard(session):
             "\n",
             "a",
             "\n",
-            "5",
-            "6",
+            ":review\n",
+            ":tokens\n",
             "&sensitive\n",
-            "7",
+            ":suggestions\n",
+            "!",
             "i",
         ]:
             await user.type(keys)
@@ -132,7 +133,7 @@ def test_hidden_text_is_on_no_screen_and_not_in_the_clipboard(session):
 
 def test_awkward_tokens_are_drawn_as_text(session):
     async def script(user):
-        await user.type(f"6:{ids(AWKWARD[0])[0]}\n")
+        await user.type(f":tokens\n:{ids(AWKWARD[0])[0]}\n")
         return user.text
 
     text = use(session, script)
@@ -161,7 +162,7 @@ def test_the_export_form_writes_each_kind_of_file(session):
 
 def test_search_answers_as_it_is_typed_and_a_detail_can_be_followed(session):
     async def script(user):
-        await user.type("6/ZEB")
+        await user.type(":tokens\n/ZEB")
         assert user.screen.tokens.table.keys.tolist() == ids(" zeb", " zebr", " zebra")
         await user.type("RA\n\n")
         await user.wait_for_jobs()
@@ -212,7 +213,7 @@ def test_a_key_prompts_the_model(parrot):
 
 def test_the_logits_screen_runs_steps_reads_a_prompt_and_exports(session, parrot):
     async def script(user):
-        await user.press("9")
+        await user.type(":logits\n")
         assert "Press T" in user.text
         await user.press("T", "tab", "ctrl+u", *"40", "enter")
         await user.wait_for_jobs()
@@ -239,10 +240,10 @@ def test_the_logits_screen_runs_steps_reads_a_prompt_and_exports(session, parrot
 
 def test_the_compare_screen_flags_and_names_a_wrong_model(session, tiny_model, tuned_model):
     async def script(user):
-        await user.type("8./absent\n")
+        await user.type(":compare\n./absent\n")
         await user.wait_for_jobs()
         assert "to name a model again" in user.text
-        await user.press("8", "ctrl+u", *str(tuned_model), "enter")
+        await user.press("e", "ctrl+u", *str(tuned_model), "enter")
         await user.wait_for_jobs()
         assert "1.96% of A" in user.text
         await user.press("3", "l", "m")
@@ -252,7 +253,7 @@ def test_the_compare_screen_flags_and_names_a_wrong_model(session, tiny_model, t
     assert (verdicts(tiny_model), verdicts(tuned_model)) == ({flagged: "flagged"}, {})
 
 
-@pytest.mark.parametrize("keys", ["", "1", "4", "5", "6", "7", "9", "i", "4\n", "8./absent\n"])
+@pytest.mark.parametrize("keys", ["", "1", "4", ">", ">>", "<<<", "<<", "<", ":sugg\n", "i", "4\n"])
 def test_every_screen_has_help(session, keys):
     async def script(user):
         await user.type(keys)

@@ -12,8 +12,9 @@ from tests.explorer import LARGE, SMALL, session_of, use
 from tests.tiny import SENSITIVE
 
 SIZES = [SMALL, LARGE, (120, 34), (40, 10), (7, 4), (1, 1)]
-# They reveal, write files, quit or would go to the Hub.
-NEVER = {"r", "R", "O", "b", "w", "q", "8"}
+# They reveal, write files, quit or could go to the Hub.
+NEVER = {"r", "R", "O", "b", "w", "q", "e", ":", "T"}
+WAYS = ["", ">>", "<<<", ":sugg\n", "<", "i", "?", "4\n", "4\n2\n", ":compare\nOTHER\n"]
 KEYS = [key for key in Keymap().actions if key not in NEVER] + ["enter", "escape"] * 4 + [*"(\\é"]
 
 
@@ -30,19 +31,19 @@ async def mash(user, seed, keys, bursts=40):
             await user.pilot.resize_terminal(*draw.choice(SIZES))
         assert user.app.return_code is None
         assert not any(word.strip() in user.text for word in SENSITIVE)
-        if not user.screen.jobs:  # No row may be stale after a move.
+        if not user.app.jobs:  # No row may be stale after a move.
             kept = what_tables_show(user)
             user.screen.revision += 1
             assert what_tables_show(user) == kept
         while home in user.app.screen_stack[:-1] and draw.random() < 0.7:
             user.app.back()
             await user.press("ctrl+l")
-    for screen in user.app.screen_stack:
-        screen.stop_jobs()
+    for job in user.app.jobs.copy():
+        job.cancel()
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])
-@pytest.mark.parametrize("way", ["", "5", "6", "7", "9", "i", "?", "4\n", "4\n2\n", "8OTHER\n"])
+@pytest.mark.parametrize("way", WAYS)
 def test_no_key_or_size_crashes_or_reveals(session, parrot, tiny_model, way, size):
     session = session_of(parrot)
     study_logits(session.model, check_texts((), silent), Protocol(contexts=40))

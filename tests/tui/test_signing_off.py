@@ -8,39 +8,43 @@ from tests.signoff.chat import END, write_chat_model
 from tests.tiny import SENSITIVE, UNTRAINED, tiny_tokenizer
 
 
-def test_the_queue_ends_in_a_sign_off(session, tiny_model):
+def test_the_queue_ends_in_a_sign_off_under_a_typed_name(session, tiny_model, monkeypatch):
+    monkeypatch.setenv("LMHEAD_REVIEWER", "root")
+
     async def script(user):
-        assert "5 queue" in user.text.splitlines()[-1]
-        await user.press("5")
-        assert all(word in user.text for word in ("likely glitches", "score", "asked", "kind"))
-        await user.press("m")
-        assert "Usually you dismiss them all: press A" in user.text
-        await user.press("A", "enter")
+        await user.type(":review\n")
+        assert all(word in user.text for word in ("likely glitches", "score", "kind"))
+        await user.press("m", "m")
         assert "The required groups are done. W signs off" in user.text
         await user.wait_for_jobs()
-        assert "Group 2 of 2:" in user.text
         await user.press("x", "x")  # One key too many, and another.
-        await user.type("WAll read\n")
+        await user.type("W\n")
+        assert "root" not in user.text
+        assert user.screen.form  # It does not sign without a name.
+        await user.press(*"Ada L", "tab", *"All read", "enter")
+        await user.wait_for_jobs()
+        assert "Signed by Ada L." in user.text
         await user.press("]")
-        assert "(optional)" in user.text
+        assert "ordinary words: gambling" in user.text
 
     use(session, script)
-    model = opened(tiny_model)
-    assert check_model(model, Rules(signed=True)).passed
-    assert {model.verdict(key) for key in ids(*UNTRAINED)} == {"flagged"}
-    assert {model.decisions[key].standing for key in ids(*SENSITIVE)} == {"ordinary"}
+    check = check_model(model := opened(tiny_model), Rules(signed=True))
+    assert (check.signed.valid, check.signed.signature.reviewer) == (True, "Ada L")
+    assert verdicts(tiny_model) == dict.fromkeys(ids(*UNTRAINED), "flagged")
+    assert not any(map(model.verdict, ids(*SENSITIVE)))
 
 
 def test_the_queue_reopens_where_it_was_left(session, tiny_model):
-    def group_after(*keys):
+    def group_after(keys=""):
         async def script(user):
-            await user.press("5", *keys)
+            await user.type(f":review\n{keys}")
             return user.screen.members.group.ids
 
         return use(session_of(tiny_model), script)
 
-    assert {*group_after("]")} == {*group_after()} == {*ids(*SENSITIVE)}
-    assert {*group_after("x")} >= {*ids(*UNTRAINED)}
+    assert {*group_after("]]")} == {*group_after()} == {*ids(*SENSITIVE)}
+    group_after("x")
+    assert {*group_after()} <= {*ids(*UNTRAINED)}
     assert verdicts(tiny_model) == dict.fromkeys(ids(*SENSITIVE), "dismissed")
 
 
@@ -48,7 +52,7 @@ def test_one_key_reveals_the_ordinary_tier_alone(session, lmhead, tiny_model):
     lmhead("blur", tiny_model, POKER, "--category", "hate")
 
     async def script(user):
-        await user.type("6&sensitive\nO")
+        await user.type(":tokens\n&sensitive\nO")
         assert "·casino" in user.text
         assert "poker" not in user.text
         await user.press("O")
@@ -61,15 +65,15 @@ def test_a_problem_is_counted_explained_and_accepted(session, tmp_path):
     chat = write_chat_model(tmp_path / "chat", stops=[END])
 
     async def script(user):
-        assert "! 1 error" in user.text.splitlines()[0]
+        assert "1 error" in user.text.splitlines()[1]
         await user.press("!")
         assert "stop-token-mismatch" in user.text
         assert "<|im_end|>" in user.text
         await user.type("xThe server adds it\n")
-        assert "1 error" not in user.text.splitlines()[0]
+        assert "1 error" not in user.text.splitlines()[1]
         assert "Reason: The server adds it" in user.text
         await user.press("u")
-        assert "! 1 error" in user.text.splitlines()[0]
+        assert "1 error" in user.text.splitlines()[1]
 
     use(session_of(chat), script)
 
@@ -101,16 +105,16 @@ def test_every_key_works_or_says_why_not_on_a_tokenizer_alone(session, tmp_path)
     tiny_tokenizer().save(str(tmp_path / "tokenizer.json"))
 
     async def script(user):
-        assert "tokenizer alone" in user.text
+        assert "Status  Review  Tokens >" in user.text
         home = user.screen
-        for key in [*"0!5789iFsspP?", "enter"]:
-            await user.press(key)
+        for key in [*"!<>iFTsspP?\n"]:
+            await user.type(key)
             await user.wait_for_jobs()
             assert user.app.return_code is None, key
             while user.screen is not home or home.form:
                 await user.press("escape")
-        for key in "0789F":
-            await user.press(key)
+        for key in (":head\n", ":topics\n", ":sugg\n", ":compare\n", ":logits\n", "F"):
+            await user.type(key)
             assert user.screen is home, key
             assert "This needs a model's weights" in user.text, key
         await user.press("enter")
@@ -118,7 +122,7 @@ def test_every_key_works_or_says_why_not_on_a_tokenizer_alone(session, tmp_path)
         assert "weights" not in user.text
         await user.press("q", "!")
         assert "repair" not in user.text.splitlines()[-1]
-        await user.press("5", "x")
-        assert "The required groups are done" in user.text
+        await user.press(">")
+        assert "No token needs a decision" in user.text
 
     use(session_of(tmp_path / "tokenizer.json"), script, first=first_screen)

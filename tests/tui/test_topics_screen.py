@@ -21,7 +21,7 @@ def session(planted, shared_cache):
 
 
 async def open_topics(user):
-    await user.press("0")
+    await user.type(":topics\n")
     await user.wait_for_jobs()
 
 
@@ -77,7 +77,7 @@ def test_keys_are_answered_while_the_topics_are_being_found(tmp_path, monkeypatc
         return compute(model, progress=progress)
 
     async def script(user):
-        await user.press("0", "j", "3", "l", "1", "/")
+        await user.type(":topics\nj3l1/")
         assert "have not been found yet" in user.text
         await user.press("?")
         assert "Help: " in user.text
@@ -92,7 +92,7 @@ def test_keys_are_answered_while_the_topics_are_being_found(tmp_path, monkeypatc
 
 def test_a_suggestion_says_why(session):
     async def script(user):
-        await user.press("7")
+        await user.type(":suggestions\n")
         await user.wait_for_jobs()
         assert re.search(r"Why: in topic \d: 8 of \d+ are gambling", user.text)
         assert not re.search(f"{HIDDEN}|croupier", user.text)
@@ -109,7 +109,7 @@ def earlier(tmp_path):
 
 
 async def compare_with(user, folder):
-    await user.type(f"8{folder}\n")
+    await user.type(f":compare\n{folder}\n")
     await user.wait_for_jobs()
 
 

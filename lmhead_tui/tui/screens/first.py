@@ -1,6 +1,6 @@
 """The screen that a model opens on."""
 
-from lmhead_tui.tui.screens.explorer.screen import ExplorerScreen
+from lmhead_tui.tui.screens.head.screen import HeadScreen
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
 
@@ -8,7 +8,7 @@ from lmhead_tui.tui.widgets.model_screen import ModelScreen
 def first_screen(session: Session) -> ModelScreen:
     """A tokenizer alone has no vectors to show, so it opens on its vocabulary."""
     if session.model.has_weights:
-        return ExplorerScreen(session)
-    from lmhead_tui.tui.screens.vocabulary.screen import VocabularyScreen
+        return HeadScreen(session)
+    from lmhead_tui.tui.screens.tokens.screen import TokensScreen
 
-    return VocabularyScreen(session)
+    return TokensScreen(session)

@@ -21,7 +21,9 @@ from lmhead_tui.export.saving import check_destination
 from lmhead_tui.features.logits.contexts import Contexts
 from lmhead_tui.progress import Progress
 from lmhead_tui.tui.widgets.form import Field
+from lmhead_tui.tui.widgets.menu import Item, Menu
 from lmhead_tui.tui.widgets.screen import PaneScreen
+from lmhead_tui.vocabulary.literal import literal
 from lmhead_tui.wording import counted
 
 _REPORT, _CONTEXTS = "report", "contexts"
@@ -46,51 +48,50 @@ class _Choice:
 
 
 def ask_to_export(
-    host: PaneScreen, model: Model, against: Model | None = None, contexts: Contexts | None = None
+    host: PaneScreen,
+    model: Model,
+    against: Model | None = None,
+    contexts: Contexts | None = None,
+    first: str | None = None,
 ) -> None:
-    """A report includes the comparison with `against`. Any `contexts` are offered first."""
+    """List all that can be written, with the format named `first` chosen, and ask for a file.
+
+    A report includes the comparison with `against`. Any `contexts` head the list.
+    """
     choices = _choices(model, against, contexts)
-    by_label = {choice.label: choice for choice in choices.values()}
-    what = Field(
-        "Write",
-        hint="← and → choose a table, a ban list, the review file, the report or a figure.",
-        choices=[*by_label],
-    )
-    suggested: str | None = what.value
+    names = {key: Path(model.name).name + choice.ending for key, choice in choices.items()}
+    menu = Menu([Item(key, choice.label, literal(names[key])) for key, choice in choices.items()])
+    menu.choose(first or next(iter(choices)))
+    suggested = menu.chosen
 
-    def follow_name(typed: str, label: str, *_: str) -> None:
-        """Until the user chooses, the choice shows what the file's name suggests."""
+    def follow_name(typed: str, *_: str) -> None:
+        """Until the user chooses from the list, the choice follows the file's name."""
         nonlocal suggested
-        if label != suggested:
-            suggested = None
-        else:
-            named = choices.get(_named_by(typed, choices) or "")
-            what.value = suggested = named.label if named else what.choices[0]
+        if menu.chosen == suggested:
+            menu.choose(suggested := _named_by(typed, choices) or first or next(iter(choices)))
 
-    def submit(typed: str, label: str, variants: str, text: str) -> None:
-        choice = by_label[label]
-        if typed.strip() and suggested and not _named_by(typed, choices):
+    def submit(typed: str, variants: str, text: str) -> None:
+        key = str(menu.chosen)
+        if typed.strip() and key == suggested != first and not _named_by(typed, choices):
             raise LmheadError(
-                "That name does not say what to write. End it in .csv, or choose under Write."
+                "That name does not say what to write. End it in .csv, or choose from the list."
             )
-        path = check_destination(Path(typed.strip() or Path(model.name).name + choice.ending))
-        if choice.ending.endswith(FIGURE_SUFFIXES):
+        path = check_destination(Path(typed.strip() or names[key]))
+        if choices[key].ending.endswith(FIGURE_SUFFIXES):
             check_figure_destination(path)
-        write = partial(
-            choice.write, _Request(host, model, path, text == "revealed", variants == "yes")
-        )
+        request = _Request(host, model, path, text == "revealed", variants == "yes")
+        write = partial(choices[key].write, request)
         if path.exists():
             host.confirm(f"Replace {path}?", write)
         else:
             write()
 
     fields = [
-        Field("File", hint="Empty names it after the model."),
-        what,
+        Field("File", placeholder="the name in the list, or type another"),
         Field("Variants", hint="Also ban other cases and spacings.", choices=["no", "yes"]),
-        Field("Sensitive text", hint="← and → choose.", choices=["hidden", "revealed"]),
+        Field("Sensitive text", choices=["hidden", "revealed"]),
     ]
-    host.ask(fields, submit, follow_name)
+    host.ask(fields, submit, follow_name, menu=menu)
 
 
 def _choices(model: Model, against: Model | None, contexts: Contexts | None) -> dict[str, _Choice]:

@@ -1,70 +1,98 @@
 """What every screen of an open model has: its header, the review's keys, the other screens."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 
+from lmhead_tui.features.topics.result import Topics
+from lmhead_tui.features.topics.run import cached_topics, find_topics
 from lmhead_tui.review.store import Change
+from lmhead_tui.tui.keymap import TABS
 from lmhead_tui.tui.session import Session
-from lmhead_tui.tui.text import ALERT, BOLD, DIM, KEY, SENSITIVE, WARNING, Line, line
+from lmhead_tui.tui.text import ALERT, BOLD, DIM, GOOD, KEY, SENSITIVE, Line, line
+from lmhead_tui.tui.widgets.bars import Heading
 from lmhead_tui.tui.widgets.review_forms import ask_for_standing, ask_to_sign, offer_earlier_review
 from lmhead_tui.tui.widgets.screen import PaneScreen
+from lmhead_tui.tui.widgets.verifying import verify_top
 from lmhead_tui.vocabulary.literal import literal
 from lmhead_tui.wording import counted
 
-_SCREENS = ("topics", "queue", "vocabulary", "suggestions", "compare", "logits")
-_SCREENS_WITHOUT_WEIGHTS = ("queue", "vocabulary")
+_WITHOUT_WEIGHTS = ("status", "review", "tokens")
 _POLL_SECONDS = 2
 
 
-def _spaced(parts: Sequence[Line]) -> Line:
-    return line(*(line("  " * bool(place), part) for place, part in enumerate(parts)))
-
-
 class ModelScreen(PaneScreen):
-    HINTS: Sequence[str] = ("queue", "conclusion", "undo", "export")
+    """A screen that shows something of one open model."""
+
+    HINTS: Sequence[str] = ("undo", "export")
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
         self.model = session.model
+        self.tabs: Sequence[str] = list(TABS) if self.model.has_weights else _WITHOUT_WEIGHTS
+        self._wants_topics: tuple[Callable[[Topics], None], Callable[[str], None]] | None = None
 
-    def banner(self) -> list[Line]:
-        model, notes = self.model, len(self.model.analysis.notes)
-        names = _SCREENS if model.has_weights else _SCREENS_WITHOUT_WEIGHTS
-        screens = [line((self.keymap.label(name), KEY), (f" {name}", DIM)) for name in names]
-        facts = [line(counted(model.rows, "token")), line("tokenizer alone")]
-        if model.has_weights:
-            head = model.analysis.head
-            facts = [
-                line(f"{model.rows:,} x {len(model.spectrum.mean_row):,}"),
-                line("tied" if head.tied else "untied", " + norm" * model.origin.options.fold_norm),
-                line((model.analysis.device, DIM)),
-            ]
-        return [
-            line((literal(model.label), BOLD)),
-            *facts,
-            *([line((self.keymap.label("about"), KEY), " ", counted(notes, "note"))] * bool(notes)),
-            # In two parts, so that a long name still leaves room for the first.
-            line("  ", _spaced(screens[:3])),
-            _spaced(screens[3:]),
-        ]
+    def heading(self) -> Heading:
+        """Give the model's name, its tabs and its status."""
+        name = Path(self.model.name).name
+        return Heading(name, self.status_line(), self.tabs, self._facts(), self.counts())
 
-    def status(self) -> Line:
+    def status_line(self) -> Line:
+        """Say in one sentence whether the model can be released."""
+        word, colon, rest = literal(self.session.conclusion.headline).partition(":")
+        style = ALERT if self.session.conclusion.blocked else GOOD
+        return line((word + colon, style + BOLD), rest)
+
+    def counts(self) -> Line:
+        """Give the right of the status line."""
         flagged = len(self.model.with_verdict("flagged"))
+        details = line((self.keymap.label("conclusion"), KEY), " details")
         return line(
-            ("REVEALED  " * self.session.all_revealed, SENSITIVE),
-            self._problem_count(),
-            (f"{flagged:,} flagged  ", ALERT if flagged else DIM),
+            ("  REVEALED" * self.session.all_revealed, SENSITIVE),
+            (f"  {flagged:,} flagged" * bool(flagged), ALERT),
+            line("  ", details) if self.TAB != "status" else [],
         )
 
-    def _problem_count(self) -> Line:
-        """The errors or, if there are none, the warnings."""
-        states = Counter(problem.state for problem in self.session.problems)
-        for state, style in (("error", ALERT), ("warning", WARNING)):
-            if states[state]:
-                key = self.keymap.label("conclusion")
-                return line((key, KEY), (f" {counted(states[state], state)}  ", style))
-        return []
+    def _facts(self) -> list[Line]:
+        model, base = self.model, self.session.base
+        facts = [f"against {base.label}"] if base else []
+        if not model.has_weights:
+            facts += ["tokenizer alone", counted(model.rows, "token")]
+        else:
+            tied = "tied" if model.analysis.head.tied else "untied"
+            facts += [
+                f"{model.rows:,} x {len(model.spectrum.mean_row):,}",
+                tied + " + norm" * model.origin.options.fold_norm,
+                (model.origin.location.revision or "")[:7],
+                model.analysis.device,
+            ]
+        notes = len(model.analysis.notes)
+        about = line((self.keymap.label("about"), KEY), " ", counted(notes, "note"))
+        return [*[about] * bool(notes), *(line((literal(fact), DIM)) for fact in facts if fact)]
+
+    def with_topics(self, done: Callable[[Topics], None], failed: Callable[[str], None]) -> None:
+        """Call `done` with the model's topics, at once if they are cached.
+
+        All screens share one search, which no other job interrupts. If the user stops it, it
+        starts again when this screen next comes into view.
+        """
+
+        def found(topics: Topics) -> None:
+            self._wants_topics = None
+            done(topics)
+
+        self._wants_topics = done, failed
+        if (topics := cached_topics(self.model)) is not None:
+            found(topics)
+        else:
+            work = partial(find_topics, self.model)
+            self.run_job(work, found, failed, background=True, shared="topics")
+
+    def on_screen_resume(self) -> None:
+        """Take up a search for topics that was stopped."""
+        if self._wants_topics:
+            self.attempt(partial(self.with_topics, *self._wants_topics))
 
     def on_mount(self) -> None:
         # It sends nothing to the terminal unless another process has changed the review.
@@ -120,12 +148,25 @@ class ModelScreen(PaneScreen):
             self.say(f"Revealed {counted(len(ordinary), 'ordinary word')}, and nothing explicit.")
 
     def do_standing(self) -> None:
-        ask_for_standing(self, self.model)
+        ask_for_standing(self, self.session)
 
     def do_sign(self) -> None:
-        ask_to_sign(self, self.model)
+        ask_to_sign(self, self.session)
 
-    def do_export(self) -> None:
+    def do_verify_top(self) -> None:
+        """Verify the top glitch candidates on the model."""
+        verify_top(self, self.model)
+
+    def export(self, first: str | None = None) -> None:
+        """Ask what to export, with the format named `first` chosen."""
         from lmhead_tui.tui.widgets.export_form import ask_to_export
 
-        ask_to_export(self, self.model)
+        ask_to_export(self, self.model, self.session.base, first=first)
+
+    def do_export(self) -> None:
+        """Ask what to export."""
+        self.export()
+
+    def do_report(self) -> None:
+        """Ask where to write the report."""
+        self.export("report")

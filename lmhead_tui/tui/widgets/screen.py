@@ -1,6 +1,7 @@
 """What every screen has: panes between a header and a footer, and keys."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from textual import events
 from textual.app import ComposeResult
@@ -8,12 +9,15 @@ from textual.containers import Container
 from textual.widget import Widget
 
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.tui.keymap import GROUPS
+from lmhead_tui.tui.keymap import GROUPS, name_of
 from lmhead_tui.tui.text import KEY, Line, line
-from lmhead_tui.tui.widgets.bars import Footer, Header
+from lmhead_tui.tui.widgets.bars import Footer, Header, Heading
 from lmhead_tui.tui.widgets.form import Form
 from lmhead_tui.tui.widgets.host import Host
+from lmhead_tui.tui.widgets.palette import open_palette
 from lmhead_tui.tui.widgets.pane import Pane
+from lmhead_tui.tui.widgets.table import Table
+from lmhead_tui.wording import counted
 
 _WIDE = (120, 34)
 
@@ -36,7 +40,7 @@ class PaneScreen(Host):
         self._place = 0
         self._zoomed = False
         self._bars = (
-            Header(self, self.banner, self.status),
+            Header(self, self.heading),
             Footer(self, self._hints, lambda: self.pane.position()),
         )
 
@@ -48,13 +52,9 @@ class PaneScreen(Host):
     def way_back(self) -> str:
         return "quit" if self.explorer.is_first(self) else "back"
 
-    def banner(self) -> list[Line]:
-        """For the header's left, in order of worth. What does not fit is left out."""
-        return []
-
-    def status(self) -> Line:
-        """For the header's right."""
-        return []
+    def heading(self) -> Heading:
+        """Give the contents of the two lines at the top."""
+        raise NotImplementedError
 
     def shown_when_narrow(self) -> Sequence[Pane]:
         """The panes on a small terminal. They must include the active one."""
@@ -100,20 +100,19 @@ class PaneScreen(Host):
         self.revision += 1
         self.redraw()
 
-    def on_unmount(self) -> None:
-        self.stop_jobs()
-
     def take(self, event: events.Key | events.Paste) -> None:
         """One key, or pasted text."""
         if isinstance(event, events.Paste):
             key, text = "", " ".join(event.text.splitlines())
         else:
             key, text = event.key, (event.character or "") * event.is_printable
-        self.message, confirmed, self._confirmed = None, self._confirmed, None
-        if confirmed:
-            self.attempt(confirmed if key in ("y", "Y") else lambda: self.say("Left as it was."))
+        self.message, question, self.question = None, self.question, None
+        if question:
+            self.attempt(question[1] if key in ("y", "Y") else lambda: self.say("Left as it was."))
         elif form := self.form:
             self.attempt(lambda: self._answer(form, key, text))
+        elif text.isdecimal() and text not in self.keymap.actions:
+            self.attempt(self._explain_digits)
         else:
             self.perform(self.keymap.actions.get(text if key and text.strip() else key, ""))
 
@@ -126,10 +125,11 @@ class PaneScreen(Host):
 
     def _hints(self) -> list[Line]:
         hints = []
-        for hint in (*self.pane.HINTS, *self.HINTS, f"back {self.way_back}"):
+        for hint in (*self.pane.HINTS, *self.HINTS, "go_to find", f"back {self.way_back}"):
             action, _, label = hint.partition(" ")
-            if self.handler(action) and self.keymap.keys[action]:
-                hints.append(line((self.keymap.label(action), KEY), f" {label or action}  "))
+            if self.handler(action):
+                words = f" {label or name_of(action)}" * bool(self.keymap.keys[action])
+                hints.append(line((self.keymap.label(action), KEY), words, "  "))
         return hints
 
     def _answer(self, form: Form, key: str, text: str) -> None:
@@ -149,6 +149,20 @@ class PaneScreen(Host):
     def _to_pane(self, number: int) -> None:
         if number <= len(self.panes):
             self._place = number - 1
+        else:
+            self._explain_digits()
+
+    def _explain_digits(self) -> None:
+        key, panes = self.keymap.label, counted(len(self.panes), "pane")
+        self.say(
+            f"A digit goes to a pane, and this screen has {panes}. {key('previous_tab')} and "
+            f"{key('next_tab')} change the tab, and {key('go_to')} finds a screen by name."
+        )
+
+    def do_go_to(self) -> None:
+        """Ask for a screen, an action or a row's number."""
+        table = next((one for one in self.pane.handlers() if isinstance(one, Table)), None)
+        open_palette(self, self.handler, table)
 
     def do_pane_1(self) -> None:
         self._to_pane(1)
@@ -172,6 +186,7 @@ class PaneScreen(Host):
         self._zoomed = not self._zoomed
 
     def do_cancel(self) -> None:
+        """Stop this screen's jobs, or else end the zoom, or else go back. It never quits."""
         if self.jobs:
             self.stop_jobs()
             self.say("Stopped.")
@@ -181,4 +196,10 @@ class PaneScreen(Host):
             self.do_back()
 
     def do_back(self) -> None:
-        self.explorer.back()
+        """Go to the screen beneath, or quit if there is none."""
+        self.before_closing(self.explorer.closed_by_back(), self.explorer.back)
+
+    def do_quit(self) -> None:
+        """Quit, whichever screen is in view."""
+        screens = [one for job in self.explorer.jobs for one in job.waiters]
+        self.before_closing(cast(list[Host], screens), self.app.exit)

@@ -82,7 +82,7 @@ class SearchableTable(Table):
 
 def ask_for_filter(host: ModelScreen, current: Filter, apply: Callable[[Filter], None]) -> None:
     def submit(typed: str) -> None:
-        chosen = typed_filter(typed)
+        chosen = typed_filter(typed, base=host.session.base)
         chosen.mask(host.model)  # An unknown word is refused before anything changes.
         apply(chosen)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lmhead_tui.errors import LmheadError
 from lmhead_tui.tui.text import (
     BOLD,
     CURSOR,
@@ -18,7 +17,6 @@ from lmhead_tui.tui.text import (
     restyled,
     wrapped,
 )
-from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.host import Host
 
 _ROWS_KEPT = 1000
@@ -40,7 +38,7 @@ class Table:
     """Each row has an integer key, such as a token's id or a vector's index."""
 
     NUMBER = "number"
-    """What `:` asks for."""
+    """What a number typed after `:` means in this list."""
 
     def __init__(
         self,
@@ -157,14 +155,6 @@ class Table:
 
     def do_bottom(self) -> None:
         self.move(len(self.keys))
-
-    def do_go_to(self) -> None:
-        def go(typed: str) -> None:
-            digits = typed.strip().removeprefix("#").replace(",", "")
-            if not (digits.isdecimal() and len(digits) < 10 and self.go_to(int(digits))):
-                raise LmheadError(f"This list has no {self.NUMBER} {typed}.")
-
-        self.host.ask([Field(f"Go to {self.NUMBER}")], go)
 
     def go_to(self, number: int) -> bool:
         return self.move_to_key(number)

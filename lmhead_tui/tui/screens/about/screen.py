@@ -12,7 +12,7 @@ from lmhead_tui.vocabulary.literal import literal
 class AboutScreen(ModelScreen):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        summary = summarise(self.model)
+        summary = summarise(self.model, check=session.check, base=session.base)
         listed = [
             ("Model", summary.model + (f"@{summary.revision}" if summary.revision else "")),
             *summary_facts(summary),

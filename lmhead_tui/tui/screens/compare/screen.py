@@ -26,18 +26,19 @@ from lmhead_tui.vocabulary.literal import literal
 class CompareScreen(CompareHost):
     """The open model is B, as in `report --against`, and `other` is the earlier one, A."""
 
-    HINTS = ("swap", "undo", "export")
+    TAB = "compare"
+    HINTS = ("type other model", "swap", "undo", "export")
 
     def __init__(
         self,
         session: Session,
-        other: str | Model,
+        other: str | Model | None = None,
         n: int = PAPER_VECTORS,
         k: int = PAPER_K,
         pairing: Pairing = "matched",
     ) -> None:
         super().__init__(session)
-        self._other, self._swapped = other, False
+        self._other, self._swapped = other or session.base, False
         self._n, self._k, self._pairing = n, k, pairing
         self._generations: dict[Review, int] = {}
         self._done: list[Review] = []
@@ -54,25 +55,42 @@ class CompareScreen(CompareHost):
         paired = [self.vectors, self.clusters]
         return paired if self.pane in paired else [self.pane]
 
-    def banner(self) -> list[Line]:
+    def status_line(self) -> Line:
+        """Say which model is A and which is B, once there are two."""
         if not self.compared:
-            return super().banner()[:1]
+            return super().status_line()
         a, b = self.compared.comparison.a, self.compared.comparison.b
         names = [literal(one.label) for one in (a, b)]
         if sum(map(len, names)) > self.app.size.width // 2:
             names = [name.rpartition("@")[0] or name for name in names]
         shapes = " → ".join(f"{one.vocab_size:,} x {one.hidden_size:,}" for one in (a, b))
-        return [line(("A ", DIM), (names[0], BOLD), ("  B ", DIM), (names[1], BOLD)), line(shapes)]
+        both = line(("A ", DIM), (names[0], BOLD), ("  B ", DIM), (names[1], BOLD))
+        return line(both, (f"  {shapes}" * (self.app.size.width >= 120), DIM))
 
-    def status(self) -> Line:
+    def counts(self) -> Line:
+        """Count the flags of both models, once there are two."""
         if not self.compared:
-            return super().status()
+            return super().counts()
         in_a, in_b = (len(one.model.with_verdict("flagged")) for one in self._sides())
-        flags = f"⚑ A {in_a:,} B {in_b:,}  ", ALERT if in_a + in_b else DIM
-        return line(("REVEALED  " * self.session.all_revealed, SENSITIVE), flags)
+        flags = f"  flagged: A {in_a:,}, B {in_b:,}" * bool(in_a + in_b), ALERT
+        return line(("  REVEALED" * self.session.all_revealed, SENSITIVE), flags)
 
     def on_mount(self) -> None:
-        self._load()
+        """Begin the comparison, or invite the user to name a model."""
+        if self._other is not None:
+            self._load()
+            return
+        invitation = (
+            f"Press {self.keymap.label('type')} to name another model, such as the base of a "
+            "fine-tune, and see how this one differs from it."
+        )
+        self.waiting = [(invitation, PLAIN)]
+        self.redraw()
+
+    def choose_first_model(self) -> None:
+        """Ask for the other model, unless one has been named."""
+        if self._other is None:
+            self.do_type()
 
     def redraw(self) -> None:
         if changed := self._changed_reviews():
@@ -84,6 +102,8 @@ class CompareScreen(CompareHost):
 
     def _load(self) -> None:
         session, other, swapped = self.session, self._other, self._swapped
+        if other is None:
+            return
 
         def work(progress: Progress) -> tuple[Model, Compared]:
             model = (
@@ -94,18 +114,13 @@ class CompareScreen(CompareHost):
             return model, Compared(pair, self._pairing, session, swapped, progress)
 
         def failed(why: str) -> None:
-            if self.waiting is waiting:  # Or else another comparison has taken this one's place.
-                keys = self.keymap
-                remedy = f"Press {keys.label('compare')} to name a model again, or "
-                remedy += (
-                    f"{keys.label('back')} to go {'out' if self.way_back == 'quit' else 'back'}."
-                )
-                self.waiting = [(why, ALERT), (remedy, PLAIN)]
+            remedy = f"Press {self.keymap.label('type')} to name a model again."
+            self.waiting = [(why, ALERT), (remedy, PLAIN)]
 
         self.stop_jobs()
         name = other if isinstance(other, str) else other.label
         self.compared = None
-        self.waiting = waiting = [(literal(f"Comparing {self.model.label} with {name}…"), DIM)]
+        self.waiting = [(literal(f"Comparing {self.model.label} with {name}…"), DIM)]
         self.run_job(work, lambda result: self._show(*result), failed)
 
     def _show(self, other: Model, compared: Compared) -> None:
@@ -144,17 +159,20 @@ class CompareScreen(CompareHost):
                 side.revealed.clear()
         super().do_reveal_all()
 
-    def do_export(self) -> None:
+    def export(self, first: str | None = None) -> None:
+        """Ask what to export of model B. Its report includes the comparison."""
         if self.compared:
-            ask_to_export(self, self.compared.b.model, self.compared.a.model)
+            ask_to_export(self, self.compared.b.model, self.compared.a.model, first=first)
         else:
-            super().do_export()
+            super().export(first)
 
     def do_swap(self) -> None:
         self._swapped = not self._swapped
         self._load()
 
-    def do_compare(self) -> None:
+    def do_type(self) -> None:
+        """Ask for the model to compare with."""
+
         def compare(other: str) -> None:
             self._other, self._swapped, self._pairing = other.strip(), False, "matched"
             self._load()

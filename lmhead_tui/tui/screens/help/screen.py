@@ -1,12 +1,16 @@
 """Help, built from the figures in view and the keys that the pane in use answers."""
 
+from collections.abc import Callable
+
 from lmhead_tui.tui.keymap import GROUPS
 from lmhead_tui.tui.screens.help.glossary import figures_in
 from lmhead_tui.tui.text import BOLD, DIM, KEY, Line, facts, line, side_by_side, wrapped
+from lmhead_tui.tui.widgets.bars import Heading
 from lmhead_tui.tui.widgets.pane import TextPane
 from lmhead_tui.tui.widgets.screen import PaneScreen
 
-_COLUMN = 56
+_COLUMN = 62
+_PASSED_ON = {"next_tab", "previous_tab", "go_to", *GROUPS["Screens"]}
 _MARKS = "⚑ flagged   ✓ dismissed   ▒▒▒ hidden   · a space   \\xNN a control or lone byte"
 
 
@@ -20,8 +24,20 @@ class HelpScreen(PaneScreen):
         self._figures = figures_in(" ".join(shown))
         self.panes = [TextPane(self, f"Help: {about.pane.heading()}", self._text)]
 
-    def banner(self) -> list[Line]:
-        return self._about.banner()
+    def heading(self) -> Heading:
+        """Keep the header of the screen that the help is about."""
+        return self._about.heading()
+
+    def handler(self, action: str) -> Callable[[], None] | None:
+        """Pass the keys that change the screen on to the one that the help is about."""
+        if action not in _PASSED_ON or not self._about.handler(action):
+            return super().handler(action)
+
+        def leave() -> None:
+            self.do_back()
+            self._about.perform(action)
+
+        return leave
 
     def _text(self, width: int) -> list[Line]:
         blocks = [block for title in GROUPS if (block := self._block(title))]
@@ -37,11 +53,14 @@ class HelpScreen(PaneScreen):
         panes = len(self._about.panes)
         absent = {f"pane_{number}" for number in range(1, 5) if number > panes or panes == 1}
         rows = [
-            line((" ".join(self.keymap.labels(name)).ljust(10), KEY), " ", action.help)
+            line((self._keys_of(name).ljust(12), KEY), " ", action.help)
             for name, action in GROUPS[title].items()
             if self._about.handler(name) and name not in absent
         ]
         return [line((title, BOLD)), *rows, []] if rows else []
+
+    def _keys_of(self, action: str) -> str:
+        return " ".join(self.keymap.labels(action)) or self.keymap.label(action)
 
     def do_help(self) -> None:
         self.do_back()

@@ -26,6 +26,10 @@ _CONTEXTS_OFFERED = 2048
 
 
 class LogitsScreen(LogitsHost):
+    """The Logits tab."""
+
+    TAB = "logits"
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._prompter = Prompter(self.model)
@@ -106,7 +110,7 @@ class LogitsScreen(LogitsHost):
             Field("Text files", hint="Empty for the built-in text. Paths may hold a *."),
             Field("Contexts", str(_CONTEXTS_OFFERED), "The most to measure. Empty for all."),
             Field("Temperature", f"{self.protocol.temperature:g}", "It divides the logits."),
-            Field("Weights", hint="← and → choose.", choices=["trained", "random"]),
+            Field("Weights", choices=["trained", "random"]),
         ]
         self.ask(fields, run)
 
@@ -134,8 +138,9 @@ class LogitsScreen(LogitsHost):
         else:
             super().do_cancel()
 
-    def do_export(self) -> None:
-        ask_to_export(self, self.model, contexts=self.positions.contexts)
+    def export(self, first: str | None = None) -> None:
+        """Ask what to export, and offer the positions in view too."""
+        ask_to_export(self, self.model, self.session.base, self.positions.contexts, first)
 
 
 def _paths(typed: str) -> list[str]:

@@ -6,6 +6,7 @@ from lmhead_tui.progress import Progress
 from lmhead_tui.tui.screens.first import first_screen
 from lmhead_tui.tui.session import Session, open_session
 from lmhead_tui.tui.text import DIM, GOOD, Line, line
+from lmhead_tui.tui.widgets.bars import Heading
 from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.pane import TablePane
 from lmhead_tui.tui.widgets.screen import PaneScreen
@@ -26,13 +27,20 @@ class ModelsPane(TablePane):
 class PickerScreen(PaneScreen):
     HINTS = ()
 
-    def __init__(self, settings: Settings, reveal: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, reveal: bool = False, against: str | None = None
+    ) -> None:
         super().__init__()
-        self._settings, self._reveal = settings, reveal
+        self._settings, self._reveal, self._against = settings, reveal, against
         columns = [Column("", 9, self._state, right=False), Column("model", 0, self._model_name)]
         self._table = Table(self, columns)
         self.panes = [ModelsPane(self, self._table, "Choose a model")]
         self._list()
+
+    def heading(self) -> Heading:
+        """Say what lmhead is for, where an open model has its status."""
+        about = "Choose a model, to see what is wrong with it and what it has learned."
+        return Heading("lmhead", line((about, DIM)))
 
     def on_screen_resume(self) -> None:
         self._list()
@@ -64,7 +72,7 @@ class PickerScreen(PaneScreen):
             raise LmheadError("Type a model's name, or cancel.")
 
         def start(progress: Progress) -> Session:
-            return open_session(name, self._settings, self._reveal, progress)
+            return open_session(name, self._settings, self._reveal, progress, self._against)
 
         self.stop_jobs()
-        self.run_job(start, lambda session: self.explorer.open(first_screen(session)))
+        self.run_job(start, lambda one: self.explorer.open(first_screen(one)), background=True)

@@ -133,7 +133,7 @@ class RepairScreen(ModelScreen):
         def fail(why: str) -> None:
             self._instead = why
             if self._result:
-                self.message = why, ALERT
+                self.say(why, ALERT)
 
         self.refuse_while_busy()
         request.check()
@@ -170,4 +170,4 @@ class RepairScreen(ModelScreen):
 
 
 def _switch(label: str, is_on: bool, hint: str) -> Field:
-    return Field(label, "yes" if is_on else "no", f"{hint} ← and → choose.", ["no", "yes"])
+    return Field(label, "yes" if is_on else "no", hint, ["no", "yes"])

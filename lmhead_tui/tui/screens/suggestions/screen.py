@@ -1,5 +1,7 @@
 """What geometry finds: tokens that the lexicon lacks, and vectors in which a category gathers."""
 
+from functools import partial
+
 from lmhead_tui.detect.concentration import SIDES
 from lmhead_tui.features.suggestions.lead import Lead
 from lmhead_tui.features.suggestions.run import find_leads, suggested_categories
@@ -90,8 +92,10 @@ class SuggestionsScreen(ModelScreen):
         self.panes = [self.leads, ConcentrationsPane(self)]
 
     def on_mount(self) -> None:
-        self.run_job(
-            lambda progress: find_leads(self.model, progress),
-            self.leads.show,
-            lambda why: setattr(self.leads.table, "empty", why),
-        )
+        """Look for suggestions, once the topics that they come from have been found."""
+        explain = partial(setattr, self.leads.table, "empty")
+
+        def look(_: object) -> None:
+            self.run_job(partial(find_leads, self.model), self.leads.show, explain, background=True)
+
+        self.attempt(lambda: self.with_topics(look, explain))

@@ -1,6 +1,7 @@
 """One token: its topics, its bytes, scores and review, its vectors, and its neighbours."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from lmhead_tui.audit import geometry
 from lmhead_tui.audit.detail import spelling_facts, token_facts
 from lmhead_tui.features.topics.result import NO_TOPICS, Topics
-from lmhead_tui.features.topics.run import cached_topics, find_topics
+from lmhead_tui.features.topics.run import cached_topics
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.result import NEGATIVE, POSITIVE
 from lmhead_tui.tui.screens.topics.table import TopicTable
@@ -137,14 +138,19 @@ class TokenScreen(ModelScreen):
         return [self.facts, self.neighbours if self.neighbours.active else self.topics]
 
     def on_mount(self) -> None:
+        """Begin to read the head, which the vectors and the neighbours need."""
         if not self.model.has_weights:
             return
         if (topics := cached_topics(self.model)) is not None:
             self.topics.load(topics)
-        self.run_job(self._measure, self._show, self._fail)
+        self.run_job(self._measure, self._show, self._fail, background=True)
 
     def do_cancel(self) -> None:
-        self.do_back()
+        """Stop a job that the user began, or else go back, though the panes are still filling."""
+        if all(job.background for job in self.jobs):
+            self.do_back()
+        else:
+            super().do_cancel()
 
     def _measure(self, progress: Progress) -> Geometry:
         entries = geometry.strongest_vectors(self.model, self._token_id, _VECTORS, progress)
@@ -157,11 +163,7 @@ class TokenScreen(ModelScreen):
         self.entries.table.show(list(self.entries.entries))
         self.neighbours.table.show(nearest)
         if self.topics.table.topics is None:  # After the rest, which takes far less time.
-            self.run_job(
-                lambda progress: find_topics(self.model, progress),
-                self.topics.load,
-                lambda why: setattr(self.topics.table, "empty", why),
-            )
+            self.with_topics(self.topics.load, partial(setattr, self.topics.table, "empty"))
 
     def _fail(self, why: str) -> None:
         self._explain(why)

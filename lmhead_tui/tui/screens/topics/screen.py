@@ -1,9 +1,9 @@
 """What the model has learned: its topics, the tokens of each, and their map."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from lmhead_tui.features.topics.result import Topics
-from lmhead_tui.features.topics.run import cached_topics, find_topics
 from lmhead_tui.tui.screens.topics.listing import TopicsPane
 from lmhead_tui.tui.screens.topics.map import MapPane
 from lmhead_tui.tui.screens.topics.members import TopicMembersPane
@@ -14,6 +14,7 @@ from lmhead_tui.tui.widgets.pane import Pane
 
 
 class TopicsScreen(ModelScreen):
+    TAB = "topics"
     DEFAULT_CSS = """
     TopicsScreen TopicsPane { height: 2fr; }
     TopicsScreen TopicMembersPane { height: 2fr; }
@@ -38,14 +39,8 @@ class TopicsScreen(ModelScreen):
         return [self.listing, self.map if self.map.active else self.members]
 
     def on_mount(self) -> None:
-        if (topics := cached_topics(self.model)) is not None:
-            self.attempt(lambda: self._show(topics))
-            return
-        self.run_job(
-            lambda progress: find_topics(self.model, progress),
-            self._show,
-            lambda why: setattr(self.table, "empty", why),
-        )
+        explain = partial(setattr, self.table, "empty")
+        self.attempt(lambda: self.with_topics(self._show, explain))
 
     def _show(self, topics: Topics) -> None:
         self.listing.load(topics)

@@ -7,15 +7,13 @@ from rich.style import Style
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.adverts.run import find_adverts
 from lmhead_tui.features.diagnose.accepting import accept_rule
-from lmhead_tui.signoff.conclusion import conclude
-from lmhead_tui.signoff.gate import Check, check_model
-from lmhead_tui.tui.screens.conclusion.topics import SensitiveTopicsPane
+from lmhead_tui.signoff.gate import Check
+from lmhead_tui.tui.screens.status.topics import SensitiveTopicsPane
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.text import ALERT, BOLD, DIM, GOOD, KEY, PLAIN, WARNING, Line, line, wrapped
 from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.pane import Pane, TextPane
-from lmhead_tui.tui.widgets.verifying import verify_top
 from lmhead_tui.vocabulary.literal import literal
 
 _WIDEST = 100
@@ -32,12 +30,12 @@ class ConclusionPane(TextPane):
     def __init__(self, host: ModelScreen) -> None:
         super().__init__(host, "Conclusion", self._lines)
         repair = ["repair"] * host.model.has_weights
-        accept = ["dismiss accept a problem"] * bool(host.session.problems)
-        self.HINTS = ("queue", "sign", *repair, *accept)
+        accept = ["dismiss accept a problem"] * bool(host.session.check.problems)
+        self.HINTS = ("sign", *repair, *accept)
         self._made: tuple[object, list[Line]] = (None, [])
 
     def _check(self) -> Check:
-        return check_model(self.host.model, reveal=self.host.session.all_revealed)
+        return self.host.session.check
 
     def _lines(self, width: int) -> list[Line]:
         model, width = self.host.model, min(width, _WIDEST)
@@ -51,7 +49,7 @@ class ConclusionPane(TextPane):
             return [line("  ", row) for row in wrapped(literal(text), width - 2, style)]
 
         model, check = self.host.model, self._check()
-        conclusion = conclude(model, check)
+        conclusion = self.host.session.conclusion
         yield from wrapped(conclusion.headline, width, ALERT if conclusion.blocked else GOOD + BOLD)
         for problem in check.problems:
             yield []
@@ -86,15 +84,16 @@ class ConclusionPane(TextPane):
         rules = list(dict.fromkeys(problem.rule for problem in problems))
         fields = [
             Field("Reason", hint="Why it may be released as it is. The report lists it."),
-            Field("Accept", hint="← and → choose.", choices=rules),
+            Field("Accept", choices=rules),
         ]
         self.host.ask(fields, submit)
 
 
-class ConclusionScreen(ModelScreen):
+class StatusScreen(ModelScreen):
+    TAB = "status"
     DEFAULT_CSS = """
-    ConclusionScreen ConclusionPane { height: 3fr; }
-    ConclusionScreen SensitiveTopicsPane.-active { height: 3fr; }
+    StatusScreen ConclusionPane { height: 3fr; }
+    StatusScreen SensitiveTopicsPane.-active { height: 3fr; }
     """
 
     def __init__(self, session: Session) -> None:
@@ -109,11 +108,10 @@ class ConclusionScreen(ModelScreen):
 
     def shown_when_narrow(self) -> Sequence[Pane]:
         """Problems need the room."""
-        return [self.pane] if self.session.problems else self.panes
+        return [self.pane] if self.session.check.problems else self.panes
 
     def do_conclusion(self) -> None:
         self.do_back()
 
-    def do_verify_top(self) -> None:
-        self.stop_jobs()
-        verify_top(self, self.model)
+    def do_export(self) -> None:
+        self.export("report")

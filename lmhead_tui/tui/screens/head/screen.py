@@ -1,10 +1,10 @@
-"""The main screen: the curve, the vectors, their clusters and the glitch list."""
+"""The Head tab: the curve, the vectors, their clusters and the glitch list."""
 
 from collections.abc import Sequence
 
-from lmhead_tui.tui.screens.explorer.glitches import GlitchesPane
-from lmhead_tui.tui.screens.explorer.spectrum import SpectrumPane
-from lmhead_tui.tui.screens.explorer.vectors import VectorsPane
+from lmhead_tui.tui.screens.head.glitches import GlitchesPane
+from lmhead_tui.tui.screens.head.spectrum import SpectrumPane
+from lmhead_tui.tui.screens.head.vectors import VectorsPane
 from lmhead_tui.tui.screens.vector.cluster import ClusterPane
 from lmhead_tui.tui.screens.vector.selected import SelectedVector
 from lmhead_tui.tui.session import Session
@@ -12,12 +12,14 @@ from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.pane import Pane
 
 
-class ExplorerScreen(ModelScreen):
-    HINTS = ("queue", "conclusion", "pane_4 glitches", "export", "undo")
+class HeadScreen(ModelScreen):
+    """The Head tab: four panes in a large terminal, and one or two in a small one."""
+
+    TAB = "head"
+    HINTS = ("pane_4 glitches", "export", "undo")
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        session.diagnose()
         self.selected = SelectedVector(self)
         self.spectrum = SpectrumPane(self, self.selected)
         self.vectors = VectorsPane(self, self.selected, lambda: self.activate(self.cluster))

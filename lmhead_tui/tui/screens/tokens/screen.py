@@ -104,7 +104,11 @@ class ScriptsPane(TablePane):
             self._opened(self._shares[self.table.key].script)
 
 
-class VocabularyScreen(ModelScreen):
+class TokensScreen(ModelScreen):
+    """The Tokens tab."""
+
+    TAB = "tokens"
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.tokens = TokensPane(self)

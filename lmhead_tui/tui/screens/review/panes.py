@@ -48,7 +48,7 @@ class MembersTable(TokenTable):
 
     def show_group(self, group: Group) -> None:
         self.group = group
-        self.show([_WHOLE_GROUP, *group.ids])
+        self.show([_WHOLE_GROUP, *group.ids] if group.ids else [])
 
     def chosen(self) -> list[int]:
         if self.key == _WHOLE_GROUP and self.anchor is None:
@@ -120,7 +120,12 @@ class GroupsTable(SearchableTable):
     def __init__(self, host: ModelScreen, moved: Callable[[int], None]) -> None:
         columns = [
             Column("#", 4, lambda place: str(place + 1)),
-            Column("why", 27, lambda place: literal(self.queue.groups[place].title), right=False),
+            Column(
+                "what it holds",
+                44,
+                lambda place: literal(self.queue.groups[place].title),
+                right=False,
+            ),
             Column("left", 5, self._left),
             Column(" tokens", 0, self._preview),
         ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.store import Change
 from lmhead_tui.signoff import queue as queues
 from lmhead_tui.signoff.findings import undecided
-from lmhead_tui.tui.screens.queue.panes import GroupsPane, GroupsTable, MembersPane, MembersTable
+from lmhead_tui.tui.screens.review.panes import GroupsPane, GroupsTable, MembersPane, MembersTable
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.text import ALERT, DIM, GOOD, Line, line, wrapped
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
@@ -17,10 +18,11 @@ from lmhead_tui.tui.widgets.review_forms import ask_for_standing
 from lmhead_tui.wording import counted
 
 
-class QueueScreen(ModelScreen):
-    """The required groups show at once. The optional ones join them when they are found."""
+class ReviewScreen(ModelScreen):
+    """The Review tab. The findings show at once, and suggested groups join them when found."""
 
-    HINTS = ("conclusion", "undo", "export")
+    TAB = "review"
+    HINTS = ("verify_top", "undo", "export")
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -30,29 +32,63 @@ class QueueScreen(ModelScreen):
         groups = GroupsPane(self, self.groups, self.members, lambda: self.activate(members))
         self.panes = [groups, members]
         self.activate(members)
-        self.groups.queue = queue = queues.findings_queue(self.model)
+        self._listed_from: tuple[object, ...] = ()
+        self._list()
+
+    def _sources(self) -> tuple[object, ...]:
+        """Give what the groups are made from. Each is another object once it has changed."""
+        return self.model.repeats, self.model.sensitivity, *self.model.conflicts.values()
+
+    def _list(self) -> None:
+        self._listed_from = self._sources()
+        self.groups.queue = queue = queues.findings_queue(self.model, self.session.base)
         self._required = queue.required
-        self.groups.show(range(len(queue.groups)))
         place = queues.remembered_place(self.model, queue)
         if place is None or not undecided(self.model, queue.groups[place].ids):
             place = queues.next_open(self.model, queue, 0, required=True)
+        self.members.show_group(queues.Group("", []))
+        self.groups.show(range(len(queue.groups)))
         self.groups.move(place or 0)
 
     def on_mount(self) -> None:
-        required = self.groups.queue
-        self.run_job(
-            lambda progress: queues.with_suggested_groups(self.model, required, progress),
-            self._add_optional,
-        )
+        """Look for the suggested groups."""
+        self.attempt(self._suggest)
 
-    def on_unmount(self) -> None:
+    def on_screen_resume(self) -> None:
+        """List the groups again if the findings changed while another screen was in view."""
+        if list(map(id, self._sources())) != list(map(id, self._listed_from)):
+            self.attempt(self._list_again)
+
+    def redraw(self) -> None:
+        """Draw the screen, with new groups if tokens have just been verified."""
+        if self.model.repeats is not self._listed_from[0]:
+            self._list_again()
+        super().redraw()
+
+    def _list_again(self) -> None:
+        self._remember_place()
+        self._list()
+        self._suggest()
+
+    def _suggest(self) -> None:
+        def look(_: object) -> None:
+            findings = self.groups.queue
+            work = partial(queues.with_suggested_groups, self.model, findings)
+            self.run_job(work, partial(self._add_suggested, findings), background=True)
+
+        if self.model.has_weights:
+            self.with_topics(look, lambda why: self.say(f"There are no suggested groups. {why}"))
+
+    def on_screen_suspend(self) -> None:
+        """Remember the group in view, for the next time that this model is opened."""
+        self._remember_place()
+
+    on_unmount = on_screen_suspend
+
+    def _remember_place(self) -> None:
         if self.members.group.ids:
             with suppress(LmheadError):  # Losing the place is no reason to keep the user here.
                 queues.remember_place(self.model, self.members.group)
-
-    def status(self) -> Line:
-        left = len(undecided(self.model, self._required))
-        return line((f"{left:,} left  " if left else "done  ", GOOD), super().status())
 
     def stepped(self, change: Change) -> None:
         queue = self.groups.queue
@@ -63,7 +99,7 @@ class QueueScreen(ModelScreen):
             self.groups.move(place)
 
     def do_standing(self) -> None:
-        ask_for_standing(self, self.model, self.members.group.kind, self._advance)
+        ask_for_standing(self, self.session, self.members.group.kind, self._advance)
 
     def _caption(self, width: int) -> list[Line]:
         group, key = self.members.group, self.keymap.label
@@ -76,7 +112,7 @@ class QueueScreen(ModelScreen):
                 meaning += wrapped(f"Usually you {verb} them all: press {how}.", width - 1)
             return [line(" ", row) for row in meaning]
         done = "The required groups are done." if self._required else "No token needs a decision."
-        if errors := sum(problem.blocks for problem in self.session.problems):
+        if errors := sum(problem.blocks for problem in self.session.check.problems):
             blocks = (
                 f"But the checkpoint has {counted(errors, 'error')}: press {key('conclusion')}."
             )
@@ -86,8 +122,10 @@ class QueueScreen(ModelScreen):
             outcome = wrapped(f"{done} {offer}", width - 1, GOOD)
         return [line(" ", row) for row in [*outcome, *([] if group.required else meaning)]]
 
-    def _add_optional(self, queue: queues.Queue) -> None:
-        """It leaves the cursor where it is, since the user may be in the middle of a group."""
+    def _add_suggested(self, findings: queues.Queue, queue: queues.Queue) -> None:
+        """Leave the cursor where it is, since the user may be in the middle of a group."""
+        if self.groups.queue is not findings:
+            return
         self.session.suggested |= queue.suggested
         was_empty, self.groups.queue = not self.groups.queue.groups, queue
         self.groups.keys = np.arange(len(queue.groups))
@@ -108,8 +146,7 @@ class QueueScreen(ModelScreen):
             self.groups.move(place)
         elif not group.required:
             self.say("The optional groups are settled too.", GOOD)
-        if self.members.group.ids:
-            queues.remember_place(model, self.members.group)
+        self._remember_place()
 
     def _to_next_row(self, left: Sequence[int]) -> None:
         if self.members.cursor:

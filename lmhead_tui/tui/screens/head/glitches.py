@@ -20,7 +20,6 @@ from lmhead_tui.tui.widgets.tokens import (
     score_columns,
     token_column,
 )
-from lmhead_tui.tui.widgets.verifying import verify_top
 from lmhead_tui.vocabulary.table import KINDS
 from lmhead_tui.wording import counted
 
@@ -143,6 +142,3 @@ class GlitchesPane(TablePane):
         else:
             self._unfolded ^= {-1 - key}
             self._list(keep=True)
-
-    def do_verify_top(self) -> None:
-        verify_top(self.host, self.host.model)

@@ -2,7 +2,6 @@
 
 from lmhead_tui.features.topics.listing import Catalogue
 from lmhead_tui.features.topics.result import NO_TOPICS, Topics
-from lmhead_tui.features.topics.run import cached_topics, find_topics
 from lmhead_tui.tui.text import SENSITIVE, line
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.pane import TablePane
@@ -22,13 +21,8 @@ class SensitiveTopicsPane(TablePane):
         super().__init__(host, Table(host, empty="Finding the topics…"), "Sensitive topics")
 
     def load(self) -> None:
-        model = self.host.model
-        if (topics := cached_topics(model)) is not None:
-            self._show(topics)
-        else:
-            self.host.run_job(
-                lambda progress: find_topics(model, progress), self._show, self._explain
-            )
+        """Fill the list, once the topics have been found."""
+        self.host.with_topics(self._show, self._explain)
 
     def _show(self, topics: Topics) -> None:
         session = self.host.session
