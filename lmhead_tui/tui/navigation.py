@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import cast
 
+from lmhead_tui.tui.widgets.host import Host
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.screen import PaneScreen
 
@@ -54,11 +55,11 @@ class ModelNavigation(Navigation):
 
     def do_compare(self) -> None:
         """Go to the Compare tab, and ask for the other model unless there is one."""
-        self._show_tab("compare", then="choose_first_model")
+        self._show_tab("compare", lambda screen: screen.called_by_name())
 
     def do_run(self) -> None:
         """Run the model's checks, on the Status tab."""
-        self._show_tab("status", then="do_run")
+        self._show_tab("status", lambda screen: screen.perform("run"))
 
     def do_next_tab(self) -> None:
         """Go to the tab on the right, or from the last to the first."""
@@ -86,15 +87,15 @@ class ModelNavigation(Navigation):
         place = self._tabs.index(self._explorer.current_tab) + places
         self._show_tab(self._tabs[place % len(self._tabs)])
 
-    def _show_tab(self, name: str, then: str | None = None) -> None:
-        """Go to a tab, and call its screen's method named `then`."""
+    def _show_tab(self, name: str, then: Callable[[Host], None] | None = None) -> None:
+        """Go to a tab, and then call `then` with its screen."""
         if name not in self._tabs:
             self._session.model.origin.require_weights()
 
         def show() -> None:
             screen = self._explorer.show_tab(name, lambda: _screen_class(name)(self._session))
             if then:
-                screen.attempt(getattr(screen, then))
+                screen.attempt(lambda: then(screen))
 
         self._screen.before_closing(self._explorer.details, show)
 

@@ -96,6 +96,9 @@ class Host(Screen[None]):
         """Draw the whole screen afresh. Only the lines that changed are sent."""
         raise NotImplementedError
 
+    def called_by_name(self) -> None:
+        """React to the user naming this tab, and not merely stepping past it."""
+
     def attempt(self, step: Callable[[], None], only_moves: bool = False) -> None:
         """Run `step`, show its error if it raises one, and redraw."""
         try:

@@ -87,7 +87,7 @@ class CompareScreen(CompareHost):
         self.waiting = [(invitation, PLAIN)]
         self.redraw()
 
-    def choose_first_model(self) -> None:
+    def called_by_name(self) -> None:
         """Ask for the other model, unless one has been named."""
         if self._other is None:
             self.do_type()

@@ -113,5 +113,8 @@ class StatusScreen(ModelScreen):
     def do_conclusion(self) -> None:
         self.do_back()
 
+    def do_run(self) -> None:
+        self.do_verify_top()
+
     def do_export(self) -> None:
         self.export("report")
