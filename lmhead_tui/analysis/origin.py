@@ -133,11 +133,17 @@ class Origin:
         place = self.derived_slot(kind, version, settings)
         if entry := place.read():
             return entry
-        contents = compute()
-        # It may have read edited files, or missed deleted ones.
+        self.keep_if_unchanged(place, contents := compute())
+        return contents
+
+    def keep_if_unchanged(self, place: Slot, contents: Contents) -> None:
+        """Cache a result, unless it may have read edited files or missed deleted ones."""
         if not self._is_gone() and self._present_location().stamp == self.location.stamp:
             self.keep(place, contents)
-        return contents
+
+    def identities(self) -> list[tuple[int, int]]:
+        """Return values that change with any edit of the weights, even one that keeps the mtime."""
+        return [] if self._is_gone() else file_identities(self.location)
 
     def derived_slot(self, kind: str, version: int, settings: object) -> Slot:
         """Return the place of a `derived` result, for reading it without computing it."""

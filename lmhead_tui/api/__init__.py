@@ -34,6 +34,7 @@ from lmhead_tui.features.diagnose.result import (
     ProblemWithReason,
     RowState,
     Severity,
+    Status,
     UncheckedRules,
 )
 from lmhead_tui.features.explain.result import ExplainedToken, Explanation, LogitPart, LogitRest
@@ -160,6 +161,7 @@ __all__ = [
     "Signature",
     "SignedState",
     "Standing",
+    "Status",
     "StayedToken",
     "Suggestion",
     "Summary",

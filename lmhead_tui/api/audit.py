@@ -31,8 +31,6 @@ from lmhead_tui.features.compare.result import LISTED, Comparison, Pairing
 from lmhead_tui.features.compare.run import compare_models
 from lmhead_tui.features.diagnose.accepting import accept_rule, unaccept_rule
 from lmhead_tui.features.diagnose.result import Diagnosis, Problem
-from lmhead_tui.features.diagnose.rules.table import checked_rules
-from lmhead_tui.features.diagnose.run import problems_of, with_acceptances
 from lmhead_tui.features.explain.result import DEFAULT_PARTS, DEFAULT_TOKENS, Explanation, SplitBy
 from lmhead_tui.features.explain.run import explain_prompt
 from lmhead_tui.features.importing import Imported, ImportOptions, import_listing
@@ -53,6 +51,7 @@ from lmhead_tui.features.topics.result import LEADING
 from lmhead_tui.features.topics.run import find_topics
 from lmhead_tui.features.trial.result import BanTrial
 from lmhead_tui.features.verify.run import VerifiedToken, candidates, verify_tokens
+from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.progress import Progress
 from lmhead_tui.review.decision import Verdict
 from lmhead_tui.review.reading import read_listing
@@ -62,6 +61,7 @@ from lmhead_tui.signoff.gate import Check, Rules, check_model, read_review_file
 from lmhead_tui.signoff.queue import QueueGroup, list_queue
 from lmhead_tui.signoff.review_state import ReviewState, review_state
 from lmhead_tui.signoff.signing import SignOff, sign_off
+from lmhead_tui.signoff.status import diagnose_open
 from lmhead_tui.signoff.summary import Summary, summarise
 
 if TYPE_CHECKING:
@@ -140,10 +140,23 @@ class Audit:
         return summarise(self._model, self.reveal, self._progress)
 
     @public
-    def diagnose(self, *, against: Audit | None = None, ignore: Words = ()) -> Diagnosis:
-        ignored, model = checked_rules(words(ignore)), self._current
-        found = problems_of(model, _origin(against), self._progress, self.reveal)
-        return with_acceptances(found.without(ignored), model, self.reveal)
+    def diagnose(
+        self,
+        *,
+        against: Audit | None = None,
+        ignore: Words = (),
+        run: bool | None = None,
+        endpoint: str | None = None,
+    ) -> Diagnosis:
+        """Say what is wrong with the model. `run=False` waives the checks that run it."""
+        return diagnose_open(
+            self._current,
+            against._model if against else None,
+            ignore=words(ignore),
+            policy=RunPolicy(run, endpoint),
+            reveal=self.reveal,
+            progress=self._progress,
+        )
 
     @public
     def accept(self, rule: str, reason: str, *, against: Audit | None = None) -> Results[Problem]:
@@ -383,6 +396,8 @@ class Audit:
         max_drift: float | None = None,
         ignore: Words = (),
         signed: bool = False,
+        run: bool | None = None,
+        endpoint: str | None = None,
     ) -> Check:
         return check_model(
             self._current,
@@ -391,6 +406,7 @@ class Audit:
             against=against._model if against else None,
             reveal=self.reveal,
             progress=self._progress,
+            policy=RunPolicy(run, endpoint),
         )
 
     @public
@@ -399,10 +415,24 @@ class Audit:
         return review_state(self._model, self.reveal)
 
     @public
-    def sign(self, statement: str = "", *, against: Audit | None = None) -> SignOff:
+    def sign(
+        self,
+        statement: str = "",
+        *,
+        against: Audit | None = None,
+        run: bool | None = None,
+        endpoint: str | None = None,
+    ) -> SignOff:
         """Sign the model off. Findings that `against` has too need no decision."""
         base = against._model if against else None
-        signed = sign_off(self._model, statement, self.reveal, self._progress, base)
+        signed = sign_off(
+            self._model,
+            statement,
+            self.reveal,
+            self._progress,
+            base,
+            policy=RunPolicy(run, endpoint),
+        )
         if not signed.check_passed:
             warn(["You signed a model that fails the check. `check()` says why."])
         return signed

@@ -6,14 +6,16 @@ from lmhead_tui.api.arguments import File, Files, Words, paths, words
 from lmhead_tui.api.audit import Audit
 from lmhead_tui.api.calls import public
 from lmhead_tui.api.progress import notebook_progress
-from lmhead_tui.audit.opening import Settings, model_from, open_model
+from lmhead_tui.audit.opening import Settings, find_origin, model_from, open_model
 from lmhead_tui.checkpoint.facts import ReadOptions
-from lmhead_tui.features.diagnose import run
 from lmhead_tui.features.diagnose.result import Diagnosis
+from lmhead_tui.features.diagnose.run import find_base
 from lmhead_tui.features.repair.request import Request
 from lmhead_tui.features.repair.result import Repair
 from lmhead_tui.features.repair.run import repair_named
+from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.progress import Progress
+from lmhead_tui.signoff import status
 
 
 @public
@@ -62,6 +64,8 @@ def diagnose(
     *,
     against: File | None = None,
     ignore: Words = (),
+    run: bool | None = None,
+    endpoint: str | None = None,
     device: str = "auto",
     tensor: str | None = None,
     tokenizer: File | None = None,
@@ -73,7 +77,15 @@ def diagnose(
     """What is wrong with a checkpoint, even one that `open_audit` refuses for holding NaN."""
     read = ReadOptions(tensor, _name(tokenizer), trust_remote_code=trust_remote_code)
     settings = Settings(device, read, refresh)
-    return run.diagnose(os.fspath(model), settings, _name(against), words(ignore), progress, reveal)
+    return status.diagnose(
+        find_origin(os.fspath(model), settings, progress),
+        settings,
+        find_base(_name(against), settings),
+        ignore=words(ignore),
+        policy=RunPolicy(run, endpoint),
+        reveal=reveal,
+        progress=progress,
+    )
 
 
 @public

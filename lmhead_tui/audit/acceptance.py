@@ -8,6 +8,8 @@ from lmhead_tui.review.decision import Acceptance, checked_prose
 from lmhead_tui.review.hashes import token_hash
 from lmhead_tui.review.store import Change
 
+UNCHECKED = "unchecked"
+"""The severity of an acceptance that waives a check which could not be made."""
 _NO_ROW = "no-row"
 
 

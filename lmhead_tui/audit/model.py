@@ -48,6 +48,7 @@ class Model:
         self.rows = len(analysis.vocabulary)
         self.stored = StoredResults(origin, self.rows)
         self._files_hash: str | None = None
+        self._hashed_state: object = None
         self._derived: dict[object, tuple[tuple[object, ...], Any]] = {}
 
     @property
@@ -117,8 +118,10 @@ class Model:
 
         With no `progress`, the weights are not read, and the hash is None unless it is stored.
         """
-        if self._files_hash is None:
-            origin = self.origin
+        origin = self.origin
+        state = origin.stamps, origin.identities()
+        if self._files_hash is None or state != self._hashed_state:
+            self._hashed_state = state
             self._files_hash = (
                 files_hash(origin, progress) if progress else stored_files_hash(origin)
             )
@@ -216,7 +219,6 @@ class Model:
         if self.origin.stamps != stamps:
             vars(self).pop("markers", None)
             vars(self).pop("weights_hash", None)
-            self._files_hash = None
             self._derived.clear()
 
     def concentrations(self) -> list[Concentration]:

@@ -54,6 +54,8 @@ class Location:
     """Given if the model was named as Ollama knows it. The stamp covers these too."""
     notes: tuple[str, ...] = field(default=(), compare=False)
     """How the name that was given led here, where that is not plain."""
+    is_unconfirmed: bool = field(default=False, compare=False)
+    """Whether the Hub was asked for its latest commit, and gave no answer."""
 
     @property
     def parts(self) -> tuple["Location", ...]:

@@ -232,11 +232,13 @@ def _locate_on_hub(name: str, revision: str, refresh: bool, progress: Progress) 
         commit = hub.ask_commit(repo, revision, progress)
     except LmheadError as error:
         if known and isinstance(error, UnreachableError):
-            return known
+            return _unconfirmed(known, revision) if refresh else known
         # A gated or private model that is already on this disk opens without a login.
         if known or not (cached := cached_commit(repo, revision)):
             raise
         location = refs.hub_location(name, cached)
+        if refresh and isinstance(error, UnreachableError):
+            location = _unconfirmed(location, revision)
     else:
         if file and file not in commit.files and not refs.is_folder(file, commit.files):
             choices = ", ".join(filter(is_weights, commit.files)) or "none"
@@ -249,3 +251,11 @@ def _locate_on_hub(name: str, revision: str, refresh: bool, progress: Progress) 
         refs.remember_files(location, commit.files)
     refs.remember_location(name, revision, location)
     return location
+
+
+def _unconfirmed(location: Location, revision: str) -> Location:
+    """Mark a commit that may be outdated, unless the user named it or asked to stay offline."""
+    from huggingface_hub import is_offline_mode
+
+    is_pinned = len(revision) >= 7 and str(location.revision).startswith(revision)
+    return replace(location, is_unconfirmed=not (is_pinned or is_offline_mode()))

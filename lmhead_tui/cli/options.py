@@ -11,14 +11,6 @@ from lmhead_tui.errors import LmheadError
 MODEL_HELP = "A Hub id, id@revision, a folder, a weights file or a tokenizer file."
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP, show_default=False)]
-Run = Annotated[
-    bool | None,
-    typer.Option(
-        "--run/--no-run",
-        help="The model is run if its weights are here and fit. --run also downloads them.",
-        show_default=False,
-    ),
-]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Base = Annotated[
     str | None,
@@ -27,6 +19,25 @@ Base = Annotated[
         metavar="BASE",
         help="The model that this one was tuned from. Findings that it has too need no decision.",
     ),
+]
+Run = Annotated[
+    bool | None,
+    typer.Option(
+        "--run/--no-run",
+        help="Run the model, downloading its weights if need be, or do without running it. "
+        "By default it is run if its weights are on this machine and fit in memory.",
+        show_default=False,
+    ),
+]
+Endpoint = Annotated[
+    str | None,
+    typer.Option(
+        "--endpoint", metavar="URL", help="Run the model on this vLLM or llama.cpp server."
+    ),
+]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option("--ignore", metavar="RULE", help="Leave out this rule. It can be repeated."),
 ]
 Reveal = Annotated[bool, typer.Option("--reveal", help="Show the text of sensitive tokens.")]
 

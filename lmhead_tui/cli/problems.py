@@ -5,10 +5,16 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from lmhead_tui.cli.output import say, say_wrapped
-from lmhead_tui.features.diagnose.result import Problem
+from lmhead_tui.features.diagnose.result import Problem, Status
 from lmhead_tui.signoff.finding import CheckpointFinding
 
 _STYLES = {"error": "bold red", "warning": "yellow"}
+_STATUS_STYLES = {
+    Status.BROKEN: "bold red",
+    Status.UNCHECKED: "bold yellow",
+    Status.REVIEW: "bold yellow",
+    Status.READY: "bold green",
+}
 
 
 def print_problem(state: str, problem: Problem | CheckpointFinding, reason: str | None) -> None:
@@ -26,3 +32,8 @@ def print_problem(state: str, problem: Problem | CheckpointFinding, reason: str 
 def print_problems(problems: Iterable[CheckpointFinding]) -> None:
     for one in problems:
         print_problem(one.state, one, one.accepted)
+
+
+def print_status(status: Status, headline: str) -> None:
+    """Print the status line."""
+    say(headline, _STATUS_STYLES[status])

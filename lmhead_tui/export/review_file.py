@@ -10,6 +10,7 @@ from lmhead_tui.audit.kinship import head_sketch
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.proofs import proofs_of
 from lmhead_tui.export.source import source_of
+from lmhead_tui.features.diagnose.behaviour.observing import runs_of
 from lmhead_tui.review.listing import FORMAT_VERSION, REVIEW_FORMAT, by_hash
 from lmhead_tui.signoff.criteria import criteria_of
 
@@ -55,7 +56,7 @@ def review_text(model: Model, reveal: bool) -> str:
         "proven_fine": [by_hash(key, fine[key]) for key in sorted(fine)],
         "runs": [
             vars(run) | {"result": _blurred(json.loads(run.result), model, reveal)}
-            for _, run in sorted(review.runs.items())
+            for _, run in sorted(runs_of(model).items())
         ],
     }
     members = {name: json.dumps(value) for name, value in about.items()}

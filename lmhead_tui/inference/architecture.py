@@ -16,6 +16,7 @@ from transformers import (
 from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.inference.refusals import NotCausalError
 from lmhead_tui.progress import Progress
 
 _CAUSAL_ONLY = "Only a causal model, which continues text, can be run. Its head can be explored."
@@ -50,11 +51,11 @@ def refuse_unless_causal(config: PreTrainedConfig, label: str, has_code: bool) -
     """Raise for a model that does not continue text. One with its own code is trusted to."""
     family = config.model_type
     if config.is_encoder_decoder:
-        raise LmheadError(f"{label} is an encoder-decoder ({family}). {_CAUSAL_ONLY}")
+        raise NotCausalError(f"{label} is an encoder-decoder ({family}). {_CAUSAL_ONLY}")
     if _is_encoder(config):
-        raise LmheadError(f"{label} is an encoder ({family}). {_CAUSAL_ONLY}")
+        raise NotCausalError(f"{label} is an encoder ({family}). {_CAUSAL_ONLY}")
     if not has_code and not _is_known_causal(config):
-        raise LmheadError(f"{label} ({family}) is no language model. {_CAUSAL_ONLY}")
+        raise NotCausalError(f"{label} ({family}) is no language model. {_CAUSAL_ONLY}")
 
 
 def model_class(config: PreTrainedConfig) -> Any:

@@ -26,6 +26,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference.architecture import causal_config, model_class, refuse_unless_causal
 from lmhead_tui.inference.kernels import avoid_kernels, no_hub_kernels
 from lmhead_tui.inference.layers import use_fast_products
+from lmhead_tui.inference.refusals import TooLargeError
 from lmhead_tui.process_wide import quiet_transformers
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.wording import counted
@@ -43,7 +44,7 @@ class _Plan:
     placement: dict[str, Any]
 
 
-_latest: WeakKeyDictionary[Origin, tuple[tuple[str, bool], PreTrainedModel]] = WeakKeyDictionary()
+_latest: WeakKeyDictionary[Origin, tuple[object, PreTrainedModel]] = WeakKeyDictionary()
 """The model that was loaded last, with how it was asked for. It goes when its origin does."""
 # While it builds a model, transformers changes torch's default dtype and its initialisers.
 _building = Lock()
@@ -63,7 +64,7 @@ def load_model(
     model = _build(_plan(origin, device, untrained, progress), untrained, progress)
     if model.device.type == "cpu":
         use_fast_products(model)
-    _latest[origin] = (device, untrained), model
+    _latest[origin] = _request(origin, device, untrained), model
     return model
 
 
@@ -92,6 +93,11 @@ def quietly() -> Iterator[None]:
         yield
 
 
+def _request(origin: Origin, device: str, untrained: bool) -> object:
+    """A model that was loaded before a config or a layer was edited is not the one wanted."""
+    return device, untrained, origin.stamps, origin.identities()
+
+
 def _kept(origin: Origin, device: str, untrained: bool) -> PreTrainedModel | None:
     """The model, if it is loaded already. If not, the latest one is released to make room."""
     if (held := origin.source.loaded) is not None and not untrained:
@@ -99,7 +105,7 @@ def _kept(origin: Origin, device: str, untrained: bool) -> PreTrainedModel | Non
         return held
     origin.checkpoint()  # Raises if the files have changed.
     request, model = _latest.get(origin, (None, None))
-    if request == (device, untrained):
+    if request == _request(origin, device, untrained):
         return model
     del model
     _release()
@@ -181,10 +187,11 @@ def _placement(label: str, size: float, devices: list[torch.device]) -> dict[str
     if size <= sum(room.values()):
         limits = {device.index: count for device, count in room.items()}
         return {"device_map": "auto", "max_memory": limits}
-    raise LmheadError(
+    raise TooLargeError(
         f"Running {label} takes about {size / _WEIGHTS_SHARE / 1e9:.1f} GB of memory, and "
         f"{sum(free.values()) / 1e9:.1f} GB is free on {', '.join(map(str, free))}. "
-        "Choose another --device, or run it on a larger machine."
+        "Choose another --device, or serve it and give --endpoint. Or run the same command on a "
+        "larger machine, and bring the result here with `lmhead export -o review.json`."
     )
 
 

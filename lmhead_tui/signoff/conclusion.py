@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.features.adverts.run import find_adverts
+from lmhead_tui.features.diagnose.result import Status
+from lmhead_tui.features.trial.measured import what_flags_achieve
 from lmhead_tui.features.verify.ability import can_verify
 from lmhead_tui.signoff.findings import required_ids, token_findings, undecided
 from lmhead_tui.signoff.gate import Check
@@ -23,7 +25,7 @@ class NextStep:
 
 @dataclass(frozen=True)
 class Conclusion:
-    """It spells no token, and its counts are the gate's."""
+    """An audit in words. Its headline and its counts are the gate's."""
 
     blocked: bool
     headline: str
@@ -35,24 +37,11 @@ class Conclusion:
 def conclude(model: Model, check: Check, base: Model | None = None) -> Conclusion:
     return Conclusion(
         blocked=not check.passed,
-        headline=_headline(model, check),
+        headline=check.headline,
         found=list(_found(model, check, base)),
         decided=list(_decided(model, check, base)),
         next_steps=list(_steps(model, check)),
     )
-
-
-def _headline(model: Model, check: Check) -> str:
-    errors, left = sum(one.blocks for one in check.problems), check.findings.undecided
-    causes = [
-        *[f"the checkpoint has {counted(errors, 'error')}"] * bool(errors),
-        *[f"{counted(left, 'token needs', 'tokens need')} a decision"] * bool(left),
-        *[f"{counted(len(check.conflicts), 'disagreement is', 'disagreements are')} open"]
-        * bool(check.conflicts),
-    ]
-    if causes:
-        return f"Not ready to release: {listed(causes)}."
-    return f"Nothing found {'here' if model.has_weights else 'in the tokenizer'} blocks a release."
 
 
 def _found(model: Model, check: Check, base: Model | None) -> Iterator[str]:
@@ -60,10 +49,10 @@ def _found(model: Model, check: Check, base: Model | None) -> Iterator[str]:
     counts = {"error": errors, "warning": len(check.problems) - errors}
     if check.problems:
         yield f"The checkpoint has {listed([counted(n, name) for name, n in counts.items() if n])}."
-    elif model.has_weights and check.unchecked:
-        yield "No problem was found in the checkpoint, but not every rule could be checked."
+    elif model.has_weights and (check.unchecked or check.waived):
+        yield "The checks that were made found nothing wrong, but some were not made."
     elif model.has_weights:
-        yield "No problem was found in the checkpoint's settings or weights."
+        yield "No problem was found in the checkpoint."
     findings = token_findings(model, base=base)
     if required := [found.count() for found in findings if found.required]:
         yield f"Among its {counted(model.rows, 'token')}, the findings are {listed(required)}."
@@ -71,7 +60,10 @@ def _found(model: Model, check: Check, base: Model | None) -> Iterator[str]:
         yield f"None of its {counted(model.rows, 'token')} needs a decision."
     if others := [found.count() for found in findings if not found.required]:
         yield f"Listed, with no decision needed: {listed(others)}."
-    yield find_adverts(model).sentences[0]
+    adverts = find_adverts(model)
+    yield adverts.sentences[0]
+    if not adverts.count:
+        yield adverts.sentences[-1]  # That word lists cannot rule spam out.
 
 
 def _decided(model: Model, check: Check, base: Model | None) -> Iterator[str]:
@@ -96,13 +88,14 @@ def _decided(model: Model, check: Check, base: Model | None) -> Iterator[str]:
         yield (
             f"Decided {listed([f'{way} ({n:,})' for way, n in ways.items() if n])}. "
             f"The text was hidden for {_or_none(unseen)} of them, "
-            f"and {_or_none(proven)} had proof from the model."
+            f"and {_or_none(proven)} had been verified on the model."
         )
     elif counts.found:
         yield "No finding has been decided yet."
     flagged = len(model.with_verdict("flagged"))
     if others := flagged - counts.flagged:
         yield f"With {counted(others, 'other flag')}, a ban list holds {counted(flagged, 'token')}."
+    yield from what_flags_achieve(model)
     if accepted := [one.rule for one in check.problems if one.accepted]:
         yield f"Accepted with a reason: {listed(list(dict.fromkeys(accepted)))}."
     if check.signed and check.signed.signature:
@@ -119,11 +112,13 @@ def _steps(model: Model, check: Check) -> Iterator[NextStep]:
         yield NextStep("Repair the errors that can be repaired", "repair", "repair")
     if not all(one.repairable for one in errors):
         yield NextStep("Follow each error's remedy, or accept it with a reason", "diagnose")
+    if check.status is Status.UNCHECKED:
+        yield NextStep("Make the checks that remain", "diagnose", "diagnose")
     runs = can_verify(model)
     if runs and any(
         one.glitch_likely and one.repeat_probability is None for one in check.undecided
     ):
-        yield NextStep("Prove which likely glitches are real", "verify", "verify_top")
+        yield NextStep("Verify which likely glitches are real", "verify", "verify_top")
     if check.undecided:
         yield NextStep("Decide the tokens in the review queue", "queue", "queue")
     if any(one.filter for one in check.conflicts):
@@ -139,5 +134,9 @@ def _steps(model: Model, check: Check) -> Iterator[NextStep]:
             f"Export {use}, since a flag alone does not change the model", command, "export"
         )
         if runs:
-            yield NextStep("Or write a model that cannot say them", "repair --flagged", "repair")
+            yield NextStep(
+                "Or write a model without those tokens. It can still spell the words in pieces",
+                "repair --flagged",
+                "repair",
+            )
     yield NextStep("Hand over the report", "report", "export")

@@ -1,7 +1,7 @@
-"""Whether a model may ship: no error is open, and every finding has a decision."""
+"""Whether a model may ship: every check has passed, and every finding has a decision."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from lmhead_tui.audit.kinship import refuse_unrelated
@@ -9,28 +9,28 @@ from lmhead_tui.audit.markers import marker_warnings
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.features.diagnose.result import Diagnosis
+from lmhead_tui.features.diagnose.result import Diagnosis, Status
 from lmhead_tui.features.diagnose.rules.table import checked_rules
 from lmhead_tui.features.importing.conflicts import ListedConflict, list_conflicts
 from lmhead_tui.features.importing.merging import with_reviews
+from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import BLUR_CATEGORIES
 from lmhead_tui.review.listing import Listing
 from lmhead_tui.review.reading import read_listing
 from lmhead_tui.signoff.criteria import criteria_of
-from lmhead_tui.signoff.finding import CheckpointFinding, Inspection
+from lmhead_tui.signoff.finding import CheckpointFinding
 from lmhead_tui.signoff.findings import (
     DecisionCounts,
-    checkpoint_findings,
     count_decisions,
     inherited_ids,
     required_ids,
     token_findings,
     undecided,
-    with_acceptances,
 )
 from lmhead_tui.signoff.kinds import GLITCH
 from lmhead_tui.signoff.signature import SignedState, signed_state
+from lmhead_tui.signoff.status import diagnose_open, with_status
 from lmhead_tui.wording import some_ids
 
 _GROUPS = {"sensitive": BLUR_CATEGORIES} | {name: (name,) for name in (*BLUR_CATEGORIES, GLITCH)}
@@ -80,7 +80,11 @@ class Drift:
 @dataclass(frozen=True)
 class Check:
     model: str
+    status: Status
+    headline: str
+    """The status in a sentence or two."""
     passed: bool
+    """Whether the model is ready, and also meets whatever else the rules ask."""
     problems: list[CheckpointFinding]
     """Those that block come first."""
     findings: DecisionCounts
@@ -94,6 +98,10 @@ class Check:
     warnings: list[str]
     unchecked: list[str] = field(default_factory=list)
     """Those of the warnings that name rules which could not be run."""
+    waived: list[str] = field(default_factory=list)
+    """A sentence for each set of rules that the user chose not to run."""
+    run: list[str] = field(default_factory=list)
+    """What the model did when it was run, a line each."""
     inherited: int = 0
     """How many findings need no decision because the base model has them too."""
 
@@ -115,8 +123,13 @@ def check_model(
     against: Model | None = None,
     reveal: bool = False,
     progress: Progress = silent,
+    policy: RunPolicy | None = None,
+    thorough: bool = False,
 ) -> Check:
-    """Given review files, it neither reads nor changes the review on this machine."""
+    """Check a model. Given review files, it takes no decision from this machine's review.
+
+    With no `policy` the model is not run, and slow checks are made only if `thorough`.
+    """
     rules, warnings = rules or Rules(), []
     rules.check_pairing(against is not None)
     if {name.casefold() for name in rules.categories} == {GLITCH}:
@@ -128,8 +141,17 @@ def check_model(
         warnings += [*(line for one in reviews for line in _differences(model, one)), *remarks]
     model.review.refresh()
 
-    faults, unchecked = checkpoint_findings(Inspection(model, against, reveal, progress))
-    problems = with_acceptances(model, _with_ignored(faults, rules), reveal)
+    diagnosis = diagnose_open(
+        model,
+        against,
+        ignore=rules.ignore,
+        policy=policy,
+        thorough=thorough,
+        reveal=reveal,
+        progress=progress,
+        covers=rules.covers,
+    )
+    unchecked = [one.sentence for one in diagnosis.unchecked]
     found = set(required_ids(model, against, rules.covers))
     left, conflicts = sorted(undecided(model, found)), list_conflicts(model, reveal)
     listed = {key for kind in token_findings(model, rules.covers) for key in kind.ids}
@@ -138,21 +160,26 @@ def check_model(
         for key in (model.with_verdict("flagged") if rules.fail_flagged else ())
         if key in listed or rules.covers(model.decisions[key].category or "")
     ]
-    warnings += [*unchecked, *marker_warnings(model, reveal), *_doubts(model)]
-    drift, signed = None, signed_state(model, reveal, progress if rules.signed else None)
+    warnings += [*unchecked, *diagnosis.notes, *marker_warnings(model, reveal), *_doubts(model)]
+    drift, signed = (
+        None,
+        signed_state(model, reveal, progress if rules.signed or policy or thorough else None),
+    )
     if against and rules.max_drift is not None:
         drift, notes = _drift(model, against, rules.max_drift, progress)
         warnings += notes
     failures = (
-        any(problem.blocks for problem in problems),
-        left or flagged or conflicts,
+        diagnosis.status is not Status.READY,
+        flagged,
         drift and not drift.passed,
         rules.signed and not signed.valid,
     )
     return Check(
         model=model.name,
+        status=diagnosis.status,
+        headline=diagnosis.headline,
         passed=not any(failures),
-        problems=problems,
+        problems=_findings(diagnosis),
         findings=count_decisions(model, found),
         undecided=[model.token(key, reveal) for key in left],
         flagged=[model.token(key, reveal) for key in flagged],
@@ -161,22 +188,43 @@ def check_model(
         signed=signed,
         warnings=list(dict.fromkeys(warnings)),
         unchecked=unchecked,
+        waived=[one.waiver for one in diagnosis.waived],
+        run=list(diagnosis.run),
         inherited=len(inherited_ids(model, against)) if against else 0,
     )
 
 
-def failed_check(name: str, diagnosis: Diagnosis, cause: str) -> Check:
-    """For a checkpoint too broken to analyse. It fails whatever is accepted or ignored."""
-    problems = [CheckpointFinding(**problem.to_json()) for problem in diagnosis.problems]
-    warning = f"No token was checked, since the head cannot be analysed. {cause}"
+def failed_check(name: str, found: Diagnosis) -> Check:
+    """Give the check of a checkpoint too broken to analyse. It fails whatever is ignored."""
+    diagnosis = with_status(found, None)
+    unchecked = [one.sentence for one in diagnosis.unchecked]
+    warning = f"No token was checked, since the head cannot be analysed. {diagnosis.refusal}"
     return Check(
-        name, False, problems, DecisionCounts(0, 0, 0, 0), [], [], [], None, None, [warning]
+        model=name,
+        status=diagnosis.status,
+        headline=diagnosis.headline,
+        passed=False,
+        problems=_findings(diagnosis),
+        findings=DecisionCounts(0, 0, 0, 0),
+        undecided=[],
+        flagged=[],
+        conflicts=[],
+        drift=None,
+        signed=None,
+        warnings=[warning],
+        unchecked=unchecked,
     )
 
 
-def _with_ignored(faults: list[CheckpointFinding], rules: Rules) -> list[CheckpointFinding]:
-    ignored = checked_rules(rules.ignore)
-    return [replace(fault, ignored=fault.rule in ignored) for fault in faults]
+def _findings(diagnosis: Diagnosis) -> list[CheckpointFinding]:
+    return [
+        *(CheckpointFinding(**one.to_json()) for one in diagnosis.problems),
+        *(
+            CheckpointFinding(**one.problem.to_json(), accepted=one.reason)
+            for one in diagnosis.accepted
+        ),
+        *(CheckpointFinding(**one.to_json(), ignored=True) for one in diagnosis.ignored),
+    ]
 
 
 def _drift(model: Model, base: Model, limit: float, progress: Progress) -> tuple[Drift, list[str]]:
@@ -195,7 +243,7 @@ def _doubts(model: Model) -> Iterator[str]:
         yield caveat
     verified = model.verified
     if ids := [key for key in model.with_verdict("dismissed") if verified[key]]:
-        yield f"Dismissed, though proven to be a glitch: {some_ids(ids)}."
+        yield f"Dismissed, though verified to be a glitch: {some_ids(ids)}."
     if ids := [token_id for token_id in model.markers if verified[token_id]]:
         yield (
             f"The model could not repeat a stop token or template marker ({some_ids(ids)}). "

@@ -49,6 +49,8 @@ def signed_state(
     if parts := [part for part, has_changed in changed.items() if has_changed]:
         verb = "has" if parts in (["the head"], ["the review"]) else "have"
         caveat = f", but {listed(parts)} {verb} changed since"
+    elif not model.origin.source.locations:
+        pass  # A head in memory has no other files.
     elif not signature.files_hash:
         caveat = ", but that signature covers only the head. Sign the model's files again"
     elif not files:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 
 from lmhead_tui.audit.model import Model
+from lmhead_tui.features.diagnose.behaviour.observing import keep_run
+from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import Signature, checked_prose
 from lmhead_tui.review.store import Change
@@ -30,11 +32,14 @@ def sign_off(
     progress: Progress = silent,
     against: Model | None = None,
     reviewer: str | None = None,
+    policy: RunPolicy | None = None,
 ) -> SignOff:
     """Sign the model's files and its review, in place of this reviewer's earlier signature."""
     statement = checked_prose(statement, "statement")
     model.catch_up(progress)
-    passed = check_model(model, against=against, progress=progress).passed
+    passed = check_model(
+        model, against=against, progress=progress, policy=policy, thorough=True
+    ).passed
     signature = Signature(
         model.analysis.fingerprint,
         review_hash(model),
@@ -43,6 +48,7 @@ def sign_off(
     )
     if reviewer:
         signature = replace(signature, reviewer=checked_prose(reviewer, "name", required=True))
+    keep_run(model)
     model.review.apply(Change(signatures={signature.key: signature}))
     shown = vars(signature) | {"statement": model.prose(statement, reveal) or ""}
     return SignOff(model.name, **shown, check_passed=passed)

@@ -11,6 +11,7 @@ from lmhead_tui.audit.views import Token
 from lmhead_tui.detect.concentration import Concentration
 from lmhead_tui.features.adverts.result import Adverts
 from lmhead_tui.features.adverts.run import find_adverts
+from lmhead_tui.features.diagnose.result import Status
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.signoff.conclusion import Conclusion, conclude
 from lmhead_tui.signoff.finding import CheckpointFinding
@@ -54,6 +55,7 @@ class Summary:
 
     model: str
     revision: str | None
+    status: Status
     conclusion: Conclusion
     problems: list[CheckpointFinding]
     warnings: list[str]
@@ -94,6 +96,7 @@ def summarise(
     summary = Summary(
         model=model.name,
         revision=model.origin.location.revision,
+        status=check.status,
         conclusion=conclude(model, check, base),
         problems=check.problems,
         warnings=check.warnings,

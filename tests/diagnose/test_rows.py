@@ -6,9 +6,8 @@ import pytest
 import torch
 
 from benchmarks.faults.variations import IM_END
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui import diagnose
 from lmhead_tui.checkpoint.repair_record import RECORD_FILE, UNTRAINED_KEY, row_hash
-from lmhead_tui.features.diagnose.run import diagnose
 from tests.diagnose.conftest import WIDTH
 
 
@@ -19,7 +18,7 @@ def states(draft, tmp_path):
     base = str(draft.save(tmp_path / "base"))
 
     def judge():
-        found = diagnose(str(draft.save(tmp_path / "model")), Settings(), base)
+        found = diagnose(str(draft.save(tmp_path / "model")), against=base, run=False)
         return [token.state for token in found.added]
 
     return judge
@@ -50,14 +49,14 @@ def test_a_token_that_took_over_a_padding_row_is_untrained(draft, tmp_path):
     draft.add_rows(lambda rows: rows[[500]] + rows[[600]])
     base = draft.save(tmp_path / "base")
     draft.add_tokens(["<new>"])
-    found = diagnose(str(draft.save(tmp_path / "model")), Settings(), str(base))
+    found = diagnose(str(draft.save(tmp_path / "model")), against=base, run=False)
     assert [token.state for token in found.added] == ["unchanged"]
 
 
 def test_a_row_that_a_repair_made_is_untrained_until_it_moves(draft, tmp_path):
     end = draft.ids[IM_END]
     draft.files[RECORD_FILE] = json.dumps({UNTRAINED_KEY: {end: row_hash(draft.embedding[end])}})
-    (problem,) = diagnose(str(draft.save(tmp_path / "repaired")), Settings()).problems
+    (problem,) = diagnose(str(draft.save(tmp_path / "repaired")), run=False).problems
     assert (problem.rule, problem.ids, problem.repairable) == ("untrained-marker", (end,), False)
     draft.embedding[end] += 0.01 * torch.randn(WIDTH)
-    assert diagnose(str(draft.save(tmp_path / "trained")), Settings()).problems == ()
+    assert diagnose(str(draft.save(tmp_path / "trained")), run=False).problems == ()

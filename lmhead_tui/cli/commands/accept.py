@@ -43,3 +43,5 @@ def accept(
         problems = accept_rule(audited, rule, reason, find_base(against, settings), progress)
     for problem in problems:
         tell(f"Accepted {rule}: {problem.message}")
+    if not problems:
+        tell(f"Accepted that {rule} was not checked on these files.")

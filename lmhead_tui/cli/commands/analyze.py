@@ -11,7 +11,7 @@ from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import MODEL_HELP, AsJson
 from lmhead_tui.cli.output import complain, print_facts, print_json, print_table, say, say_wrapped
-from lmhead_tui.cli.problems import print_problems
+from lmhead_tui.cli.problems import print_problems, print_status
 from lmhead_tui.cli.watching import opened, watching
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.signoff.summary import Summary, summarise
@@ -57,7 +57,7 @@ def summary_of(name: str, settings: Settings, reveal: bool = False) -> Summary:
 def print_summary(summary: Summary) -> None:
     say(summary.model + (f"@{summary.revision[:7]}" if summary.revision else ""), "bold")
     conclusion = summary.conclusion
-    say(conclusion.headline, "bold red" if conclusion.blocked else "bold green")
+    print_status(summary.status, conclusion.headline)
     say()
     print_problems(summary.problems)
     say_wrapped(" ".join([*conclusion.found, *conclusion.decided, *summary.warnings]))
@@ -86,6 +86,7 @@ def print_summaries(summaries: Sequence[Summary]) -> None:
 def _column(summary: Summary) -> dict[str, str]:
     values, vcs, wps = summary.singular_values, summary.vcs, summary.wps
     known = {
+        "Status": summary.status.value,
         "Errors": str(sum(problem.severity == "error" for problem in summary.problems)),
         "Sensitive": f"{sum(summary.sensitive.values()):,}",
         "Adverts": f"{summary.adverts.count:,}",

@@ -8,11 +8,12 @@ import typer
 from lmhead_tui.audit.opening import Settings, find_origin
 from lmhead_tui.audit.views import Token
 from lmhead_tui.cli.app import command
-from lmhead_tui.cli.options import AsJson, ModelName, Reveal, split_words
+from lmhead_tui.cli.options import AsJson, Endpoint, Ignore, ModelName, Reveal, Run, split_words
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
-from lmhead_tui.cli.problems import print_problems
+from lmhead_tui.cli.problems import print_problems, print_status
 from lmhead_tui.cli.watching import opened, watching
 from lmhead_tui.features.diagnose.run import TooBrokenError, open_or_explain
+from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.signoff.gate import Check, Drift, Rules, check_model, failed_check, read_review_file
 from lmhead_tui.wording import Numeric, counted
 
@@ -32,10 +33,7 @@ def check(
     category: Annotated[
         list[str] | None, typer.Option("--category", metavar="C", help=_CATEGORY)
     ] = None,
-    ignore: Annotated[
-        list[str] | None,
-        typer.Option("--ignore", metavar="RULE", help="Let this rule's errors pass."),
-    ] = None,
+    ignore: Ignore = None,
     fail_flagged: Annotated[
         bool, typer.Option("--fail-flagged", help="Fail on flagged tokens too.")
     ] = False,
@@ -47,16 +45,19 @@ def check(
         float | None,
         typer.Option("--max-drift", metavar="X", help="The most relative change allowed, as 0.05."),
     ] = None,
+    run: Run = None,
+    endpoint: Endpoint = None,
     reveal: Reveal = False,
     as_json: AsJson = False,
     settings: Settings,
 ) -> None:
-    """Exit 1 while the checkpoint has an error, or a finding has no decision.
+    """Exit 1 unless the model is ready: every check has passed, and every finding has a decision.
 
-    It asks the Hub for a newer commit, unless that is out of reach.
+    It first asks the Hub for a newer commit.
     """
     rules = Rules(split_words(category), fail_flagged, max_drift, split_words(ignore), signed)
     rules.check_pairing(against is not None)
+    policy = RunPolicy(run, endpoint)
     reviews = [read_review_file(path) for path in review or ()]
     settings = settings.up_to_date()
     try:
@@ -64,12 +65,18 @@ def check(
             origin = find_origin(model, settings, progress)
             audited = open_or_explain(origin, settings, progress=progress, reveal=reveal)
     except TooBrokenError as error:
-        result = failed_check(model, error.diagnosis, str(error))
+        result = failed_check(model, error.diagnosis)
     else:
         earlier = None if against is None else opened(against, settings)
         with watching() as progress:
             result = check_model(
-                audited, rules, reviews=reviews, against=earlier, reveal=reveal, progress=progress
+                audited,
+                rules,
+                reviews=reviews,
+                against=earlier,
+                reveal=reveal,
+                progress=progress,
+                policy=policy,
             )
     for warning in result.warnings:
         tell(f"Warning: {warning}")
@@ -100,6 +107,8 @@ def _print_check(result: Check, rules: Rules) -> None:
         f"{counted(found.found, 'finding')}: {found.undecided:,} undecided, "
         f"{found.flagged:,} flagged, {found.dismissed:,} dismissed."
     )
+    if result.inherited:
+        say(f"{counted(result.inherited, 'more is', 'more are')} inherited from the base.")
     if result.flagged:
         say(f"--fail-flagged counts {counted(len(result.flagged), 'flagged token')}.")
     if result.drift:
@@ -110,6 +119,7 @@ def _print_check(result: Check, rules: Rules) -> None:
         say("Decide them in the explorer's queue, or with `lmhead flag` and `lmhead dismiss`.")
     if errors := sum(problem.blocks for problem in result.problems):
         say(f"{counted(errors, 'error')} to mend, or to accept with `lmhead accept`.")
+    print_status(result.status, result.headline)
     say("The check passed." if result.passed else "The check failed.", "bold")
 
 

@@ -4,13 +4,17 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import Settings, find_origin
 from lmhead_tui.cli.app import command
-from lmhead_tui.cli.options import AsJson, ModelName, Reveal
-from lmhead_tui.cli.output import print_json, print_table, say
-from lmhead_tui.cli.problems import print_problem
+from lmhead_tui.cli.options import AsJson, Endpoint, Ignore, ModelName, Reveal, Run
+from lmhead_tui.cli.output import print_json, print_table, say, say_wrapped
+from lmhead_tui.cli.problems import print_problem, print_status
 from lmhead_tui.cli.watching import watching
 from lmhead_tui.features.diagnose.result import AddedToken, Diagnosis
+from lmhead_tui.features.diagnose.rules.table import checked_rules
+from lmhead_tui.features.diagnose.run import find_base
+from lmhead_tui.inference.policy import RunPolicy
+from lmhead_tui.signoff import status
 from lmhead_tui.vocabulary.literal import token_or_blur
 from lmhead_tui.wording import Numeric, counted
 
@@ -25,24 +29,25 @@ def diagnose(
         str | None,
         typer.Option("--against", metavar="BASE", help="The model that this one was made from."),
     ] = None,
-    ignore: Annotated[
-        list[str] | None,
-        typer.Option("--ignore", metavar="RULE", help="Leave out this rule. It can be repeated."),
-    ] = None,
+    ignore: Ignore = None,
+    run: Run = None,
+    endpoint: Endpoint = None,
     reveal: Reveal = False,
     as_json: AsJson = False,
     settings: Settings,
 ) -> None:
     """Say what is wrong with a checkpoint, and what to do. Exit 1 on an error."""
-    from lmhead_tui.features.diagnose import run
-
+    ignored, policy = checked_rules(ignore or ()), RunPolicy(run, endpoint)
     with watching() as progress:
-        diagnosis = run.diagnose(model, settings, against, ignore or (), progress, reveal)
+        origin, base = find_origin(model, settings, progress), find_base(against, settings)
+        diagnosis = status.diagnose(
+            origin, settings, base, ignore=ignored, policy=policy, reveal=reveal, progress=progress
+        )
     if as_json:
         print_json(diagnosis.to_json())
     else:
         _print_diagnosis(diagnosis)
-    if not diagnosis.passed:
+    if diagnosis.errors:
         raise typer.Exit(1)
 
 
@@ -53,18 +58,19 @@ def _print_diagnosis(diagnosis: Diagnosis) -> None:
         print_problem("accepted", accepted.problem, accepted.reason)
     if diagnosis.added is not None:
         _print_added(diagnosis.added)
-    for unchecked in diagnosis.unchecked:
-        say(unchecked.sentence)
+    lines = [*diagnosis.notes, *(one.sentence for one in diagnosis.unchecked)]
     if diagnosis.ignored:
-        say(f"Ignored: {', '.join(dict.fromkeys(one.rule for one in diagnosis.ignored))}.")
+        lines.append(f"Ignored: {', '.join(dict.fromkeys(one.rule for one in diagnosis.ignored))}.")
     if diagnosis.problems:
         errors, warnings = len(diagnosis.errors), len(diagnosis.warnings)
-        say(f"{counted(errors, 'error')} and {counted(warnings, 'warning')}.", "bold")
-    else:
-        partly = diagnosis.unchecked or diagnosis.ignored or diagnosis.accepted
-        say("No other problems found." if partly else "No problems found.", "bold")
+        lines.append(f"{counted(errors, 'error')} and {counted(warnings, 'warning')}.")
+    elif not (diagnosis.unchecked or diagnosis.waived or diagnosis.ignored or diagnosis.accepted):
+        lines.append("No problems found.")
     if repairable := sum(problem.repairable for problem in diagnosis.problems):
-        say(f"`lmhead repair` has a fix for {counted(repairable, 'problem')}.")
+        lines.append(f"`lmhead repair` has a fix for {counted(repairable, 'problem')}.")
+    for line in dict.fromkeys(lines):
+        say_wrapped(line)
+    print_status(diagnosis.status, diagnosis.headline)
 
 
 def _print_added(added: tuple[AddedToken, ...]) -> None:

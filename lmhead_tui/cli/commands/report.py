@@ -7,7 +7,7 @@ import typer
 
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
-from lmhead_tui.cli.options import ModelName, Reveal
+from lmhead_tui.cli.options import Ignore, ModelName, Reveal
 from lmhead_tui.cli.output import tell
 from lmhead_tui.cli.watching import opened, watching
 from lmhead_tui.export.report import write_report
@@ -24,12 +24,16 @@ def report(
     against: Annotated[
         str | None, typer.Option("--against", metavar="A", help="Compare with an earlier model.")
     ] = None,
+    ignore: Ignore = None,
+    no_run: Annotated[
+        bool, typer.Option("--no-run", help="Waive the checks that run the model, and say so.")
+    ] = False,
     reveal: Reveal = False,
     settings: Settings,
 ) -> None:
     """Write one self-contained HTML page about a model and its review.
 
-    It asks the Hub for a newer commit, unless that is out of reach.
+    It first asks the Hub for a newer commit. It does not run the model, and shows an earlier run.
     """
 
     check_destination(output)
@@ -37,5 +41,13 @@ def report(
     audited = opened(model, settings)
     earlier = None if against is None else opened(against, settings)
     with watching() as progress:
-        write_report(audited, output, reveal=reveal, against=earlier, progress=progress)
+        write_report(
+            audited,
+            output,
+            reveal=reveal,
+            against=earlier,
+            ignore=ignore or (),
+            no_run=no_run,
+            progress=progress,
+        )
     tell(f"Wrote the report on {audited.label} to {output}.")

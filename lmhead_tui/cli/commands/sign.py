@@ -6,9 +6,10 @@ import typer
 
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
-from lmhead_tui.cli.options import AsJson, Base, ModelName
+from lmhead_tui.cli.options import AsJson, Base, Endpoint, ModelName, Run
 from lmhead_tui.cli.output import print_facts, print_json, tell
 from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.review.decision import checked_prose
 from lmhead_tui.signoff.signing import sign_off
 
@@ -21,19 +22,22 @@ def sign(
         str, typer.Option("--statement", metavar="TEXT", help="What you are signing for.")
     ] = "",
     against: Base = None,
+    run: Run = None,
+    endpoint: Endpoint = None,
     as_json: AsJson = False,
     settings: Settings,
 ) -> None:
-    """Record who signs the model off, and when, with the hashes of its head and its review.
+    """Record who signs the model off, and when, with the hashes of its files and its review.
 
     The signer is LMHEAD_REVIEWER, or your login name. It first asks the Hub for a newer commit,
-    and confirms the hash of a local head.
+    and makes the same checks as `check`.
     """
     checked_prose(statement, "statement")
+    policy = RunPolicy(run, endpoint)
     audited = opened(model, settings.up_to_date())
     base = None if against is None else opened(against, settings)
     with watching() as progress:
-        signature = sign_off(audited, statement, progress=progress, against=base)
+        signature = sign_off(audited, statement, progress=progress, against=base, policy=policy)
     if not signature.check_passed:
         tell(f"Warning: You signed a model that fails the check. `lmhead check {model}` says why.")
     if as_json:
@@ -44,6 +48,7 @@ def sign(
         "By": signature.reviewer,
         "At": signature.signed_at,
         "Statement": signature.statement,
+        "Files": signature.files_hash,
         "Head": signature.head_hash,
         "Review": signature.review_hash,
     }

@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from collections.abc import Collection
 from pathlib import Path
 
 from lmhead_tui.audit.model import Model
@@ -10,9 +11,10 @@ from lmhead_tui.export.report.rendering import render
 from lmhead_tui.export.report.section import Subject
 from lmhead_tui.export.saving import check_destination, save_text
 from lmhead_tui.export.source import source_of
+from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import now
-from lmhead_tui.signoff.gate import check_model
+from lmhead_tui.signoff.gate import Rules, check_model
 
 
 def write_report(
@@ -21,12 +23,22 @@ def write_report(
     *,
     reveal: bool = False,
     against: Model | None = None,
+    ignore: Collection[str] = (),
+    no_run: bool = False,
     progress: Progress = silent,
 ) -> None:
-    """Atomically. Without `reveal`, no sensitive text is in the file."""
+    """Write the report atomically. Without `reveal`, no sensitive text is in the file."""
     check_destination(path)
     model.catch_up(progress)
-    check = check_model(model, against=against, reveal=reveal, progress=progress)
+    check = check_model(
+        model,
+        Rules(ignore=ignore),
+        against=against,
+        reveal=reveal,
+        progress=progress,
+        policy=RunPolicy(run=False) if no_run else None,
+        thorough=True,
+    )
     subject = Subject(model, against, reveal, progress, check)
     modules = {
         found.name: importlib.import_module(f"{sections.__name__}.{found.name}")

@@ -1,7 +1,7 @@
 """Accept the problems that a rule finds, with a reason that the review keeps."""
 
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.audit.acceptance import accept_all, unaccept
+from lmhead_tui.audit.acceptance import UNCHECKED, accept_all, unaccept
 from lmhead_tui.audit.model import Model
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.result import Problem
@@ -13,16 +13,19 @@ from lmhead_tui.progress import Progress, silent
 def accept_rule(
     model: Model, rule: str, reason: str, against: Origin | None = None, progress: Progress = silent
 ) -> list[Problem]:
-    """Returns the problems that were accepted. A rule that finds none is refused."""
+    """Accept the rule's problems, and return them. With none, waive its check if that is unmade."""
     rule = checked_rule(rule)
-    problems = problems_of(model, against, progress).problems
-    if not (found := [problem for problem in problems if problem.rule == rule]):
-        others = ", ".join(dict.fromkeys(problem.rule for problem in problems)) or "none"
+    diagnosis = problems_of(model, against, progress, thorough=True)
+    if found := [problem for problem in diagnosis.problems if problem.rule == rule]:
+        accept_all(model, rule, [(problem.severity, problem.ids) for problem in found], reason)
+    elif any(rule in one.rules for one in diagnosis.unchecked):
+        accept_all(model, rule, [(UNCHECKED, ())], reason)
+    else:
+        others = ", ".join(dict.fromkeys(problem.rule for problem in diagnosis.problems)) or "none"
         hint = (
             "" if against else " If it shows only against a base model, give that with --against."
         )
         raise LmheadError(f"This model has no {rule} problem. Its problems: {others}.{hint}")
-    accept_all(model, rule, [(problem.severity, problem.ids) for problem in found], reason)
     return found
 
 

@@ -1,19 +1,24 @@
 """What a rule is given: the checkpoint, its base if there is one, and its tokens' training."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
-from lmhead_tui.checkpoint.source import open_source
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.evidence import CannotCheckError, Evidence
-from lmhead_tui.features.diagnose.result import RowState
+from lmhead_tui.features.diagnose.result import Awaits, RowState
 from lmhead_tui.features.diagnose.use import Use, combined
+from lmhead_tui.inference.policy import RunPolicy, weights_are_here
+from lmhead_tui.inference.refusals import CannotRunError, TooLargeError
+from lmhead_tui.inference.runner import Runner
 
 if TYPE_CHECKING:
     from lmhead_tui.features.diagnose.base import Ancestry
+
+_CLASSIFIER = re.compile(r"\w+(For(Sequence|Token)Classification|RewardModel|ForQuestionAnswering)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +26,56 @@ class Case(Evidence):
     base: Evidence | None = None
     thorough: bool = True
     """False for `analyze` and the explorer's first screen, which cannot wait for slow rules."""
+    policy: RunPolicy | None = None
+    """None if the model is not to be run now, though an earlier run counts."""
+    device: str = "auto"
+    has_earlier_runs: bool = False
+    run_barred_by: list[str] = field(default_factory=list)
+    """Why the model must not be built, once the rules have read its files."""
 
     def need_thorough(self) -> None:
-        """Call this before slow work, such as importing transformers or reading all the weights."""
+        """Call this before slow work, such as importing transformers."""
         if not self.thorough:
-            raise CannotCheckError("These checks are slow. `lmhead diagnose` makes them.")
+            raise CannotCheckError("Run `lmhead diagnose` on the model.", Awaits.DIAGNOSE)
+
+    def need_weights(self) -> None:
+        """Call this before reading all the weights, which may mean downloading them."""
+        self.need_thorough()
+        if not self.reads_weights:
+            self.need_run()
+
+    def need_run(self) -> NoReturn:
+        """End a check whose answer comes from running the model. Its rule's `judge` gives that."""
+        raise CannotCheckError("The model has not been run.", Awaits.RUN)
+
+    @cached_property
+    def reads_weights(self) -> bool:
+        """Whether all the weights are searched. That takes minutes for a model too large to run."""
+        policy = self.policy or RunPolicy(run=False)
+        if not (policy.run or weights_are_here(self.origin)):
+            return False
+        try:
+            if not self.has_earlier_runs:  # To match those, the files are hashed anyway.
+                policy.check(self.origin, self.device, self.progress)
+        except CannotRunError as refusal:
+            return not isinstance(refusal, TooLargeError)
+        return True
+
+    @cached_property
+    def runner(self) -> Runner:
+        """The model, loaded or served. Raises `CannotRunError` if it is not to be run."""
+        if self.run_barred_by:
+            raise CannotRunError(self.run_barred_by[0])
+        if not self.policy:
+            raise CannotRunError("Run `lmhead diagnose` on the model.")
+        return self.policy.open(self.origin, self.device, self.progress)
+
+    @cached_property
+    def classifier(self) -> str | None:
+        """The architecture's name, if it gives labels or a score and no text."""
+        classes = self.known_settings.config.settings.get("architectures")
+        names = map(str, classes) if isinstance(classes, list) else ()
+        return next(filter(_CLASSIFIER.fullmatch, names), None)
 
     @cached_property
     def can_be_rewritten(self) -> bool:
@@ -33,8 +83,10 @@ class Case(Evidence):
         from lmhead_tui.checkpoint.writing.token_tensors import token_tensors
         from lmhead_tui.checkpoint.writing.weights import open_writable
 
+        if not self.origin.source.locations:
+            return False
         try:
-            weights = open_writable(open_source(self.origin.checkpoint()), "repair", self.progress)
+            weights = open_writable(self.origin.source.files, "repair", self.progress)
             if head := self.head:
                 token_tensors(weights.tensors, head.facts.tensor, head.rows.shape[0], "repair")
         except LmheadError:

@@ -18,6 +18,7 @@ from lmhead_tui.checkpoint.limits import MAX_ROWS
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.pieces import without_added_tokens
 from lmhead_tui.features.diagnose.quoting import quote_text, quote_token
+from lmhead_tui.features.diagnose.result import Awaits
 from lmhead_tui.features.diagnose.turn_ends import TurnEnd, turn_end
 from lmhead_tui.progress import Progress
 from lmhead_tui.vocabulary.table import Vocabulary, token_text
@@ -33,6 +34,10 @@ _MOST_PIECES = 32
 
 class CannotCheckError(Exception):
     """A rule applies but cannot run, so the model is `unchecked`. Its text says why."""
+
+    def __init__(self, reason: str, awaits: Awaits | None = None) -> None:
+        super().__init__(reason)
+        self.awaits = awaits
 
 
 class NotApplicableError(CannotCheckError):

@@ -1,51 +1,102 @@
-"""Run every rule on a checkpoint."""
+"""Apply every rule: first to the files, and then to what the model did when it was run."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.behaviour.result import Behaviour
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import CannotCheckError, NotApplicableError
 from lmhead_tui.features.diagnose.result import (
     AddedToken,
+    Awaits,
     Diagnosis,
     Problem,
     RowState,
     UncheckedRules,
 )
-from lmhead_tui.features.diagnose.rules.table import RULES
+from lmhead_tui.features.diagnose.rules.table import RULE_NAMES, RULES
 
 
 def examine(case: Case) -> Diagnosis:
-    """Return the diagnosis. Its messages still hold marked quotations, and nothing is hidden."""
+    """Apply the rules to the files. The messages still hold marked quotations."""
+    if kind := case.classifier:
+        reason = (
+            f"This is a classifier or a reward model ({kind}). It writes no text, and has no "
+            "output matrix to audit."
+        )
+        return Diagnosis(unchecked=(UncheckedRules(RULE_NAMES, reason),), notes=(reason,))
+    problems, unchecked = apply_checks(
+        case, {rule.name: partial(rule.check, case) for rule in RULES.values()}
+    )
+    notes: tuple[str, ...] = ()
+    with suppress(LmheadError):
+        notes = case.origin.source.notes(case.progress)
+    return Diagnosis(
+        _in_order(problems),
+        unchecked,
+        _added(case) if case.base else None,
+        notes=notes,
+        can_be_rewritten=any(one.fix for one in problems) and case.can_be_rewritten,
+    )
+
+
+def apply_checks(
+    case: Case, checks: dict[str, Callable[[], Iterable[Problem]]]
+) -> tuple[list[Problem], tuple[UncheckedRules, ...]]:
+    """Return the problems that these checks find, and those of them that could not be made."""
     problems: list[Problem] = []
-    unchecked: dict[str, list[str]] = {}
-    for rule in RULES.values():
+    unchecked: dict[tuple[str, Awaits | None], list[str]] = {}
+    for name, check in checks.items():
         try:
-            problems.extend(rule.check(case))  # What a rule found before it had to stop is kept.
+            problems.extend(check())  # What a rule found before it had to stop is kept.
         except NotApplicableError:
             pass
         except CannotCheckError as error:
-            unchecked.setdefault(str(error), []).append(rule.name)
+            unchecked.setdefault((str(error), error.awaits), []).append(name)
         except LmheadError:
             if case.analysis:
                 raise
             # The fault that stopped the analysis stops this rule too. Another rule may explain it.
-            unchecked.setdefault("The files cannot be read.", []).append(rule.name)
-    return Diagnosis(
-        tuple(_with_offer(one, case) for one in sorted(problems, key=lambda one: not one.is_error)),
-        tuple(UncheckedRules(tuple(rules), reason) for reason, rules in unchecked.items()),
-        _added(case) if case.base else None,
-    )
+            unchecked.setdefault(("The files cannot be read.", None), []).append(name)
+    return problems, tuple(UncheckedRules(tuple(names), *why) for why, names in unchecked.items())
 
 
-def _with_offer(problem: Problem, case: Case) -> Problem:
-    """The remedy names `repair` only where it can write this checkpoint."""
-    if not (fix := problem.fix) or not case.can_be_rewritten:
-        return problem
-    offer = f" `lmhead repair` {fix.effect}" if fix.effect else ""
-    covers_all = set(problem.ids) <= set(fix.ids)
-    return replace(problem, remedy=problem.remedy + offer, repairable=covers_all)
+def with_behaviour(found: Diagnosis, behaviour: Behaviour, case: Case) -> Diagnosis:
+    """Let the run answer the rules that awaited it, and lower or confirm what the rows showed."""
+    awaiting = set(found.awaiting_run)
+    concerned = awaiting | {problem.rule for problem in found.problems}
+    judges: dict[str, Callable[[], Iterable[Problem]]] = {
+        rule.name: partial(rule.judge, case, behaviour, found.problems)
+        for rule in RULES.values()
+        if rule.judge and rule.name in concerned and behaviour.writes_text
+    }
+    problems, unchecked = apply_checks(case, judges)
+    problems += [one for one in found.problems if one.rule not in judges]
+    # A machine runs a model only once it has searched all the weights and found them sound.
+    has_read_weights = behaviour.writes_text and not behaviour.served
+    settled = {name for name in awaiting if RULES[name].judge or has_read_weights}
+    left = found.unchecked_without(settled)
+    return replace(found, problems=_in_order(problems), unchecked=(*left, *unchecked))
+
+
+def with_offers(found: Diagnosis) -> Diagnosis:
+    """Name `repair` in the remedies, but only where it can write this checkpoint."""
+
+    def offered(problem: Problem) -> Problem:
+        if not (fix := problem.fix) or not found.can_be_rewritten:
+            return problem
+        offer = f" `lmhead repair` {fix.effect}" if fix.effect else ""
+        covers_all = set(problem.ids) <= set(fix.ids)
+        return replace(problem, remedy=problem.remedy + offer, repairable=covers_all)
+
+    return replace(found, problems=tuple(map(offered, found.problems)))
+
+
+def _in_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+    return tuple(sorted(problems, key=lambda one: (not one.is_error, RULE_NAMES.index(one.rule))))
 
 
 def _added(case: Case) -> tuple[AddedToken, ...]:

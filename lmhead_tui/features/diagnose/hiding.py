@@ -29,7 +29,8 @@ def shown(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon, reveal: b
         replace(one, text=None) if is_hidden(one.id, one.text or "") else one
         for one in diagnosis.added
     )
-    return replace(diagnosis, problems=tuple(problems), added=added)
+    run, notes = (tuple(map(spell, lines)) for lines in (diagnosis.run, diagnosis.notes))
+    return replace(diagnosis, problems=tuple(problems), added=added, run=run, notes=notes)
 
 
 def _hider(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon) -> IsHidden:
@@ -37,7 +38,7 @@ def _hider(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon) -> IsHid
         return model is not None and token_id is not None and token_id < model.rows
 
     texts = [t for p in diagnosis.problems for t in (p.message, p.remedy, p.cause, *p.evidence)]
-    quoted = [each for text in texts for each in quotations(text)]
+    quoted = [each for text in (*texts, *diagnosis.run) for each in quotations(text)]
     quoted += [(one.id, one.text or "") for one in diagnosis.added or ()]
     sensitive = _sensitive({text for token_id, text in quoted if not has_row(token_id)}, lexicon)
     return lambda token_id, text: (

@@ -4,6 +4,7 @@ Messages are cached, while what counts as sensitive changes with the lexicon and
 """
 
 import json
+import re
 from collections.abc import Callable, Iterator
 
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
@@ -21,6 +22,12 @@ def quote_token(token_id: int, text: str) -> str:
 
 def quote_text(text: str) -> str:
     return f"{_MARK}{json.dumps([None, text])}{_MARK}"
+
+
+def quote_prose(text: str) -> str:
+    """Quote the start of a model's text word by word, so that only sensitive words are hidden."""
+    parts = re.findall(r"\w+|\W+", text[:_LONGEST])
+    return "".join(map(quote_text, parts)) + "…" * (len(text) > _LONGEST) or "(nothing)"
 
 
 def quotations(message: str) -> Iterator[tuple[int | None, str]]:

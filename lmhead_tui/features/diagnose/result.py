@@ -11,6 +11,22 @@ class Severity(StrEnum):
     WARNING = "warning"
 
 
+class Status(StrEnum):
+    """Whether a model may be released, from worst to best."""
+
+    BROKEN = "broken"
+    UNCHECKED = "unchecked"
+    REVIEW = "review"
+    READY = "ready"
+
+
+class Awaits(StrEnum):
+    """What would let a check be made."""
+
+    DIAGNOSE = "diagnose"
+    RUN = "run"
+
+
 class RowState(StrEnum):
     """What a token's rows show of its training."""
 
@@ -116,10 +132,16 @@ class UncheckedRules:
 
     rules: tuple[str, ...]
     reason: str
+    awaits: Awaits | None = None
 
     @property
     def sentence(self) -> str:
         return f"Not checked: {', '.join(self.rules)}. {self.reason}"
+
+    @property
+    def waiver(self) -> str:
+        """The sentence for rules that were left out by choice."""
+        return f"Waived with {self.reason}: {', '.join(self.rules)}."
 
 
 @dataclass(frozen=True)
@@ -147,6 +169,17 @@ class Diagnosis:
     accepted: tuple[ProblemWithReason, ...] = ()
     refusal: str | None = None
     """Why the head could not be analysed, if it is too broken for that."""
+    waived: tuple[UncheckedRules, ...] = ()
+    """The checks that were not made, by choice. Each reason is --no-run, --ignore or accept."""
+    run: tuple[str, ...] = ()
+    """What the model did when it was run, a line each. Empty if it was not."""
+    notes: tuple[str, ...] = ()
+    can_be_rewritten: bool = False
+    """Whether `repair` can make the problems' fixes."""
+    status: Status = Status.UNCHECKED
+    """The model's one status, which also depends on its review. `signoff/status.py` sets it."""
+    headline: str = ""
+    """The status in a sentence or two."""
 
     @property
     def errors(self) -> tuple[Problem, ...]:
@@ -158,15 +191,27 @@ class Diagnosis:
 
     @property
     def passed(self) -> bool:
-        return not self.errors
+        """Whether every check that applies was made or waived, and found no error."""
+        return not (self.errors or self.unchecked)
 
-    def without(self, rules: Collection[str]) -> Self:
-        """With the problems of these rules moved to `ignored`."""
+    def waiving(self, rules: Collection[str], reason: str) -> Self:
+        """Move these rules from `unchecked` to `waived`."""
+        waived = tuple(name for one in self.unchecked for name in one.rules if name in rules)
         return replace(
             self,
-            problems=tuple(one for one in self.problems if one.rule not in rules),
-            ignored=(*self.ignored, *(one for one in self.problems if one.rule in rules)),
+            unchecked=self.unchecked_without(rules),
+            waived=(*self.waived, UncheckedRules(waived, reason)) if waived else self.waived,
         )
+
+    def unchecked_without(self, rules: Collection[str]) -> tuple[UncheckedRules, ...]:
+        """Give `unchecked` with these rules taken out."""
+        kept = [(one, tuple(n for n in one.rules if n not in rules)) for one in self.unchecked]
+        return tuple(replace(one, rules=names) for one, names in kept if names)
+
+    @property
+    def awaiting_run(self) -> list[str]:
+        """The rules that are unchecked because the model has not been run."""
+        return [name for one in self.unchecked if one.awaits is Awaits.RUN for name in one.rules]
 
     def to_json(self) -> dict[str, Any]:
         added = [
@@ -174,11 +219,16 @@ class Diagnosis:
             for one in self.added or ()
         ]
         return {
+            "status": self.status.value,
+            "headline": self.headline,
             "passed": self.passed,
             "problems": [problem.to_json() for problem in self.problems],
             "ignored": [problem.to_json() for problem in self.ignored],
             "accepted": [one.problem.to_json() | {"reason": one.reason} for one in self.accepted],
             "unchecked": [{"rules": list(u.rules), "reason": u.reason} for u in self.unchecked],
+            "waived": [{"rules": list(u.rules), "reason": u.reason} for u in self.waived],
+            "run": list(self.run),
+            "notes": list(self.notes),
             "added": None if self.added is None else added,
         }
 
@@ -190,7 +240,12 @@ class Diagnosis:
         ]
         return cls(
             tuple(map(Problem.from_cache, fields["problems"])),
-            tuple(UncheckedRules(tuple(u["rules"]), u["reason"]) for u in fields["unchecked"]),
+            tuple(
+                UncheckedRules(tuple(u["rules"]), u["reason"], u["awaits"] and Awaits(u["awaits"]))
+                for u in fields["unchecked"]
+            ),
             None if fields["added"] is None else tuple(added),
             refusal=fields["refusal"],
+            notes=tuple(fields["notes"]),
+            can_be_rewritten=fields["can_be_rewritten"],
         )

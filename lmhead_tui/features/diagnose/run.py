@@ -1,33 +1,38 @@
 """Diagnose a model, from the cache where that can be done."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.analysis.result import Analysis
-from lmhead_tui.audit.acceptance import acceptance_of
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, find_origin, model_from
-from lmhead_tui.cache.entry import Contents
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.detect.lexicon.sources import load_lexicon
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.behaviour.observing import behaviour_of, runs_of
+from lmhead_tui.features.diagnose.behaviour.report import run_report
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import Evidence
-from lmhead_tui.features.diagnose.examine import examine
+from lmhead_tui.features.diagnose.examine import examine, with_behaviour, with_offers
 from lmhead_tui.features.diagnose.hiding import shown
-from lmhead_tui.features.diagnose.result import Diagnosis, ProblemWithReason
-from lmhead_tui.features.diagnose.rules.table import RULES, checked_rules
+from lmhead_tui.features.diagnose.result import Awaits, Diagnosis, UncheckedRules
+from lmhead_tui.features.diagnose.rules.table import RULE_NAMES, RULES
+from lmhead_tui.features.diagnose.stored import store_examination, stored_examination
+from lmhead_tui.features.diagnose.waivers import NO_RUN
+from lmhead_tui.inference.policy import RunPolicy
+from lmhead_tui.inference.refusals import CannotRunError
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.vocabulary.literal import literal
 
-_VERSION = 5
-"""Raise it whenever a rule, a threshold or a message changes."""
-_REFUSED = "diagnosis-unanalysed"
+_NOT_DIAGNOSED = "Run `lmhead diagnose` on the model."
+_MEND_FIRST = "The model is not run until the errors in its files are mended."
+_HUB_IS_DOWN = (
+    "The Hub did not answer, so a newer commit may exist. Try again, name a commit with id@commit, "
+    "or set HF_HUB_OFFLINE=1 to go by what is cached."
+)
 
 
 class TooBrokenError(LmheadError):
-    """The head cannot be analysed, and an error in `diagnosis` says why."""
+    """The head cannot be analysed, and `diagnosis` says why."""
 
     def __init__(self, diagnosis: Diagnosis) -> None:
         super().__init__(diagnosis.refusal)
@@ -42,14 +47,21 @@ def open_or_explain(
     reveal: bool = False,
 ) -> Model:
     """Open a model, or raise `TooBrokenError` if a fault of the checkpoint prevents that."""
-    stored = origin.derived_slot(_REFUSED, _VERSION, _stamps(origin, against)).read()
-    if stored:  # Trying the analysis again would load torch, only to fail in the same way.
-        found = Diagnosis.from_cache(stored.facts)
-    else:
+    case = Case(origin, None, progress, _evidence(against, progress), policy=RunPolicy(run=False))
+    found = stored_examination(case)
+    # Trying a refused analysis again would load torch, only to fail in the same way.
+    if not (found and found.refusal):
         try:
-            return model_from(origin, settings, progress)
+            # Files that were not examined may differ from those that were analysed.
+            confirm = settings.confirm_head or not found
+            return model_from(origin, replace(settings, confirm_head=confirm), progress)
         except LmheadError as refusal:
-            found = _cached(origin, against, refusal, progress)
+            progress("Diagnosing", 0, 0)
+            found = replace(examine(case), refusal=literal(str(refusal)))
+            if not (too_broken(found) or case.classifier):
+                raise
+            store_examination(case, found)
+    found = with_offers(_not_run(found, _MEND_FIRST))
     raise TooBrokenError(shown(found, None, load_lexicon(settings.lexicons), reveal))
 
 
@@ -59,83 +71,83 @@ def too_broken(diagnosis: Diagnosis) -> bool:
 
 
 def problems_of(
-    model: Model, against: Origin | None = None, progress: Progress = silent, reveal: bool = False
-) -> Diagnosis:
-    """The diagnosis of an open model, with accepted problems still among its `problems`."""
-    found = _cached(model.origin, against, model.analysis, progress)
-    return shown(found, model, model.lexicon, reveal)
-
-
-def diagnose(
-    name: str,
-    settings: Settings,
-    against: str | None = None,
-    ignore: Iterable[str] = (),
+    model: Model,
+    against: Origin | None = None,
     progress: Progress = silent,
     reveal: bool = False,
+    *,
+    policy: RunPolicy | None = None,
+    thorough: bool = False,
 ) -> Diagnosis:
-    """The diagnosis of any checkpoint, even one whose head is missing or holds NaN."""
-    ignored = checked_rules(ignore)
-    progress("Finding the model", 0, 0)
-    origin, base = find_origin(name, settings), find_base(against, settings)
-    try:
-        model = open_or_explain(origin, settings, base, progress, reveal)
-    except TooBrokenError as error:
-        return error.diagnosis.without(ignored)
-    diagnosis = problems_of(model, base, progress, reveal).without(ignored)
-    return with_acceptances(diagnosis, model, reveal)
+    """Diagnose an open model. Accepted problems are still among its `problems`.
+
+    With a `policy`, every check is made, and the model is run as that says. Without one, only an
+    earlier run counts, and the slow checks of the files are made only if `thorough`.
+    """
+    case = _case(model, against, progress, policy, thorough or policy is not None)
+    if not (found := stored_examination(case)):
+        progress("Diagnosing", 0, 0)
+        store_examination(case, found := examine(case))
+    return _completed(found, model, case, reveal)
+
+
+def stored_problems(model: Model, against: Origin | None = None, reveal: bool = False) -> Diagnosis:
+    """Give what is known without reading the model, so with no wait and no torch."""
+    case = _case(model, against, silent, None, False)
+    nothing = Diagnosis(unchecked=(UncheckedRules(RULE_NAMES, _NOT_DIAGNOSED, Awaits.DIAGNOSE),))
+    return _completed(stored_examination(case) or nothing, model, case, reveal)
 
 
 def find_base(name: str | None, settings: Settings) -> Origin | None:
-    """The base keeps its own tokenizer and head, or no token could be new."""
+    """Find the base. It keeps its own tokenizer and head, or no token could be new."""
     read = ReadOptions(trust_remote_code=settings.read.trust_remote_code)
     return None if name is None else find_origin(name, replace(settings, read=read))
 
 
-def with_acceptances(diagnosis: Diagnosis, model: Model, reveal: bool) -> Diagnosis:
-    problems, accepted = [], []
-    for problem in diagnosis.problems:
-        if acceptance := acceptance_of(model, problem.rule, problem.ids, problem.severity):
-            accepted.append(
-                ProblemWithReason(problem, model.prose(acceptance.reason, reveal) or "")
-            )
+def _evidence(base: Origin | None, progress: Progress) -> Evidence | None:
+    return Evidence(base, base.cached_analysis(), progress) if base else None
+
+
+def _case(
+    model: Model, base: Origin | None, progress: Progress, policy: RunPolicy | None, thorough: bool
+) -> Case:
+    return Case(
+        model.origin,
+        model.analysis,
+        progress,
+        _evidence(base, progress),
+        thorough,
+        policy,
+        model.device,
+        has_earlier_runs=bool(runs_of(model)),
+    )
+
+
+def _completed(found: Diagnosis, model: Model, case: Case, reveal: bool) -> Diagnosis:
+    """Add what the cache of the files' examination does not hold: the run, and the Hub's state."""
+    if any(RULES[problem.rule].stops_run for problem in found.errors):
+        case.run_barred_by.append(_MEND_FIRST)
+    if case.policy and case.policy.is_waived:
+        found = found.waiving(found.awaiting_run, NO_RUN)
+    elif found.awaiting_run:
+        try:
+            behaviour = behaviour_of(model, case)
+        except CannotRunError as reason:
+            found = _not_run(found, literal(str(reason)))
         else:
-            problems.append(problem)
-    return replace(diagnosis, problems=tuple(problems), accepted=tuple(accepted))
-
-
-class _NotToKeepError(Exception):
-    """Carries a diagnosis past the cache, since the next try may be able to read more."""
-
-    def __init__(self, diagnosis: Diagnosis) -> None:
-        self.diagnosis = diagnosis
-
-
-def _cached(
-    origin: Origin, base: Origin | None, analysed: Analysis | LmheadError, progress: Progress
-) -> Diagnosis:
-    def compute() -> Contents:
-        analysis = analysed if isinstance(analysed, Analysis) else None
-        progress("Diagnosing", 0, 0)
-        earlier = Evidence(base, base.cached_analysis(), progress) if base else None
-        case = Case(origin, analysis, progress, earlier)
-        diagnosis = examine(case)
-        if isinstance(analysed, LmheadError):
-            if not too_broken(diagnosis):
-                raise analysed
-            diagnosis = replace(diagnosis, refusal=literal(str(analysed)))
-        if isinstance(case.chat, LmheadError):
-            raise _NotToKeepError(diagnosis)
-        return Contents(asdict(diagnosis), {})
-
-    kind = _REFUSED if isinstance(analysed, LmheadError) else "diagnosis"
-    try:
-        return Diagnosis.from_cache(
-            origin.derived(kind, _VERSION, _stamps(origin, base), compute).facts
+            found = replace(with_behaviour(found, behaviour, case), run=run_report(behaviour))
+    locations = [part for one in (case, case.base) if one for part in one.origin.location.parts]
+    if any(location.is_unconfirmed for location in locations):
+        found = replace(
+            found, unchecked=(*found.unchecked, UncheckedRules(("latest-commit",), _HUB_IS_DOWN))
         )
-    except _NotToKeepError as carrier:
-        return carrier.diagnosis
+    found = replace(found, notes=(*model.origin.location.notes, *found.notes))
+    return shown(with_offers(found), model, model.lexicon, reveal)
 
 
-def _stamps(origin: Origin, base: Origin | None) -> list[tuple[str, str]]:
-    return [(one.location.stamp, one.key) for one in (origin, base) if one]
+def _not_run(found: Diagnosis, reason: str) -> Diagnosis:
+    """Give the reason to the rules that await a run."""
+    unchecked = [
+        replace(one, reason=reason) if one.awaits is Awaits.RUN else one for one in found.unchecked
+    ]
+    return replace(found, unchecked=tuple(unchecked))

@@ -147,7 +147,7 @@ def sought_tokens(model: Model, warnings: list[str], progress: Progress) -> dict
         warnings.append("A tokenizer alone shows no glitch tokens. Give the model to seek those.")
     else:
         warnings += filter(None, [model.analysis.glitches.caveat])
-        warnings += [one.sentence for one in diagnosis.unchecked]
+        warnings += [one.sentence for one in diagnosis.unchecked if not one.awaits]
         # A sound marker can score like a glitch, and every chat holds it. The diagnosis decides.
         if not any(untrained_marker.NAME in one.rules for one in diagnosis.unchecked):
             by_reason["likely"] -= {*model.markers}

@@ -132,8 +132,8 @@ def _acceptance(record: _Object, place: str) -> Acceptance:
     ):
         raise BadRowError(place, "each of its tokens must be an id, a space and a hash")
     rule, *rest = _fields(record, place, "rule", "head_hash", "reason", "reviewer", "accepted_at")
-    if (severity := record.get("severity", "error")) not in ("error", "warning"):
-        raise BadRowError(place, "its severity is neither error nor warning")
+    if (severity := record.get("severity", "error")) not in ("error", "warning", "unchecked"):
+        raise BadRowError(place, "its severity is none of error, warning and unchecked")
     files_hash = _field(record, "files_hash", place, False) or ""
     return replace(Acceptance(rule, tuple(tokens), *rest), severity=severity, files_hash=files_hash)
 

@@ -12,6 +12,8 @@ def section(subject: Subject) -> Section:
     model = subject.model
     tokens = ~model.vocabulary.is_kind("padding")
     facts = {
+        "unmade": [*subject.check.unchecked, *subject.check.waived],
+        "was_run": bool(subject.check.run),
         "tokens": tokens.sum(),
         "unread": (tokens & ~model.mask_of(model.decisions)).sum(),
         "undecided": subject.check.findings.undecided,

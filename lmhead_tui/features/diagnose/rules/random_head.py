@@ -1,7 +1,8 @@
 """The head, or the input embedding, is noise."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from lmhead_tui.features.diagnose.behaviour.result import Behaviour
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import CannotCheckError
 from lmhead_tui.features.diagnose.result import Problem, Severity
@@ -29,11 +30,15 @@ def check(case: Case) -> Iterator[Problem]:
     yield Problem(
         NAME,
         Severity.ERROR,
-        f"{fault}. It was never trained, or was initialised again by a resize or on loading, "
-        "so the model writes nonsense.",
+        f"{fault}. It looks untrained, or initialised again by a resize or on loading.",
         "No repair can bring back what it had learned. Take it from an earlier checkpoint, or "
         "train it again.",
     )
 
 
-RULE = Rule(NAME, check, stops_analysis=True)
+def judge(case: Case, behaviour: Behaviour, found: Sequence[Problem]) -> Iterator[Problem]:
+    if not (behaviour.reading and behaviour.reading.is_good):
+        yield from (problem for problem in found if problem.rule == NAME)
+
+
+RULE = Rule(NAME, check, judge=judge, stops_analysis=True)

@@ -1,8 +1,10 @@
 """The template ends an assistant's turn with a token that generation does not stop on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from lmhead_tui.checkpoint.chat.settings import CONFIG, GENERATION_CONFIG, ChatSettings
+from lmhead_tui.features.diagnose.behaviour.result import Behaviour, Chats
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.changes import Changes
 from lmhead_tui.features.diagnose.evidence import CannotCheckError
@@ -11,6 +13,12 @@ from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.features.diagnose.turn_ends import TurnEnd
 
 NAME = "stop-token-mismatch"
+BASE_MODEL = (
+    "This is a base model that ships a chat template. It was not trained on that template, so "
+    "this matters only if you fine-tune it on chats."
+)
+_NEVER_WRITTEN = 1e-4
+"""SmolLM2's base model gives the end of a turn 1e-8, and 0.04 after a LoRA with frozen rows."""
 # Sound GGUF files of Gemma and Phi record no stop id for these, since llama.cpp knows their names.
 _LEFT_TO_LLAMA_CPP = ("<end_of_turn>", "<turn|>", "<|end|>", "<|return|>", "<end_of_utterance>")
 _KNOWN_TO_LLAMA_CPP = (
@@ -38,6 +46,31 @@ def check(case: Case) -> Iterator[Problem]:
             elif outcome := _outcome(case, settings, end, by_string):
                 yield _in_configs(case, settings, end.marker.id, outcome)
     case.need_template()
+
+
+def judge(case: Case, behaviour: Behaviour, found: Sequence[Problem]) -> Iterator[Problem]:
+    chats = behaviour.chats
+    for problem in (one for one in found if one.rule == NAME):
+        if chats and problem.is_error and is_base_model(case, chats):
+            yield replace(problem, severity=Severity.WARNING, cause=BASE_MODEL, fix=None)
+        else:
+            yield problem
+
+
+def is_base_model(case: Case, chats: Chats) -> bool:
+    """Say whether a model only ships a template, as Qwen's base models do, and never learned it.
+
+    Nothing in its settings stops at the end of a turn, it never writes one, and it either answers
+    no questions or ends its text as it would a document.
+    """
+    is_tuned = case.base is not None or case.origin.location.base is not None
+    answers_questions = 2 * sum(one.on_topic for one in chats.answers) >= len(chats.answers)
+    return (
+        not is_tuned
+        and chats.turn_end is not None
+        and chats.turn_end_chance < _NEVER_WRITTEN
+        and (chats.mostly_stop or not answers_questions)
+    )
 
 
 def fix(changes: Changes, problem: Problem) -> None:
@@ -90,4 +123,4 @@ def _problem(severity: Severity, message: str, remedy: str, end_id: int) -> Prob
     return Problem(NAME, severity, message, remedy, (end_id,), Fix("adds the stop id.", (end_id,)))
 
 
-RULE = Rule(NAME, check, fix)
+RULE = Rule(NAME, check, fix, judge)

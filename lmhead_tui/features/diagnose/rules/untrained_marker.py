@@ -1,13 +1,17 @@
 """A token that the template or a stop setting uses was never trained."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from lmhead_tui.features.diagnose.behaviour.report import stopping_line
+from lmhead_tui.features.diagnose.behaviour.result import Behaviour
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.new_rows import TRAIN_THEM, give_new_rows, new_rows_fix
 from lmhead_tui.features.diagnose.result import Problem, RowState, Severity
 from lmhead_tui.features.diagnose.rule import Rule
+from lmhead_tui.features.diagnose.rules.stop_token_mismatch import BASE_MODEL, is_base_model
 from lmhead_tui.wording import counted
 
 NAME = "untrained-marker"
@@ -17,17 +21,29 @@ def check(case: Case) -> Iterator[Problem]:
     case.need_settings()
     if case.chat_ids and (ids := case.untrained(case.chat_ids)):
         ends = [one for one in ids if one in case.stops]
-        harm = "may never stop" if ends else "cannot tell where turns begin"
+        harm = "may never stop" if ends else "may not tell where turns begin"
         yield Problem(
             NAME,
             Severity.ERROR,
-            f"The chat template or the stop settings use {counted(len(ids), 'token')} that the "
-            f"model never learned: {case.describe_states(ids)}. The model {harm}.",
+            f"The chat template or the stop settings use {counted(len(ids), 'token')} whose "
+            f"rows look untrained: {case.describe_states(ids)}. The model {harm}.",
             TRAIN_THEM,
             tuple(ids),
             new_rows_fix(case, ids, _trained_stop(case)),
         )
     case.need_template()
+
+
+def judge(case: Case, behaviour: Behaviour, found: Sequence[Problem]) -> Iterator[Problem]:
+    chats = behaviour.chats
+    for problem in (one for one in found if one.rule == NAME):
+        if not chats:
+            yield problem
+        elif is_base_model(case, chats):
+            yield replace(problem, severity=Severity.WARNING, cause=BASE_MODEL)
+        elif not (chats.mostly_stop and chats.are_sensible):
+            yield replace(problem, evidence=(stopping_line(chats),))
+        # Otherwise its chats work with these rows, however they look.
 
 
 def _trained_stop(case: Case) -> int | None:
@@ -39,4 +55,4 @@ def _trained_stop(case: Case) -> int | None:
     return next((one for one in ids if states[one] is RowState.TRAINED), None)
 
 
-RULE = Rule(NAME, check, give_new_rows)
+RULE = Rule(NAME, check, give_new_rows, judge)

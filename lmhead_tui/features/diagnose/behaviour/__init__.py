@@ -1,0 +1,1 @@
+"""Run the model, and keep what it did, for the rules that ask whether it works."""
