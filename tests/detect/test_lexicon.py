@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from lmhead_tui.detect.lexicon.entries import CATEGORIES
@@ -47,7 +49,16 @@ def test_the_lists_cover_the_languages_and_no_gloss_spells_its_term():
         assert {t.hit.category for t in terms if t.hit.language == language} == {*CATEGORIES}
     glosses = sorted({term.hit.gloss for term in terms})
     assert all(gloss.isascii() for gloss in glosses)
-    assert [t.text for t in terms if f" {t.text} " in f" {fold(t.hit.gloss)} "] == []
+    # A category's name is shown beside a hidden token anyway, so a gloss may use it.
+    spelt = {t.text for t in terms if f" {t.text} " in f" {fold(t.hit.gloss)} "}
+    assert spelt <= {*CATEGORIES}
+
+
+def test_a_gloss_says_plainly_what_its_term_means():
+    glosses = {term.text: term.hit.gloss for term in load_lexicon().built_in_terms if term.hit}
+    assert glosses["rape"] == "sexual assault"
+    assert glosses["pedophil"] == "child sexual abuse"
+    assert not re.search("intima|adult|gaming|potency|substance", " ".join(glosses.values()))
 
 
 @pytest.mark.parametrize(
