@@ -296,7 +296,9 @@ class Model:
         They are not escaped. A hidden token has none, since they would spell it.
         """
         words = () if self.is_hidden(token_id, reveal) else self.stored.words.get(token_id, ())
-        return [self.prose(word, reveal) or "" for word in words]
+        return [
+            self.prose(word, reveal) or "" for word in dict.fromkeys(map(str.strip, words)) if word
+        ]
 
     def prose(self, text: str | None, reveal: bool, about: int | None = None) -> str | None:
         """A note or category as it may be shown."""
@@ -316,6 +318,9 @@ class Model:
         """`repeats` with the proofs' answers where it has none."""
         repeats = repeats.copy()
         for token_id, proof in proofs.items():
-            if self.vocabulary.holds(token_id, proof.token) and np.isnan(repeats[token_id]):
+            # A glitch that was not tried inside its words may be a piece that works.
+            counts = proof.in_words or proof.probability >= GLITCH_BELOW
+            counts &= self.vocabulary.holds(token_id, proof.token)
+            if counts and np.isnan(repeats[token_id]):
                 repeats[token_id] = proof.probability
         return repeats

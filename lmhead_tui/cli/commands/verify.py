@@ -86,7 +86,7 @@ def _row(token: VerifiedToken) -> tuple[Cell, ...]:
         result = "unverified"
     else:
         result = "glitch" if token.glitch else "fine in words" if token.words else "fine"
-    words = literal(", ".join(word.strip() for word in token.words))
+    words = literal(", ".join(token.words))
     return (
         str(token.id),
         figure(token.probability, ".2g"),
