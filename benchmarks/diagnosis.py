@@ -1,21 +1,37 @@
-"""What `diagnose` finds, and what it costs: python -m benchmarks.diagnosis --help"""
+"""What `diagnose` finds, and what it costs: python -m benchmarks.diagnosis --help
+
+--cold MODEL times a whole `lmhead diagnose` process with an empty cache, against a process that
+loads the model in transformers and generates 100 tokens. The goal is at most three times.
+"""
 
 import argparse
+import os
 import re
+import subprocess
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.measuring import empty_folders, generated_model, print_headings, print_row
+from lmhead_tui import diagnose
 from lmhead_tui.audit.opening import Settings, find_origin, open_model
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import Evidence
 from lmhead_tui.features.diagnose.examine import examine
 from lmhead_tui.features.diagnose.result import Diagnosis
-from lmhead_tui.features.diagnose.run import diagnose, problems_of
+from lmhead_tui.features.diagnose.run import problems_of
 from lmhead_tui.progress import silent
 
-_MODEL_FILES = ("config.json", "*.gguf", "*.tiktoken")
+_MODEL_FILES = ("config.json", "adapter_config.json", "*.gguf", "*.tiktoken")
+_GENERATE = """
+import sys
+from transformers import AutoModelForCausalLM, AutoTokenizer
+tokenizer = AutoTokenizer.from_pretrained(sys.argv[1])
+model = AutoModelForCausalLM.from_pretrained(sys.argv[1])
+prompt = tokenizer("Once upon a time", return_tensors="pt")
+model.generate(**prompt, min_new_tokens=100, max_new_tokens=100, do_sample=False)
+"""
 
 
 def _labels(diagnosis: Diagnosis) -> list[str]:
@@ -34,14 +50,14 @@ def print_cases(folder: Path) -> None:
     print_headings("Case", "Problems")
     for path in sorted(file.parent if file.suffix == ".json" else file for file in files):
         base = str(path.with_name("before")) if path.name == "after" else None
-        found = _labels(diagnose(str(path), Settings(), base))
+        found = _labels(diagnose(path, against=base))
         print_row(path.relative_to(folder), ", ".join(found) or "none")
 
 
 def print_models(names: list[str]) -> None:
     print_headings("Model", "Problems")
     for name in names:
-        print_row(name, ", ".join(_labels(diagnose(name, Settings()))) or "none")
+        print_row(name, ", ".join(_labels(diagnose(name))) or "none")
 
 
 def print_variations(names: list[str], only: str) -> None:
@@ -76,6 +92,25 @@ def print_cost(models: dict[str, str]) -> None:
         print_row(label, f"{analysis:.2f} s", f"{added:.2f} s", f"{added / analysis:.1%}")
 
 
+def print_cold(name: str) -> None:
+    """Each is a new process, so imports count on both sides."""
+    print_headings("Process", "Wall time", "CPU time", "Wall ratio", "CPU ratio")
+    with empty_folders():
+        command = [sys.executable, "-m", "lmhead_tui", "diagnose", name]
+        generate = _timed([sys.executable, "-c", _GENERATE, name])
+        timed = {"Load and generate": generate, "Cold": _timed(command), "Cached": _timed(command)}
+    for label, (wall, cpu) in timed.items():
+        ratios = f"{wall / generate[0]:.2f}", f"{cpu / generate[1]:.2f}"
+        print_row(label, f"{wall:.1f} s", f"{cpu:.1f} s", *ratios)
+
+
+def _timed(command: list[str]) -> tuple[float, float]:
+    before = os.times()
+    subprocess.run(command, check=True, capture_output=True)
+    after = os.times()
+    return after.elapsed - before.elapsed, sum(after[2:4]) - sum(before[2:4])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     models = {"nargs": "+", "default": [], "metavar": "MODEL"}
@@ -83,7 +118,8 @@ def main() -> None:
     parser.add_argument("--sound", **models, help="Models that should give no error.")
     parser.add_argument("--vary", **models, help="Byte-level BPE models to break in many ways.")
     parser.add_argument("--only", default="", help="A pattern for the variations to run.")
-    parser.add_argument("--time", **models, help="Models on which to time a cold diagnosis.")
+    parser.add_argument("--cold", metavar="MODEL", help="A model to time the whole command on.")
+    parser.add_argument("--time", **models, help="Models on which to time the rules of `analyze`.")
     parser.add_argument("--time-shape", nargs=2, type=int, help="Or a generated one: ROWS WIDTH.")
     arguments = parser.parse_args()
     with empty_folders(("DATA", "CONFIG")):
@@ -93,6 +129,8 @@ def main() -> None:
             print_models(arguments.sound)
         if arguments.vary:
             print_variations(arguments.vary, arguments.only)
+        if arguments.cold:
+            print_cold(arguments.cold)
         if arguments.time:
             print_cost({name: name for name in arguments.time})
         if arguments.time_shape:

@@ -18,10 +18,10 @@ def never_stops(draft, tmp_path):
 
 
 def diagnosis(lmhead, *arguments):
-    run = lmhead("diagnose", *arguments, "--json")
+    run = lmhead("diagnose", *arguments, "--no-run", "--json")
     assert run.code != 2, run.err
     found = json.loads(run.out)
-    assert run.code == (0 if found["passed"] else 1)
+    assert run.code == (1 if found["status"] == "broken" else 0)
     return found
 
 
@@ -30,8 +30,8 @@ def rules(found, key="problems"):
 
 
 def test_a_sound_model_passes(lmhead, draft, tmp_path):
-    run = lmhead("diagnose", draft.save(tmp_path / "model"))
-    assert (run.code, run.out) == (0, "No problems found.\n")
+    found = diagnosis(lmhead, draft.save(tmp_path / "model"))
+    assert (found["passed"], found["problems"]) == (True, [])
 
 
 def test_a_problem_names_its_tokens_its_engines_and_its_remedy(lmhead, draft, never_stops):
@@ -160,8 +160,7 @@ def test_a_tokenizer_with_no_config_is_not_faulted_for_its_stops(lmhead, never_s
     for name in ("model.safetensors", "config.json", "generation_config.json"):
         (never_stops / name).unlink()
     found = diagnosis(lmhead, never_stops / "tokenizer.json")
-    assert found["passed"]
-    assert any("stop-token-mismatch" in one["rules"] for one in found["unchecked"])
+    assert (found["passed"], found["problems"]) == (True, [])
 
 
 def test_an_edited_setting_renews_the_diagnosis_without_an_svd(
@@ -183,9 +182,9 @@ def test_an_edited_setting_renews_the_diagnosis_without_an_svd(
 @pytest.mark.parametrize("value", [0, torch.nan])
 def test_a_cached_diagnosis_needs_no_torch(lmhead, draft, tmp_path, value):
     draft.embedding[draft.ids[IM_END]] = value
-    first = lmhead("diagnose", model := draft.save(tmp_path / "model"), "--json")
+    first = lmhead("diagnose", model := draft.save(tmp_path / "model"), "--json", "--no-run")
     script = "import sys; sys.modules['torch'] = None; from lmhead_tui.cli import main; main()"
-    command = [sys.executable, "-c", script, "diagnose", model, "--json"]
+    command = [sys.executable, "-c", script, "diagnose", model, "--json", "--no-run"]
     again = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (again.returncode, again.stdout) == (1, first.out)
 

@@ -16,4 +16,4 @@ def test_a_variation(bases, tmp_path, name, base):
 
 def test_every_rule_that_needs_no_analysis_has_a_variation():
     covered = {one.split()[1] for variation in VARIATIONS.values() for one in variation.expected}
-    assert set(RULE_NAMES) - covered == {"dead-script"}
+    assert set(RULE_NAMES) - covered == {"dead-script", "gibberish", "never-stops"}

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from lmhead_tui import audit_tensor
 from lmhead_tui.signoff import findings
-from lmhead_tui.signoff.finding import CheckpointFinding, CheckpointKind, TokenKind
+from lmhead_tui.signoff.finding import TokenKind
 from tests.review.reviewed import CAT, DOG, GOAT, POKER, ids, opened, prove
 from tests.signoff.chat import (
     END,
@@ -34,7 +34,7 @@ def chat(tmp_path, monkeypatch):
 @pytest.fixture
 def check(lmhead):
     def run(model, *flags):
-        done = lmhead("check", model, "--json", *flags)
+        done = lmhead("check", model, "--json", "--no-run", *flags)
         result = json.loads(done.out)
         assert done.code == (0 if result["passed"] else 1)
         return result
@@ -45,7 +45,7 @@ def check(lmhead):
 @pytest.fixture
 def report(lmhead, tmp_path):
     def write(model):
-        run = lmhead("report", model, "-o", tmp_path / "report.html")
+        run = lmhead("report", model, "--no-run", "-o", tmp_path / "report.html")
         assert run.code == 0, run.err
         page = (tmp_path / "report.html").read_text("utf-8").partition("<main>")[2]
         return " ".join(re.sub("<[^>]*>", "", page).split())
@@ -101,9 +101,9 @@ def test_an_error_fails_the_gate_until_it_is_mended_accepted_or_ignored(lmhead, 
 def test_an_error_leads_the_summary_and_the_report(lmhead, chat, report):
     set_stops(chat, [END])
     printed = lmhead("analyze", chat).out
-    assert printed.index("Not ready to release") < printed.index(MISMATCH) < printed.index("Head")
+    assert printed.index("Broken: turns end") < printed.index(MISMATCH) < printed.index("Head")
     page = report(chat)
-    assert page.startswith("Conclusion Not ready to release: the checkpoint has 1 error")
+    assert page.startswith("Conclusion Broken: turns end with")
     assert page.index(MISMATCH) < page.index("Hash")
 
 
@@ -186,29 +186,25 @@ def test_no_step_is_offered_that_the_model_cannot_do(lmhead, model, tmp_path):
         conclusion = lmhead("analyze", name, "--json").json["conclusion"]
         return [step["command"] for step in conclusion["next_steps"]]
 
-    assert steps(model.name) == ["queue"]
+    assert steps(model.name) == ["diagnose", "queue"]
     whole = write_tiny_causal(tmp_path / "whole", tiny_causal(hidden_size=WIDTH))
     weights = load_file(whole / "model.safetensors")
     weights["lm_head.weight"] = tiny_head(tiny_tokenizer())
     weights["model.embed_tokens.weight"] = tiny_head(tiny_tokenizer())
     save_file(weights, whole / "model.safetensors")
-    assert steps(whole) == ["verify", "queue"]
+    assert steps(whole) == ["diagnose", "verify", "queue"]
 
 
 def test_a_row_of_the_table_reaches_every_front(lmhead, chat, check, report, monkeypatch):
     pets = TokenKind("pet", "pet", "pets", "They bite.", lambda model: {"other": [CAT]})
-    fault = CheckpointFinding("too-small", "error", "It is tiny.", "Grow it.", [DOG])
-    size = CheckpointKind("size", lambda inspection: [fault])
-    monkeypatch.setattr(findings, "KINDS", (size, pets))
+    monkeypatch.setattr(findings, "KINDS", (pets,))
     result = check(chat)
     assert [token["id"] for token in result["undecided"]] == [CAT]
-    assert [problem["rule"] for problem in result["problems"]] == ["too-small"]
     assert queued(lmhead, chat, "--required") == {CAT: "pet"}
-    listed = lmhead("tokens", chat, "--filter", "pet,size", "--sort", "id", "--json").json
-    assert [token["id"] for token in listed] == [CAT, DOG]
+    listed = lmhead("tokens", chat, "--filter", "pet", "--sort", "id", "--json").json
+    assert [token["id"] for token in listed] == [CAT]
     for shown in (lmhead("analyze", chat).out, report(chat)):
         assert "1 pet" in shown
-        assert "It is tiny." in shown
 
 
 def test_a_tokenizer_is_audited_alone(lmhead, tmp_path, check, report):
@@ -222,7 +218,7 @@ def test_a_tokenizer_is_audited_alone(lmhead, tmp_path, check, report):
     settle(lmhead, alone)
     assert check(alone)["passed"]
     assert "Only the tokenizer was checked" in check(alone)["warnings"][-1]
-    assert "Nothing found in the tokenizer blocks a release" in report(alone)
+    assert "Ready, but only a tokenizer was given" in report(alone)
     assert "needs a model's weights" in lmhead("check", alone, "--category", "glitch").err
     lmhead("export", write_chat_model(tmp_path / "chat"), "-o", tmp_path / "review.json")
     assert "has changed" not in lmhead("check", alone, "--review", tmp_path / "review.json").err
@@ -252,7 +248,9 @@ def test_an_accepted_warning_does_not_cover_a_later_error(lmhead, chat, check, t
 
 def test_rules_that_could_not_run_are_not_reported_as_clean():
     audit = audit_tensor(tiny_head(tiny_tokenizer()), tiny_tokenizer())
-    assert "not every rule could be checked" in audit.summary().conclusion.found[0]
+    assert "some were not made" in audit.summary().conclusion.found[0]
+    found = audit.diagnose(run=False)
+    assert (found.status, found.passed) == ("unchecked", False)
 
 
 def test_a_mark_as_sensitive_counts_in_either_order_of_the_files(lmhead, chat, check, tmp_path):

@@ -25,7 +25,7 @@ def check(lmhead, model):
     """The result as JSON, once its exit code is seen to agree."""
 
     def run(*flags, name=model.name):
-        done = lmhead("check", name, "--json", *flags)
+        done = lmhead("check", name, "--json", "--no-run", *flags)
         result = json.loads(done.out)
         assert done.code == (0 if result["passed"] else 1)
         return result | {key: [t["id"] for t in result[key]] for key in ("undecided", "flagged")}

@@ -13,13 +13,13 @@ from tests.signoff.chat import END, SPARE, TURN, set_stops, write_chat_model
 def test_an_edited_config_is_taken_in(tmp_path):
     folder = write_chat_model(tmp_path / "chat")
     audit = open_audit(folder)
-    audit.dismiss(audit.check().undecided)
-    assert audit.check().passed
+    audit.dismiss(audit.check(run=False).undecided)
+    assert audit.check(run=False).passed
     set_stops(folder, [END])
-    assert not audit.check().passed
+    assert not audit.check(run=False).passed
     assert [problem.rule for problem in audit.diagnose().errors] == ["stop-token-mismatch"]
     set_stops(folder, [END, TURN])
-    assert audit.check().passed
+    assert audit.check(run=False).passed
     assert audit.undo()
 
 
@@ -40,15 +40,15 @@ def test_other_weights_of_the_same_size_and_time_are_refused(tmp_path, verdict, 
 def test_the_summary_and_a_ban_list_take_in_an_edited_config(tmp_path):
     folder = write_chat_model(tmp_path / "chat")
     audit = open_audit(folder)
-    audit.dismiss(audit.check().undecided)
+    audit.dismiss(audit.check(run=False).undecided)
     with pytest.warns(UserWarning, match="Skipped"):
         audit.flag(filter="special", note="unused")
-    assert not audit.summary().conclusion.blocked
+    assert audit.summary().status == "unchecked"
     assert SPARE in audit.export(format="vllm").ids
     set_stops(folder, [END, TURN, SPARE])
     assert SPARE not in audit.export(format="vllm").ids
     set_stops(folder, [END])
-    assert audit.summary().conclusion.blocked
+    assert audit.summary().status == "broken"
 
 
 def test_an_audit_outlives_its_temporary_folder(tmp_path):
@@ -59,7 +59,7 @@ def test_an_audit_outlives_its_temporary_folder(tmp_path):
     assert audit.export().count == 2
     assert len(audit.tokens(limit=3)) == len(audit.vectors(3)) == 3
     assert audit.summary().vocab_size == len(audit.wps)
-    assert "chat-unreadable" in [one.rule for one in audit.check().problems if one.blocks]
+    assert "chat-unreadable" in [one.rule for one in audit.check(run=False).problems if one.blocks]
     (tmp_path / "away").rename(folder)
     assert "stop-token-mismatch" in [one.rule for one in open_audit(folder).diagnose().errors]
 
@@ -76,9 +76,9 @@ def test_the_summary_outlives_the_next_save_and_clears_nothing(tmp_path, tuned_m
 def test_an_edited_template_beside_a_tokenizer_given_apart_is_taken_in(tmp_path, lmhead):
     folder, apart = (write_chat_model(tmp_path / name) for name in ("chat", "apart"))
     audit = open_audit(folder, tokenizer=apart)
-    audit.dismiss(audit.check().undecided)
-    assert audit.check().passed
+    audit.dismiss(audit.check(run=False).undecided)
+    assert audit.check(run=False).passed
     template = apart / "chat_template.jinja"
     template.write_text(template.read_text().replace("<|im_end|>", "<|spare|>"))
-    assert lmhead("check", folder, "--tokenizer", apart).code == 1
-    assert not audit.check().passed
+    assert lmhead("check", folder, "--no-run", "--tokenizer", apart).code == 1
+    assert not audit.check(run=False).passed

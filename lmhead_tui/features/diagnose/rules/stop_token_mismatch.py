@@ -7,7 +7,7 @@ from lmhead_tui.checkpoint.chat.settings import CONFIG, GENERATION_CONFIG, ChatS
 from lmhead_tui.features.diagnose.behaviour.result import Behaviour, Chats
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.changes import Changes
-from lmhead_tui.features.diagnose.evidence import CannotCheckError
+from lmhead_tui.features.diagnose.evidence import NotApplicableError
 from lmhead_tui.features.diagnose.result import Fix, Problem, Severity
 from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.features.diagnose.turn_ends import TurnEnd
@@ -86,7 +86,7 @@ def _outcome(case: Case, settings: ChatSettings, end: TurnEnd, by_string: bool) 
             return None
         return "the model will not stop in transformers. vLLM stops on the tokenizer's eos_token"
     if not (settings.stop_file or case.origin.has_weights):
-        raise CannotCheckError("No config lies beside the tokenizer.")
+        raise NotApplicableError("No config lies beside the tokenizer.")
     return f"the model will not stop in {'vLLM' if by_string else 'transformers or vLLM'}"
 
 
