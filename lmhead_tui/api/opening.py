@@ -1,13 +1,17 @@
-"""The ways in: a checkpoint by its name, or a head in memory."""
+"""The ways in: a checkpoint by its name, or a model or a head in memory."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
+from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.api.arguments import File, Files, Words, paths, words
 from lmhead_tui.api.audit import Audit
 from lmhead_tui.api.calls import public
 from lmhead_tui.api.progress import notebook_progress
 from lmhead_tui.audit.opening import Settings, find_origin, model_from, open_model
 from lmhead_tui.checkpoint.facts import ReadOptions
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.result import Diagnosis
 from lmhead_tui.features.diagnose.run import find_base
 from lmhead_tui.features.repair.request import Request
@@ -60,7 +64,7 @@ def audit_tensor(
 
 @public
 def diagnose(
-    model: File,
+    model: object,
     *,
     against: File | None = None,
     ignore: Words = (),
@@ -68,24 +72,29 @@ def diagnose(
     endpoint: str | None = None,
     device: str = "auto",
     tensor: str | None = None,
-    tokenizer: File | None = None,
+    tokenizer: object = None,
+    base: File | None = None,
     trust_remote_code: bool = False,
     refresh: bool = False,
     reveal: bool = False,
     progress: Progress = notebook_progress,
 ) -> Diagnosis:
-    """What is wrong with a checkpoint, even one that `open_audit` refuses for holding NaN."""
-    read = ReadOptions(tensor, _name(tokenizer), trust_remote_code=trust_remote_code)
+    """Say what is wrong with a checkpoint, or with a transformers or PEFT model in memory.
+
+    A model in memory needs its `tokenizer`. It is left as it was, and so is the random state.
+    """
+    read = ReadOptions(tensor, trust_remote_code=trust_remote_code, base=_name(base))
     settings = Settings(device, read, refresh)
-    return status.diagnose(
-        find_origin(os.fspath(model), settings, progress),
-        settings,
-        find_base(_name(against), settings),
-        ignore=words(ignore),
-        policy=RunPolicy(run, endpoint),
-        reveal=reveal,
-        progress=progress,
-    )
+    with _origin_of(model, tokenizer, settings, progress) as origin:
+        return status.diagnose(
+            origin,
+            settings,
+            find_base(_name(against), settings),
+            ignore=words(ignore),
+            policy=RunPolicy(run, endpoint),
+            reveal=reveal,
+            progress=progress,
+        )
 
 
 @public
@@ -96,11 +105,30 @@ def repair(
     against: File | None = None,
     run: bool | None = None,
     device: str = "auto",
+    base: File | None = None,
     progress: Progress = notebook_progress,
 ) -> Repair:
     """Repair any checkpoint, even one too broken to open. `Audit.repair` has more options."""
     request = Request(run=run, output=_name(output), against=_name(against))
-    return repair_named(os.fspath(model), Settings(device), request, progress)
+    settings = Settings(device, ReadOptions(base=_name(base)))
+    return repair_named(os.fspath(model), settings, request, progress)
+
+
+def _origin_of(
+    model: object, tokenizer: object, settings: Settings, progress: Progress
+) -> AbstractContextManager[Origin]:
+    is_named = isinstance(tokenizer, str | os.PathLike)
+    read = replace(settings.read, tokenizer=str(tokenizer) if is_named else None)
+    if not isinstance(model, str | os.PathLike):
+        from lmhead_tui.analysis.in_memory import model_origin
+
+        return model_origin(model, tokenizer, read)
+    if tokenizer is not None and not is_named:
+        raise LmheadError(
+            "A saved model takes its tokenizer by path or Hub id. To check a tokenizer in "
+            "memory, give the model in memory too."
+        )
+    return nullcontext(find_origin(os.fspath(model), replace(settings, read=read), progress))
 
 
 def _name(file: File | None) -> str | None:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.cli.output import tell
 from lmhead_tui.progress import Pace, Progress
 from lmhead_tui.vocabulary.literal import literal
 
@@ -51,4 +52,7 @@ def _on_terminal() -> bool:
 
 def opened(name: str, settings: Settings) -> Model:
     with watching() as progress:
-        return open_model(name, settings, progress)
+        model = open_model(name, settings, progress)
+    for note in model.origin.location.notes:
+        tell(note)
+    return model

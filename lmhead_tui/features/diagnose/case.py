@@ -85,6 +85,8 @@ class Case(Evidence):
 
         if not self.origin.source.locations:
             return False
+        if self.origin.location.base:  # It is merged first, unless its base is quantised.
+            return not self.known_settings.config.get("quantization_config")
         try:
             weights = open_writable(self.origin.source.files, "repair", self.progress)
             if head := self.head:

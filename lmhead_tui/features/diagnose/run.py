@@ -100,7 +100,7 @@ def stored_problems(model: Model, against: Origin | None = None, reveal: bool = 
 
 def find_base(name: str | None, settings: Settings) -> Origin | None:
     """Find the base. It keeps its own tokenizer and head, or no token could be new."""
-    read = ReadOptions(trust_remote_code=settings.read.trust_remote_code)
+    read = ReadOptions(trust_remote_code=settings.read.trust_remote_code, base=settings.read.base)
     return None if name is None else find_origin(name, replace(settings, read=read))
 
 

@@ -45,8 +45,9 @@ def find_checkpoints(
         *(os.fspath(n) for n in names),
     ]
     found: dict[str, Checkpoint] = {}
+    base = model.base and "@".join(filter(None, (model.base.name, model.base.revision)))
     for name in (inner for one in typed for inner in _within(one)):
-        location = locate(name)
+        location = locate(name, base=base)
         found.setdefault(location.stamp, _checkpoint(location, name))
     if found:
         found.setdefault(model.stamp, _checkpoint(model, model.name))
@@ -99,9 +100,9 @@ def _slot(address: RunAddress) -> Slot:
 
 def _within(name: str) -> list[str]:
     """A trainer's output folder stands for the checkpoints in it."""
-    configs = sorted(Path(os.path.expanduser(name)).glob("*/config.json")) if name else []  # noqa: PTH111
-    inner = [config.parent for config in configs if _NAMED_STEP.search(config.parent.name)]
-    return list(map(str, inner)) or [name]
+    configs = sorted(Path(os.path.expanduser(name)).glob("*/*config.json")) if name else []  # noqa: PTH111
+    inner = {str(one.parent): None for one in configs if _NAMED_STEP.search(one.parent.name)}
+    return list(inner) or [name]
 
 
 def _checkpoint(location: Location, typed: str) -> Checkpoint:
