@@ -53,6 +53,11 @@ def _on_terminal() -> bool:
 def opened(name: str, settings: Settings) -> Model:
     with watching() as progress:
         model = open_model(name, settings, progress)
+    tell_how_found(model)
+    return model
+
+
+def tell_how_found(model: Model) -> None:
+    """Say so if the name that was typed led to another, as a run's does to its last checkpoint."""
     for note in model.origin.location.notes:
         tell(note)
-    return model

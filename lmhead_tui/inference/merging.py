@@ -1,14 +1,17 @@
 """An adapter and its base as one plain model, for the commands that write a changed copy."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
+from uuid import uuid4
 
 from lmhead_tui.analysis.inventory import forget_model
 from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.atomic import unfinished
 from lmhead_tui.checkpoint.chat.settings import CONFIG, GENERATION_CONFIG
 from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.checkpoint.model_source import ModelSource
@@ -33,9 +36,10 @@ def merged(
     if not origin.location.base:
         yield origin
         return
-    with TemporaryDirectory(prefix=".lmhead-merged-", dir=within) as temporary:
-        _write(origin, Path(temporary), progress)
-        plain = Origin(locate(temporary), replace(origin.options, base=None))
+    parent = within if within and os.access(within, os.W_OK) else Path(gettempdir())
+    with unfinished(folder := parent / f".lmhead-merged-{uuid4().hex}"):
+        _write(origin, folder, progress)
+        plain = Origin(locate(str(folder)), replace(origin.options, base=None))
         try:
             yield plain
         finally:
@@ -50,6 +54,7 @@ def _write(origin: Origin, folder: Path, progress: Progress) -> None:
     model = load_for_saving(origin, progress)
     progress("Merging the adapter", 0, 0)
     try:
+        folder.mkdir(mode=0o700)
         with quiet_transformers():
             model.save_pretrained(folder)
         (folder / GENERATION_CONFIG).unlink(missing_ok=True)

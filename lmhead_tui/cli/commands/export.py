@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import ModelName, Reveal, Run
 from lmhead_tui.cli.output import tell
-from lmhead_tui.cli.watching import watching
+from lmhead_tui.cli.watching import opened, watching
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.flags import (
     FORMATS,
@@ -58,8 +58,8 @@ def export(
         raise LmheadError("--try runs the model. Give either it or --no-run.")
     default = "transformers" if try_list else "csv"
     name = format_named(format) if format is not None else format_of(path) if path else default
+    audited = opened(model, settings)
     with watching() as progress:
-        audited = open_model(model, settings, progress)
         result = export_flags(
             audited, name, reveal=reveal, variants=variants, run=try_list or run, progress=progress
         )

@@ -11,7 +11,7 @@ from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal, parse_ids
 from lmhead_tui.cli.output import Cell, print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.verdicts import Texts
-from lmhead_tui.cli.watching import watching
+from lmhead_tui.cli.watching import tell_how_found, watching
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.verify.run import VerifiedToken, candidates, open_to_run, verify_tokens
 from lmhead_tui.vocabulary.literal import literal
@@ -52,6 +52,7 @@ def verify(
         model = (open_to_run if endpoint is None else open_model)(name, settings, progress)
         chosen = ids_named(model, named, reveal) or candidates(model, model.rows if every else top)
         tokens = verify_tokens(model, chosen, endpoint=endpoint, reveal=reveal, progress=progress)
+    tell_how_found(model)
     silenced = int(model.analysis.glitches.silenced[chosen].sum())
     if silenced:
         tell(f"A repair silenced {counted(silenced, 'token')}, left unverified.")

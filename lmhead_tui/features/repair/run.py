@@ -80,11 +80,13 @@ def _repair(
 
     obstacle = _why_not_loaded(origin, request, device, progress)
     needs_files = request.folder or not obstacle
-    with merged(origin, progress) if needs_files else nullcontext(origin) as plain:
+    within = request.folder.parent if request.folder else None
+    with merged(origin, progress, within) if needs_files else nullcontext(origin) as plain:
         subject = open_subject(plain, model, origin.location.name, progress)
         plan, proof = settle(subject, diagnosis, request, obstacle, device, progress)
         if origin.location.base:
             plan.notes.insert(0, "This is an adapter. Its repair is a whole model, with it merged.")
+        plan.notes[:0] = origin.location.notes
         result = result_of(plan, proof, request.reveal)
         if subject.cannot_write and (request.folder or request.run):
             raise CannotWriteError(result)
