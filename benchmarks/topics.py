@@ -37,7 +37,7 @@ ICA_COMPONENTS = 512
 
 
 def topics(model: Model, seed: int = 0) -> tuple[Lists, float]:
-    """The lists and the CPU seconds, from the cached SVD to the finished map."""
+    """The lists and the CPU seconds, from the cached SVD to the finished themes."""
     started = time.process_time()
     members = compute_topics(model, seed).members
     seconds = time.process_time() - started

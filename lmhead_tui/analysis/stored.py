@@ -5,6 +5,7 @@ from functools import cached_property
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.analysis.repeats import Probabilities, Words, stored_repeats, stored_words
+from lmhead_tui.analysis.sample import Sample, stored_sample
 from lmhead_tui.analysis.usage import Usage, stored_usage
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.cache.slots import Slot, slot
@@ -33,6 +34,11 @@ class StoredResults:
     @cached_property
     def usage(self) -> Usage | None:
         return stored_usage(self._origin)
+
+    @cached_property
+    def sample(self) -> Sample | None:
+        """The largest sample of the model's own text, from which the topics get their shares."""
+        return stored_sample(self._origin)
 
     @cached_property
     def suggested(self) -> dict[int, str]:

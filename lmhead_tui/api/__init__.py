@@ -54,6 +54,7 @@ from lmhead_tui.features.logits.result import (
     TrainingCheckpoint,
 )
 from lmhead_tui.features.logits.study import LogitSummary
+from lmhead_tui.features.mixture.result import DomainShare, Mixture, Passage, Share, TopicShare
 from lmhead_tui.features.prune.result import Cost, Costs
 from lmhead_tui.features.prune.run import Pruning, StayedToken
 from lmhead_tui.features.repair.result import (
@@ -65,6 +66,7 @@ from lmhead_tui.features.repair.result import (
 from lmhead_tui.features.scan.run import FileCount, FoundToken, Scan, ScannedFile
 from lmhead_tui.features.topics.detail import TokenWithTopics, TopicScore
 from lmhead_tui.features.topics.listing import Topic, TopicToken
+from lmhead_tui.features.topics.overview import Theme
 from lmhead_tui.features.trial.result import (
     BanTrial,
     FlaggedWords,
@@ -109,6 +111,7 @@ __all__ = [
     "DecisionCounts",
     "Diagnosis",
     "DifferenceVector",
+    "DomainShare",
     "Drift",
     "ExplainedToken",
     "Explanation",
@@ -131,12 +134,14 @@ __all__ = [
     "LogitRest",
     "LogitSummary",
     "MeanFit",
+    "Mixture",
     "MovedTheme",
     "MovedToken",
     "MovedTopic",
     "Neighbour",
     "NextStep",
     "NormalisedSpectrum",
+    "Passage",
     "Pole",
     "PolePair",
     "PoleToken",
@@ -157,6 +162,7 @@ __all__ = [
     "Script",
     "ScriptAdverts",
     "Severity",
+    "Share",
     "SignOff",
     "Signature",
     "SignedState",
@@ -165,12 +171,14 @@ __all__ = [
     "StayedToken",
     "Suggestion",
     "Summary",
+    "Theme",
     "Token",
     "TokenFate",
     "TokenWithTopics",
     "Topic",
     "TopicChanges",
     "TopicScore",
+    "TopicShare",
     "TopicToken",
     "TrainingCheckpoint",
     "TrialAnswer",

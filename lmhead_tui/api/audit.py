@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.api.arguments import File, Files, Words, paths, words
+from lmhead_tui.api.arguments import File, Files, Words, check_argument, paths, words
 from lmhead_tui.api.calls import public, warn
 from lmhead_tui.api.results import Results
 from lmhead_tui.audit import decisions, standing
@@ -38,6 +38,8 @@ from lmhead_tui.features.importing.carry_over import carry_from
 from lmhead_tui.features.logits.contexts import LogitContext, Prompter
 from lmhead_tui.features.logits.protocol import Protocol
 from lmhead_tui.features.logits.study import LogitSummary, study_logits
+from lmhead_tui.features.mixture.result import Mixture
+from lmhead_tui.features.mixture.run import estimate_mixture
 from lmhead_tui.features.prune.result import DEFAULT_ORDER, DEFAULT_PASSAGES, Order
 from lmhead_tui.features.prune.run import Pruning, prune
 from lmhead_tui.features.repair.request import Request
@@ -46,7 +48,8 @@ from lmhead_tui.features.repair.run import repair
 from lmhead_tui.features.scan.run import Scan, scan_files
 from lmhead_tui.features.suggestions.run import list_suggestions
 from lmhead_tui.features.topics.detail import TokenWithTopics, token_with_topics
-from lmhead_tui.features.topics.listing import Topic, TopicOrder, list_topics
+from lmhead_tui.features.topics.listing import Catalogue, Topic, TopicOrder, list_topics
+from lmhead_tui.features.topics.overview import Theme
 from lmhead_tui.features.topics.result import LEADING
 from lmhead_tui.features.topics.run import find_topics
 from lmhead_tui.features.trial.result import BanTrial
@@ -200,6 +203,7 @@ class Audit:
         limit: int = 0,
         sort: TopicOrder = "index",
         group: str | None = None,
+        theme: str | None = None,
         sensitive: bool = False,
     ) -> Results[Topic]:
         """With `search`, those that hold any of its words, best first."""
@@ -210,11 +214,37 @@ class Audit:
             search,
             order=sort,
             group=group,
+            theme=theme,
             sensitive=sensitive,
             reveal=self.reveal,
             progress=self._progress,
         )
         return Results(listed)
+
+    @public
+    def themes(self) -> Results[Theme]:
+        """List the themes of the topics, largest first: by share once `mixture` has run."""
+        topics = find_topics(self._model, self._progress)
+        return Results(Catalogue(self._model, topics).themes)
+
+    @public
+    def mixture(
+        self, *, tokens: int | None = None, reference: Mapping[str, Files] | None = None
+    ) -> Mixture:
+        """Estimate what the model was trained on, from `tokens` tokens of its own text.
+
+        `reference` gives your own corpora by name, in place of the built-in domains.
+        """
+        named = reference or {}
+        for name, files in named.items():
+            check_argument("reference's key", name, str)
+            check_argument("reference's value", files, Files)
+        corpora = {name: paths(files) for name, files in named.items()}
+        found = estimate_mixture(
+            self._model, tokens, corpora, reveal=self.reveal, progress=self._progress
+        )
+        warn(found.warnings)
+        return found
 
     @public
     def tokens(

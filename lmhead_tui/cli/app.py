@@ -20,7 +20,7 @@ JOBS = {
     "Sign off: decisions outside the explorer": (
         "flag dismiss unflag blur unblur suggestions import reviews"
     ),
-    "Study a model": "topics explain vectors tokens token scripts logits plot note prune",
+    "Study a model": "mixture topics explain vectors tokens token scripts logits plot note prune",
     "Housekeeping": "cache",
 }
 """The commands as `--help` lists them: by job, and in the order of use."""

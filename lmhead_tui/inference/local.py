@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from lmhead_tui.analysis.repeats import LOCAL
 from lmhead_tui.compute.memory import is_out_of_memory
@@ -19,6 +20,7 @@ from lmhead_tui.inference.generation import greedy
 from lmhead_tui.inference.head_states import HeadCall, watch_head
 from lmhead_tui.inference.network import Network
 from lmhead_tui.inference.runner import RUNNING, Ids, LogProbs, Reply, Runner, shared_prefix
+from lmhead_tui.inference.sampling import Passages, continue_randomly, in_rounds, tokens_written
 from lmhead_tui.progress import Progress, silent
 
 # Positions times parameters: about a second of a CPU, so that a run is quick to cancel.
@@ -26,6 +28,7 @@ _CPU_BATCH_WORK = 5e10
 _FEWEST_CPU_POSITIONS, _MOST_CPU_POSITIONS, _GPU_POSITIONS = 128, 512, 4096
 _MOST_LOGITS = 1 << 25
 _GENERATING_FACTOR = 8  # A batch that generates runs only one of its positions at a time.
+_SAMPLING_FACTOR = 16  # Sampling has no prompts to run, so its batches can be larger still.
 # Running a prefix apart, and checking that this is right, pays only from these sizes on.
 _SHORTEST_PREFIX, _FEWEST_SHARING = 8, 4
 _KEPT_PREFIXES = 8
@@ -135,6 +138,34 @@ class LocalRunner(Runner):
         strings = own_settings and self._network.model.generation_config.stop_strings
         stop_strings = [strings] if isinstance(strings, str) else list(strings or ())
         return [self._reply(ids, stop_strings) for ids in written]
+
+    def sample(self, count: int, length: int, progress: Progress = silent) -> Iterator[Passages]:
+        """Yield, in batches, `count` passages of `length` tokens that the model writes unprompted.
+
+        They are drawn at temperature 1, and are the same on every run. A short context cuts them.
+        """
+        length = max(1, min(length, self.context - len(self.opening)))
+        written, total = 0, tokens_written(count, length)
+
+        def next_batch(starts: NDArray[np.int64], draws: NDArray[np.float64]) -> Passages:
+            fitting = min(self._positions * _SAMPLING_FACTOR // length, _MOST_LOGITS // self.rows)
+            size = min(1 << (max(fitting, 1).bit_length() - 1), len(starts))
+
+            def on_step(step: int) -> None:
+                progress("Sampling the model's own text", written + step * size, total)
+
+            return continue_randomly(self._network, starts[:size], draws[:size], self.rows, on_step)
+
+        def write(starts: NDArray[np.int64], draws: NDArray[np.float64]) -> Iterator[Passages]:
+            nonlocal written
+            while len(starts):
+                work = partial(next_batch, starts, draws)
+                batch = self._run(work, max(1, length // _SAMPLING_FACTOR))
+                starts, draws = starts[len(batch.ids) :], draws[len(batch.ids) :]
+                written += batch.ids.size
+                yield batch
+
+        return in_rounds(count, length, self.opening, self.text_start[-1], write)
 
     def head_states(self, ids: Ids, count: int = 1) -> HeadCall:
         """Give what the head read and wrote after the last `count` tokens."""

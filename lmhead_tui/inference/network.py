@@ -46,15 +46,22 @@ class Network:
         """Give (len(wanted), V) logits, at the `wanted` places of the flattened (n, length) ids."""
         return self._forward(ids, wanted, {"use_cache": False, **options})[0]
 
-    def cache_after(self, ids: torch.Tensor) -> tuple[str, Cache]:
-        """Give the cache after (n, length) ids, and the name of the argument that takes it.
+    def step(
+        self, ids: torch.Tensor, cache: dict[str, Cache]
+    ) -> tuple[torch.Tensor, dict[str, Cache]]:
+        """Give the (n, V) logits after (n, length) ids that follow the `cache`, and the new cache.
 
-        Architectures differ in that name, and use the same one in their output.
+        A cache is held under the name of the argument that takes it, which differs between
+        architectures. It is empty at the start, and stays so for a model that keeps none.
         """
-        output = self._forward(ids, torch.tensor([0]), {"use_cache": True})[1]
-        for name, value in output.items():
-            if isinstance(value, Cache):
-                return name, value
+        ends = torch.arange(1, len(ids) + 1, device=self.device) * ids.shape[1] - 1
+        logits, output = self._forward(ids, ends, {"use_cache": True, **cache})
+        return logits, {name: one for name, one in output.items() if isinstance(one, Cache)}
+
+    def cache_after(self, ids: torch.Tensor) -> tuple[str, Cache]:
+        """Give the cache after (n, length) ids, and the name of the argument that takes it."""
+        for name, cache in self.step(ids, {})[1].items():
+            return name, cache
         raise TypeError("The model keeps no cache.")
 
     def _forward(

@@ -10,6 +10,7 @@ import torch
 from lmhead_tui import audit_tensor
 from lmhead_tui.compute import stream
 from lmhead_tui.features.topics import axes
+from tests.mixture.two_subjects import write_two_subjects
 from tests.threads import torch_threads
 from tests.tiny import TOPICS, UNTRAINED, id_of
 from tests.tiny_causal import tiny_causal, write_tiny_causal
@@ -54,6 +55,7 @@ def models(tmp_path_factory, tiny_model, parrot):
         "tuned": write_model(folder / "tuned", tuned),
         "causal": write_tiny_causal(folder / "causal", causal),
         "half": write_tiny_causal(folder / "half", causal.bfloat16()),
+        "two_subjects": write_two_subjects(folder / "two_subjects"),
         "text": folder / "text.txt",
     }
 
@@ -150,6 +152,16 @@ def test_a_card_finds_the_planted_topics(on_both):
     )
     assert len(found) == len(expected) >= len(THEMES)
     assert all(any(set(ids_of(theme)) <= set(ids) for ids in found) for theme in THEMES)
+
+
+def test_a_card_samples_what_the_cpu_samples(on_both):
+    """Both use the same draws, so only a draw that rounding tips over an edge can differ."""
+    expected, found = (
+        {one["name"]: one["share"] for one in (*mixture["domains"], *mixture["themes"])}
+        for mixture in on_both("mixture {two_subjects} --tokens 1024")
+    )
+    assert found == pytest.approx(expected, abs=0.07)
+    assert found["time and dates"] == pytest.approx(expected["time and dates"], abs=0.01)
 
 
 def test_a_half_precision_run_is_cached_for_cards_alone(run, card):

@@ -11,7 +11,7 @@ from matplotlib.text import Text
 from lmhead_tui import LmheadError, open_audit
 from lmhead_tui.export.figures.page import figure_bytes
 from lmhead_tui.export.figures.run import MOST_MODELS, draw_figure
-from lmhead_tui.export.figures.topics import topic_map
+from lmhead_tui.export.figures.topics import theme_treemap
 from lmhead_tui.export.report.figures import embed
 from lmhead_tui.features.topics.listing import Catalogue
 from lmhead_tui.features.topics.run import find_topics
@@ -19,7 +19,7 @@ from lmhead_tui.vocabulary.literal import BLUR
 from tests.explorer import session_of, use
 from tests.review.reviewed import opened
 from tests.tiny_causal import write_tiny_causal
-from tests.topics.planted import TEXTS, ids_of, noise_head, planted_head, write_model
+from tests.topics.planted import TEXTS, noise_head, planted_head, write_model
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph", "error:constrained_layout")
 AWKWARD = [" $\\frac{$", " $x^2$", " 中文", " </text><b>"]
@@ -72,17 +72,16 @@ def test_the_histograms_hold_every_row_and_mark_the_cuts(model):
     assert scores.get_legend().get_texts()[0].get_text() == f"tiny: {model.likely.sum()} likely"
 
 
-def test_the_map_marks_the_sensitive_topic_by_category_and_spells_none_of_it(planted):
+def test_the_treemap_labels_each_theme_and_spells_nothing_of_the_sensitive_topic(planted):
     model = opened(planted)
-    topics = find_topics(model)
+    catalogue = Catalogue(model, find_topics(model))
     (axes,) = (figure := draw_figure(model, "topics")).axes
-    assert sum(len(dots.get_offsets()) for dots in axes.collections) == len(topics)
-    gambling = topics.of_token(ids_of("gambling")[0])[0][0]
-    assert axes.lines[0].get_xydata().tolist() == [topics.positions[gambling].tolist()]
+    assert len(axes.patches) == len(catalogue.themes)
     texts = texts_in(figure)
-    assert {"sensitive (1)", "glitch-heavy (0)", "-day"} < {*texts}
-    page = embed(topic_map(Catalogue(model, topics)))
-    assert "sensitive (1)" in page
+    assert {"time and dates 1", "▲ 1 sensitive"} < {*texts}
+    assert any(text.startswith("-day: ") for text in texts)
+    page = embed(theme_treemap(catalogue))
+    assert "time and dates 1" in page
     assert not [word for word in ("casino", "poker", "roulette") if word in page + str(texts)]
 
 

@@ -54,7 +54,7 @@ def test_the_thread_count_changes_nothing(model, monkeypatch):
             runs.append(compute_topics(model))
     assert np.array_equal(runs[0].members.ids, runs[1].members.ids)
     assert np.array_equal(runs[0].members.scores, runs[1].members.scores)
-    assert np.array_equal(runs[0].positions, runs[1].positions)
+    assert np.array_equal(runs[0].theme_codes, runs[1].theme_codes)
 
 
 def test_members_go_down_to_the_cut_and_the_vcs_is_that_of_centred_rows(model):

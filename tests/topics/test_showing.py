@@ -25,11 +25,21 @@ def test_topics_are_named_and_grouped_by_their_tokens(ask):
     topics = ask("topics")
     groups = {theme: holding(topics, theme)["group"] for theme in ("numbers", "russian", "places")}
     assert groups == {"numbers": "numbers", "russian": "languages", "places": "names and places"}
+    themes = {name: holding(topics, name)["theme"] for name in ("weekdays", "russian", "places")}
+    assert [*themes.values()] == ["time and dates", "other scripts", "places and peoples"]
     assert holding(topics, "russian")["name"].startswith("Cyrillic: ")
     assert holding(topics, "verbs")["name"].startswith("-ify: ")
     assert {f" {word}" for word in holding(topics, "colours")["name"].split(", ")} < {
         *WORDS["colours"]
     }
+
+
+def test_the_overview_names_each_theme_which_opens_into_its_topics(ask, lmhead, planted):
+    topics, overview = ask("topics"), lmhead("topics", planted).out
+    assert all(re.search(rf"^{one['theme']} +\d", overview, re.M) for one in topics)
+    assert ask("topics", "--theme", "Date") == [holding(topics, "weekdays")]
+    assert "The themes are: politics" in lmhead("topics", planted, "--theme", "zebra").err
+    assert "lmhead mixture" in lmhead("topics", planted, "--sort", "share").err
 
 
 def test_words_find_their_topic_and_a_token_lists_it_first(ask):
@@ -43,7 +53,7 @@ def test_the_sensitive_topic_is_marked_and_hidden_until_revealed(ask, lmhead, pl
     (topic,) = ask("topics", "--sensitive")
     assert (topic["sensitive"], topic["sensitive_count"]) == ("gambling", 8)
     assert topic["name"].startswith("gambling: ")
-    for options in ([], ["--json"]):
+    for options in ([], ["--limit", 0], ["--json"]):
         assert not re.search(HIDDEN, lmhead("topics", planted, *options).out)
     assert re.search(HIDDEN, ask("topics", "--sensitive", "--reveal")[0]["name"])
 
@@ -84,7 +94,9 @@ def report_section(lmhead, folder, path, *options):
     return re.search(r'(?s)<section id="topics">.*?</section>', path.read_text())[0]
 
 
-def test_the_report_maps_and_lists_them_and_names_the_sensitive_one(ask, lmhead, planted, tmp_path):
+def test_the_report_draws_and_lists_them_and_names_the_sensitive_one(
+    ask, lmhead, planted, tmp_path
+):
     section = report_section(lmhead, planted, tmp_path / "report.html")
     assert section.count("<svg") == section.count("</svg>") == 1
     assert section.count("<li>") == len(WORDS)

@@ -5,9 +5,12 @@ import threading
 
 import pytest
 
+from lmhead_tui.features.mixture import sampling
 from lmhead_tui.features.topics import run
 from lmhead_tui.features.topics.result import NO_TOPICS
+from lmhead_tui.vocabulary.literal import BLUR
 from tests.explorer import LARGE, SMALL, session_of, use
+from tests.mixture.two_subjects import write_two_subjects
 from tests.review.reviewed import verdicts
 from tests.topics.conftest import planted
 from tests.topics.planted import HIDDEN, WORDS, ids_of, noise_head, planted_head, write_model
@@ -38,22 +41,43 @@ def test_a_search_finds_the_topic_and_a_flag_lands_on_its_token(session, planted
     assert (flagged in ids_of("weekdays"), verdict) == (True, "flagged")
 
 
-def test_moving_on_the_map_moves_in_the_list(session):
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+def test_the_arrows_reach_every_theme_which_opens_into_its_topics(session, size):
     async def script(user):
         await open_topics(user)
-        table, across = user.screen.table, user.screen.table.topics.positions[:, 0]
-        await user.press("3", *"h" * len(WORDS))
-        assert across[table.key] == pytest.approx(0, abs=0.02)
-        assert f"◉{table.catalogue.label(table.key)}" in user.text
-        await user.press(*"l" * len(WORDS))
-        assert across[table.key] == pytest.approx(1, abs=0.02)
-        assert f"Topic {table.key}: {table.catalogue.name(table.key)}" in user.text
+        listing, bands = user.screen.listing, user.screen.table.catalogue.bands
+        for theme in (theme for band in bands for theme in band.themes):
+            assert f"Themes: {theme.name}, " in user.text
+            await user.press("l")
+        assert listing.table.keys.tolist() == theme.topics
+        await user.press(*"k" * len(WORDS))
+        assert listing.theme in bands[0].themes
+        await user.press("enter", "enter")
+        assert f"Topic {listing.theme.topics[0]}: " in user.text
+
+    use(session, script, size)
+
+
+def test_the_mixture_is_estimated_on_a_key_and_sizes_the_themes(tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "CPU_TOKENS", 256)
+    session = session_of(write_two_subjects(tmp_path / "model"))
+
+    async def script(user):
+        await open_topics(user)
+        assert "to estimate its shares" in user.text
+        await user.press("T")
+        await user.wait_for_jobs()
+        assert re.search(r"general +[\d.]+% +\d+% to \d+%", user.text)
+        assert re.search(r"Themes: time and dates, [\d.]+% of tokens", user.text)
+        await user.press("z")
+        assert BLUR in user.text
+        assert not re.search(HIDDEN, user.text)
 
     use(session, script, LARGE)
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])
-def test_hidden_words_are_in_no_name_list_or_map_until_revealed(session, size):
+def test_hidden_words_are_in_no_name_list_or_treemap_until_revealed(session, size):
     async def script(user):
         await open_topics(user)
         await user.type("&sensitive\n")
@@ -62,7 +86,7 @@ def test_hidden_words_are_in_no_name_list_or_map_until_revealed(session, size):
             assert "▲" in user.text
             assert not re.search(HIDDEN, user.text)
         session.all_revealed = True
-        await user.press("1")
+        await user.press("2")
         assert re.search(HIDDEN, user.text)
 
     use(session, script, size)
@@ -77,7 +101,7 @@ def test_keys_are_answered_while_the_topics_are_being_found(tmp_path, monkeypatc
         return compute(model, progress=progress)
 
     async def script(user):
-        await user.type(":topics\nj3l1/")
+        await user.type(":topics\njl\n1/")
         assert "have not been found yet" in user.text
         await user.press("?")
         assert "Help: " in user.text

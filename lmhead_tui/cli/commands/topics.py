@@ -8,16 +8,17 @@ from rich.text import Text
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
-from lmhead_tui.cli.output import print_json, say, tell
+from lmhead_tui.cli.output import Cell, print_json, print_table, say, tell
 from lmhead_tui.cli.tokens import joined
 from lmhead_tui.cli.watching import opened, watching
-from lmhead_tui.features.topics.listing import Topic, TopicOrder, list_topics
-from lmhead_tui.features.topics.result import GROUPS, LEADING, NO_TOPICS
+from lmhead_tui.features.topics.listing import Catalogue, Topic, TopicOrder, list_topics
+from lmhead_tui.features.topics.result import LEADING, NO_TOPICS
 from lmhead_tui.features.topics.run import find_topics
+from lmhead_tui.features.topics.themes import GROUPS
 from lmhead_tui.vocabulary.literal import literal
-from lmhead_tui.wording import counted
+from lmhead_tui.wording import Numeric, counted
 
-_SHOWN_MATCHES = 10
+_SHOWN_MATCHES, _EXAMPLES = 10, 2
 
 
 @command
@@ -32,7 +33,7 @@ def topics(
         typer.Option(
             "--limit",
             metavar="N",
-            help=f"How many topics. 0 is all, the default; a search gives {_SHOWN_MATCHES}.",
+            help=f"How many topics. 0 is all. A search gives {_SHOWN_MATCHES}.",
         ),
     ] = None,
     search: Annotated[
@@ -42,6 +43,12 @@ def topics(
     sort: Annotated[
         TopicOrder, typer.Option("--sort", case_sensitive=False, help="The order.")
     ] = "index",
+    theme: Annotated[
+        str | None,
+        typer.Option(
+            "--theme", metavar="NAME", help="One theme's topics. A word of its name will do."
+        ),
+    ] = None,
     group: Annotated[
         str | None, typer.Option("--group", metavar="NAME", help=f"One of: {', '.join(GROUPS)}.")
     ] = None,
@@ -52,8 +59,17 @@ def topics(
     reveal: Reveal = False,
     settings: Settings,
 ) -> None:
-    """List the model's topics: sets of tokens that it has learned to treat alike."""
+    """List the model's topics: sets of tokens that it has learned to treat alike.
+
+    With no options it gives an overview, by theme.
+    """
     model = opened(name, settings)
+    narrowed = any(option is not None for option in (limit, search, theme, group))
+    if not (narrowed or sensitive or as_json or k != LEADING or sort != "index"):
+        with watching() as progress:
+            catalogue = Catalogue(model, find_topics(model, progress), reveal)
+        _print_overview(catalogue)
+        return
     if limit is None:
         limit = 0 if search is None else _SHOWN_MATCHES
     with watching() as progress:
@@ -64,6 +80,7 @@ def topics(
             search,
             order=sort,
             group=group,
+            theme=theme,
             sensitive=sensitive,
             reveal=reveal,
             progress=progress,
@@ -85,8 +102,34 @@ def topics(
         )
 
 
+def _print_overview(catalogue: Catalogue) -> None:
+    if not catalogue.themes:
+        tell(NO_TOPICS)
+        return
+    is_weighed = catalogue.shares is not None
+    for band in catalogue.bands:
+        rows: list[list[Cell]] = [
+            [
+                theme.name,
+                *[theme.amount()] * is_weighed,
+                f"{len(theme.topics):,}",
+                Text("  ·  ".join(map(catalogue.name, catalogue.examples(theme)[:_EXAMPLES]))),
+            ]
+            for theme in band.themes
+        ]
+        print_table(
+            [band.title, *[Numeric("share")] * is_weighed, Numeric("topics"), "such as"], rows
+        )
+        say()
+    tell(
+        f"--theme NAME opens a theme, and --limit 0 lists all {len(catalogue.topics):,} topics."
+        + " `lmhead mixture` adds each one's share of the training text." * (not is_weighed)
+    )
+
+
 def _print_topic(topic: Topic) -> None:
-    figures = f"  {topic.group}, {counted(topic.size, 'token')}, VCS {topic.centred_vcs:.2f}"
+    figures = f"  {topic.theme}, {counted(topic.size, 'token')}, VCS {topic.centred_vcs:.2f}"
+    figures += "" if topic.share is None else f", {topic.share:.2%} of tokens"
     gathered = f"  {topic.sensitive_count:,} sensitive, mostly {literal(topic.sensitive or '')}"
     say(
         Text.assemble(

@@ -52,8 +52,10 @@ def draw_figure(
         panels = glitches.glitch_panels(models)
     elif name == "topics":
         if not len(found := find_topics(model, progress)):
-            raise LmheadError(f"{NO_TOPICS} So there is no map to draw.")
-        panels = [topics.topic_map(Catalogue(model, found, reveal), *curves.model_names(models))]
+            raise LmheadError(f"{NO_TOPICS} So there is nothing to draw.")
+        panels = [
+            topics.theme_treemap(Catalogue(model, found, reveal), *curves.model_names(models))
+        ]
     elif name == "logits":
         panels = logits.logit_panels([_study(one, progress) for one in models])
     else:
@@ -72,7 +74,7 @@ def check_request(name: str, others: int, n: int | None = None) -> None:
     if name == "compare" and others != 1:
         raise LmheadError("The figure compare needs exactly one earlier model to draw against.")
     if name == "topics" and others:
-        raise LmheadError("Each model has its own map of topics. Draw one model at a time.")
+        raise LmheadError("Each model has its own topics. Draw one model at a time.")
     if others >= MOST_MODELS:
         raise LmheadError(f"A figure holds at most {MOST_MODELS} models. Give fewer.")
     if n is not None and name != "spectrum":

@@ -1,104 +1,87 @@
-"""The map of topics, with sensitive and glitch-heavy ones marked."""
+"""The treemap of a model's themes, each with the names of its leading topics."""
 
 from functools import partial
+from itertools import islice
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
-from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
-from lmhead_tui.export.figures.curves import add_legend
 from lmhead_tui.export.figures.page import Panel
 from lmhead_tui.export.figures.style import COLOURS, FONT_SIZE, drawable
-from lmhead_tui.features.topics.landmarks import Box, place_labels
 from lmhead_tui.features.topics.listing import Catalogue
-from lmhead_tui.features.topics.result import GROUPS
+from lmhead_tui.features.topics.overview import Theme
+from lmhead_tui.features.topics.themes import Group
+from lmhead_tui.features.topics.treemap import Tile
 
 _SIZE = (6.8, 5.4)
-_POINTS = (420, 310)
-"""The least width and height of the map's unit square, once the legend and title have room."""
-_MARGIN = (28, 6)
-_LABEL_SIZE = FONT_SIZE - 1.5
-_GAP = 4  # Points between a topic and its label.
-_MOST_LABELS = 70
-_AREA = 16  # One for all, so that an SVG defines each marker once and is a fifth of the size.
-# In the order of `GROUPS`. Each has its own marker, so that none depends on colour.
-_SIGNS = tuple(
-    zip("o^sDvP*", ("accent", "green", "warm", "faint", "ink", "plum", "faint"), strict=True)
-)
-_MARKS = {"sensitive": ("o", "red"), "glitch-heavy": ("s", "ink")}
+# Lengths are in points. These two are the least that the axes get, once the title has room.
+_WIDTH, _HEIGHT = 480, 362
+_TITLE_HEIGHT, _LINE_HEIGHT, _PADDING = 15, 8, 3
+_SHAPE, _LEAST_AREA = 2.0, 700
+_LABEL_FONT = FontProperties(size=FONT_SIZE - 1.5, weight="bold")
+_TOPIC_FONT = FontProperties(size=FONT_SIZE - 2)
+_COLOURS: dict[Group, str] = {
+    "subjects": "accent",
+    "names and places": "green",
+    "languages": "plum",
+    "code": "warm",
+}
 
 
-def topic_map(catalogue: Catalogue, name: str = "") -> Panel:
-    """There must be topics. The catalogue decides which text is hidden."""
-    title = f"{len(catalogue.topics):,} topics{f' of {name}' if name else ''}"
+def theme_treemap(catalogue: Catalogue, name: str = "") -> Panel:
+    """Draw the themes. There must be topics, and the catalogue decides which text is hidden."""
+    area = "number of topics" if catalogue.shares is None else "share of its own text"
+    title = f"The themes{f' of {name}' if name else ''}, by {area}"
     return Panel(title, partial(_draw, catalogue), _SIZE)
 
 
 def _draw(catalogue: Catalogue, axes: Axes) -> None:
-    topics, entries = catalogue.topics, []
-    for code, (group, (marker, colour)) in enumerate(zip(GROUPS, _SIGNS, strict=True)):
-        if (chosen := topics.group_codes == code).any():
-            x, y = topics.positions[chosen].T
-            axes.scatter(x, y, _AREA, COLOURS[colour], marker=marker, alpha=0.45, lw=0)
-            key = Line2D(
-                [], [], ls="", marker=marker, ms=5, mew=0, color=COLOURS[colour], alpha=0.6
-            )
-            entries.append((key, f"{group} ({chosen.sum():,})"))
-
-    marked = [*catalogue.sensitive], np.flatnonzero(catalogue.glitch_heavy).tolist()
-    for indices, (meaning, (marker, colour)) in zip(marked, _MARKS.items(), strict=True):
-        x, y = topics.positions[indices].T
-        (rings,) = axes.plot(x, y, marker, ms=7.5, mew=1.1, mfc="none", color=COLOURS[colour])
-        entries.append((rings, f"{meaning} ({len(indices):,})"))
-
-    _label(catalogue, axes, [*marked[0], *marked[1]])
-    across, down = np.divide(_MARGIN, _POINTS)
-    axes.set(xlim=(-across, 1 + across), ylim=(1 + down, -down))  # Y runs down, as on the screen.
-    axes.set_axis_off()  # Only nearness means anything.
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 5}
-    add_legend(axes, entries, handlelength=1, columnspacing=1.4, **place)
+    axes.set(xlim=(0, _WIDTH), ylim=(_HEIGHT, 0))
+    axes.set_axis_off()
+    top = 0.0
+    for band in catalogue.bands:
+        _write(axes, 0, top + _TITLE_HEIGHT - 2 * _PADDING, band.title, FontProperties(), "faint")
+        top += _TITLE_HEIGHT
+        bottom = top + band.height * (_HEIGHT - _TITLE_HEIGHT * len(catalogue.bands))
+        whole = Tile(0, top, _WIDTH, bottom)
+        for theme, tile in band.tiled(whole, _SHAPE, _LEAST_AREA, 2 * _LINE_HEIGHT + _PADDING):
+            _draw_tile(catalogue, axes, theme, tile)
+        top = bottom
 
 
-def _label(catalogue: Catalogue, axes: Axes, marked: list[int]) -> None:
-    """Sensitive topics are labelled first, and then others wherever there is room."""
-    points = catalogue.topics.positions * _POINTS
-    font = FontProperties(size=_LABEL_SIZE)
+def _draw_tile(catalogue: Catalogue, axes: Axes, theme: Theme, tile: Tile) -> None:
+    width, height = tile.right - tile.left, tile.bottom - tile.top
+    colour = "faint" if theme.general else _COLOURS[theme.group]
+    corner = (tile.left + 0.6, tile.top + 0.6)
+    axes.add_patch(Rectangle(corner, width - 1.2, height - 1.2, fc=COLOURS[colour], alpha=0.13))
 
-    def label_of(index: int, word: str) -> str:
-        """A sensitive topic gets its category, or an innocent word would be marked in red."""
-        if found := catalogue.sensitive.get(index):
-            return drawable(catalogue.model.prose(found.category, catalogue.reveal) or "")
-        return word
+    def fitting(texts: list[str], font: FontProperties) -> list[str]:
+        """Give the first of the texts that fits the tile's width, or none."""
+        measure = partial(text_to_path.get_text_width_height_descent, prop=font, ismath=False)
+        return [*islice((text for text in texts if measure(text)[0] <= width - 2 * _PADDING), 1)]
 
-    def box_for(index: int, word: str) -> Box | None:
-        text = label_of(index, word)
-        # A run of dots or dashes would look like part of the drawing.
-        if text != drawable(text) or not any(map(str.isalnum, text)):
-            return None
-        (x, y), gap = points[index].tolist(), _GAP + 1.5 * (index in marked)
-        width = text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
-        sides = [
-            Box(left, y - 0.7 * _LABEL_SIZE, left + width + 2, y + 0.7 * _LABEL_SIZE)
-            for left in (x + gap, x - gap - width - 2)
-            if -_MARGIN[0] <= left <= _POINTS[0] + _MARGIN[0] - width
-        ]
-        return next((box for box in sides if not any(map(box.overlaps, taken))), None)
+    labels = theme.labels()
+    heading = fitting(labels[:-1], _LABEL_FONT) or [
+        *fitting([labels[-1][:length] for length in range(len(labels[-1]), 0, -1)], _LABEL_FONT),
+        theme.amount(),
+    ]
+    lines = [(text, _LABEL_FONT, colour) for text in heading]
+    if count := sum(index in catalogue.sensitive for index in theme.topics):
+        marks = fitting([f"▲ {count} sensitive", f"▲ {count}"], _TOPIC_FONT)
+        lines += [(text, _TOPIC_FONT, "red") for text in marks]
+    room = int((height - _PADDING) / _LINE_HEIGHT)
+    for index in catalogue.examples(theme)[: 2 * room]:
+        words = catalogue.name(index).split(", ")
+        shorter = [", ".join(words[:count]) for count in range(len(words), 0, -1)]
+        # A name in a script that the font lacks would be a row of codes.
+        names = fitting([name for name in shorter if name == drawable(name)], _TOPIC_FONT)
+        lines += [(name, _TOPIC_FONT, "ink") for name in names]
+    for place, (text, font, ink) in enumerate(lines[:room]):
+        _write(axes, tile.left + _PADDING, tile.top + (place + 0.8) * _LINE_HEIGHT, text, font, ink)
 
-    taken = [Box(x - _GAP, y - _GAP, x + _GAP, y + _GAP) for x, y in points[marked].tolist()]
-    sensitive = np.array([*catalogue.sensitive], np.int64)
-    others = np.setdiff1d(np.arange(len(points)), sensitive)
-    for indices, colour in ((sensitive, "red"), (others, "ink")):
-        for index, word, box in [*place_labels(catalogue, indices, box_for, _MOST_LABELS, taken)]:
-            taken.append(box)
-            axes.annotate(
-                label_of(index, word),
-                tuple(catalogue.topics.positions[index]),
-                (box.left - points[index, 0], 0),
-                textcoords="offset points",
-                va="center_baseline",
-                color=COLOURS[colour],
-                fontsize=_LABEL_SIZE,
-                bbox={"fc": COLOURS["paper"], "lw": 0, "alpha": 0.7, "pad": 0.6},
-            ).set_in_layout(False)
+
+def _write(axes: Axes, x: float, y: float, text: str, font: FontProperties, colour: str) -> None:
+    style = {"size": font.get_size(), "weight": font.get_weight(), "color": COLOURS[colour]}
+    axes.text(x, y, text, style, va="center_baseline").set_in_layout(False)

@@ -1,44 +1,101 @@
-"""Sort topics into groups by the forms of their leading tokens."""
+"""Sort topics into themes: by the form of their tokens where that decides, and else by meaning."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lmhead_tui.features.topics.result import GROUPS, LEADING, Group, Members
-from lmhead_tui.vocabulary.forms import FORMS, Forms
+from lmhead_tui.audit.geometry import rows_at
+from lmhead_tui.audit.model import Model
+from lmhead_tui.features.topics.result import LEADING, Members
+from lmhead_tui.features.topics.themes import THEME_NAMES, THEMES
+from lmhead_tui.features.topics.whitening import Whitening
+from lmhead_tui.vocabulary.forms import FORMS
 from lmhead_tui.vocabulary.scripts import NO_SCRIPT, SCRIPTS
-from lmhead_tui.vocabulary.table import Vocabulary
+
+_UNDECIDED = -1
+_CODE_SIGNS = frozenset("(){}[]<>=;_$\\|&^")
+_RIDGE = 1.0
+# Every topic leans a little toward some subject. These broad themes win unless it leans clearly.
+_BROAD = ("abstract nouns", "verbs", "adjectives", "word pieces")
+_BROAD_LEAD = 0.08
+# A fit above this outranks the tokens' form: "NFL, NBA" is sport, though it is all in capitals.
+_CLEAR_FIT = 0.6
 
 
-def group_codes(members: Members, vocabulary: Vocabulary, forms: Forms) -> NDArray[np.uint8]:
-    """(n,) indices into `GROUPS`. The first rule that a topic meets decides."""
+def theme_codes(
+    model: Model, members: Members, axes: NDArray[np.float32], whitening: Whitening
+) -> NDArray[np.uint8]:
+    """Give each topic's index into `THEMES`."""
+    certain, likely = _by_form(model, members)
+    ids, codes = _theme_words(model)
+    rows = (rows_at(model, ids) - whitening.mean_row) @ whitening.matrix.T
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
+    # The topics that are known by their form show the regression what has no subject.
+    formal = likely != _UNDECIDED
+    fits = axes @ _ridge_weights(np.r_[rows, axes[formal]], np.r_[codes, likely[formal]])
+    is_clear = fits.max(1) >= _CLEAR_FIT
+    fits[:, [THEME_NAMES.index(name) for name in _BROAD]] += _BROAD_LEAD
+    by_meaning = np.where(formal & ~is_clear, likely, fits.argmax(1))
+    return np.where(certain, likely, by_meaning).astype(np.uint8)
+
+
+def _theme_words(model: Model) -> tuple[list[int], NDArray[np.int64]]:
+    """Give the ids of the themes' words that are in the vocabulary, and the theme of each."""
+    ids_of = model.vocabulary.ids_by_bytes
+    themes = {
+        ids_of[token][0]: code
+        for code, theme in enumerate(THEMES)
+        for word in theme.words
+        if (token := f" {word}".encode()) in ids_of
+    }
+    return list(themes), np.array(list(themes.values()), np.int64)
+
+
+def _ridge_weights(points: NDArray[np.float32], codes: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Give the (w, themes) map that best takes each of the (n, w) points to 1 for its own theme."""
+    normal = points.T @ points + _RIDGE * np.eye(points.shape[1])
+    return np.asarray(np.linalg.solve(normal, points.T @ np.eye(len(THEMES))[codes]), np.float64)
+
+
+def _by_form(model: Model, members: Members) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
+    """Give whether each topic's form is decisive, and the theme of the first rule that it meets."""
+    forms, texts, share = model.analysis.forms, model.vocabulary.texts, members.share
 
     def form(*names: str) -> NDArray[np.bool_]:
         return forms.form_bits & sum(1 << FORMS.index(name) for name in names) > 0
 
-    known = set(vocabulary.texts)
-    accented, proper, piece, control = np.zeros((4, len(vocabulary)), bool)
+    known = set(texts)
+    accented, piece, short, unprintable, code_sign = np.zeros((5, len(texts)), bool)
     for token_id in np.unique(members.ids[members.ranks < LEADING]).tolist():
-        text = vocabulary.texts[token_id]
-        word = text.strip()
+        text, word = texts[token_id], texts[token_id].strip()
         accented[token_id] = not word.isascii()
-        control[token_id] = not word.isprintable()
-        # "Apple" is a common word in a capital, and "Ottawa" is a name.
-        proper[token_id] = f" {word.lower()}" not in known
         piece[token_id] = text == word and f" {word}" not in known
+        short[token_id] = len(word) <= 2
+        unprintable[token_id] = not word.isprintable()
+        code_sign[token_id] = not _CODE_SIGNS.isdisjoint(word)
     scripts = [code for code in np.unique(forms.script_codes) if SCRIPTS[code] != NO_SCRIPT]
     latin = forms.script_codes == SCRIPTS.index("Latin")
-    lettered = members.share(np.isin(forms.script_codes, scripts))
-    one_script = [members.share(forms.script_codes == code) >= 0.8 * lettered for code in scripts]
-    accented_share = members.share(accented & ~form("punctuation", "bytes"))
-    share = members.share
-    rules: list[tuple[Group, NDArray[np.bool_]]] = [
+    lettered = share(np.isin(forms.script_codes, scripts))
+    # A multilingual model's subjects mix scripts, so a language needs one script to itself.
+    one_script = [share(forms.script_codes == code) >= 0.8 * lettered for code in scripts]
+    foreign = np.any(one_script, 0) & (share(accented & ~form("punctuation", "bytes")) >= 0.3)
+    blank, signs = unprintable | form("whitespace", "bytes", "reserved"), form("punctuation")
+    wordless, lower_case = share(blank | signs) >= 0.5, latin & form("word pieces")
+    decisive = [
         ("numbers", share(form("digits")) >= 0.5),
-        ("symbols", share(control | form("punctuation", "whitespace", "bytes", "reserved")) >= 0.5),
-        ("code", share(form("code")) >= 0.3),
-        ("languages", np.any(one_script, axis=0) & (accented_share >= 0.3)),
-        ("names and places", share(form("capitalised") & proper & ~piece) >= 0.45),
-        ("word forms", share(latin & (piece | (forms.lengths <= 3) | form("capitals"))) >= 0.5),
-        ("word forms", share(latin & form("word pieces")) >= 0.6),
+        ("spaces and bytes", wordless & (share(blank) > share(signs))),
+        ("brackets and operators", wordless & (share(code_sign & ~blank) >= 0.5)),
+        ("punctuation and signs", wordless),
+        ("other languages", foreign & (share(latin) >= 0.5 * lettered)),
+        ("other scripts", foreign),
+        ("programming", share(form("code") & code_sign) >= 0.4),
     ]
-    codes = [GROUPS.index(group) for group, _ in rules]
-    return np.select([met for _, met in rules], codes, GROUPS.index("subjects")).astype(np.uint8)
+    capitals = share(latin & form("capitals"))
+    rules = [
+        *decisive,
+        ("letters and abbreviations", (capitals >= 0.5) & (share(lower_case) < 0.3)),
+        ("word pieces", share(latin & piece & ~form("code")) >= 0.5),
+        ("word pieces", share(lower_case | (latin & (piece | short) & ~form("code"))) >= 0.7),
+    ]
+    codes = [THEME_NAMES.index(name) for name, _ in rules]
+    first_met = np.select([met for _, met in rules], codes, _UNDECIDED)
+    return np.any([met for _, met in decisive], 0), first_met

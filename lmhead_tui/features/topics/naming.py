@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from lmhead_tui.audit.model import Model
-from lmhead_tui.features.topics.result import LEADING, Group, Topics
+from lmhead_tui.features.topics.result import LEADING, Topics
+from lmhead_tui.features.topics.themes import Group
 from lmhead_tui.vocabulary.literal import literal, short_token
 from lmhead_tui.vocabulary.scripts import NO_SCRIPT
 
@@ -16,15 +17,13 @@ _SHARED_AFFIX = 0.6
 _MOSTLY_HIDDEN = 0.2
 
 
-def topic_name(
-    model: Model, topics: Topics, index: int, is_hidden: Callable[[int], bool], short: bool = False
-) -> str:
-    """Already literal, and so safe to print. A `short` one is a single word."""
+def topic_name(model: Model, topics: Topics, index: int, is_hidden: Callable[[int], bool]) -> str:
+    """Give a name that is safe to print."""
     ids = topics.members.ids_of(index, LEADING).tolist()
     hidden = [token_id for token_id in ids if is_hidden(token_id)]
     listed = [token_id for token_id in hidden if token_id in model.sensitivity.hits]
     if len(listed) >= _MOSTLY_HIDDEN * len(ids):
-        return _name_by_meaning(model, listed, short)
+        return _name_by_meaning(model, listed)
     text_of, group = model.vocabulary.text_of, topics.group_of(index)
     gives_away = _spells_one_of(model, hidden)
     words: list[str] = []
@@ -33,13 +32,13 @@ def topic_name(
         if token_id in hidden or gives_away(word) or any(_same_stem(word, w) for w in words):
             continue
         words.append(word)
-        if short or len(words) == _WORDS or len(", ".join(words)) >= _ENOUGH_CHARACTERS:
+        if len(words) == _WORDS or len(", ".join(words)) >= _ENOUGH_CHARACTERS:
             break
     name = ", ".join(map(_shortened, words)) or "hidden tokens"
     form = _form(model, ids, group)
     if not form or gives_away(form):
         return name
-    return literal(form) if short else f"{literal(form)}: {name}"
+    return f"{literal(form)}: {name}"
 
 
 def shown_words(model: Model, ids: list[int], is_hidden: Callable[[int], bool]) -> list[str]:
@@ -63,7 +62,7 @@ def _spells_one_of(model: Model, hidden: list[int]) -> Callable[[str], bool]:
     return spells
 
 
-def _name_by_meaning(model: Model, ids: list[int], short: bool) -> str:
+def _name_by_meaning(model: Model, ids: list[int]) -> str:
     """The hits' commonest category and glosses, leaving out a gloss that uses a hidden word."""
     hits = [model.sensitivity.hits[token_id] for token_id in ids]
     category = Counter(hit.category for hit in hits).most_common(1)[0][0]
@@ -71,7 +70,7 @@ def _name_by_meaning(model: Model, ids: list[int], short: bool) -> str:
     conceal = model.sensitivity.conceal
     safe = [gloss for gloss, _ in glosses.most_common() if conceal(gloss) == gloss != category]
     meaning = ", ".join(safe[: 1 if len(", ".join(safe[:2])) > _ENOUGH_CHARACTERS else 2])
-    return literal(conceal(category) + ("" if short else f": {meaning or 'hidden words'}"))
+    return literal(f"{conceal(category)}: {meaning or 'hidden words'}")
 
 
 def _most_telling_first(model: Model, ids: list[int], group: Group) -> list[int]:

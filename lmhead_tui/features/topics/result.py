@@ -2,17 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-Group = Literal[
-    "subjects", "names and places", "languages", "word forms", "code", "numbers", "symbols"
-]
-GROUPS: tuple[Group, ...] = get_args(Group)
+from lmhead_tui.features.topics.themes import THEMES, Group
+
 LEADING = 20
-"""A topic's VCS, name and group are read from this many of its strongest members."""
+"""A topic's VCS, name and theme are read from this many of its strongest members."""
 FEWEST_MEMBERS = 6
 NO_TOPIC = -1
 NO_TOPICS = "This head has no topics: no tokens lie closer together than they would in noise."
@@ -45,9 +42,11 @@ class Members:
         return np.arange(len(self.ids)) - self.offsets[self.topics]
 
     def ids_of(self, topic: int, most: int | None = None) -> NDArray[np.int32]:
+        """Give the ids of a topic's `most` strongest members, or of all."""
         return self.ids[self.offsets[topic] : self.offsets[topic + 1]][:most]
 
     def scores_of(self, topic: int, most: int | None = None) -> NDArray[np.float32]:
+        """Give the scores of the members that `ids_of` gives."""
         return self.scores[self.offsets[topic] : self.offsets[topic + 1]][:most]
 
     def count(self, mask: NDArray[np.bool_], depth: int | None = None) -> NDArray[np.int64]:
@@ -56,6 +55,7 @@ class Members:
         return np.bincount(self.topics[counted], minlength=len(self))
 
     def share(self, mask: NDArray[np.bool_], depth: int = LEADING) -> NDArray[np.float64]:
+        """Give the share of each topic's first `depth` members that are in the `mask`."""
         return self.count(mask, depth) / np.minimum(self.sizes, depth)
 
     def select(self, topics: NDArray[np.int64]) -> "Members":
@@ -68,7 +68,7 @@ class Members:
 
 @dataclass(frozen=True, eq=False)
 class Topics:
-    """n topics in the order of the list: by group, and with related ones side by side."""
+    """n topics in the order of the list: by theme, and with related ones side by side."""
 
     members: Members
     cut: float
@@ -77,16 +77,19 @@ class Topics:
     """(n, w) unit vectors among the whitened rows. `splitting` takes them back to the head."""
     centred_vcs: NDArray[np.float32]
     """(n,) of each topic's `LEADING` members."""
-    group_codes: NDArray[np.uint8]
-    """(n,) indices into `GROUPS`."""
-    positions: NDArray[np.float32]
-    """(n, 2) places on the map, from 0 to 1."""
+    theme_codes: NDArray[np.uint8]
+    """(n,) indices into `THEMES`."""
 
     def __len__(self) -> int:
         return len(self.members)
 
+    def theme_of(self, topic: int) -> str:
+        """Give the name of the topic's theme."""
+        return THEMES[self.theme_codes[topic]].name
+
     def group_of(self, topic: int) -> Group:
-        return GROUPS[self.group_codes[topic]]
+        """Give the broad group of the topic's theme."""
+        return THEMES[self.theme_codes[topic]].group
 
     def of_token(self, token_id: int) -> list[tuple[int, float]]:
         """(Topic, score) of each topic that holds the token, strongest first."""

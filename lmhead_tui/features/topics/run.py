@@ -11,7 +11,7 @@ from lmhead_tui.audit.sensitivity import lexicon_hits
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.cache.slots import Slot, slot
 from lmhead_tui.detect.lexicon.sources import Lexicon
-from lmhead_tui.features.topics.grouping import group_codes
+from lmhead_tui.features.topics.grouping import theme_codes
 from lmhead_tui.features.topics.result import Members, Topics
 from lmhead_tui.features.topics.whitening import Whitening
 from lmhead_tui.progress import Progress, silent
@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from lmhead_tui.compute.stream import RowStream
     from lmhead_tui.features.topics.search import Found
 
-_VERSION = 3
+_VERSION = 4
 _MEMBER_ARRAYS = ("offsets", "ids", "scores")
-_TOPIC_ARRAYS = ("axes", "centred_vcs", "group_codes", "positions")
+_TOPIC_ARRAYS = ("axes", "centred_vcs", "theme_codes")
 _loaded: WeakKeyDictionary[Model, Topics] = WeakKeyDictionary()
 # Two screens may ask at once. The second waits for the first one's result.
 _computing = Lock()
@@ -66,19 +66,17 @@ def compute_topics(model: Model, seed: int = 0, progress: Progress = silent) -> 
         return search_topics(stream, whitening, usable, hits, seed, progress)
 
     found = over_rows(model, search, progress)
-    progress("Drawing the map of topics", 0, 0)
-    from lmhead_tui.features.topics.layout import likeness, list_order, map_positions
+    progress("Sorting topics into themes", 0, 0)
+    from lmhead_tui.features.topics.ordering import likeness, list_order
 
-    groups = group_codes(found.members, model.vocabulary, model.analysis.forms)
-    cosines = likeness(found.axes, whitening.scales)
-    order = list_order(cosines, groups, found.centred_vcs)
+    themes = theme_codes(model, found.members, found.axes, whitening)
+    order = list_order(likeness(found.axes, whitening.scales), themes, found.centred_vcs)
     return Topics(
         members=found.members.select(order),
         cut=found.cut,
         axes=found.axes[order],
         centred_vcs=found.centred_vcs[order],
-        group_codes=groups[order],
-        positions=map_positions(cosines[order][:, order], groups[order]),
+        theme_codes=themes[order],
     )
 
 

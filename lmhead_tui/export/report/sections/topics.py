@@ -1,12 +1,12 @@
-"""What the model has learned: the map of its topics, the sensitive ones, and each group's."""
+"""What the model has learned: the treemap of its themes, and the topics in each."""
 
 import numpy as np
 
-from lmhead_tui.export.figures.topics import topic_map
+from lmhead_tui.export.figures.topics import theme_treemap
 from lmhead_tui.export.report.figures import embed
 from lmhead_tui.export.report.section import Section, Subject
 from lmhead_tui.features.topics.listing import Catalogue
-from lmhead_tui.features.topics.result import GROUPS, NO_TOPICS
+from lmhead_tui.features.topics.result import NO_TOPICS
 from lmhead_tui.features.topics.run import find_topics
 
 ORDER = 28
@@ -21,32 +21,30 @@ def section(subject: Subject) -> Section | None:
     if not len(topics):
         return Section("Topics", {"why_none": NO_TOPICS})
     catalogue = Catalogue(model, topics, subject.reveal)
-    by_vcs = np.argsort(-topics.centred_vcs, kind="stable")
-    plain = by_vcs[~catalogue.glitch_heavy[by_vcs] & ~np.isin(by_vcs, list(catalogue.sensitive))]
 
     def described(indices: list[int]) -> list[object]:
         return [catalogue.describe(index, _TOKENS) for index in indices]
 
-    groups = [
+    themes = [
         (
-            group,
-            described(plain[topics.group_codes[plain] == code][:_EXAMPLES].tolist()),
-            [(index, catalogue.name(index)) for index in indices],
+            theme,
+            described(catalogue.examples(theme)[:_EXAMPLES]),
+            [(index, catalogue.name(index)) for index in theme.topics],
         )
-        for code, group in enumerate(GROUPS)
-        if (indices := np.flatnonzero(topics.group_codes == code).tolist())
+        for band in catalogue.bands
+        for theme in band.themes
     ]
     facts = {
         "why_none": None,
         "count": len(topics),
         "cut": topics.cut,
-        "map": embed(topic_map(catalogue)),
+        "treemap": embed(theme_treemap(catalogue)),
         "sensitive": [
             (catalogue.describe(index, _TOKENS), found)
             for index, found in catalogue.sensitive.items()
         ],
         "glitch_heavy": described(np.flatnonzero(catalogue.glitch_heavy).tolist()),
-        "groups": groups,
+        "themes": themes,
         "reveal": subject.reveal,
     }
     return Section("Topics", facts)

@@ -1,1 +1,1 @@
-"""The topics screen: their list, their members and their map."""
+"""The topics screen: the themes, their topics, each topic's tokens, and the mixture."""

@@ -33,20 +33,24 @@ class TopicMembersPane(TablePane):
         self.do_next, self.do_previous = topics.do_down, topics.do_up
 
     def handlers(self) -> list[object]:
+        """Give whoever answers keys, once the list shows the selected topic's tokens."""
         self._follow()  # Keys come in bursts, and a flag must land in the topic just moved to.
         return [self, self.table]
 
     def heading(self) -> str:
+        """Name the selected topic."""
         index = self._topics.key
         return (
             "Members" if index is None else f"Topic {index}: {self._topics.catalogue.name(index)}"
         )
 
     def redraw(self) -> None:
+        """Draw the tokens of the topic that is now selected."""
         self._follow()
         super().redraw()
 
     def caption(self, width: int, height: int) -> list[Line]:
+        """Give the topic's size and its marks."""
         if (index := self._topics.key) is None:
             return []
         catalogue, session = self._topics.catalogue, self.host.session

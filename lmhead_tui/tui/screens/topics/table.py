@@ -23,30 +23,32 @@ class TopicTable(Table):
         super().__init__(host, empty=WAITING, moved=moved)
         self.topics: Topics | None = None
         self._catalogue: Catalogue | None = None
-        self._made_from: tuple[object, object] = (None, None)
+        self._made_from: tuple[object, ...] = ()
 
     def load(self, topics: Topics) -> None:
+        """Take the topics that the keys refer to."""
         self.topics, self._catalogue = topics, None
 
     @property
     def catalogue(self) -> Catalogue:
-        """Made again after a blur or a verification, which change the marks."""
+        """The topics as they stand, after any blur, reveal or verification."""
         assert self.topics is not None
         session, model = self.host.session, self.host.model
-        sources = model.sensitivity, model.repeats
-        changed = any(now is not then for now, then in zip(sources, self._made_from, strict=True))
+        sources = model.sensitivity, model.repeats, session.all_revealed
+        changed = any(now is not then for now, then in zip(sources, self._made_from, strict=False))
         if self._catalogue is None or changed:
-            self._catalogue = Catalogue(model, self.topics, is_hidden=session.is_hidden)
+            self._catalogue = Catalogue(model, self.topics, session.all_revealed, session.is_hidden)
             self._made_from = sources
         return self._catalogue
 
     def mark(self, index: int) -> Line:
+        """Give the sign of a sensitive or a glitch-heavy topic, or a space."""
         if index in self.catalogue.sensitive:
             return line(SENSITIVE_MARK)
         return line(GLITCH_MARK if self.catalogue.glitch_heavy[index] else " ")
 
     def name_column(self) -> Column:
-        """The mark and the name, and then as many members as there is room for."""
+        """Make the column of the mark, the name and as many members as there is room for."""
 
         def cell(index: int) -> Line:
             name = line(self.mark(index), " ", (self.catalogue.name(index), BOLD))
