@@ -1,0 +1,1 @@
+"""Damage real checkpoints at random, and count how many of them `diagnose` fails."""
