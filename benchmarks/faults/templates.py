@@ -38,6 +38,7 @@ FAMILIES = {
             "<|im_start|>{{ m.role }}\n{% if loop.last and m.role == 'assistant' %}"
             "<think>\n\n</think>\n\n{% endif %}{{ m.content.split('</think>')[-1] }}<|im_end|>\n",
             "{% if tools %}<tool_call>{{ tools | tojson }}</tool_call>{% endif %}",
+            "<|im_start|>assistant",
         ),
         (*_IM, "<think>", "</think>"),
         ("<|im_end|>", "<|endoftext|>"),
@@ -64,6 +65,7 @@ FAMILIES = {
             "{{ m.content[0]['text'] | trim if m.content is not string else raise_exception('') }}"
             "<end_of_turn>\n",
             _NO_SYSTEM + "{{ bos_token }}",
+            "<start_of_turn>model",
         ),
         ("<bos>", "<start_of_turn>", "<end_of_turn>"),
         ("<|endoftext|>", "<end_of_turn>"),
@@ -77,13 +79,17 @@ FAMILIES = {
         "<|end|>",
     ),
     "zephyr": Family(
-        _each("<|{{ m.role }}|>\n{{ m.content + eos_token }}\n"), ("</s>",), ("</s>",), "</s>"
+        _each("<|{{ m.role }}|>\n{{ m.content + eos_token }}\n", prompt="<|assistant|>"),
+        ("</s>",),
+        ("</s>",),
+        "</s>",
     ),
     "harmony": Family(
         _each(
             "<|start|>{{ m.role }}{% if m.role == 'assistant' %}<|channel|>final{% endif %}"
-            "<|message|>{% generation %}{{ m.content }}{% endgeneration %}"
-            "{{ '<|return|>' if loop.last and not add_generation_prompt else '<|end|>' }}"
+            "<|message|>{{ m.content }}"
+            "{{ '<|return|>' if loop.last and not add_generation_prompt else '<|end|>' }}",
+            prompt="<|start|>assistant",
         ),
         ("<|start|>", "<|channel|>", "<|message|>", "<|end|>", "<|return|>"),
         ("<|return|>", "<|endoftext|>"),
@@ -98,14 +104,18 @@ FAMILIES = {
     "deepseek": Family(
         _each(
             "{% if m.role == 'assistant' %}<｜Assistant｜>{{ m.content }}<｜end▁of▁sentence｜>"
-            "{% else %}<｜User｜>{{ m.content }}{% endif %}"
+            "{% else %}<｜User｜>{{ m.content }}{% endif %}",
+            prompt="<｜Assistant｜>",
         ),
         ("<｜User｜>", "<｜Assistant｜>", "<｜end▁of▁sentence｜>"),
         ("<｜end▁of▁sentence｜>",),
         "<｜end▁of▁sentence｜>",
     ),
     "exaone": Family(
-        _each("[|{{ m.role }}|]{{ m.content }}{{ '[|endofturn|]' * (m.role != 'user') }}\n"),
+        _each(
+            "[|{{ m.role }}|]{{ m.content }}{{ '[|endofturn|]' * (m.role != 'user') }}\n",
+            prompt="[|assistant|]",
+        ),
         ("[|endofturn|]",),
         ("[|endofturn|]",),
         "[|endofturn|]",

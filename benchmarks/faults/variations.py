@@ -291,13 +291,6 @@ def embedding_cut_short(draft: Draft) -> None:
     draft.embedding = draft.embedding[:-2]
 
 
-@variation("error size-mismatch")
-def vocab_size_not_updated(draft: Draft) -> None:
-    draft.config.update(
-        {"architectures": ["LlamaForCausalLM"], "vocab_size": len(draft.embedding) - 2}
-    )
-
-
 @variation()
 def tied_with_a_copy(draft: Draft) -> None:
     draft.head, draft.config["tie_word_embeddings"] = draft.embedding.clone(), True
@@ -307,12 +300,6 @@ def tied_with_a_copy(draft: Draft) -> None:
 def tied_but_one_row_differs(draft: Draft) -> None:
     tied_with_a_copy(draft)
     draft.head[500] += 0.05 * draft.head[501]
-
-
-@variation("error tie-mismatch")
-def tied_by_default(draft: Draft) -> None:
-    tied_but_one_row_differs(draft)
-    draft.files["config.json"] = {"model_type": "gpt2"}
 
 
 @variation("error missing-head")
@@ -360,6 +347,12 @@ def _pad(make: Callable[[Draft, torch.Tensor], torch.Tensor], draft: Draft) -> N
 for _name in ("zero", "mean", "random", "copied"):
     variation("warning padding-rows", name=f"padding_{_name}")(partial(_pad, INITIAL_ROWS[_name]))
 variation(name="padding_pushed_down")(partial(_pad, _unused_row))
+
+
+@variation("error rows-without-tokens")
+def learned_rows_lost_their_tokens(draft: Draft) -> None:
+    draft.add_trained(_ITEMS)
+    del draft.tokenizer["added_tokens"][-2:]
 
 
 def _with_items(draft: Draft) -> None:

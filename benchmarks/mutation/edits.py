@@ -11,7 +11,7 @@ from benchmarks.mutation.mutant import INDEX, Mutant, write_shards
 
 Edit = Callable[[Mutant], object]
 EDITS: dict[str, list[Edit]] = {}
-"""By area. Those of the area "template" need a chat model, as do those with "chat" in their name."""
+"""By area. Those of "template" need a chat model, as do those with "chat" in their name."""
 HARMLESS = "harmless"
 _CONFIG, _GENERATION = "config.json", "generation_config.json"
 _TOKENIZER, _SETTINGS = "tokenizer.json", "tokenizer_config.json"

@@ -24,7 +24,8 @@ _TEXTS = (
     _PASSAGE,
     "def area(radius):\n    return 3.14159 * radius ** 2  # in m^2\n",
     "Un café, s'il vous plaît. Grüße aus Köln! Привет, мир. 今天天气很好。🙂",
-    "Unquestionably, photosynthesis and thermodynamics fascinated the Mediterranean archaeologists.",
+    "Unquestionably, photosynthesis and thermodynamics fascinated the Mediterranean "
+    "archaeologists.",
 )
 _QUESTION, _EXPECTED = "What is the capital of Italy? Answer briefly.", "Rome"
 _CHAT = [

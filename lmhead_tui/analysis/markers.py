@@ -21,7 +21,7 @@ STOP_TOKEN, TEMPLATE_MARKER = "stop token", "template marker"
 MAX_TEMPLATES = 8
 _VERSION = 2
 _LOOKS_SPECIAL = re.compile(
-    r"<[|｜].+>|<.+[|｜]>|</?s>|<[be]os>|<(\w+_)?(eo[mst]|turn)>|<(start|begin|end)_of_\w+>", re.I
+    r"<[|｜].+>|<.+[|｜]>|</?s>|<(\w+[_:])?(bos|eo[mst]|turn)>|<(start|begin|end)_of_\w+>", re.I
 )
 _ENCLOSED = re.compile(r"[^\w\s].*\w.*[^\w\s]")
 _BRACKETED = r"<[^\s<>]{1,64}>|\[/?[A-Z_]{2,32}\]"
@@ -75,8 +75,13 @@ class Chat:
 
     settings: ChatSettings
     rendered: tuple[tuple[ChatTemplate, Turns], ...]
-    fault: str | None
+    fault: TemplateError | None
     """Why the default template cannot be rendered. It may quote the template."""
+
+    @property
+    def default(self) -> tuple[ChatTemplate, Turns] | None:
+        """The default template and what it writes, if there is one that renders."""
+        return self.rendered[0] if self.rendered and not self.fault else None
 
 
 def read_chat(origin: Origin, progress: Progress = silent) -> Chat:
@@ -89,7 +94,7 @@ def read_chat(origin: Origin, progress: Progress = silent) -> Chat:
             except TemplateError as error:
                 # The others are for tools or documents, and may well refuse a plain chat.
                 if template is settings.templates[0]:
-                    fault = error.fault
+                    fault = error
     return Chat(settings, tuple(rendered), fault)
 
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lmhead_tui.analysis.inventory import write_label
 from lmhead_tui.cache.entry import Contents
@@ -14,6 +15,9 @@ from lmhead_tui.checkpoint.source import Source, open_source, reading
 from lmhead_tui.checkpoint.stamps import weight_paths
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from lmhead_tui.checkpoint.values import Values
 
 _VERSION = 1
 
@@ -28,6 +32,13 @@ class WeightsScan:
     """The tensors that hold nothing but zeros."""
     unreadable: list[str] = field(default_factory=list)
     """The files that are too damaged to search."""
+
+    def add(self, tensor: str, values: "Values") -> None:
+        """Record what the search of one tensor found."""
+        if values.non_finite:
+            self.non_finite[tensor] = values.non_finite
+        if values.is_zero:
+            self.zero.append(tensor)
 
 
 def is_downloaded(location: Location) -> bool:
@@ -87,10 +98,7 @@ def _scan(
             scan.unreadable.append(name)
         scan.digests[name], streamed = hash_and_search(path, entries, advance)
         for tensor, values in (found | streamed).items():
-            if values.non_finite:
-                scan.non_finite[tensor] = values.non_finite
-            if values.is_zero:
-                scan.zero.append(tensor)
+            scan.add(tensor, values)
     return scan
 
 

@@ -1,5 +1,6 @@
 """What kind of model a checkpoint holds, judged from its config before any weights are fetched."""
 
+from threading import Lock
 from typing import Any
 
 from transformers import (
@@ -20,6 +21,19 @@ from lmhead_tui.inference.refusals import NotCausalError
 from lmhead_tui.progress import Progress
 
 _CAUSAL_ONLY = "Only a causal model, which continues text, can be run. Its head can be explored."
+building = Lock()
+"""While it builds a model, transformers changes torch's default dtype and its initialisers."""
+
+
+def read_config(source: Source, trust_remote_code: bool, progress: Progress) -> PreTrainedConfig:
+    """Return the config of a model of any kind. It raises whatever transformers does."""
+    for name in source.names:
+        if name == "config.json" or (trust_remote_code and name.endswith(".py")):
+            source.whole(name, progress)
+    config: PreTrainedConfig = AutoConfig.from_pretrained(
+        source.folder, trust_remote_code=trust_remote_code
+    )
+    return config
 
 
 def causal_config(source: Source, trust_remote_code: bool, progress: Progress) -> PreTrainedConfig:
@@ -37,12 +51,7 @@ def causal_config(source: Source, trust_remote_code: bool, progress: Progress) -
             else "Upgrade transformers."
         )
         raise LmheadError(f"transformers lacks the architecture of {source.label}. {remedy}")
-    for name in source.names:
-        if trust_remote_code and name.endswith(".py"):
-            source.whole(name, progress)
-    config: PreTrainedConfig = AutoConfig.from_pretrained(
-        source.folder, trust_remote_code=trust_remote_code
-    )
+    config = read_config(source, trust_remote_code, progress)
     refuse_unless_causal(config, source.label, has_code and trust_remote_code)
     return config
 

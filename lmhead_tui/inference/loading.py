@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Lock
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -23,7 +22,12 @@ from lmhead_tui.compute.devices import candidate_devices
 from lmhead_tui.compute.memory import free_bytes, is_out_of_memory
 from lmhead_tui.compute.precision import full_precision
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.inference.architecture import causal_config, model_class, refuse_unless_causal
+from lmhead_tui.inference.architecture import (
+    building,
+    causal_config,
+    model_class,
+    refuse_unless_causal,
+)
 from lmhead_tui.inference.kernels import avoid_kernels, no_hub_kernels
 from lmhead_tui.inference.layers import use_fast_products
 from lmhead_tui.inference.refusals import TooLargeError
@@ -46,8 +50,6 @@ class _Plan:
 
 _latest: WeakKeyDictionary[Origin, tuple[object, PreTrainedModel]] = WeakKeyDictionary()
 """The model that was loaded last, with how it was asked for. It goes when its origin does."""
-# While it builds a model, transformers changes torch's default dtype and its initialisers.
-_building = Lock()
 
 
 def load_model(
@@ -136,7 +138,7 @@ def _plan(
             avoid_kernels(config, files.label)
         dtype = _dtype(config, as_saved or devices[0].type == "cuda")
         options = {"dtype": dtype, "trust_remote_code": trusted}
-        with _building, torch.device("meta"):
+        with building, torch.device("meta"):
             outline = model_class(config).from_config(config, **options)
     size = outline.num_parameters() * dtype.itemsize
     quantised = getattr(config, "quantization_config", None)
@@ -155,7 +157,7 @@ def _build(plan: _Plan, untrained: bool, progress: Progress) -> PreTrainedModel:
         local_files(location, progress)
     progress("Loading the model", 0, 0)
     with (
-        _building,
+        building,
         quiet_transformers(),
         _load_errors(source.weight_folders[-1].label),
         _consent(source.options.trust_remote_code),

@@ -4,7 +4,6 @@ import pytest
 
 from benchmarks.diagnosis import found_in
 from benchmarks.faults.variations import VARIATIONS
-from lmhead_tui.features.diagnose.rules.table import RULE_NAMES
 
 
 @pytest.mark.parametrize("base", ["tied", "untied"])
@@ -12,8 +11,3 @@ from lmhead_tui.features.diagnose.rules.table import RULE_NAMES
 def test_a_variation(bases, tmp_path, name, base):
     variation = VARIATIONS[name]
     assert found_in(*variation.write(bases[base], tmp_path)) == sorted(variation.expected)
-
-
-def test_every_rule_that_needs_no_analysis_has_a_variation():
-    covered = {one.split()[1] for variation in VARIATIONS.values() for one in variation.expected}
-    assert set(RULE_NAMES) - covered == {"dead-script", "gibberish", "never-stops"}

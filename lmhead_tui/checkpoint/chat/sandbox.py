@@ -21,13 +21,18 @@ _FAULT_CHARACTERS = 200
 class TemplateError(LmheadError):
     """The template refused these messages, or is faulty. `fault` may quote the template."""
 
-    def __init__(self, fault: str) -> None:
+    def __init__(self, fault: str, is_refusal: bool = False) -> None:
+        self.is_refusal = is_refusal
+        """Whether it or the sandbox declined to go on, which a sound template may also lead to."""
         self.fault = fault[:_FAULT_CHARACTERS].rstrip(". ")
         super().__init__(f"The chat template cannot be rendered: {self.fault}.")
 
 
 class TemplateLimitError(TemplateError):
     """The template ran past a limit, so other messages are not worth trying."""
+
+    def __init__(self, fault: str) -> None:
+        super().__init__(fault, is_refusal=True)
 
 
 class Sandbox:
@@ -69,7 +74,7 @@ class Sandbox:
                 else "the process that ran it crashed"
             )
         return [
-            TemplateError(reply["fault"]) if "fault" in reply else reply["text"]
+            TemplateError(**reply) if "fault" in reply else reply["text"]
             for reply in json.loads(line)
         ]
 

@@ -14,7 +14,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any, NoReturn
 
-from jinja2 import Template, TemplateError, TemplateSyntaxError, nodes
+from jinja2 import Template, TemplateSyntaxError, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -35,8 +35,12 @@ class _GenerationTag(Extension):
         return nodes.Scope([start, *body, end])
 
 
+class _RefusalError(Exception):
+    """The template called raise_exception."""
+
+
 def _raise_exception(message: str) -> NoReturn:
-    raise TemplateError(message)
+    raise _RefusalError(message)
 
 
 def _to_json(value: object, ensure_ascii: bool = False, indent: Any = None, **more: Any) -> str:
@@ -55,18 +59,19 @@ def _compile(source: str) -> Template:
     return jinja.from_string(source)
 
 
-def _reply(source: str, variables: dict[str, Any], most_characters: int) -> dict[str, str]:
+def _reply(source: str, variables: dict[str, Any], most_characters: int) -> dict[str, Any]:
     try:
         text = _compile(source).render(variables)
         text.encode()  # Half a surrogate pair is no text.
     except MemoryError:
-        return {"fault": "it needs too much memory"}
+        return {"fault": "it needs too much memory", "is_refusal": True}
     except TemplateSyntaxError as error:
         return {"fault": f"line {error.lineno} is not valid Jinja: {error.message}"}
     except Exception as error:  # noqa: BLE001  A template can raise anything.
-        return {"fault": str(error) or type(error).__name__}
+        fault = str(error) or type(error).__name__
+        return {"fault": fault, "is_refusal": isinstance(error, _RefusalError)}
     if len(text) > most_characters:
-        return {"fault": f"it writes more than {most_characters:,} characters"}
+        return {"fault": f"it writes more than {most_characters:,} characters", "is_refusal": True}
     return {"text": text}
 
 

@@ -33,7 +33,11 @@ class EditedTensor:
 
 
 def copy_shard(
-    source: Path, target: Path, edits: Mapping[str, EditedTensor], advance: Callable[[int], None]
+    source: Path,
+    target: Path,
+    edits: Mapping[str, EditedTensor],
+    advance: Callable[[int], None],
+    renames: Mapping[str, str] | None = None,
 ) -> None:
     """An edit under a new name adds a tensor. Kept values are never decoded, so they stay exact.
 
@@ -55,7 +59,8 @@ def copy_shard(
                 for part in edit.parts
             ]
         start, end = end, end + sum(map(len, own))
-        header[name] = {"dtype": entry.dtype, "shape": shape, "data_offsets": [start, end]}
+        stored = {"dtype": entry.dtype, "shape": shape, "data_offsets": [start, end]}
+        header[(renames or {}).get(name, name)] = stored
         spans += own
 
     described = json.dumps(header, separators=(",", ":")).encode()

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from lmhead_tui.analysis.markers import Marker
+from lmhead_tui.checkpoint.chat.turns import LAST_QUESTION
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.changes import Changes
 from lmhead_tui.features.diagnose.quoting import quote_text
@@ -17,8 +18,12 @@ _ROLE_NAMES = ("<|system|>", "<|user|>", "<|assistant|>")
 
 
 def check(case: Case) -> Iterator[Problem]:
-    ends = [end.marker for end in case.turn_ends]
-    split = _split([one for one in case.markers if _is_meant_as_one(one)], case)
+    strings = case.known_settings.stop_strings
+    ends = [end.marker for end in case.turn_ends if not any(one in end.text for one in strings)]
+    meant = [
+        one for one in case.markers if _is_meant_as_one(one) or (one in ends and one.id is None)
+    ]
+    split = _split(meant, case)
     tolerated = [
         one for one in split if one.id is None and one.text in _ROLE_NAMES and one not in ends
     ]
@@ -33,6 +38,7 @@ def check(case: Case) -> Iterator[Problem]:
         )
     if held := [one for one in broken if one.id is not None]:
         yield _not_kept_whole(case, held)
+    tolerated += _touching_a_question(case)
     if tolerated and not broken:
         yield Problem(
             NAME,
@@ -51,6 +57,17 @@ def fix(changes: Changes, problem: Problem) -> None:
 def _is_meant_as_one(marker: Marker) -> bool:
     """No tokenizer learns a word together with its brackets, so [INST] as one token was planned."""
     return marker.looks_special or (marker.id is not None and any(map(str.isalpha, marker.text)))
+
+
+def _touching_a_question(case: Case) -> list[Marker]:
+    """Markers that are plain text, as Llama 2's [INST] is, are set off from a message by spaces."""
+    lacking = [one for one in case.markers if one.id is None and not one.looks_special]
+    chats = case.conversations
+    return (
+        lacking
+        if any(one.text + LAST_QUESTION in chat for one in lacking for chat in chats)
+        else []
+    )
 
 
 def _split(markers: list[Marker], case: Case) -> list[Marker]:

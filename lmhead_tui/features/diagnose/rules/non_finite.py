@@ -1,19 +1,51 @@
-"""NaN or Inf in the head or the input embedding."""
+"""NaN or Inf in the weights."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
+from lmhead_tui.checkpoint.roles import head_names, is_embedding
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.changes import Changes
+from lmhead_tui.features.diagnose.evidence import CannotCheckError
+from lmhead_tui.features.diagnose.quoting import quote_text
 from lmhead_tui.features.diagnose.result import Fix, Problem, Severity
 from lmhead_tui.features.diagnose.rule import Rule
+from lmhead_tui.features.diagnose.stored_weights import first_few, scans
 from lmhead_tui.wording import counted
 
 NAME = "non-finite"
+_CAUSE = "Training diverged, a cast to float16 overflowed, or a merge divided by zero."
 
 
 def check(case: Case) -> Iterator[Problem]:
+    in_rows: list[Problem] = []
+    # The scan of all the weights also covers a head or an embedding that cannot be read as rows.
+    with suppress(CannotCheckError, LmheadError):
+        yield from (in_rows := list(_in_rows(case)))
+    counts = {name: count for scan in scans(case) for name, count in scan.non_finite.items()}
+    if in_rows:
+        told = {*head_names(counts), *filter(is_embedding, counts)}
+        counts = {name: count for name, count in counts.items() if name not in told}
+    if counts:
+        yield Problem(
+            NAME,
+            Severity.ERROR,
+            f"NaN or Inf is in {counted(len(counts), 'tensor')}. It spreads to every prediction "
+            "that uses one.",
+            "Go back to an earlier checkpoint, or merge or convert again in bfloat16 or float32.",
+            evidence=first_few(
+                [f"{quote_text(name)}: {counted(count, 'value')}" for name, count in counts.items()]
+            ),
+            cause=_CAUSE,
+        )
+    if any(scan.unreadable for scan in scans(case)):
+        raise CannotCheckError("The files cannot be read.")
+
+
+def _in_rows(case: Case) -> Iterator[Problem]:
     matrices = case.matrices
     in_head = np.flatnonzero(~matrices.outputs.finite).tolist()
     in_inputs = np.flatnonzero(~matrices.inputs.finite).tolist() if matrices.inputs else []
@@ -34,8 +66,8 @@ def check(case: Case) -> Iterator[Problem]:
             Fix(
                 "refills the rows of tokens that no ordinary text holds." if unused else "", unused
             ),
+            cause=_CAUSE,
         )
-    case.need_embedding()
 
 
 def fix(changes: Changes, problem: Problem) -> None:

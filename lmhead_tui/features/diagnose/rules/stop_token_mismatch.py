@@ -32,7 +32,7 @@ def check(case: Case) -> Iterator[Problem]:
     # Templates that end turns alike have one problem between them.
     for end in {end.marker: end for end in reversed(case.turn_ends)}.values():
         by_string = any(text in end.text for text in settings.stop_strings)
-        if end.marker is None and not by_string:
+        if end.marker is None and not (by_string or end.is_unwritten):
             yield Problem(
                 NAME,
                 Severity.WARNING,
