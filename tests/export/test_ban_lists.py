@@ -44,7 +44,7 @@ def test_the_common_words_of_a_ban_are_named_unless_they_are_hidden(lmhead, mode
     def warned(*flags):
         return lmhead("export", model.name, "--format", "vllm", *flags).err
 
-    decide(model, ids("\x1b[31m"), "flagged")
+    decide(model, ids("[PAD]"), "flagged")
     assert "This affects" not in warned()
     decide(model, [THE, POKER], "flagged")
     assert "pieces: the, " in warned()

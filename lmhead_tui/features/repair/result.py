@@ -23,7 +23,7 @@ class Stay(StrEnum):
     LOOKS_TRAINED = LOOKS_TRAINED
     WORKS = "Suspect tokens that the model repeats."
     UNVERIFIED = (
-        "Likely glitches that are not verified. None is retired until the model has failed it, so "
+        "Suspect tokens that are not verified. None is retired until the model has failed it, so "
         "run `lmhead verify` and repair again."
     )
     CHARACTER = "Bytes or characters that nothing else spells."

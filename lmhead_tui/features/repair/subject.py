@@ -71,10 +71,10 @@ class Subject:
 
     @cached_property
     def unhealthy(self) -> set[int]:
-        """The suspects: verified glitches, and the likely ones that were not verified fine."""
+        """The suspects: verified glitches, and untrained rows that were not verified fine."""
         if not (model := self.model):
             return set()
-        mask = model.glitch_suspects
+        mask = model.verified | (model.analysis.glitches.untrained & ~model.proven_fine)
         return (
             set(np.flatnonzero(mask & ~self.vocabulary.is_kind("padding")).tolist()) - self.silenced
         )

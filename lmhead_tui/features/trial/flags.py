@@ -17,14 +17,13 @@ def advised_flags(model: Model, ids: Collection[int]) -> set[int]:
     """
     if not model.has_weights:
         return set()
-    suspects, hits = model.likely | model.verified, model.sensitivity.hits
+    suspects, hits = model.analysis.glitches.untrained | model.verified, model.sensitivity.hits
     return {key for key in ids if suspects[key] and key not in hits and model.decisions[key].bulk}
 
 
 def looking_trained(model: Model, ids: Collection[int]) -> set[int]:
     """Give those of `ids` whose rows do not look untrained, which no default may silence."""
-    return (
-        set(ids).difference(model.analysis.glitches.untrained.nonzero()[0].tolist())
-        if ids
-        else set()
-    )
+    if not ids:  # A tokenizer alone has no rows to look at.
+        return set()
+    untrained = model.analysis.glitches.untrained
+    return {key for key in ids if not untrained[key]}

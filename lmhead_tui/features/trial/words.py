@@ -42,7 +42,12 @@ def affected_words(model: Model, ids: Collection[int], progress: Progress = sile
     if not (chosen := set(ids)):
         return []
     common = [word for word in _common_words(model) if not chosen.isdisjoint(word.ids)]
-    rarer = [word for words in words_with(model, chosen, progress).values() for word in words]
+    rarer = [
+        word
+        for key, words in words_with(model, chosen, progress).items()
+        for word in words
+        if word.text.strip() != model.vocabulary.text_of(key).strip()
+    ]
     return list(dict.fromkeys([*common, *rarer]))
 
 
