@@ -13,20 +13,22 @@ from pathlib import Path
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from benchmarks.glitch_ranking import read_labels
+from benchmarks.glitch_ranking import Labels, read_labels
 from benchmarks.measuring import empty_folders, print_headings, print_row
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.features.prune.cost import passages_of
-from lmhead_tui.features.repair.proof.copying import copied
-from lmhead_tui.features.repair.proof.measures import read_text
-from lmhead_tui.features.repair.proof.run import glitch_words
-from lmhead_tui.features.repair.proof.runner import Runner
-from lmhead_tui.features.repair.run import Request, repair
+from lmhead_tui.features.repair.measures import read_text
+from lmhead_tui.features.repair.request import Request
+from lmhead_tui.features.repair.run import repair
 from lmhead_tui.features.repair.script import character_pattern
-from lmhead_tui.features.verify.run import verify_tokens
+from lmhead_tui.features.trial.copying import copies
+from lmhead_tui.features.trial.version import Version
+from lmhead_tui.features.trial.words import own_words
+from lmhead_tui.inference.framing import Framing
 from lmhead_tui.inference.layers import use_fast_products
 from lmhead_tui.inference.loading import quietly
+from lmhead_tui.inference.local import LocalRunner
 
 ROW_REMEDIES = {
     "Mean row": lambda rows, ids: rows.mean(0),
@@ -51,7 +53,7 @@ IN_ENGLISH = (
 REPLY_TOKENS = 40
 
 
-def load(name: str | Path, watched: Sequence[int], remedy: str | None = None) -> Runner:
+def load(name: str | Path, watched: Sequence[int], remedy: str | None = None) -> Version:
     """A remedy changes the `watched` rows, in the head and the embedding alike."""
     with quietly():
         network = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
@@ -59,10 +61,11 @@ def load(name: str | Path, watched: Sequence[int], remedy: str | None = None) ->
         for rows in matrices if remedy else ():
             rows.data[watched] = ROW_REMEDIES[remedy](rows.data, watched)
         use_fast_products(network.eval().requires_grad_(False))
-        return Runner(network, AutoTokenizer.from_pretrained(name), watched)
+        runner = LocalRunner(network, Framing.of(AutoTokenizer.from_pretrained(name)))
+        return Version(runner, watched=watched)
 
 
-def repaired(model: Model, folder: Path, *scripts: str) -> tuple[Runner, set[int], set[int]]:
+def repaired(model: Model, folder: Path, *scripts: str) -> tuple[Version, set[int], set[int]]:
     """The written model, with the ids that are retired and those that are silenced."""
     steps = repair(model, Request(scripts=scripts, output=folder)).steps
     retired, silenced = (
@@ -72,28 +75,30 @@ def repaired(model: Model, folder: Path, *scripts: str) -> tuple[Runner, set[int
     return load(folder, sorted(silenced)), retired, silenced
 
 
-def compare_on_glitches(labels: dict, books: list[list[str]], passages: int, spare: Path) -> None:
-    name = labels["model"]
+def compare_on_glitches(labels: Labels, books: list[list[str]], passages: int, spare: Path) -> None:
+    name = labels.model
     model = open_model(name, Settings(device="cpu"))
-    words = glitch_words(model.vocabulary, [*map(int, labels["glitch"])])
+    words = {word.ids[0]: word.text for word in own_words(model, labels.glitches)}
     every = [passage for book in books for passage in book]
     sample = [
         book[(n + 1) * len(book) // (passages + 1)] for book in books for n in range(passages)
     ]
     original = load(name, [*words])
-    ids, reading = [*map(original.encode, every)], read_text(original, sample, None)
+    ids, reading = [*map(original.runner.encode, every)], read_text(original, sample, None)
 
-    def measure(title: str, runner: Runner, retired: Collection[int] = ()) -> None:
-        after = reading if runner is original else read_text(runner, sample, reading)
-        copies = sum(copied(runner, [*words.values()]))
-        changed = [old for old, text in zip(ids, every, strict=True) if runner.encode(text) != old]
+    def measure(title: str, version: Version, retired: Collection[int] = ()) -> None:
+        after = reading if version is original else read_text(version, sample, reading)
+        copied = sum(map(bool, copies(version, [*words.values()])))
+        changed = [
+            old for old, text in zip(ids, every, strict=True) if version.runner.encode(text) != old
+        ]
         print_row(
             title,
             len(retired),
-            f"{copies} ({copies / len(words):.0%})",
+            f"{copied} ({copied / len(words):.0%})",
             f"{len(changed)} ({sum(map({*retired}.isdisjoint, changed))})",
             f"{after.largest_change:.1e}",
-            f"{float(runner.peak):.1e}",
+            f"{float(version.peak):.1e}",
             f"{after.bits_per_byte:.4f}",
         )
 
@@ -103,10 +108,7 @@ def compare_on_glitches(labels: dict, books: list[list[str]], passages: int, spa
         *("Largest change in a probability", "Peak probability", "Bits per byte"),
     )
     measure("None", original)
-    measure("`repair`", *repaired(model, spare / "unverified")[:2])
-    # This is what `verify --all` would find of these words, in a fraction of its time.
-    verify_tokens(model, words)
-    measure("`verify`, then `repair`", *repaired(model, spare / "verified")[:2])
+    measure("`repair`", *repaired(model, spare / "repaired")[:2])
     for remedy in ROW_REMEDIES:
         measure(remedy, load(name, [*words], remedy))
 
@@ -115,31 +117,25 @@ def compare_on_han(name: str, spare: Path) -> None:
     model, han = open_model(name, Settings(device="cpu")), character_pattern(["Han"])
     whole = [token_id for token_id, text in enumerate(model.vocabulary.texts) if han.search(text)]
 
-    def replies(runner: Runner) -> tuple[int, list[str]]:
-        chats = [[{"role": "user", "content": text}] for text in (*IN_CHINESE, *IN_ENGLISH)]
-        prompts = runner.tokenizer.apply_chat_template(
-            chats, add_generation_prompt=True, tokenize=False
-        )
-        written = runner.generate([*map(runner.encode, prompts)], REPLY_TOKENS)
-        texts = [runner.decode(reply) for reply, _ in written]
+    def replies(version: Version) -> tuple[int, list[str]]:
+        runner, asked = version.runner, (*IN_CHINESE, *IN_ENGLISH)
+        prompts = [runner.chat([{"role": "user", "content": text}]) for text in asked]
+        texts = [runner.decode(reply.ids) for reply in runner.generate(prompts, REPLY_TOKENS)]
         return len(han.findall("".join(texts))), texts[len(IN_CHINESE) :]
 
-    def measure(title: str, rows: int, runner: Runner) -> None:
-        count, english = replies(runner)
+    def measure(title: str, rows: int, version: Version) -> None:
+        count, english = replies(version)
         same = sum(map(str.__eq__, english, old_english))
-        fewer, peak = f"{1 - count / old_count:.0%}", f"{float(runner.peak):.1e}"
-        print_row(title, rows, count, fewer, f"{same} of {len(english)}", peak)
+        print_row(title, rows, count, f"{1 - count / old_count:.0%}", f"{same} of {len(english)}")
 
-    old_count, old_english = replies(original := load(name, whole))
+    old_count, old_english = replies(load(name, whole))
     print(f"\n{name}: {len(IN_CHINESE)} prompts that ask for Chinese.")
-    print_headings(
-        "Remedy", "Rows", "Han characters", "Fewer", "English replies unchanged", "Peak probability"
-    )
-    print_row("None", 0, old_count, "", "", f"{float(original.peak):.1e}")
+    print_headings("Remedy", "Rows", "Han characters", "Fewer", "English replies unchanged")
+    print_row("None", 0, old_count, "", "")
     for remedy in ROW_REMEDIES:
         measure(remedy, len(whole), load(name, whole, remedy))
-    runner, _, silenced = repaired(model, spare / "han", "han")
-    measure("`repair --script han`", len(silenced), runner)
+    version, _, silenced = repaired(model, spare / "han", "han")
+    measure("`repair --script han`", len(silenced), version)
 
 
 def main() -> None:

@@ -189,7 +189,7 @@ def _tried(
         except LmheadError as error:
             if run:
                 raise
-            warnings.append(f"The list was not tried on the model. {error}")
+            warnings.append(f"The list was not tried. {error}")
             warnings += [UNMEASURED] * any(key in model.sensitivity.hits for key in ids)
     if evidence:
         examples = " ".join([*dict.fromkeys(evidence.values())][:_MOST_REASONS])

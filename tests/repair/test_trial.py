@@ -72,7 +72,7 @@ def test_it_verifies_by_itself_and_retires_only_what_fails(lmhead, unverified, o
     waived = lmhead("repair", unverified, "--no-run", "--json").json
     assert (ids_of(waived, "retire"), waived["proof"]) == ([], None)
     assert "not verified" in reasons_for(waived, DEAD)
-    assert "The model was not run" in " ".join(waived["notes"])
+    assert "No glitch was verified" in " ".join(waived["notes"])
 
     planned = lmhead("repair", unverified, "--json").json
     assert ids_of(planned, "retire") == [DEAD]

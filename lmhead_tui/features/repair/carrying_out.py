@@ -12,7 +12,7 @@ from lmhead_tui.checkpoint.writing.folder import filling
 from lmhead_tui.features.diagnose.result import Diagnosis
 from lmhead_tui.features.diagnose.run import problems_of
 from lmhead_tui.features.repair.plan import Plan
-from lmhead_tui.features.repair.record import carry_review, record_of
+from lmhead_tui.features.repair.record import carry_review, record_of, review_named
 from lmhead_tui.features.repair.request import Request
 from lmhead_tui.features.repair.result import Repair, Unrepaired
 from lmhead_tui.features.repair.rows import new_rows
@@ -40,7 +40,7 @@ def carry_out(
         check_unchanged(subject.origin.location)
         write_json(draft / RECORD_FILE, record_of(plan, rows, result, request.reveal))
         if subject.model:
-            result = _audited(subject.model, before, result, draft, folder, progress)
+            result = _audited(subject.model, before, result, draft, request, progress)
         else:
             result = replace(result, notes=[*result.notes, _NO_ANALYSIS])
     if subject.model and result.proof and (written := result.proof.flagged_words):
@@ -49,16 +49,17 @@ def carry_out(
 
 
 def _audited(
-    old: Model, before: Diagnosis, result: Repair, draft: Path, folder: Path, progress: Progress
+    old: Model, before: Diagnosis, result: Repair, draft: Path, request: Request, progress: Progress
 ) -> Repair:
     """Carry the review over to the draft, and add the problems that the repair has left in it."""
     settings = Settings(old.device)
     origin = find_origin(str(draft), settings)
     try:
         new = model_from(origin, settings, progress)
-        after = problems_of(new, None, progress)
         progress("Carrying the review over", 0, 0)
-        carried = carry_review(old, new, str(folder.resolve()))
+        new.review = review_named(new, str(request.folder and request.folder.resolve()))
+        carried = carry_review(old, new)
+        after = problems_of(new, None, progress, request.reveal, policy=request.policy)
     finally:
         forget_model(origin.location)
     known = {token_id for left in result.left for token_id in left.ids}

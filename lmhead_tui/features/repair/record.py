@@ -72,12 +72,13 @@ def record_of(plan: Plan, rows: NewRows, result: Repair, reveal: bool) -> dict[s
     }
 
 
-def carry_review(old: Model, new: Model, name: str) -> int:
-    """Bring a review over to a repaired model, which will be known as `name`, and count it.
+def review_named(model: Model, name: str) -> Review:
+    """Open the review of a model that lies in a draft folder, under the name that it will have."""
+    return Review(model.review.path, {"model": name, "vocabulary": model.vocabulary.fingerprint})
 
-    A decision on a retired token stays with its id.
-    """
-    new.review = Review(new.review.path, {"model": name, "vocabulary": new.vocabulary.fingerprint})
+
+def carry_review(old: Model, new: Model) -> int:
+    """Bring a review over and count its decisions. One on a retired token stays with its id."""
     old.review.refresh()
     retired = set(retired_ids(new.vocabulary)) - set(retired_ids(old.vocabulary))
 

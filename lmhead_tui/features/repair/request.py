@@ -9,6 +9,7 @@ from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.checkpoint.writing.folder import check_vacant
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.repair.script import script_names
+from lmhead_tui.inference.policy import RunPolicy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,11 @@ class Request:
     def folder(self) -> Path | None:
         """The folder to write, or None for a plan."""
         return None if self.output is None else Path(self.output).expanduser()
+
+    @property
+    def policy(self) -> RunPolicy:
+        """When the model is run. Writing a copy downloads the weights anyway."""
+        return RunPolicy(True if self.folder and self.run is None else self.run)
 
     def check(self) -> None:
         """Refuse what can be refused without the model."""

@@ -11,9 +11,7 @@ from lmhead_tui.features.diagnose.result import Diagnosis
 from lmhead_tui.features.diagnose.run import TooBrokenError, find_base, open_or_explain, problems_of
 from lmhead_tui.features.repair.request import Request
 from lmhead_tui.features.repair.result import Repair
-from lmhead_tui.features.trial.running import why_not_run
 from lmhead_tui.inference.merging import merged
-from lmhead_tui.inference.opening import open_local_runner
 from lmhead_tui.progress import Progress, silent
 
 Show = Callable[[Repair], None]
@@ -36,7 +34,7 @@ def repair(
     base = request.against
     if isinstance(base, str):
         base = find_base(base, Settings(model.device, model.origin.options))
-    diagnosis = problems_of(model, base, progress, request.reveal)
+    diagnosis = problems_of(model, base, progress, request.reveal, policy=request.policy)
     return _repair(model.origin, model, diagnosis, request, model.device, progress, show)
 
 
@@ -100,13 +98,9 @@ def _repair(
 def _why_not_loaded(
     origin: Origin, request: Request, device: str, progress: Progress
 ) -> str | None:
-    """Load the model, or say why it is not run. Writing a copy fetches the weights anyway."""
-    if obstacle := why_not_run(
-        origin, True if request.folder and request.run is None else request.run
-    ):
-        return obstacle
+    """Load the model, or say why it is not run."""
     try:
-        open_local_runner(origin, device, progress=progress)
+        request.policy.open(origin, device, progress)
     except LmheadError as error:
         if request.run:
             raise

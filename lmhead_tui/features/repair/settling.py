@@ -39,8 +39,9 @@ def settle(
     if obstacle or not subject.weights:
         if withheld := for_doubt(plan):
             plan = replan(withheld)
-        notes += [f"The model was not run, so no glitch was verified. {obstacle}"] * bool(obstacle)
-        notes += ["These steps were not tried on the model."] * bool(plan.steps)
+        notes += [f"No glitch was verified, and no step was tried on the model. {obstacle}"] * bool(
+            obstacle
+        )
         notes += [UNMEASURED] * bool(plan.named)
     elif plan.steps or request.run:
         plan, proof = tried(plan, replan, device, request.reveal, progress)

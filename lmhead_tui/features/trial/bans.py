@@ -5,12 +5,10 @@ from dataclasses import asdict
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.cache.entry import Contents
-from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.trial.flags import advised_flags
 from lmhead_tui.features.trial.measured import remember_flagged_words
 from lmhead_tui.features.trial.result import BanTrial
-from lmhead_tui.features.trial.running import why_not_run
-from lmhead_tui.features.verify.ability import can_verify
+from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.progress import Progress, silent
 
 _VERSION = 1
@@ -29,21 +27,17 @@ def try_bans(
     The result is cached, so the same list is written in another format without another trial.
     It raises if the model cannot be run, or if `run` says that it is not to be.
     """
-    if obstacle := why_not_run(model.origin, run):
-        raise LmheadError(obstacle)
-    if not (run or can_verify(model)):  # This takes no torch, unlike the reason that a load gives.
-        raise LmheadError(
-            "That takes the whole of a causal model, in files that transformers loads."
-        )
     advised = advised_flags(model, set(banned).intersection(model.with_verdict("flagged")))
 
     def compute() -> Contents:
-        progress("Loading torch", 0, 0)
+        RunPolicy(run).check(model.origin, model.device, progress)
         from lmhead_tui.features.trial.banning import run_with_bans
 
         trial = run_with_bans(model, advised, set(banned) - advised, own, reveal, progress)
         return Contents(asdict(trial), {})
 
+    if run is False:  # A waiver holds even if there is a result from an earlier run.
+        RunPolicy(run).check(model.origin, model.device)
     hidden = None if reveal else sorted(model.sensitivity.hits)
     settings = model.origin.stamps, sorted(banned), sorted(advised), list(own), hidden
     trial = BanTrial.from_cache(

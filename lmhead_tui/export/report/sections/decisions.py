@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from lmhead_tui.audit.standing import list_standing
 from lmhead_tui.export.report.section import Section, Subject
 from lmhead_tui.export.rows import ExportedToken, exported
-from lmhead_tui.features.trial.measured import what_flags_achieve
 from lmhead_tui.review.decision import ROOT_CAUSES, VERDICTS
 
 ORDER = 20
@@ -28,7 +27,6 @@ def section(subject: Subject) -> Section:
         "groups": list(groups.values()),
         "standing": list_standing(model, subject.reveal),
         "conflicts": subject.check.conflicts,
-        "achieved": what_flags_achieve(model),
         "most": _MOST_IN_GROUP,
         "causes": [(key, name, causes[key]) for key, name in ROOT_CAUSES.items() if causes[key]],
         "reviewers": Counter(row.reviewer for row in rows).most_common(),
