@@ -6,16 +6,17 @@ import time
 from textual import events
 from textual.keys import key_to_character
 
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import Settings
+from lmhead_tui.progress import silent
 from lmhead_tui.tui.app import Explorer
 from lmhead_tui.tui.screens.head.screen import HeadScreen
-from lmhead_tui.tui.session import Session
+from lmhead_tui.tui.session import open_session
 
 SMALL, LARGE = (80, 24), (200, 60)
 
 
-def session_of(model):
-    return Session(open_model(str(model), Settings()), Settings())
+def session_of(model, against=None):
+    return open_session(str(model), Settings(), False, silent, against and str(against))
 
 
 class User:

@@ -111,9 +111,11 @@ def _steps(model: Model, check: Check) -> Iterator[NextStep]:
     if any(one.repairable for one in errors):
         yield NextStep("Repair the errors that can be repaired", "repair", "repair")
     if not all(one.repairable for one in errors):
-        yield NextStep("Follow each error's remedy, or accept it with a reason", "diagnose")
+        yield NextStep(
+            "Follow each error's remedy, or accept it with a reason", "diagnose", "dismiss"
+        )
     if check.status is Status.UNCHECKED:
-        yield NextStep("Make the checks that remain", "diagnose", "diagnose")
+        yield NextStep("Make the checks that remain", "diagnose", "run")
     runs = can_verify(model)
     if runs and any(
         one.glitch_likely and one.repeat_probability is None for one in check.undecided
@@ -130,13 +132,12 @@ def _steps(model: Model, check: Check) -> Iterator[NextStep]:
     if model.with_verdict("flagged"):
         use = "a ban list" if runs else "the flagged tokens"
         command = "export --format transformers" if runs else "export"
-        yield NextStep(
-            f"Export {use}, since a flag alone does not change the model", command, "export"
-        )
+        text = f"Export {use}, since a flag alone does not change the model"
+        yield NextStep(text, command, "ban_list" if runs else "export")
         if runs:
             yield NextStep(
                 "Or write a model without those tokens. It can still spell the words in pieces",
                 "repair --flagged",
                 "repair",
             )
-    yield NextStep("Hand over the report", "report", "export")
+    yield NextStep("Hand over the report", "report", "report")

@@ -1,11 +1,10 @@
 """What a row of the table of finding kinds is made of."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from lmhead_tui.audit.filters import Mask
 from lmhead_tui.audit.model import Model
-from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import Verdict
 from lmhead_tui.wording import counted
 
@@ -64,28 +63,3 @@ class CheckpointFinding:
     @property
     def state(self) -> str:
         return "accepted" if self.accepted else "ignored" if self.ignored else self.severity
-
-
-@dataclass(frozen=True)
-class NotChecked:
-    """A search that could not be made, so that its silence means nothing."""
-
-    sentence: str
-
-
-@dataclass(frozen=True)
-class Inspection:
-    model: Model
-    base: Model | None = None
-    """The checkpoint that `model` was tuned from."""
-    reveal: bool = False
-    progress: Progress = silent
-
-
-@dataclass(frozen=True)
-class CheckpointKind:
-    """One of its errors blocks a release until it is mended, accepted or ignored."""
-
-    name: str
-    """In a filter, it names the tokens at fault."""
-    find: Callable[[Inspection], Iterable[CheckpointFinding | NotChecked]]

@@ -5,14 +5,10 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
-from lmhead_tui.audit.acceptance import acceptance_of
 from lmhead_tui.audit.filters import Filter
 from lmhead_tui.audit.model import Model
+from lmhead_tui.features.diagnose.run import problems_of
 from lmhead_tui.signoff.finding import (
-    CheckpointFinding,
-    CheckpointKind,
-    Inspection,
-    NotChecked,
     TokenKind,
 )
 from lmhead_tui.signoff.kinds import KINDS
@@ -56,6 +52,8 @@ class TokenFindings:
 
 @dataclass(frozen=True)
 class DecisionCounts:
+    """How many findings there are, and what has been decided about them."""
+
     found: int
     flagged: int
     dismissed: int
@@ -71,7 +69,7 @@ def token_findings(
     Stop tokens and template markers are left out: banning one breaks the model, and what can be
     wrong with them is a problem of the checkpoint.
     """
-    own = [TokenFindings(k, dict(k.find(model))) for k in KINDS if isinstance(k, TokenKind)]
+    own = [TokenFindings(kind, dict(kind.find(model))) for kind in KINDS]
     parts = [part for found in own for part in _split_by_origin(found, model, base)]
     seen, listed = set(model.markers), []
     for part in sorted(parts, key=lambda part: (not part.kind.required, part.inherited)):
@@ -114,29 +112,6 @@ def _split_by_origin(found: TokenFindings, model: Model, base: Model | None) -> 
     return [part(False), part(True)]
 
 
-def checkpoint_findings(inspection: Inspection) -> tuple[list[CheckpointFinding], list[str]]:
-    """The findings, and a sentence for each search that could not be made."""
-    kinds = [kind for kind in KINDS if isinstance(kind, CheckpointKind)]
-    found = [one for kind in kinds for one in kind.find(inspection)]
-    return (
-        [one for one in found if isinstance(one, CheckpointFinding)],
-        [one.sentence for one in found if isinstance(one, NotChecked)],
-    )
-
-
-def with_acceptances(
-    model: Model, findings: Collection[CheckpointFinding], reveal: bool = False
-) -> list[CheckpointFinding]:
-    """As the review now has them. Those that block come first."""
-
-    def reason(finding: CheckpointFinding) -> str | None:
-        acceptance = acceptance_of(model, finding.rule, finding.ids, finding.severity)
-        return model.prose(acceptance.reason, reveal) if acceptance else None
-
-    marked = [replace(finding, accepted=reason(finding)) for finding in findings]
-    return sorted(marked, key=lambda finding: not finding.blocks)
-
-
 def undecided(model: Model, ids: Collection[int]) -> list[int]:
     """Keep the ids that have no decision. A disputed token has a flag, but still needs one."""
     decisions, conflicts = model.decisions, model.conflicts
@@ -144,25 +119,30 @@ def undecided(model: Model, ids: Collection[int]) -> list[int]:
 
 
 def count_decisions(model: Model, ids: Collection[int]) -> DecisionCounts:
+    """Count how many of these tokens are flagged, dismissed and undecided."""
     left = set(undecided(model, ids))
     made = Counter(model.verdict(token_id) for token_id in ids if token_id not in left)
     return DecisionCounts(len(ids), made["flagged"], made["dismissed"], len(left))
 
 
 def typed_filter(text: str, sensitive: bool = False, base: Model | None = None) -> Filter:
-    """Make a filter that also knows each kind's name, and `finding` for all that need a decision.
+    """Make a filter that also knows the words for findings.
 
-    With a base it knows `inherited` too.
+    Those are each kind's name, `finding` for all that need a decision, `problem` for the tokens
+    that `diagnose` names and, with a base, `inherited`.
     """
     words: dict[str, Callable[[Model], list[int]]] = {"finding": partial(required_ids, base=base)}
     words |= {kind.name: partial(_ids_of_kind, kind) for kind in KINDS}
+    words["problem"] = _ids_at_fault
     if base:
         words["inherited"] = partial(inherited_ids, base=base)
     return Filter.typed(text, sensitive, words)
 
 
-def _ids_of_kind(kind: CheckpointKind | TokenKind, model: Model) -> list[int]:
-    if isinstance(kind, TokenKind):
-        return [token_id for ids in kind.find(model).values() for token_id in ids]
-    found = [one for one in kind.find(Inspection(model)) if isinstance(one, CheckpointFinding)]
-    return [token_id for one in found for token_id in one.ids if token_id < model.rows]
+def _ids_of_kind(kind: TokenKind, model: Model) -> list[int]:
+    return [token_id for ids in kind.find(model).values() for token_id in ids]
+
+
+def _ids_at_fault(model: Model) -> list[int]:
+    problems = problems_of(model).problems
+    return [token_id for one in problems for token_id in one.ids if token_id < model.rows]

@@ -1,21 +1,14 @@
 """The table of finding kinds, which the summary, filter, queue, gate and report all read."""
 
 from collections import Counter
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from lmhead_tui.audit.filters import Mask, word_mask
 from lmhead_tui.audit.model import Model
-from lmhead_tui.checkpoint.facts import ChangedFilesError
-from lmhead_tui.features.diagnose.run import problems_of
 from lmhead_tui.signoff.finding import (
     Advice,
-    CheckpointFinding,
-    CheckpointKind,
-    Inspection,
-    NotChecked,
     TokenKind,
 )
 
@@ -24,17 +17,6 @@ GLITCH = "glitch"
 _NEAR_CUT = 0.75
 """Training moves every score a little. A base token that has this share of the cut was already
 suspect, so it is no new finding when a fine-tune takes it just past the cut."""
-
-
-def _problems(inspection: Inspection) -> Iterator[CheckpointFinding | NotChecked]:
-    base = inspection.base.origin if inspection.base else None
-    try:
-        diagnosis = problems_of(inspection.model, base, inspection.progress, inspection.reveal)
-    except ChangedFilesError as error:  # The rest of a summary still holds for what was opened.
-        yield CheckpointFinding("files-changed", "error", str(error), "Open the model again.", [])
-        return
-    yield from (CheckpointFinding(**problem.to_json()) for problem in diagnosis.problems)
-    yield from (NotChecked(one.sentence) for one in diagnosis.unchecked)
 
 
 def _conflicts(model: Model) -> dict[str, list[int]]:
@@ -86,8 +68,7 @@ def _glitches(model: Model, mask: Mask) -> dict[str, list[int]]:
     return {GLITCH: ids.tolist()}
 
 
-KINDS: tuple[CheckpointKind | TokenKind, ...] = (
-    CheckpointKind("problem", _problems),
+KINDS: tuple[TokenKind, ...] = (
     TokenKind(
         "conflict",
         "disputed token",

@@ -12,7 +12,7 @@ _Facts = Iterator[tuple[str, str]]
 
 
 def summary_facts(summary: Summary) -> list[tuple[str, str]]:
-    """They are not yet literal."""
+    """List the figures by name. The strings are unescaped: pass them through `literal`."""
     return [
         *_head(summary),
         ("Tokens", _counts(summary.kinds)),
@@ -29,12 +29,11 @@ def summary_facts(summary: Summary) -> list[tuple[str, str]]:
 def glitch_lines(summary: Summary) -> list[str]:
     if (glitches := summary.glitches) is None:
         return []
-    proof = {"verified": glitches.verified, "of the likely proven fine": glitches.proven_fine}
     added = [token_or_blur(one.text) for one in glitches.added]
     others = any(count for kind, count in glitches.kinds.items() if kind != "text")
-    only_text = " (without proof, only text is a finding)" * others
+    only_text = " (only text tokens need a decision, unless verified as glitches)" * others
     lines = [
-        ", ".join(filter(None, [f"{summary.likely_glitches:,} likely", _counts(proof)])),
+        f"{summary.likely_glitches:,} likely by their rows, and {glitches.verified:,} verified",
         glitches.caveat,
         glitches.kinds and f"by kind: {_counts(glitches.kinds)}{only_text}",
         glitches.scripts and f"by script: {_counts(glitches.scripts)}",

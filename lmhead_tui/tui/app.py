@@ -114,7 +114,7 @@ class Explorer(App[None], inherit_bindings=False):
 
     def open_once(self, kind: Callable[[Session], Host], session: Session) -> None:
         """Open a screen of this class, or go back to the one that is open, so none pile up."""
-        if kind not in map(type, self.details):
+        if not any(type(screen) is kind for screen in self.details):
             self.open(kind(session))
         while type(self.screen) is not kind:
             self.back()

@@ -8,6 +8,7 @@ from textual.app import App
 
 
 def copy(app: App[object], text: str) -> None:
+    """Put text on the clipboard, through the terminal and through tmux."""
     app.copy_to_clipboard(text)
     if os.environ.get("TMUX"):  # By default tmux drops the sequence that Textual has just sent.
         with suppress(OSError, subprocess.TimeoutExpired):

@@ -59,7 +59,8 @@ GROUPS: dict[str, dict[str, Action]] = {
         "copy": Action("y", "copy this token"),
         "standing": Action("A", "decide all that a filter names, from now on"),
         "sign": Action("W", "sign the model and its review"),
-        "export": Action("w", "write the flags, a ban list or a figure"),
+        "export": Action("w", "write the flags, the report or a figure"),
+        "ban_list": Action("", "write a list of the flagged tokens for a server"),
         "report": Action("", "write the report"),
     },
     "Look": {

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
+from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.progress import Progress, silent
-from lmhead_tui.signoff.conclusion import Conclusion, conclude
+from lmhead_tui.audit.opening import Settings, model_from, open_model
+from lmhead_tui.features.diagnose.result import Diagnosis, Status
+from lmhead_tui.features.diagnose.run import find_base
+from lmhead_tui.progress import Progress
 from lmhead_tui.signoff.gate import Check, check_model
+from lmhead_tui.signoff.status import current_status, diagnose_open
 from lmhead_tui.tui.text import ALERT, DIM, GOOD, SENSITIVE, Line, fit, line, width_of
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
 
@@ -17,7 +20,7 @@ _LONGEST_DRAWN = 400
 
 
 class Session:
-    """Every token that reaches the screen passes through `token`, so blurred text never does."""
+    """An open model. Every token is drawn through `token`, so hidden text is never shown."""
 
     def __init__(
         self, model: Model, settings: Settings, reveal: bool = False, base: Model | None = None
@@ -32,44 +35,60 @@ class Session:
         self.suggested: dict[int, str] = {}
         """Tokens hidden on suspicion, by category, such as a hit's neighbours."""
         self.greeted = False
-        """Whether a screen has opened on it, and so has offered any earlier review."""
-        self._judged: tuple[object, Check, Conclusion] | None = None
+        """Whether a screen has opened, and so has offered to carry over any earlier review."""
+        self._status: tuple[object, Diagnosis] | None = None
+        self._check: tuple[object, Check] | None = None
         self._literal = lru_cache(8192)(self._make_literal)
 
     @property
-    def check(self) -> Check:
-        """The gate's result for the review as it now stands."""
-        return self.judge()[0]
+    def status(self) -> Diagnosis:
+        """The model's status, from stored results alone, for the review as it now stands."""
+        if self._status is None or self._status[0] != self._review_state():
+            self._status = self._review_state(), current_status(self.model, self.base)
+        return self._status[1]
 
     @property
-    def conclusion(self) -> Conclusion:
-        """The gate's result in sentences."""
-        return self.judge()[1]
+    def check(self) -> Check:
+        """The gate's whole result, which takes longer than `status`."""
+        state = self.status, self._review_state(), self.all_revealed
+        if self._check is None or self._check[0] != state:
+            self._check = state, check_model(self.model, against=self.base, reveal=state[2])
+        return self._check[1]
 
-    def judge(self, progress: Progress = silent) -> tuple[Check, Conclusion]:
-        """Check the model, unless nothing has changed since the last time."""
-        model = self.model
-        state = model.review.generation, id(model.repeats), self.all_revealed
-        if self._judged is None or self._judged[0] != state:
-            check = check_model(
-                model, against=self.base, reveal=self.all_revealed, progress=progress
-            )
-            self._judged = state, check, conclude(model, check, self.base)
-        return self._judged[1:]
+    @property
+    def can_run(self) -> bool:
+        """Whether some checks wait for the user to run the model."""
+        return any(rules.awaits for rules in self.status.unchecked)
+
+    def headline(self, run_key: str) -> str:
+        """Give the status in a sentence, which names the explorer's key in place of a command."""
+        if self.status.status is Status.UNCHECKED and self.can_run:
+            what = "the model has not been run" if self.status.awaiting_run else "checks remain"
+            return f"Unchecked: {what}. Press {run_key} to run it."
+        return self.status.headline
+
+    def refresh(self) -> None:
+        """Take in what has changed elsewhere: the review, the model's files or a stored run."""
+        self.model.review.refresh()
+        self._status = None
+
+    def _review_state(self) -> tuple[int, int]:
+        return self.model.review.generation, id(self.model.repeats)
 
     def category(self, token_id: int) -> str | None:
-        """Why the token is blurred until revealed."""
+        """Give the category under which the token is hidden, or None if it is not sensitive."""
         if category := self.model.sensitivity.categories.get(token_id):
             return category
         return None if token_id in self.model.review.blurs else self.suggested.get(token_id)
 
     def is_hidden(self, token_id: int) -> bool:
+        """Tell whether the token is sensitive and has not been revealed."""
         return not (self.all_revealed or token_id in self.revealed) and bool(
             self.category(token_id)
         )
 
     def token(self, token_id: int, gloss: bool = False) -> Line:
-        """The token, or its blur, with its category. That of a suggestion has a question mark."""
+        """Draw the token, or its blur, with any category. A suggested category ends in "?"."""
         category = self.category(token_id)
         if category is None:
             return self._literal(token_id)
@@ -79,7 +98,7 @@ class Session:
         return line(text, (f" {literal(category)}{'' if hit else '?'}", SENSITIVE), (meaning, DIM))
 
     def preview(self, ids: Iterable[int], width: int) -> Line:
-        """As many of the tokens as fit in exactly `width` cells."""
+        """Draw as many of the tokens as fit, padded to exactly `width` cells."""
         shown: Line = []
         used = 0
         for token_id in ids:
@@ -91,17 +110,25 @@ class Session:
         return fit(shown, width)
 
     def meanings(self, ids: Iterable[int]) -> str:
-        """What hidden tokens mean, commonest first."""
+        """List what these hidden tokens mean, commonest meaning first."""
         hits = self.model.sensitivity.hits
         glosses = Counter(hits[key].gloss for key in ids if key in hits)
         return literal(", ".join(gloss for gloss, _ in glosses.most_common())) or BLUR
 
     def mark(self, token_id: int) -> Line:
-        """One cell for its place in the review."""
+        """Draw one cell that shows whether the token is flagged or dismissed."""
         return line(_MARKS[self.model.verdict(token_id)])
 
+    def words_with(self, token_id: int) -> str:
+        """Name the words in which a verified piece works, or fails. Most tokens have none."""
+        if self.is_hidden(token_id):
+            return ""
+        words = self.model.verified_words(token_id, self.all_revealed or token_id in self.revealed)
+        verb = "works" if self.model.repeats[token_id] >= GLITCH_BELOW else "fails"
+        return literal(f"{verb} in {', '.join(map(str.strip, words))}") if words else ""
+
     def prose(self, text: str | None, about: int | None = None) -> str:
-        """A note or category, with the words of hidden tokens blurred."""
+        """Make a note or a category safe to show, with the words of hidden tokens blurred."""
         shown = self.all_revealed or about in self.revealed
         return literal(self.model.prose(text, shown, about) or "")
 
@@ -115,7 +142,10 @@ def open_session(
 ) -> Session:
     """Open a model, and any base, and do the slow work that its first screen needs."""
     model = open_model(name, settings, progress)
-    base = None if against is None else open_model(against, settings, progress)
+    origin = find_base(against, settings)
+    base = model_from(origin, settings, progress) if origin else None
     session = Session(model, settings, reveal, base)
-    session.judge(progress)
+    diagnose_open(
+        model, base, progress=progress
+    )  # The quick checks of the files, which are cached.
     return session

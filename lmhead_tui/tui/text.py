@@ -29,7 +29,7 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def line(*parts: str | tuple[str, Style] | Line) -> Line:
-    """Joins text that is already literal."""
+    """Join parts into a line. Their text must have been through `literal` if it is untrusted."""
     joined: Line = []
     for part in parts:
         if isinstance(part, list):
@@ -40,11 +40,12 @@ def line(*parts: str | tuple[str, Style] | Line) -> Line:
 
 
 def width_of(text: Line) -> int:
+    """Count the cells that a line takes."""
     return sum([cell_len(segment.text) for segment in text])
 
 
 def fit(text: Line, width: int, right: bool = False) -> Line:
-    """Exactly `width` cells: padded, or cut with an ellipsis."""
+    """Make a line exactly `width` cells wide, by padding it or cutting it with an ellipsis."""
     room = width - width_of(text)
     if room < 0:
         return (
@@ -55,16 +56,17 @@ def fit(text: Line, width: int, right: bool = False) -> Line:
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
-    """`right` against the right edge. The left gives way."""
+    """Put `right` against the right edge, and cut `left` if both do not fit."""
     return fit(left, width - width_of(right) - 1) + line(" ", right)
 
 
 def restyled(text: Line, style: Style) -> Line:
+    """Lay a style over a whole line."""
     return [Segment(segment.text, (segment.style or PLAIN) + style) for segment in text]
 
 
 def side_by_side(blocks: Sequence[Sequence[Line]], width: int, gap: str = " ") -> list[Line]:
-    """Blocks of lines, each `width` wide."""
+    """Lay blocks of lines beside each other, each `width` cells wide."""
     return [
         line(*(part for text in row for part in (fit(text or [], width), (gap, DIM))))[:-1]
         for row in zip_longest(*blocks)
@@ -72,7 +74,7 @@ def side_by_side(blocks: Sequence[Sequence[Line]], width: int, gap: str = " ") -
 
 
 def wrapped(text: str, width: int, style: Style = PLAIN) -> list[Line]:
-    """Literal text, broken between words."""
+    """Break text between words, into lines of at most `width` cells."""
     rows = [""]
     for word in (piece for w in text.split(" ") for piece in chop_cells(w, max(width, 2))):
         if rows[-1] and cell_len(rows[-1]) + 1 + cell_len(word) > width:
@@ -83,7 +85,7 @@ def wrapped(text: str, width: int, style: Style = PLAIN) -> list[Line]:
 
 
 def facts(pairs: Iterable[tuple[str, str | Line]], width: int) -> list[Line]:
-    """Names and values, aligned. A value that is a string is wrapped."""
+    """Draw names and values in two columns. A value that is a string is wrapped."""
     listed = list(pairs)
     indent = max((len(name) for name, _ in listed), default=0) + 2
     return [
@@ -96,5 +98,6 @@ def facts(pairs: Iterable[tuple[str, str | Line]], width: int) -> list[Line]:
 
 
 def bar(share: float, width: int, style: Style = ACCENT) -> Line:
+    """Draw a bar that fills `share` of `width` cells."""
     full, part = divmod(round(8 * width * min(max(share, 0), 1)), 8)
     return line((("█" * full + _EIGHTHS[part]).ljust(width)[:width], style))

@@ -4,7 +4,7 @@ from lmhead_tui.signoff.gate import Rules, check_model
 from lmhead_tui.tui.screens.first import first_screen
 from tests.explorer import session_of, use
 from tests.review.reviewed import POKER, ids, opened, verdicts
-from tests.signoff.chat import END, write_chat_model
+from tests.signoff.chat import END, TURN, set_stops, write_chat_model
 from tests.tiny import SENSITIVE, UNTRAINED, tiny_tokenizer
 
 
@@ -15,7 +15,7 @@ def test_the_queue_ends_in_a_sign_off_under_a_typed_name(session, tiny_model, mo
         await user.type(":review\n")
         assert all(word in user.text for word in ("likely glitches", "score", "kind"))
         await user.press("m", "m")
-        assert "The required groups are done. W signs off" in user.text
+        assert "The required groups are done." in user.text
         await user.wait_for_jobs()
         await user.press("x", "x")  # One key too many, and another.
         await user.type("W\n")
@@ -23,7 +23,7 @@ def test_the_queue_ends_in_a_sign_off_under_a_typed_name(session, tiny_model, mo
         assert user.screen.form  # It does not sign without a name.
         await user.press(*"Ada L", "tab", *"All read", "enter")
         await user.wait_for_jobs()
-        assert "Signed by Ada L." in user.text
+        assert "Signed by Ada L" in user.text
         await user.press("]")
         assert "ordinary words: gambling" in user.text
 
@@ -65,15 +65,15 @@ def test_a_problem_is_counted_explained_and_accepted(session, tmp_path):
     chat = write_chat_model(tmp_path / "chat", stops=[END])
 
     async def script(user):
-        assert "1 error" in user.text.splitlines()[1]
+        assert user.text.splitlines()[1].startswith(" Broken: ")
         await user.press("!")
         assert "stop-token-mismatch" in user.text
         assert "<|im_end|>" in user.text
         await user.type("xThe server adds it\n")
-        assert "1 error" not in user.text.splitlines()[1]
+        assert "Broken" not in user.text.splitlines()[1]
         assert "Reason: The server adds it" in user.text
         await user.press("u")
-        assert "1 error" in user.text.splitlines()[1]
+        assert user.text.splitlines()[1].startswith(" Broken: ")
 
     use(session_of(chat), script)
 
@@ -126,3 +126,39 @@ def test_every_key_works_or_says_why_not_on_a_tokenizer_alone(session, tmp_path)
         assert "No token needs a decision" in user.text
 
     use(session_of(tmp_path / "tokenizer.json"), script, first=first_screen)
+
+
+def test_a_key_runs_the_model_and_shows_the_evidence(session, parrot, tmp_path, monkeypatch):
+    monkeypatch.setenv("LMHEAD_CACHE_DIR", str(tmp_path / "cache"))
+
+    async def script(user):
+        await user.press("!", "2")
+        assert "The model has not been run. Press T" in user.text
+        assert not user.app.jobs
+        await user.press("q", "T")
+        await user.wait_for_jobs()
+        assert "Its loss on a simple passage" in user.text
+
+    use(session_of(parrot), script)
+
+
+def test_the_status_line_notices_an_edited_file(session, tmp_path):
+    chat = write_chat_model(tmp_path / "chat", stops=[END])
+
+    async def script(user):
+        assert "Broken" in user.text.splitlines()[1]
+        set_stops(chat, [TURN])
+        user.screen._poll_review()
+        await user.press()
+        assert "Unchecked" in user.text.splitlines()[1]
+
+    use(session_of(chat), script)
+
+
+def test_against_a_base_its_findings_are_inherited(session, tiny_model, tuned_model):
+    async def script(user):
+        await user.type(":review\n")
+        assert "Optional: inherited likely glitches" in user.text
+        assert "No token needs a decision." in user.text
+
+    use(session_of(tuned_model, against=tiny_model), script)

@@ -6,7 +6,7 @@ from lmhead_tui.tui.widgets.model_screen import ModelScreen
 
 
 def first_screen(session: Session) -> ModelScreen:
-    """A tokenizer alone has no vectors to show, so it opens on its vocabulary."""
+    """Make the Head tab or, since a tokenizer alone has no head, the Tokens tab."""
     if session.model.has_weights:
         return HeadScreen(session)
     from lmhead_tui.tui.screens.tokens.screen import TokensScreen

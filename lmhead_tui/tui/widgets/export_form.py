@@ -41,9 +41,9 @@ class _Request:
 @dataclass(frozen=True)
 class _Choice:
     label: str
-    """In the user's words."""
+    """What the menu calls it."""
     ending: str
-    """Of the file's name, after the model's, where none is typed."""
+    """What follows the model's name in the file's default name."""
     write: Callable[[_Request], None]
 
 

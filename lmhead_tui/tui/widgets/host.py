@@ -21,29 +21,51 @@ Result = TypeVar("Result")
 
 
 class ScreenStack(Protocol):
-    """The application, as a screen sees it. Screens reach each other only through it.
-
-    `Explorer` in app.py implements it, and describes each method.
-    """
+    """The application, as a screen sees it. Screens reach each other only through it."""
 
     keymap: Keymap
     jobs: list[Job]
 
     @property
-    def current_tab(self) -> str: ...
+    def current_tab(self) -> str:
+        """The name of the tab in view, or of the one beneath the details in view."""
+
     @property
-    def details(self) -> Sequence["Host"]: ...
-    def is_first(self, screen: "Host") -> bool: ...
-    def open(self, screen: "Host") -> None: ...
-    def open_once(self, kind: Callable[[Session], "Host"], session: Session) -> None: ...
-    def show_tab(self, name: str, make: Callable[[], "Host"]) -> "Host": ...
-    def closed_by_back(self) -> Sequence["Host"]: ...
-    def back(self) -> None: ...
-    def navigation(self, screen: "Host") -> object: ...
-    def post_step(self, step: Callable[[], None]) -> None: ...
-    def show_token(self, session: Session, token_id: int) -> None: ...
-    def show_topic(self, session: Session, index: int) -> None: ...
-    def show_vector(self, session: Session, index: int, side: int) -> None: ...
+    def details(self) -> Sequence["Host"]:
+        """The screens that lie on top of the current tab."""
+
+    def is_first(self, screen: "Host") -> bool:
+        """Tell whether going back from this screen ends the program."""
+
+    def open(self, screen: "Host") -> None:
+        """Show a screen on top of the one in view."""
+
+    def open_once(self, kind: Callable[[Session], "Host"], session: Session) -> None:
+        """Open a screen of this class, unless one is open."""
+
+    def show_tab(self, name: str, make: Callable[[], "Host"]) -> "Host":
+        """Close any details and show a tab."""
+
+    def closed_by_back(self) -> Sequence["Host"]:
+        """List the screens that going back would close for good."""
+
+    def back(self) -> None:
+        """Go to the screen beneath, or quit."""
+
+    def navigation(self, screen: "Host") -> object:
+        """Give the object whose `do_` methods lead to other screens."""
+
+    def post_step(self, step: Callable[[], None]) -> None:
+        """From any thread, have `step` run between two keys."""
+
+    def show_token(self, session: Session, token_id: int) -> None:
+        """Open a token's detail."""
+
+    def show_topic(self, session: Session, index: int) -> None:
+        """Open the list of topics at one topic."""
+
+    def show_vector(self, session: Session, index: int, side: int) -> None:
+        """Open a vector's clusters."""
 
 
 class Host(Screen[None]):

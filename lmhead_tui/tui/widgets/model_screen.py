@@ -1,15 +1,17 @@
-"""What every screen of an open model has: its header, the review's keys, the other screens."""
+"""What every screen of an open model has: its header, and the keys for the whole review."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from lmhead_tui.features.diagnose.result import Status
 from lmhead_tui.features.topics.result import Topics
 from lmhead_tui.features.topics.run import cached_topics, find_topics
 from lmhead_tui.review.store import Change
 from lmhead_tui.tui.keymap import TABS
 from lmhead_tui.tui.session import Session
-from lmhead_tui.tui.text import ALERT, BOLD, DIM, GOOD, KEY, SENSITIVE, Line, line
+from lmhead_tui.tui.text import ALERT, BOLD, DIM, GOOD, KEY, SENSITIVE, WARNING, Line, line
 from lmhead_tui.tui.widgets.bars import Heading
 from lmhead_tui.tui.widgets.review_forms import ask_for_standing, ask_to_sign, offer_earlier_review
 from lmhead_tui.tui.widgets.screen import PaneScreen
@@ -19,6 +21,12 @@ from lmhead_tui.wording import counted
 
 _WITHOUT_WEIGHTS = ("status", "review", "tokens")
 _POLL_SECONDS = 2
+STATUS_STYLES = {
+    Status.BROKEN: ALERT,
+    Status.UNCHECKED: WARNING + BOLD,
+    Status.REVIEW: WARNING + BOLD,
+    Status.READY: GOOD + BOLD,
+}
 
 
 class ModelScreen(PaneScreen):
@@ -40,9 +48,9 @@ class ModelScreen(PaneScreen):
 
     def status_line(self) -> Line:
         """Say in one sentence whether the model can be released."""
-        word, colon, rest = literal(self.session.conclusion.headline).partition(":")
-        style = ALERT if self.session.conclusion.blocked else GOOD
-        return line((word + colon, style + BOLD), rest)
+        headline = literal(self.session.headline(self.keymap.label("run")))
+        word = re.split("[:,]", headline)[0]
+        return line((word, STATUS_STYLES[self.session.status.status]), headline[len(word) :])
 
     def counts(self) -> Line:
         """Give the right of the status line."""
@@ -95,6 +103,7 @@ class ModelScreen(PaneScreen):
             self.attempt(partial(self.with_topics, *self._wants_topics))
 
     def on_mount(self) -> None:
+        """Begin to watch for changes made elsewhere, and offer any earlier review."""
         # It sends nothing to the terminal unless another process has changed the review.
         self.set_interval(_POLL_SECONDS, self._poll_review)
         if not self.session.greeted:
@@ -106,27 +115,30 @@ class ModelScreen(PaneScreen):
             self.attempt(self._take_in_others)
 
     def _take_in_others(self) -> None:
-        self.model.review.refresh()
+        self.session.refresh()
 
     def stepped(self, change: Change) -> None:
-        """Called after an undo or a redo."""
+        """React to an undo or a redo, for example by moving the cursor to what it changed."""
 
     def do_undo(self) -> None:
+        """Undo the last change to the review."""
         self._report_step("undo", "Undid", self.model.review.undo())
 
     def do_redo(self) -> None:
+        """Redo the change that was last undone."""
         self._report_step("redo", "Redid", self.model.review.redo())
 
     def _report_step(self, verb: str, past: str, change: Change | None) -> None:
         if change is None:
             self.say(f"Nothing to {verb}.")
         elif not change:
-            self.say("Someone else has changed that since, so it was left as it is.")
+            self.say("Someone else has changed that decision since, so it was left as it is.")
         else:
             self.say(f"{past} the change to {change.describe()}.")
             self.stepped(change)
 
     def do_reveal_all(self) -> None:
+        """Reveal all the hidden tokens, once the user agrees, or hide them again."""
         session = self.session
         if session.all_revealed:
             session.all_revealed = False
@@ -136,6 +148,7 @@ class ModelScreen(PaneScreen):
             self.confirm(question, lambda: setattr(session, "all_revealed", True))
 
     def do_reveal_ordinary(self) -> None:
+        """Reveal only the ordinary words, or hide them again."""
         hits, revealed = self.model.sensitivity.hits, self.session.revealed
         ordinary = {token_id for token_id, hit in hits.items() if hit.tier == "ordinary"}
         if not ordinary:
@@ -148,9 +161,11 @@ class ModelScreen(PaneScreen):
             self.say(f"Revealed {counted(len(ordinary), 'ordinary word')}, and nothing explicit.")
 
     def do_standing(self) -> None:
+        """Ask for a standing decision."""
         ask_for_standing(self, self.session)
 
     def do_sign(self) -> None:
+        """Ask for a name and a statement, and sign."""
         ask_to_sign(self, self.session)
 
     def do_verify_top(self) -> None:
@@ -170,3 +185,7 @@ class ModelScreen(PaneScreen):
     def do_report(self) -> None:
         """Ask where to write the report."""
         self.export("report")
+
+    def do_ban_list(self) -> None:
+        """Ask which ban list to write, and where."""
+        self.export("transformers")

@@ -20,12 +20,14 @@ Cell = tuple[str, Style]
 
 @dataclass(frozen=True, eq=False)
 class Series:
+    """One line of a plot."""
+
     x: ArrayLike
     y: ArrayLike
     style: Style = ACCENT
     label: str = ""
     dotted: bool = False
-    """Tells it from another series without colour."""
+    """Whether the line is dotted, which tells it from another without colour."""
     mark: str = ""
     """A character set along the line, which tells it from other dotted ones."""
 
@@ -38,15 +40,18 @@ class _Axis:
 
     @classmethod
     def over(cls, values: NDArray[np.float64], log: bool) -> "_Axis":
+        """Make an axis that spans the values."""
         scaled = np.log(values) if log else values
         low, high = (float(scaled.min()), float(scaled.max())) if len(scaled) else (0, 1)
         return cls(low, high if high > low else low + 1, log)
 
     def share(self, values: ArrayLike) -> NDArray[np.float64]:
+        """Give each value's place along the axis, from 0 to 1."""
         scaled = np.log(np.maximum(values, 1e-300)) if self.log else np.asarray(values, np.float64)
         return ((scaled - self.low) / (self.high - self.low)).clip(0, 1)
 
     def label(self, share: float) -> str:
+        """Write the value that lies at this share of the axis."""
         value = self.low + share * (self.high - self.low)
         return short(float(np.exp(value)) if self.log else value)
 
@@ -70,6 +75,7 @@ class Plot:
         self._rows: list[Line] = []
 
     def legend(self) -> Line:
+        """Draw each series' name in its style."""
         keys = [
             line((f"{one.mark or ('┈' if one.dotted else '━')} ", one.style), f"{one.label}  ")
             for one in self._series
@@ -79,6 +85,7 @@ class Plot:
     def draw(
         self, width: int, height: int, cursor: tuple[float, float] | None = None
     ) -> list[Line]:
+        """Draw the plot at this size, with a mark at any cursor."""
         columns, rows = width - _GUTTER, height - 2
         if columns < 4 or rows < 1:
             return []
@@ -96,7 +103,7 @@ class Plot:
         return [*lines, line(("└".rjust(_GUTTER), DIM), _merged(base)), line((ends, DIM))]
 
     def x_at(self, column: int) -> float:
-        """The value under a cell of what `draw` gave."""
+        """Give the x value under a column of the lines that `draw` gave."""
         share = min(max((column - _GUTTER) / max(self._size[0] - 1, 1), 0), 1)
         value = self._x.low + share * (self._x.high - self._x.low)
         return float(np.exp(value)) if self._x.log else value
@@ -140,7 +147,7 @@ class Plot:
 
 
 class Histogram:
-    """With a `cut`, the bars on its suspect side stand out. `log` keeps a thin tail visible."""
+    """Bars that stand out on the suspect side of a `cut`. `log` keeps a thin tail visible."""
 
     def __init__(
         self, values: ArrayLike, cut: float | None = None, above: bool = True, log: bool = False
@@ -153,6 +160,7 @@ class Histogram:
         self._bars: list[Line] = []
 
     def draw(self, width: int, height: int, cursor: float | None = None) -> list[Line]:
+        """Draw the bars over their axis, with a mark at any cursor."""
         low, high = f"{self._x.label(0)} ", f" {self._x.label(1)}"
         width -= len(low + high)
         if width < 4 or height < 2:
@@ -192,7 +200,7 @@ class Histogram:
 
 
 def short(value: float) -> str:
-    """In at most seven cells."""
+    """Write a number in at most seven cells."""
     if 100 <= abs(value) < 1e5:
         return f"{value:,.0f}"
     return f"{value:.3g}" if value == 0 or 0.01 <= abs(value) < 100 else f"{value:.0e}"

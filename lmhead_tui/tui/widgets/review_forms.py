@@ -6,6 +6,7 @@ from functools import partial
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.standing import remove_standing
 from lmhead_tui.features.importing.carry_over import carry_over, earlier_review
+from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.review.decision import Verdict, checked_prose, current_reviewer
 from lmhead_tui.signoff.by_filter import decide_by_filter
 from lmhead_tui.signoff.finding import TokenKind
@@ -33,7 +34,7 @@ def offer_earlier_review(host: Host, model: Model) -> None:
         host.say(" ".join([f"Carried over {result.taken()}.", *result.remarks(), undo]))
 
     made = f"{counted(offer.decisions + offer.standing, 'decision')} on {offer.model}"
-    host.confirm(f"There is a review of this vocabulary, with {made}. Carry it over?", carry)
+    host.confirm(f"An earlier review has {made}, whose tokens are the same. Carry it over?", carry)
 
 
 def ask_for_standing(
@@ -67,15 +68,17 @@ def ask_for_standing(
 
 
 def ask_to_sign(host: Host, session: Session) -> None:
-    """Ask for a name and a statement, and sign. Hashing the model's files can take a while."""
+    """Ask for a name and a statement, and sign. As `lmhead sign` does, it runs the model."""
 
     def submit(name: str, statement: str) -> None:
         checked_prose(name, "name", required=True)
         checked_prose(statement, "statement")
+        host.refuse_while_busy()
         sign = partial(sign_off, session.model, statement, against=session.base, reviewer=name)
-        host.run_job(lambda progress: sign(progress=progress), signed)
+        host.run_job(lambda progress: sign(progress=progress, policy=RunPolicy()), signed)
 
     def signed(signature: SignOff) -> None:
+        session.refresh()
         report = f"{host.keymap.label('report')} writes the report."
         if signature.check_passed:
             host.say(f"Signed by {signature.reviewer}. {report}", GOOD)
@@ -91,7 +94,7 @@ def ask_to_sign(host: Host, session: Session) -> None:
         ]
         host.ask(fields, submit)
 
-    if session.check.passed:
+    if not (session.status.errors or session.check.undecided or session.check.conflicts):
         ask()
     else:
-        host.confirm("The model is not ready to release. Sign all the same?", ask)
+        host.confirm("An error or an undecided finding remains. Sign all the same?", ask)

@@ -15,13 +15,15 @@ from lmhead_tui.tui.widgets.table import Column, Table
 from lmhead_tui.vocabulary.search import search_typed
 
 Mask = NDArray[np.bool_]
-SEARCH_HINT = "Text in any case, #id, or /regex/."
+SEARCH_HINT = "Type text (case is ignored), #id or /regex/."
 _FILTER_HINT = (
-    "Words such as text, likely, finding, gambling, advert, ordinary, flagged, undecided or han."
+    "Type words such as likely, finding, gambling, advert, ordinary, flagged, undecided or han."
 )
 
 
 class SearchableTable(Table):
+    """A table in which a search moves the cursor to the rows that match."""
+
     host: ModelScreen
 
     def __init__(
@@ -33,20 +35,21 @@ class SearchableTable(Table):
         moved: Callable[[int], None] | None = None,
         session: Session | None = None,
     ) -> None:
-        """`session` is for a table of another model than the screen's."""
+        """Give `session` only if the table shows another model than its screen does."""
         super().__init__(host, columns, keys, empty, moved)
         self.session = session or host.session
         self._found: Mask | None = None
 
     def rows_holding(self, tokens: Mask) -> Mask:
-        """From a mask over token ids to one over this table's rows."""
+        """Turn a mask over token ids into a mask over this table's rows."""
         raise NotImplementedError
 
     def matching(self, query: str) -> Mask:
-        """The tokens that a typed search finds."""
+        """Mark the tokens that a typed search finds."""
         return search_typed(self.session.model.vocabulary, query)
 
     def do_search(self) -> None:
+        """Ask for a query, and move to the first match as it is typed."""
         start = self.cursor
 
         def seek(query: str) -> None:
@@ -64,9 +67,11 @@ class SearchableTable(Table):
         self.host.ask([Field("Search", hint=SEARCH_HINT)], submit, seek, lambda: seek(""))
 
     def do_next_match(self) -> None:
+        """Go to the next match."""
         self._seek(self.cursor + 1, 1)
 
     def do_previous_match(self) -> None:
+        """Go to the previous match."""
         self._seek(self.cursor, -1)
 
     def _seek(self, start: int, direction: int) -> None:
@@ -81,6 +86,8 @@ class SearchableTable(Table):
 
 
 def ask_for_filter(host: ModelScreen, current: Filter, apply: Callable[[Filter], None]) -> None:
+    """Ask for filter words, and call `apply` with the filter if they are all known."""
+
     def submit(typed: str) -> None:
         chosen = typed_filter(typed, base=host.session.base)
         chosen.mask(host.model)  # An unknown word is refused before anything changes.

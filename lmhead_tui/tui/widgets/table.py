@@ -24,18 +24,20 @@ _ROWS_KEPT = 1000
 
 @dataclass(frozen=True)
 class Column:
+    """One column of a table."""
+
     title: str
     width: int
-    """0 takes the room that is left. Put tokens there, last, for right-to-left scripts."""
+    """0 takes the room that is left. Tokens go there, last, so that Arabic cannot shift others."""
     cell: Callable[[int], str | Line]
-    """From a row's key to literal text."""
+    """Takes a row's key, and gives the cell's text, which must be safe to show."""
     right: bool = True
     needs: int = 0
     """The column is left out of a table narrower than this."""
 
 
 class Table:
-    """Each row has an integer key, such as a token's id or a vector's index."""
+    """A list of rows, each with an integer key such as a token's id or a vector's index."""
 
     NUMBER = "number"
     """What a number typed after `:` means in this list."""
@@ -64,41 +66,47 @@ class Table:
 
     @property
     def key(self) -> int | None:
+        """The key of the cursor's row, or None if the table is empty."""
         return int(self.keys[self.cursor]) if len(self.keys) else None
 
     def show(self, keys: ArrayLike, keep: bool = False) -> None:
-        """New rows. With `keep`, the cursor stays on its key if that is still there."""
+        """Replace the rows. With `keep`, the cursor stays on its key if that is still there."""
         before, self._rows_for = self.key, None
         self.keys, self.anchor, self.cursor, self._top = np.asarray(keys, np.int64), None, 0, 0
         if not (keep and before is not None and self.move_to_key(before)):
             self.move(0)
 
     def move(self, row: int) -> None:
+        """Move the cursor to a row, or to the nearest one that exists."""
         self.cursor = max(min(row, len(self.keys) - 1), 0)
         if self.moved and self.key is not None:
             self.moved(self.key)
 
     def move_to_key(self, key: int) -> bool:
+        """Move the cursor to the row with this key, and say whether there is one."""
         rows = np.flatnonzero(self.keys == key)
         if len(rows):
             self.move(int(rows[0]))
         return bool(len(rows))
 
     def selection(self) -> range:
-        """Rows. With no range begun, that is the cursor's."""
+        """Give the selected rows, or with no selection the cursor's row."""
         ends = (self.cursor, self.cursor if self.anchor is None else self.anchor)
         return range(min(ends), min(max(ends) + 1, len(self.keys)))
 
     def position(self) -> str:
+        """Say where the cursor is, for the footer."""
         if self.anchor is not None:
             return f"{len(self.selection()):,} selected"
         return f"{self.cursor + 1:,}/{len(self.keys):,}" if len(self.keys) else ""
 
     def clicked(self, y: int) -> None:
+        """Move the cursor to where the user clicked."""
         if 1 <= y <= len(self.keys) - self._top:
             self.move(self._top + y - 1)
 
     def draw(self, width: int, height: int, active: bool) -> list[Line]:
+        """Draw the titles and the rows in view, scrolled to show the cursor."""
         if not len(self.keys):
             return [[], *(line(" ", row) for row in wrapped(self.empty, width - 2, DIM))]
         self._page = max(height - 1, 1)
@@ -124,6 +132,7 @@ class Table:
         return lines
 
     def row(self, key: int, columns: Sequence[Column]) -> Line:
+        """Draw one row."""
         return self._joined(columns, [line(column.cell(key)) for column in columns])
 
     def _joined(self, columns: Sequence[Column], cells: Sequence[Line]) -> Line:
@@ -133,30 +142,39 @@ class Table:
         return joined
 
     def do_down(self) -> None:
+        """Move down."""
         self.move(self.cursor + 1)
 
     def do_up(self) -> None:
+        """Move up."""
         self.move(self.cursor - 1)
 
     def do_page_down(self) -> None:
+        """Move a page down."""
         self._turn(self._page)
 
     def do_page_up(self) -> None:
+        """Move a page up."""
         self._turn(-self._page)
 
     def do_half_down(self) -> None:
+        """Move half a page down."""
         self._turn(max(self._page // 2, 1))
 
     def do_half_up(self) -> None:
+        """Move half a page up."""
         self._turn(-max(self._page // 2, 1))
 
     def do_top(self) -> None:
+        """Go to the start."""
         self.move(0)
 
     def do_bottom(self) -> None:
+        """Go to the end."""
         self.move(len(self.keys))
 
     def go_to(self, number: int) -> bool:
+        """Go to the row that a typed number means, and say whether there is one."""
         return self.move_to_key(number)
 
     def _turn(self, rows: int) -> None:

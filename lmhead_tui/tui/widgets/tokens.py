@@ -22,15 +22,16 @@ _CAUSES_HINT = ", ".join(f"{letter} {meaning}" for letter, meaning in ROOT_CAUSE
 
 
 class TokenTable(SearchableTable):
-    """Its keys are token ids. A negative key is a row of another sort, which the actions skip."""
+    """A table keyed by token ids. A negative key is a heading, which the actions skip."""
 
     NUMBER = "token id"
 
     def rows_holding(self, tokens: Mask) -> Mask:
+        """Mark the rows that show any of these tokens."""
         return tokens[self.keys.clip(0)] & (self.keys >= 0)
 
     def chosen(self) -> list[int]:
-        """The ids that an action applies to."""
+        """List the ids that an action applies to: the selection, or else the cursor's token."""
         rows = self.selection()
         ids = [key for key in self.keys[rows.start : rows.stop].tolist() if key >= 0]
         if not ids:
@@ -38,30 +39,36 @@ class TokenTable(SearchableTable):
         return ids
 
     def decided(self) -> None:
-        """Called after a decision."""
+        """React to a decision, for example by moving on to the next token."""
 
     def do_select(self) -> None:
+        """Start a selection at the cursor, or drop it."""
         self.anchor = self.cursor if self.anchor is None else None
 
     def do_select_all(self) -> None:
+        """Select every row, or drop the selection."""
         self.anchor = len(self.keys) - 1 if self.anchor is None else None
         if self.anchor is not None:
             self.move(0)
 
     def do_cancel(self) -> None:
+        """Drop the selection or, with none, do what the screen does."""
         if self.anchor is None:
             self.host.do_cancel()
         self.anchor = None
 
     def do_open(self) -> None:
+        """Open the detail of the cursor's token."""
         self.chosen()
         if self.key is not None and self.key >= 0:
             self.host.explorer.show_token(self.session, self.key)
 
     def do_flag(self) -> None:
+        """Flag the chosen tokens, or take their flags off."""
         self._toggle("flagged", "Flag")
 
     def do_dismiss(self) -> None:
+        """Dismiss the chosen tokens, or take that back."""
         self._toggle("dismissed", "Dismiss")
 
     def _toggle(self, verdict: Verdict, verb: str) -> None:
@@ -79,6 +86,7 @@ class TokenTable(SearchableTable):
         self._after_asking("Take back the decision on" if again else verb, ids, act)
 
     def do_annotate(self) -> None:
+        """Ask for a note, a category and a root cause for the chosen tokens."""
         session, ids = self.session, self.chosen()
         earlier = session.model.own_decisions.get(ids[0]) if len(ids) == 1 else None
         shown = ["", "", ""]
@@ -92,18 +100,21 @@ class TokenTable(SearchableTable):
                 None if a == b else a for a, b in zip(typed, shown, strict=True)
             )
             decided = self._decide(ids, verdict, note=note, category=category, root_cause=cause)
-            self._done(f"Saved, and {verdict}", decided.ids, decided.remarks)
+            self._done(f"Noted and {verdict}", decided.ids, decided.remarks)
 
         verdicts = {session.model.verdict(token_id) for token_id in ids}
         verdict: Verdict = "dismissed" if verdicts == {"dismissed"} else "flagged"
         fields = [
-            Field("Note", shown[0], f"Saves {counted(len(ids), 'token')} as {verdict}."),
-            Field("Category", shown[1], "Any name."),
-            Field("Root cause", shown[2], _CAUSES_HINT),
+            Field(
+                "Note", shown[0], f"A note also records {counted(len(ids), 'token')} as {verdict}."
+            ),
+            Field("Category", shown[1], "Optional: any name by which to group your decisions."),
+            Field("Root cause", shown[2], f"Optional: {_CAUSES_HINT}"),
         ]
         self.host.ask(fields, save)
 
     def do_reveal(self) -> None:
+        """Reveal the chosen tokens until the explorer closes, or hide them again."""
         session = self.session
         sensitive = {token_id for token_id in self.chosen() if session.category(token_id)}
         if not sensitive:
@@ -114,31 +125,43 @@ class TokenTable(SearchableTable):
             self._after_asking("Reveal", [*sensitive], lambda: session.revealed.update(sensitive))
 
     def do_blur(self) -> None:
+        """Mark the chosen tokens as sensitive, or as harmless, in the review."""
         session, ids = self.session, self.chosen()
 
         def set_to(category: str | None) -> None:
             decisions.set_blur(session.model, ids, category)
             session.revealed -= set(ids)
-            self._done("Blurred" if category else "Unblurred", ids)
+            self._done("Marked as sensitive" if category else "Marked as harmless", ids)
 
         if all(map(session.category, ids)):
-            question = f"Show {counted(len(ids), 'token')} from now on, in exports too?"
+            question = (
+                f"Mark {counted(len(ids), 'token')} as harmless, and show the text from now on?"
+            )
             self.host.confirm(question, lambda: set_to(None))
         else:
             ids = [token_id for token_id in ids if not session.category(token_id)]
-            self.host.ask([Field("Blur as", choices=BLUR_CATEGORIES)], set_to)
+            self.host.ask(
+                [
+                    Field(
+                        "Hide as", hint="It stays hidden, in exports too.", choices=BLUR_CATEGORIES
+                    )
+                ],
+                set_to,
+            )
 
     def do_copy(self) -> None:
+        """Copy the chosen tokens. A hidden one is copied as its id."""
         session, ids = self.session, self.chosen()
         hidden = sum(map(session.is_hidden, ids))
         text_of = session.model.vocabulary.text_of
         texts = [f"#{key}" if session.is_hidden(key) else text_of(key) for key in ids]
         clipboard.copy(self.host.app, "\n".join(texts))
         self.anchor = None
-        remark = f", with only the id of {hidden:,} hidden" if hidden else ""
+        remark = f". For the {hidden:,} hidden, only the id was copied" if hidden else ""
         self.host.say(f"Copied {counted(len(ids), 'token')}{remark}.")
 
     def do_verify(self) -> None:
+        """Verify the chosen tokens on the model."""
         verify(self.host, self.session.model, self.chosen())
         self.anchor = None
 
@@ -166,18 +189,28 @@ class TokenTable(SearchableTable):
 
 
 def id_column(session: Session, needs: int = 0) -> Column:
+    """Make the column of token ids, which a table narrower than `needs` leaves out."""
     return Column("id", max(len(str(session.model.rows - 1)), 2), str, needs=needs)
 
 
 def token_column(session: Session, gloss: bool = True) -> Column:
-    """The review's mark and the token. It takes the room that is left, so it goes last."""
-    return Column("  token", 0, lambda key: line(session.mark(key), " ", session.token(key, gloss)))
+    """Make the column of the review's mark and the token, which goes last and takes the rest.
+
+    With `gloss`, a token is followed by its meaning if it is sensitive, and by the words in which
+    it was verified if it is a piece.
+    """
+
+    def cell(key: int) -> Line:
+        words = session.words_with(key) if gloss else ""
+        return line(session.mark(key), " ", session.token(key, gloss), (f"  {words}", DIM))
+
+    return Column("  token", 0, cell)
 
 
 def score_columns(session: Session) -> list[Column]:
-    """Glitch score, WPS, the outcome of verification, and kind.
+    """Make the columns for the glitch score, WPS, the outcome of `verify`, and the token's kind.
 
-    A ! is past the cut, and a ✓ is past it but proven fine.
+    A ! marks a score past the cut, and a ✓ one that is past it but was verified fine.
     """
     model = session.model
 
@@ -192,7 +225,7 @@ def score_columns(session: Session) -> list[Column]:
         value = float(model.spectrum.wps[key])
         return f"{value:#.4g}{'!' if value < model.wps.threshold else ' '}"
 
-    def asked(key: int) -> Line:
+    def verified(key: int) -> Line:
         probability = float(model.repeats[key])
         if probability < GLITCH_BELOW:
             return line(("glitch", ALERT))
@@ -207,6 +240,6 @@ def score_columns(session: Session) -> list[Column]:
     return [
         Column("score ", 7, score),
         Column("WPS ", 8, wps),
-        Column("asked", 6, asked, right=False, needs=66),
+        Column("verified", 8, verified, right=False, needs=66),
         kind_column,
     ]

@@ -10,6 +10,8 @@ from lmhead_tui.vocabulary.literal import literal
 
 
 class AboutScreen(ModelScreen):
+    """The summary that `lmhead analyze` prints."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         summary = summarise(self.model, check=session.check, base=session.base)
@@ -22,4 +24,5 @@ class AboutScreen(ModelScreen):
         self.panes = [TextPane(self, "About this model", lambda width: facts(shown, width))]
 
     def do_about(self) -> None:
+        """Go back, so that the key which opens this screen also closes it."""
         self.do_back()

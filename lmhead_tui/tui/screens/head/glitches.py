@@ -34,17 +34,28 @@ class _KindTable(TokenTable):
         self.headings: dict[int, Line] = {}
 
     def row(self, key: int, columns: Sequence[Column]) -> Line:
+        """Draw a token's row, or the heading of a kind."""
         return self.headings[key] if key < 0 else super().row(key, columns)
 
 
 class GlitchesPane(TablePane):
+    """Every token by its glitch score or its WPS, under a histogram of that figure."""
+
     HELP = (
-        "Every token, most like an untrained one first: by lmhead's glitch score, or by the "
-        "paper's WPS. A ! is past the cut, which the histogram marks with ╂; its counts are on a "
-        "log scale. Weights only rank. Prompting the model decides, and fills the asked column. "
-        "A ✓ in place of the ! is a token that the model did repeat."
+        "Every token, starting with those that look most untrained: by lmhead's glitch score, or "
+        "by the paper's WPS. The histogram shows all the scores, with counts on a log scale, and ╂ "
+        "marks the cut. A score only raises a suspicion. Verifying settles it, and a ✓ replaces "
+        "the ! of a token that the model can repeat."
     )
-    HINTS = (*TOKEN_HINTS[:2], "sort score/WPS", "group", "filter", "verify", *TOKEN_HINTS[2:])
+    HINTS = (
+        *TOKEN_HINTS[:2],
+        "verify verify",
+        "verify_top verify all",
+        "filter",
+        "sort",
+        "group",
+        *TOKEN_HINTS[2:],
+    )
     host: ModelScreen
     table: _KindTable
 
@@ -57,17 +68,19 @@ class GlitchesPane(TablePane):
         self._list(keep=False)
 
     def heading(self) -> str:
+        """Give the pane's title."""
         order = "by glitch score" if self._order == "glitch" else "lowest WPS first"
         return f"Glitch candidates ({', '.join([order, *self._filter.words])})"
 
     def caption(self, width: int, height: int) -> list[Line]:
+        """Draw the counts, the histogram, and why the cursor's token is suspect."""
         model, key = self.host.model, self.table.key
         glitches, wps = model.analysis.glitches, model.wps
         if self._order == "glitch":
             count, rule = f"{model.likely.sum():,} likely", f"score of {glitches.cut:.3g} or more"
         else:
             count = counted(wps.candidates, "candidate")
-            rule = f"under {wps.threshold:.2f} = mean {wps.mean:.2f} - 2 x std {wps.std:.2f}"
+            rule = f"WPS under {wps.threshold:.2f} (mean {wps.mean:.2f} - 2 x std {wps.std:.2f})"
         on_token = key is not None and key >= 0
         values = glitches.scores if self._order == "glitch" else model.spectrum.wps
         bars = self._histogram.draw(
@@ -75,7 +88,9 @@ class GlitchesPane(TablePane):
         )
         counts = line(" ", (count, ALERT), f": {rule}")
         if self._order == "glitch" and (fine := (model.likely & model.proven_fine).sum()):
-            counts = line(" ", (count, ALERT), ", ", (f"{fine:,} proven fine ✓", GOOD), f": {rule}")
+            counts = line(
+                " ", (count, ALERT), ", ", (f"{fine:,} of them verified fine ✓", GOOD), f": {rule}"
+            )
         caveat = glitches.caveat if self._order == "glitch" else None
         return [
             counts,
@@ -85,14 +100,14 @@ class GlitchesPane(TablePane):
         ]
 
     def _explanation(self, token_id: int) -> Line:
-        """Proof comes first, since it outranks the score."""
+        """Say why the token is suspect. What the model did comes first, as it outranks a score."""
         model = self.host.model
         reason = (f" {model.analysis.glitches.reason(token_id)}", DIM)
         probability = float(model.repeats[token_id])
         if probability >= GLITCH_BELOW:
-            return line((f" Proven fine: repeated at {probability:.2g}.", GOOD), reason)
+            return line((" Verified fine: the model repeats it.", GOOD), reason)
         if probability < GLITCH_BELOW:
-            return line((" Proven a glitch.", ALERT), reason)
+            return line((" Verified a glitch: the model cannot repeat it.", ALERT), reason)
         return line(reason)
 
     def _list(self, keep: bool) -> None:
@@ -114,21 +129,25 @@ class GlitchesPane(TablePane):
             members = ids[model.vocabulary.kind_codes[ids] == code]
             if len(members):
                 unfolded = code in self._unfolded
-                counts = f"{counted(len(members), 'row')}, {model.likely[members].sum():,} likely"
+                counts = f"{counted(len(members), 'token')}, {model.likely[members].sum():,} likely"
                 heading = line((f"{'▾' if unfolded else '▸'} {kind}  ", BOLD), counts)
                 self.table.headings[-1 - code] = heading
                 rows += [np.array([-1 - code]), members[: None if unfolded else 0]]
         self.table.show(np.concatenate(rows), keep)
 
     def do_sort(self) -> None:
+        """Switch between the glitch score and WPS."""
         self._order = "wps" if self._order == "glitch" else "glitch"
         self._list(keep=False)
 
     def do_group(self) -> None:
+        """Group the tokens by kind, or list them singly again."""
         self._unfolded = set() if self._unfolded is None else None
         self._list(keep=False)
 
     def do_filter(self) -> None:
+        """Ask for a filter, and narrow the list by it."""
+
         def apply(chosen: Filter) -> None:
             self._filter = chosen
             self._list(keep=True)
@@ -136,6 +155,7 @@ class GlitchesPane(TablePane):
         ask_for_filter(self.host, self._filter, apply)
 
     def do_open(self) -> None:
+        """Open the token's detail, or on a heading fold or unfold its kind."""
         key = self.table.key
         if self._unfolded is None or key is None or key >= 0:
             self.table.do_open()

@@ -32,9 +32,11 @@ class HeadScreen(ModelScreen):
         self.do_more, self.do_fewer = self.selected.do_more, self.selected.do_fewer
 
     def layout_order(self) -> Sequence[Pane]:
+        """List the panes in the order in which the layout places them."""
         return [self.spectrum, self.glitches, self.vectors, self.cluster]
 
     def shown_when_narrow(self) -> Sequence[Pane]:
+        """Choose the panes for a small terminal."""
         if self.glitches.active:
             return [self.glitches]
         return [self.spectrum if self.spectrum.active else self.cluster, self.vectors]

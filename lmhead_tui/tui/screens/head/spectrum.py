@@ -13,6 +13,8 @@ from lmhead_tui.tui.widgets.plot import Plot, Series
 
 
 class SpectrumPane(Pane):
+    """The curve of singular values, with a cursor on the selected vector."""
+
     HELP = (
         "The head's singular values, largest first. S0/S1 says how far the first stands above "
         "the rest, and the effective rank how many directions the head really uses."
@@ -27,13 +29,16 @@ class SpectrumPane(Pane):
         self._plot = self._plotted()
 
     def heading(self) -> str:
+        """Give the pane's title."""
         scale, span = "log" if self._log else "linear", f"top {TOP}" if self._top_only else "all"
         return f"Spectrum ({scale}, {span})"
 
     def handlers(self) -> Sequence[object]:
+        """List the objects whose `do_` methods answer keys, in order."""
         return [self, self._selected]
 
     def draw(self, width: int, height: int) -> list[Line]:
+        """Draw the lines that fill this size."""
         curve, index = self._model.curve, self._selected.index
         value = float(self._values[index])
         figures = line(
@@ -49,6 +54,7 @@ class SpectrumPane(Pane):
         ]
 
     def clicked(self, x: int, y: int) -> None:
+        """Move the cursor to where the user clicked."""
         self._selected.select(round(self._plot.x_at(x)))
 
     def _count(self) -> int:
@@ -61,29 +67,37 @@ class SpectrumPane(Pane):
         return Plot([Series(np.arange(count), self._values[:count])], log_y=self._log)
 
     def do_scale(self) -> None:
+        """Switch between a log and a linear axis."""
         self._log = not self._log
         self._plot = self._plotted()
 
     def do_span(self) -> None:
+        """Switch between the top values and all of them."""
         self._top_only = not self._top_only
         self._plot = self._plotted()
 
     def do_right(self) -> None:
+        """Select the next vector."""
         self._selected.do_next()
 
     def do_left(self) -> None:
+        """Select the previous vector."""
         self._selected.do_previous()
 
     def do_page_down(self) -> None:
+        """Jump forward along the curve."""
         self._selected.select(self._selected.index + TOP)
 
     def do_page_up(self) -> None:
+        """Jump back along the curve."""
         self._selected.select(self._selected.index - TOP)
 
     def do_top(self) -> None:
+        """Go to the start."""
         self._selected.select(0)
 
     def do_bottom(self) -> None:
+        """Go to the end."""
         self._selected.select(self._count() - 1)
 
     do_down, do_up, do_half_down, do_half_up = do_right, do_left, do_page_down, do_page_up

@@ -28,27 +28,30 @@ class _VectorTable(SearchableTable):
         self.keys, self.moved = np.arange(len(selected.clusters.ids)), selected.select
 
     def matching(self, query: str) -> Mask:
-        """Any of several words will do, as in "Monday Tuesday"."""
+        """Mark the tokens that match any of the words, as in "Monday Tuesday"."""
         each = super().matching
         return np.any([each(word) for word in split_words(query) or [query]], axis=0)
 
     def rows_holding(self, tokens: Mask) -> Mask:
+        """Mark the rows that show any of these tokens."""
         return self.vectors_holding(tokens)[self.keys]
 
     def vectors_holding(self, tokens: Mask) -> Mask:
+        """Mark the vectors whose clusters hold any of these tokens."""
         holding: Mask = np.any(tokens[self._selected.clusters.ids], axis=(1, 2))
         holding[self.session.model.spectrum.resolved :] = False
         return holding
 
 
 class VectorsPane(TablePane):
+    """The list of vectors, whose cursor chooses the vector that the other panes show."""
+
     HELP = (
-        "Every singular vector, with its value S and the coherence (VCS) of its two clusters: "
-        "the mean cosine between their tokens' rows. Read VCS against the chance level in the "
-        "title. ▒ counts the sensitive tokens in both clusters. Search and filter look at the "
-        "clusters' tokens."
+        "Every singular vector of the head, with its value S, how alike the tokens at each of its "
+        "two poles are (VCS+ and VCS-), and the first of those tokens. ▒ counts the sensitive "
+        "ones. A search or a filter finds the vectors whose clusters hold a token."
     )
-    HINTS = ("open clusters", "sort", "search", "more k", "annotate note")
+    HINTS = ("open clusters", "search", "sort", "more more tokens", "annotate note")
     host: ModelScreen
     table: _VectorTable
 
@@ -63,6 +66,7 @@ class VectorsPane(TablePane):
         self._listed_k = selected.clusters.k
 
     def heading(self) -> str:
+        """Give the pane's title."""
         order = _ORDER_WORDS.get(self._order, self._order)
         chance = f"chance VCS {self.host.model.spectrum.chance_vcs:.2f}"
         parts = [
@@ -74,9 +78,11 @@ class VectorsPane(TablePane):
         return f"Vectors ({', '.join(parts)})"
 
     def handlers(self) -> Sequence[object]:
+        """List the objects whose `do_` methods answer keys, in order."""
         return [self, self.table, self._selected]
 
     def redraw(self) -> None:
+        """Follow the selected vector and k, which other panes can change, and draw."""
         if self._listed_k != self._selected.clusters.k:
             self._list(keep=True)
         if self.table.key != self._selected.index:
@@ -84,6 +90,7 @@ class VectorsPane(TablePane):
         super().redraw()
 
     def draw(self, width: int, height: int) -> list[Line]:
+        """Draw the lines that fill this size."""
         model = self.host.model
         values = model.spectrum.singular_values
         vcs = "cVCS" if self._selected.centred else "VCS"
@@ -112,7 +119,7 @@ class VectorsPane(TablePane):
     def _preview(self, index: int) -> Line:
         session = self.host.session
         if index >= session.model.spectrum.resolved:
-            return line((" unresolved", DIM))
+            return line((" too small to tell from rounding noise", DIM))
         noted = line(("✎" if index in session.model.review.vector_notes else " ", ACCENT))
         room = (self.table.room - 4) // 2
         halves = [session.preview(ids, room) for ids in self._selected.clusters.ids[index].tolist()]
@@ -128,12 +135,15 @@ class VectorsPane(TablePane):
         self.table.show(indices, keep)
 
     def do_sort(self) -> None:
+        """Sort in the next order."""
         orders = [order for order in VECTOR_ORDERS if order != "usage" or self.host.model.usage]
         self._order = orders[(orders.index(self._order) + 1) % len(orders)]
         self._selected.centred = self._order == "centred"
         self._list(keep=False)
 
     def do_filter(self) -> None:
+        """Ask for a filter, and narrow the list by it."""
+
         def apply(chosen: Filter) -> None:
             self._filter = chosen
             self._list(keep=True)

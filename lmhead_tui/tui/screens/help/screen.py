@@ -1,27 +1,30 @@
-"""Help, built from the figures in view and the keys that the pane in use answers."""
+"""Help, built from the terms in view and the keys that the pane in use answers."""
 
 from collections.abc import Callable
 
 from lmhead_tui.tui.keymap import GROUPS
-from lmhead_tui.tui.screens.help.glossary import figures_in
+from lmhead_tui.tui.screens.help.glossary import terms_in
 from lmhead_tui.tui.text import BOLD, DIM, KEY, Line, facts, line, side_by_side, wrapped
 from lmhead_tui.tui.widgets.bars import Heading
 from lmhead_tui.tui.widgets.pane import TextPane
 from lmhead_tui.tui.widgets.screen import PaneScreen
 
 _COLUMN = 62
+_ORDER = ("Review", "Look", "Tabs and panes", "Screens", "Move", "General")
 _PASSED_ON = {"next_tab", "previous_tab", "go_to", *GROUPS["Screens"]}
-_MARKS = "⚑ flagged   ✓ dismissed   ▒▒▒ hidden   · a space   \\xNN a control or lone byte"
+_MARKS = "⚑ flagged, ✓ dismissed, ▒▒▒ hidden, · a space, \\xNN a control character or lone byte"
 
 
 class HelpScreen(PaneScreen):
+    """The help for the pane that was in use on the screen `about`."""
+
     def __init__(self, about: PaneScreen) -> None:
         super().__init__()
         self._about = about
         # A pane that was opened in the same burst of keys has not been drawn yet.
         panes = [pane for pane in about.panes if pane.display]
         shown = [f"{pane.heading()} {pane.drawn_text or pane.HELP}" for pane in panes]
-        self._figures = figures_in(" ".join(shown))
+        self._terms = terms_in(" ".join([*shown, about.pane.HELP]))
         self.panes = [TextPane(self, f"Help: {about.pane.heading()}", self._text)]
 
     def heading(self) -> Heading:
@@ -40,14 +43,14 @@ class HelpScreen(PaneScreen):
         return leave
 
     def _text(self, width: int) -> list[Line]:
-        blocks = [block for title in GROUPS if (block := self._block(title))]
+        blocks = [block for title in _ORDER if (block := self._block(title))]
         columns: list[list[Line]] = [[] for _ in range(min(max(width // _COLUMN, 1), len(blocks)))]
         for block in blocks:
             min(columns, key=len).extend(block)
         keys = side_by_side(columns, min(width, _COLUMN - 1))
         intro = wrapped(self._about.pane.HELP, min(width, 2 * _COLUMN))
-        figures = facts(self._figures, min(width, 2 * _COLUMN))
-        return [*intro, [], *figures, *[[]] * bool(figures), *keys, line((_MARKS, DIM))]
+        terms = facts(self._terms, min(width, 2 * _COLUMN))
+        return [*intro, [], *terms, *[[]] * bool(terms), *keys, *wrapped(_MARKS, width, DIM)]
 
     def _block(self, title: str) -> list[Line]:
         panes = len(self._about.panes)
@@ -63,4 +66,5 @@ class HelpScreen(PaneScreen):
         return " ".join(self.keymap.labels(action)) or self.keymap.label(action)
 
     def do_help(self) -> None:
+        """Go back, so that the key which opens the help also closes it."""
         self.do_back()

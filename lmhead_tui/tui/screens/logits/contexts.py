@@ -21,11 +21,13 @@ from lmhead_tui.vocabulary.literal import literal
 
 
 class PositionsPane(TablePane):
+    """The positions of a text, each with the fit of its sorted logits."""
+
     HELP = (
-        "Each row is a position in the text. Its sorted logits follow z(r) = mu - alpha ln r, "
-        "and a steeper alpha means a surer model. The rank is that of the token that came next."
+        "Each row is a position in the text. Sorted by rank r, its logits fall along the line "
+        "mu - alpha ln r. The rank column says where the model placed the token that came next."
     )
-    HINTS = ("type prompt", "run text files", "pane_4 summary or why", "open next token")
+    HINTS = ("type type a text", "run run on files", "pane_4 explanation", "open next token")
     host: LogitsHost
 
     def __init__(self, host: LogitsHost) -> None:
@@ -33,6 +35,8 @@ class PositionsPane(TablePane):
         self.contexts: Contexts | None = None
 
     def show(self, contexts: Contexts) -> None:
+        """List these positions."""
+
         def fitted(name: str) -> Column:
             def cell(index: int) -> str:
                 page, row = contexts.locate(index)
@@ -60,19 +64,21 @@ class PositionsPane(TablePane):
         self.table.show(np.arange(contexts.count))
 
     def heading(self) -> str:
+        """Give the pane's title."""
         if self.contexts is None or self.table.key is None:
             return "Positions"
         page, row = self.contexts.locate(self.table.key)
         return f"Positions in {self.contexts.files[page.texts[row]]}"
 
     def caption(self, width: int, height: int) -> list[Line]:
+        """Draw the lines above the table."""
         study = self.host.study
         if study is None or self.contexts is not study.contexts:
             return []
         return [line((f" {literal(describe_run(study.geometry))}", DIM))]
 
     def _text_before(self, contexts: Contexts, index: int) -> Line:
-        """As many of the last tokens as fit, so the newest is at the right."""
+        """Draw as many of the latest tokens as fit, with the newest at the right."""
         page, row = contexts.locate(index)
         shown: Line = []
         for token_id in page.ids[row, -2::-1].tolist():
@@ -83,6 +89,7 @@ class PositionsPane(TablePane):
         return line(" " * max(self.table.room - width_of(shown), 1), shown)
 
     def do_open(self) -> None:
+        """Go on to the predictions, or with no text yet ask for one."""
         if self.contexts is None:
             self.host.perform("run")
         else:
@@ -90,8 +97,10 @@ class PositionsPane(TablePane):
 
 
 class SortedLogitsPane(Pane):
+    """A plot of one position's sorted logits, with the fitted line."""
+
     HELP = "This position's sorted logits against log rank, with the line fitted to the top K."
-    HINTS = ("next next position", "type prompt", "run text files")
+    HINTS = ("next next position", "type type a text", "run run on files")
 
     def __init__(self, host: LogitsHost, positions: PositionsPane) -> None:
         super().__init__(host)
@@ -99,6 +108,7 @@ class SortedLogitsPane(Pane):
         self._chart: tuple[Contexts, int, Drawing] | None = None
 
     def heading(self) -> str:
+        """Give the pane's title."""
         contexts, index = self._positions.contexts, self._positions.table.key
         if contexts is None or index is None:
             return "Sorted logits"
@@ -109,9 +119,11 @@ class SortedLogitsPane(Pane):
         return f"Sorted logits: alpha {alpha:.3f}, mu {mu:.2f}, R² {r2:.3f}"
 
     def handlers(self) -> list[object]:
+        """List the objects whose `do_` methods answer keys, in order."""
         return [self, self._positions.table]
 
     def draw(self, width: int, height: int) -> list[Line]:
+        """Draw the lines that fill this size."""
         contexts, index = self._positions.contexts, self._positions.table.key
         if contexts is None or index is None:
             return self._positions.table.draw(width, height, active=False)
@@ -121,12 +133,15 @@ class SortedLogitsPane(Pane):
 
 
 class PredictionsPane(TablePane):
+    """The likeliest next tokens at the position in view."""
+
     HELP = (
         "The likeliest next tokens at this position, and the one that really came next (←). "
-        "After a prompt, pane 4 explains the chosen one, and a search adds any token that you name."
+        "For a text that you typed, pane 4 explains the chosen one, and a search adds any "
+        "token that you name."
     )
     HINTS: Sequence[str] = ("next next position", *TOKEN_HINTS)
-    PROMPT_HINTS = ("pane_4 why", "search name a token", "view topics or vectors", *HINTS)
+    TYPED_HINTS = ("pane_4 explanation", "search name a token", "view topics or vectors", *HINTS)
     host: LogitsHost
     table: TokenTable
 
@@ -146,6 +161,7 @@ class PredictionsPane(TablePane):
         super().__init__(host, TokenTable(host, columns, empty=""), "Next token")
 
     def redraw(self) -> None:
+        """Follow the position in view, and draw."""
         contexts, index = self._positions.contexts, self._positions.table.key
         if contexts is not None and index is not None and self._shown != (contexts, index):
             self._shown, (page, row) = (contexts, index), contexts.locate(index)
@@ -158,7 +174,7 @@ class PredictionsPane(TablePane):
         super().redraw()
 
     def _add_named(self) -> None:
-        """The tokens that the user named stay in the list at every position."""
+        """List the likeliest tokens, and any that the user has named."""
         explainer, position = self.host.explainer, self._positions.table.key
         missing = [token_id for token_id in self._named if token_id not in self._chances]
         if missing and explainer and position is not None:
@@ -167,6 +183,7 @@ class PredictionsPane(TablePane):
             self.table.show(list(self._chances), keep=True)
 
     def do_search(self) -> None:
+        """Search the list or, for a typed text, add a token to it by name."""
         host = self.host
 
         def add(typed: str) -> None:

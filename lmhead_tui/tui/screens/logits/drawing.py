@@ -32,6 +32,7 @@ class Drawing:
         self._plot = Plot(series[::-1], chart.log_x, chart.log_y)
 
     def draw(self, width: int, height: int) -> list[Line]:
+        """Draw the chart at this size."""
         legend: list[Line] = []
         for key in self._keys:
             if not legend or width_of(legend[-1] + key) > width + 2:
@@ -51,6 +52,7 @@ def _trimmed(row: Line) -> Line:
 
 
 def table_lines(table: SummaryTable, width: int) -> list[Line]:
+    """Draw a table as aligned lines."""
     titles = [str(heading) for heading in table.headings]
     cells = [titles, *([literal(cell) for cell in row] for row in table.rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]

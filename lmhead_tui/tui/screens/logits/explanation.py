@@ -25,12 +25,14 @@ _BAR_CELLS = 8
 
 
 class ExplanationPane(TablePane):
+    """The parts that make up the logit of the chosen next token."""
+
     HELP = (
         "Why the chosen next token has its logit. Each row is what one of the token's topics adds "
         "or takes away, and the rows sum to its distance from the vocabulary's mean logit. "
-        "Common words get most of theirs from no topic. The other view splits by singular vector."
+        "A common word owes most of its logit to no topic. The other view splits it by vector."
     )
-    HINTS = ("open open part", "view topics or vectors", "more more parts", "search name a token")
+    HINTS = ("open", "view topics or vectors", "more more parts", "search name a token")
     host: LogitsHost
 
     def __init__(
@@ -53,7 +55,7 @@ class ExplanationPane(TablePane):
         self.do_search = predictions.do_search
 
     def load(self, prompter: Prompter, prompt: str, protocol: Protocol) -> None:
-        """In the background, since the first explanation may have to find the topics."""
+        """Prepare the explanations in a job, since the first may have to find the topics."""
         host = self.host
 
         def work(progress: Progress) -> "Explainer":
@@ -73,14 +75,17 @@ class ExplanationPane(TablePane):
             self._splitters[by] = load_splitter(self.host.model, by, progress)
 
     def heading(self) -> str:
-        return f"Why, by {self._by}"
+        """Give the pane's title."""
+        return f"Why this token, by {self._by}"
 
     def caption(self, width: int, height: int) -> list[Line]:
+        """Draw the lines above the table."""
         if self._token is None:
             return []
         return [line(" ", self.host.session.token(self._token.id), f": {standing(self._token)}")]
 
     def redraw(self) -> None:
+        """Follow the chosen token and position, and draw."""
         explainer = self.host.explainer
         position, token_id = self._positions.table.key, self._predictions.table.key
         # The revision changes with a reveal, which changes the parts' names.
@@ -112,6 +117,7 @@ class ExplanationPane(TablePane):
         return bar(abs(logit) / (largest or 1), _BAR_CELLS, GOOD if logit >= 0 else ALERT)
 
     def do_open(self) -> None:
+        """Open the topic or the vector of the cursor's row."""
         if self._token is None or self.table.cursor >= len(self._token.parts):
             self.host.say(f"This row is no single {self._by}, so there is nothing to open.")
             return
@@ -123,6 +129,7 @@ class ExplanationPane(TablePane):
             self.host.explorer.show_vector(session, part.vector, side)
 
     def do_view(self) -> None:
+        """Switch between splitting the logit by topic and by vector."""
         other: SplitBy = "vector" if self._by == "topic" else "topic"
         self.host.refuse_while_busy()
         self.host.run_job(
@@ -131,8 +138,10 @@ class ExplanationPane(TablePane):
         )
 
     def do_more(self) -> None:
+        """List more parts."""
         if self._token and len(self._token.parts) == self._limit:
             self._limit += DEFAULT_PARTS
 
     def do_fewer(self) -> None:
+        """List fewer parts."""
         self._limit = max(self._limit - DEFAULT_PARTS, DEFAULT_PARTS)

@@ -11,15 +11,18 @@ if TYPE_CHECKING:
 
 
 class LogitsHost(ModelScreen):
+    """The state that the panes of the Logits tab share."""
+
     study: Study | None = None
     protocol = Protocol()
     explainer: "Explainer | None" = None
-    """Of the prompt in view, once it is ready."""
+    """The explainer of the typed text in view, once it is ready."""
 
     @property
     def invitation(self) -> str:
+        """What an empty pane says, until the model has been run on a text."""
         return (
-            f"Press {self.keymap.label('run')} to run the model over text, or "
-            f"{self.keymap.label('type')} to type a prompt and see why it predicts what it does. "
+            f"Press {self.keymap.label('run')} to run the model over text files, or "
+            f"{self.keymap.label('type')} to type a text and see why it predicts what it does. "
             "Either loads the whole model."
         )

@@ -43,14 +43,17 @@ class LogitsScreen(LogitsHost):
         self.activate(self.positions)
 
     def on_mount(self) -> None:
+        """Show the latest stored run, if there is one."""
         self.positions.table.empty = self.invitation
         if study := latest_study(self.model):
             self._show(study)
 
     def layout_order(self) -> Sequence[Pane]:
+        """List the panes in the order in which the layout places them."""
         return [self.logits, self.summary, self.positions, self.predictions, self.explanation]
 
     def shown_when_narrow(self) -> Sequence[Pane]:
+        """Choose the panes for a small terminal."""
         if self.summary.active or self.positions.contexts is None:
             return [self.pane]
         if self.explanation in self.panes and self.pane in (self.predictions, self.explanation):
@@ -63,31 +66,36 @@ class LogitsScreen(LogitsHost):
         self._set_fourth_pane(self.summary)
 
     def _set_fourth_pane(self, pane: Pane) -> None:
-        """A text has a summary, and a prompt an explanation."""
+        """Show the summary for text files, or the explanation for a typed text."""
         self.panes[-1].display = False
         self.panes = [*self.panes[:-1], pane]
-        hints = PredictionsPane.HINTS if pane is self.summary else PredictionsPane.PROMPT_HINTS
+        hints = PredictionsPane.HINTS if pane is self.summary else PredictionsPane.TYPED_HINTS
         self.predictions.HINTS = hints
 
     def do_view(self) -> None:
+        """Switch the explanation between topics and vectors."""
         if self.explanation not in self.panes:
-            raise LmheadError(f"Type a prompt first, with {self.keymap.label('type')}.")
+            raise LmheadError(f"Type a text first, with {self.keymap.label('type')}.")
         self.explanation.do_view()
 
     def do_next(self) -> None:
+        """Go to the next position."""
         self.positions.table.do_down()
 
     def do_previous(self) -> None:
+        """Go to the previous position."""
         self.positions.table.do_up()
 
     def do_run(self) -> None:
+        """Ask for text files, and run the model over them."""
+
         def run(files: str, contexts: str, temperature: str, weights: str) -> None:
             paths = _paths(files)
             try:
                 most = int(contexts.replace(",", "")) if contexts.strip() else None
                 protocol = Protocol(most, temperature=float(temperature))
             except ValueError as error:
-                raise LmheadError("Contexts and temperature are numbers.") from error
+                raise LmheadError("Give numbers for the positions and the temperature.") from error
 
             def work(progress: Progress) -> Study:
                 texts, untrained = texts_for(self.model, paths, progress), weights == "random"
@@ -108,13 +116,15 @@ class LogitsScreen(LogitsHost):
         self.refuse_while_busy()
         fields = [
             Field("Text files", hint="Empty for the built-in text. Paths may hold a *."),
-            Field("Contexts", str(_CONTEXTS_OFFERED), "The most to measure. Empty for all."),
+            Field("Positions", str(_CONTEXTS_OFFERED), "The most to measure. Empty for all."),
             Field("Temperature", f"{self.protocol.temperature:g}", "It divides the logits."),
-            Field("Weights", choices=["trained", "random"]),
+            Field("Weights", hint="Random weights are a control.", choices=["trained", "random"]),
         ]
         self.ask(fields, run)
 
     def do_type(self) -> None:
+        """Ask for a text, and explain what the model predicts for it."""
+
         def read(prompt: str) -> None:
             protocol = replace(self.protocol, contexts=None)
             self.run_job(
@@ -129,10 +139,12 @@ class LogitsScreen(LogitsHost):
             self.activate(self.predictions)
 
         self.refuse_while_busy()
-        self.ask([Field("Prompt", hint="Each of its positions is measured and explained.")], read)
+        self.ask(
+            [Field("Text", hint="You will see what the model predicts after each token.")], read
+        )
 
     def do_cancel(self) -> None:
-        """From a prompt, back to the text."""
+        """Go from a typed text back to the run over files, or else do what any screen does."""
         if self.study and not self.jobs and self.positions.contexts is not self.study.contexts:
             self._show(self.study)
         else:
@@ -144,7 +156,7 @@ class LogitsScreen(LogitsHost):
 
 
 def _paths(typed: str) -> list[str]:
-    """As a shell would read them, unless the whole is one file's name."""
+    """Split file names as a shell would, unless the whole text is one file's name."""
     if os.path.exists(os.path.expanduser(typed.strip())):  # noqa: PTH110, PTH111
         return [typed.strip()]
     try:

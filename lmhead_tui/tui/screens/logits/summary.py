@@ -17,11 +17,13 @@ _LEAST_CHART_HEIGHT = 12
 
 
 class StudyPane(TextPane):
+    """The charts and tables of a whole run."""
+
     HELP = (
-        "The whole run. Noise fits the line as well as a model does, so read alpha beside R²: "
-        "training is what makes it steep. Further down are the normalised spectra and every table."
+        "The figures for the whole text. Even an untrained model has a high R², so go by alpha, "
+        "which only training makes steep. Scroll down for the normalised spectra and the tables."
     )
-    HINTS = ("page_down more", "run text files", "type prompt")
+    HINTS = ("page_down more", "run run on files", "type type a text")
     host: LogitsHost
 
     def __init__(self, host: LogitsHost) -> None:

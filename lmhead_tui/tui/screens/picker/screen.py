@@ -17,14 +17,18 @@ _TYPED = -1
 
 
 class ModelsPane(TablePane):
+    """The list of models to choose from."""
+
     HELP = (
-        "Models that are analysed, latest first, then those in Hugging Face's cache. Any other "
-        "Hub id, id@revision, folder or weights file can be typed."
+        "The models that lmhead has analysed, latest first, then those in Hugging Face's cache. "
+        "You can also type a Hub id, id@revision, a folder, an adapter or a weights file."
     )
-    HINTS = ("open", "type type an id or path")
+    HINTS = ("open", "type enter an id or a path")
 
 
 class PickerScreen(PaneScreen):
+    """The first screen when no model was named."""
+
     HINTS = ()
 
     def __init__(
@@ -43,6 +47,7 @@ class PickerScreen(PaneScreen):
         return Heading("lmhead", line((about, DIM)))
 
     def on_screen_resume(self) -> None:
+        """List the models again, since one may just have been analysed."""
         self._list()
 
     def _list(self) -> None:
@@ -58,12 +63,14 @@ class PickerScreen(PaneScreen):
         return "Type a Hub id or a path…" if row == _TYPED else literal(self._models[row][0])
 
     def do_open(self) -> None:
+        """Open the cursor's model, or on the last row ask for a name."""
         if self._table.key in (None, _TYPED):
             self.do_type()
         else:
             self._open(self._models[self._table.cursor][0])
 
     def do_type(self) -> None:
+        """Ask for a model's name, and open it."""
         hint = "Such as openai-community/gpt2, id@revision, a folder or a weights file."
         self.ask([Field("Model", hint=hint)], lambda typed: self._open(typed.strip()))
 

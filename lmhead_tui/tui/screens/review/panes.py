@@ -25,15 +25,15 @@ from lmhead_tui.wording import counted
 
 _WHOLE_GROUP = -1
 _HELP = (
-    "The groups that the gate requires come first, worst first, and then optional ones. On a "
-    "group's own row, one key decides all of its undecided tokens and opens the next group. To "
-    "make an exception, move down to that token and decide it first. A standing decision settles "
-    "a whole kind of token, in later checkpoints too."
+    "The groups that need a decision come first, worst first. The others are optional, and block "
+    "nothing. On a group's first row, one key flags or dismisses all its undecided tokens and "
+    "opens the next group. To make an exception, move down to that token and decide it first. A "
+    "standing decision settles a whole kind of token, in later checkpoints too."
 )
 
 
 class MembersTable(TokenTable):
-    """The first row stands for the whole group."""
+    """The tokens of one group, under a first row that stands for them all."""
 
     def __init__(self, host: ModelScreen, after_decision: Callable[[], None]) -> None:
         session = host.session
@@ -47,40 +47,48 @@ class MembersTable(TokenTable):
         self._after_decision = after_decision
 
     def show_group(self, group: Group) -> None:
+        """List this group's tokens."""
         self.group = group
         self.show([_WHOLE_GROUP, *group.ids] if group.ids else [])
 
     def chosen(self) -> list[int]:
+        """List the ids to act on. On the first row, they are the group's undecided tokens."""
         if self.key == _WHOLE_GROUP and self.anchor is None:
             return undecided(self.session.model, self.group.ids) or self.group.ids
         return super().chosen()
 
     def row(self, key: int, columns: Sequence[Column]) -> Line:
+        """Draw a token's row, or the row that stands for the whole group."""
         if key != _WHOLE_GROUP:
             return super().row(key, columns)
         left, size = len(undecided(self.session.model, self.group.ids)), len(self.group.ids)
         if 0 < left < size:
             return line((f"The other {counted(left, 'token')} of this group", BOLD))
-        return line((f"This whole group of {size}", BOLD), ("" if left else "  settled", GOOD))
+        return line((f"This whole group of {size}", BOLD), ("" if left else "  all decided", GOOD))
 
     def _toggle(self, verdict: Verdict, verb: str) -> None:
-        """The cursor rests on the last group once all are done. A key too many must not undo it."""
+        """Ask before changing a decided group, since the cursor rests on the last one when done."""
         settled = not undecided(self.session.model, self.group.ids)
         if self.key == _WHOLE_GROUP and self.anchor is None and settled:
             toggle = super()._toggle
-            self.host.confirm("This group is settled. Change that?", lambda: toggle(verdict, verb))
+            self.host.confirm(
+                "This group is already decided. Change that?", lambda: toggle(verdict, verb)
+            )
         else:
             super()._toggle(verdict, verb)
 
     def decided(self) -> None:
+        """Move on to whatever is next to decide."""
         self._after_decision()
 
 
 class MembersPane(TablePane):
+    """The group in view, under a few lines on what it is."""
+
     HELP = _HELP
     HINTS = (
         *TOKEN_HINTS[:2],
-        "standing always",
+        "standing decide all such",
         "next skip",
         "reveal",
         "annotate note",
@@ -100,21 +108,27 @@ class MembersPane(TablePane):
         self.do_next, self.do_previous = groups.do_down, groups.do_up
 
     def heading(self) -> str:
+        """Give the pane's title."""
         if not len(self._groups.keys):
             return "Review queue"
         group, groups = self.table.group, self._groups.queue.groups
-        # The optional groups, which arrive later, must not make the required work look longer.
-        total = sum(one.required for one in groups) if group.required else len(groups)
-        return f"Group {self._groups.cursor + 1:,} of {total:,}: {group.title}"
+        number, required = self._groups.cursor + 1, sum(one.required for one in groups)
+        if group.required:
+            return f"Group {number:,} of {required:,}: {group.title}"
+        return f"Optional: {group.title}"
 
     def caption(self, width: int, height: int) -> list[Line]:
+        """Draw the lines above the table."""
         return self._caption(width)
 
     def position(self) -> str:
+        """Say where the cursor is, for the footer."""
         return self.table.position() if self.table.anchor is not None else ""
 
 
 class GroupsTable(SearchableTable):
+    """One row for each group of the queue."""
+
     NUMBER = "group"
 
     def __init__(self, host: ModelScreen, moved: Callable[[int], None]) -> None:
@@ -126,21 +140,26 @@ class GroupsTable(SearchableTable):
                 lambda place: literal(self.queue.groups[place].title),
                 right=False,
             ),
-            Column("left", 5, self._left),
+            Column("to decide", 9, self._left),
             Column(" tokens", 0, self._preview),
         ]
         super().__init__(host, columns, empty="", moved=moved)
         self.queue = Queue([])
 
     def go_to(self, number: int) -> bool:
+        """Go to a group by its number, which counts from 1."""
         return self.move_to_key(number - 1)
 
     def rows_holding(self, tokens: Mask) -> Mask:
+        """Mark the rows that show any of these tokens."""
         return np.array([tokens[group.ids].any() for group in self.queue.groups], bool)
 
     def _left(self, place: int) -> Line:
-        left = len(undecided(self.session.model, self.queue.groups[place].ids))
-        return line(str(left) if left else ("✓", GOOD))
+        group = self.queue.groups[place]
+        left = len(undecided(self.session.model, group.ids))
+        if not left:
+            return line(("✓", GOOD))
+        return line(str(left) if group.required else ("optional", DIM))
 
     def _preview(self, place: int) -> Line:
         session, ids = self.session, self.queue.groups[place].ids
@@ -150,6 +169,8 @@ class GroupsTable(SearchableTable):
 
 
 class GroupsPane(TablePane):
+    """The list of groups. A key that decides tokens acts on the cursor's whole group."""
+
     HELP = _HELP
     HINTS = (*TOKEN_HINTS[:2], "open tokens", "search")
 

@@ -5,14 +5,16 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
+from rich.style import Style
 
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.verify.ability import can_verify
 from lmhead_tui.review.store import Change
 from lmhead_tui.signoff import queue as queues
 from lmhead_tui.signoff.findings import undecided
 from lmhead_tui.tui.screens.review.panes import GroupsPane, GroupsTable, MembersPane, MembersTable
 from lmhead_tui.tui.session import Session
-from lmhead_tui.tui.text import ALERT, DIM, GOOD, Line, line, wrapped
+from lmhead_tui.tui.text import ALERT, DIM, GOOD, PLAIN, Line, line, wrapped
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.review_forms import ask_for_standing
 from lmhead_tui.wording import counted
@@ -22,7 +24,7 @@ class ReviewScreen(ModelScreen):
     """The Review tab. The findings show at once, and suggested groups join them when found."""
 
     TAB = "review"
-    HINTS = ("verify_top", "undo", "export")
+    HINTS = ("next_pane groups", "undo", "export")
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -32,6 +34,7 @@ class ReviewScreen(ModelScreen):
         groups = GroupsPane(self, self.groups, self.members, lambda: self.activate(members))
         self.panes = [groups, members]
         self.activate(members)
+        self._can_verify = can_verify(self.model)
         self._listed_from: tuple[object, ...] = ()
         self._list()
 
@@ -77,7 +80,7 @@ class ReviewScreen(ModelScreen):
             self.run_job(work, partial(self._add_suggested, findings), background=True)
 
         if self.model.has_weights:
-            self.with_topics(look, lambda why: self.say(f"There are no suggested groups. {why}"))
+            self.with_topics(look, lambda why: self.say(f"The suggested groups are missing. {why}"))
 
     def on_screen_suspend(self) -> None:
         """Remember the group in view, for the next time that this model is opened."""
@@ -91,6 +94,7 @@ class ReviewScreen(ModelScreen):
                 queues.remember_place(self.model, self.members.group)
 
     def stepped(self, change: Change) -> None:
+        """Go to the group that an undo or a redo changed."""
         queue = self.groups.queue
         place = queues.place_of(queue, next(iter(change.decisions), -1))
         if place is None and change.standing:
@@ -99,28 +103,35 @@ class ReviewScreen(ModelScreen):
             self.groups.move(place)
 
     def do_standing(self) -> None:
+        """Ask for a standing decision, with the usual one for this group filled in."""
         ask_for_standing(self, self.session, self.members.group.kind, self._advance)
 
     def _caption(self, width: int) -> list[Line]:
+        """Say what the group in view is, and what to do next."""
         group, key = self.members.group, self.keymap.label
-        meaning = wrapped(group.meaning, width - 1, DIM)
-        if undecided(self.model, self._required):
-            advice = group.kind.advice if group.kind else None
-            if advice and undecided(self.model, group.ids):
-                verb = "flag" if advice.verdict == "flagged" else "dismiss"
-                how = f"{key('standing')}, which also covers later checkpoints"
-                meaning += wrapped(f"Usually you {verb} them all: press {how}.", width - 1)
-            return [line(" ", row) for row in meaning]
-        done = "The required groups are done." if self._required else "No token needs a decision."
-        if errors := sum(problem.blocks for problem in self.session.check.problems):
-            blocks = (
-                f"But the checkpoint has {counted(errors, 'error')}: press {key('conclusion')}."
-            )
-            outcome = wrapped(f"{done} {blocks}", width - 1, ALERT)
+        meaning = [(group.meaning, DIM)] * bool(group.meaning)
+        if not undecided(self.model, self._required):
+            paragraphs = [self._outcome(), *meaning * (not group.required)]
+        elif group.required and group.kind and undecided(self.model, group.ids):
+            paragraphs = meaning
+            if group.kind.advice:
+                usual = f"Press {key('standing')} to flag them all, in later checkpoints too."
+                paragraphs.append((usual, PLAIN))
+            elif group.kind.name == "likely" and self._can_verify:
+                paragraphs.append((f"Press {key('verify_top')} to verify them all first.", PLAIN))
         else:
-            offer = f"{key('sign')} signs off, and {key('conclusion')} shows the conclusion."
-            outcome = wrapped(f"{done} {offer}", width - 1, GOOD)
-        return [line(" ", row) for row in [*outcome, *([] if group.required else meaning)]]
+            paragraphs = meaning
+        return [line(" ", row) for text, how in paragraphs for row in wrapped(text, width - 1, how)]
+
+    def _outcome(self) -> tuple[str, Style]:
+        key, status = self.keymap.label, self.session.status
+        done = "The required groups are done." if self._required else "No token needs a decision."
+        if status.errors:
+            errors = counted(len(status.errors), "error")
+            return f"{done} But the checkpoint has {errors}: press {key('conclusion')}.", ALERT
+        if self.session.can_run:
+            return f"{done} {key('run')} runs the model, and {key('sign')} signs off.", GOOD
+        return f"{done} {key('sign')} signs off, and {key('conclusion')} shows the status.", GOOD
 
     def _add_suggested(self, findings: queues.Queue, queue: queues.Queue) -> None:
         """Leave the cursor where it is, since the user may be in the middle of a group."""
@@ -136,7 +147,10 @@ class ReviewScreen(ModelScreen):
         self.members.show_group(self.groups.queue.groups[place])
 
     def _advance(self) -> None:
-        """Never on into the optional groups, where a key too many would decide one."""
+        """Move to what is next to decide, but not on into the optional groups.
+
+        There, one key too many would decide a group that nobody had read.
+        """
         model, group, queue = self.model, self.members.group, self.groups.queue
         if left := undecided(model, group.ids):
             self._to_next_row(left)
@@ -145,7 +159,7 @@ class ReviewScreen(ModelScreen):
         ) is not None:
             self.groups.move(place)
         elif not group.required:
-            self.say("The optional groups are settled too.", GOOD)
+            self.say("The optional groups are all decided too.", GOOD)
         self._remember_place()
 
     def _to_next_row(self, left: Sequence[int]) -> None:

@@ -1,120 +1,109 @@
-"""Whether anything blocks a release, what was found and decided, and what to do next."""
+"""The Status tab: whether the model may be released, what it did when run, and what to do next."""
 
-from collections.abc import Iterator, Sequence
-
-from rich.style import Style
+from collections.abc import Sequence
+from functools import partial
 
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.features.adverts.run import find_adverts
 from lmhead_tui.features.diagnose.accepting import accept_rule
-from lmhead_tui.signoff.gate import Check
+from lmhead_tui.features.diagnose.result import Diagnosis
+from lmhead_tui.inference.policy import RunPolicy, weights_are_here
+from lmhead_tui.signoff.status import diagnose_open
+from lmhead_tui.tui.screens.status.panes import RunPane, StatusPane
 from lmhead_tui.tui.screens.status.topics import SensitiveTopicsPane
 from lmhead_tui.tui.session import Session
-from lmhead_tui.tui.text import ALERT, BOLD, DIM, GOOD, KEY, PLAIN, WARNING, Line, line, wrapped
+from lmhead_tui.tui.text import WARNING
 from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
-from lmhead_tui.tui.widgets.pane import Pane, TextPane
-from lmhead_tui.vocabulary.literal import literal
-
-_WIDEST = 100
-_STYLES = {"error": ALERT, "warning": WARNING}
-
-
-class ConclusionPane(TextPane):
-    HELP = (
-        "The same conclusion as `lmhead check` and the report's first page. An error blocks a "
-        "release until it is repaired, or accepted with a reason. A warning does not."
-    )
-    host: ModelScreen
-
-    def __init__(self, host: ModelScreen) -> None:
-        super().__init__(host, "Conclusion", self._lines)
-        repair = ["repair"] * host.model.has_weights
-        accept = ["dismiss accept a problem"] * bool(host.session.check.problems)
-        self.HINTS = ("sign", *repair, *accept)
-        self._made: tuple[object, list[Line]] = (None, [])
-
-    def _check(self) -> Check:
-        return self.host.session.check
-
-    def _lines(self, width: int) -> list[Line]:
-        model, width = self.host.model, min(width, _WIDEST)
-        state = width, model.review.generation, id(model.repeats), self.host.session.all_revealed
-        if self._made[0] != state:
-            self._made = state, list(self._written(width))
-        return self._made[1]
-
-    def _written(self, width: int) -> Iterator[Line]:
-        def indented(text: str, style: Style = PLAIN) -> list[Line]:
-            return [line("  ", row) for row in wrapped(literal(text), width - 2, style)]
-
-        model, check = self.host.model, self._check()
-        conclusion = self.host.session.conclusion
-        yield from wrapped(conclusion.headline, width, ALERT if conclusion.blocked else GOOD + BOLD)
-        for problem in check.problems:
-            yield []
-            yield line((problem.state, _STYLES.get(problem.state, DIM)), (f" {problem.rule}", BOLD))
-            yield from indented(problem.message)
-            yield from indented(
-                f"Reason: {problem.accepted}" if problem.accepted else problem.remedy
-            )
-        yield from ([], line(("Next", BOLD)))
-        for step in conclusion.next_steps:
-            way = self.host.keymap.label(step.action) if step.action else f"lmhead {step.command}"
-            yield line("  ", (way, KEY), f"  {step.text}")
-        sections = {
-            "Found": [*conclusion.found, *find_adverts(model).sentences[1:]],
-            "Decided": [*conclusion.decided, *(one.message for one in check.conflicts)],
-            "Bear in mind": check.warnings,
-        }
-        for title, sentences in sections.items():
-            if sentences:
-                yield from ([], line((title, BOLD)))
-                yield from (row for sentence in sentences for row in indented(sentence))
-
-    def do_dismiss(self) -> None:
-        problems = [problem for problem in self._check().problems if not problem.accepted]
-        if not problems:
-            raise LmheadError("There is no problem to accept.")
-
-        def submit(reason: str, rule: str) -> None:
-            accept_rule(self.host.model, rule, reason)
-            self.host.say(f"Accepted {rule}. {self.host.keymap.label('undo')} undoes it.")
-
-        rules = list(dict.fromkeys(problem.rule for problem in problems))
-        fields = [
-            Field("Reason", hint="Why it may be released as it is. The report lists it."),
-            Field("Accept", choices=rules),
-        ]
-        self.host.ask(fields, submit)
+from lmhead_tui.tui.widgets.pane import Pane
 
 
 class StatusScreen(ModelScreen):
+    """The same result as `lmhead check`. The model runs only when the user asks."""
+
     TAB = "status"
     DEFAULT_CSS = """
-    StatusScreen ConclusionPane { height: 3fr; }
-    StatusScreen SensitiveTopicsPane.-active { height: 3fr; }
+    StatusScreen StatusPane { height: 2fr; }
+    StatusScreen.-wide #panes { layout: grid; grid-size: 2 2; grid-columns: 3fr 2fr; }
+    StatusScreen.-wide.-one-pane #panes { grid-size: 1 1; }
+    StatusScreen.-wide #panes Pane { height: 100%; }
+    StatusScreen.-wide StatusPane { row-span: 2; }
     """
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.HINTS = ("export", *["pane_2 sensitive topics"] * self.model.has_weights, "undo")
+        self.report, self.run = StatusPane(self), RunPane(self)
         self.topics = SensitiveTopicsPane(self)
-        self.panes = [ConclusionPane(self), *[self.topics] * self.model.has_weights]
+        self.panes = [self.report, *[self.run, self.topics] * self.model.has_weights]
+        self.set_class(len(self.panes) == 1, "-one-pane")
+        self._topics_asked_for = not self.model.has_weights
 
-    def on_mount(self) -> None:
-        if self.model.has_weights:
-            self.topics.load()
+    def hints(self) -> Sequence[str]:
+        """List the keys that fit the model's present state."""
+        has_weights, problems = self.model.has_weights, self.session.status.problems
+        return (
+            *["run run the model", "next_pane next pane"] * has_weights,
+            *["repair"] * any(problem.repairable for problem in problems),
+            *["dismiss accept a problem"] * bool(problems),
+            "sign",
+            "export report",
+            "undo",
+        )
 
     def shown_when_narrow(self) -> Sequence[Pane]:
-        """Problems need the room."""
-        return [self.pane] if self.session.check.problems else self.panes
+        """Show the run under the status, unless problems need the room."""
+        has_room = self.report.active and not self.session.status.problems
+        return self.panes[:2] if has_room else [self.pane]
+
+    def redraw(self) -> None:
+        """Draw the screen. Finding topics is slow, so it waits until their pane is in view."""
+        super().redraw()
+        if self.topics.display and not self._topics_asked_for:
+            self._topics_asked_for = True
+            self.attempt(self.topics.load)
 
     def do_conclusion(self) -> None:
+        """Go back, so that the key which shows the status also puts it away."""
         self.do_back()
 
-    def do_run(self) -> None:
-        self.do_verify_top()
-
     def do_export(self) -> None:
+        """Ask what to export, with the report chosen."""
         self.export("report")
+
+    def do_run(self) -> None:
+        """Make every check of `lmhead diagnose`, and ask first if that needs a download."""
+        self.model.origin.require_weights()
+        self.refuse_while_busy()
+        if weights_are_here(self.model.origin):
+            self._diagnose(RunPolicy())
+        else:
+            question = "Download all the model's weights, and run it?"
+            self.confirm(question, partial(self._diagnose, RunPolicy(run=True)))
+
+    def _diagnose(self, policy: RunPolicy) -> None:
+        def done(found: Diagnosis) -> None:
+            self.session.refresh()
+            self.report.do_top()
+            # Why the model could not run here, for example. That is not stored with the status.
+            self.run.obstacle = " ".join(dict.fromkeys(one.reason for one in found.unchecked))
+            if self.run.obstacle and not self.run.display:
+                self.say(self.run.obstacle, WARNING)
+
+        diagnose = partial(diagnose_open, self.model, self.session.base, policy=policy)
+        self.run_job(lambda progress: diagnose(progress=progress), done)
+
+    def do_dismiss(self) -> None:
+        """Accept a problem, with a reason, so that it no longer blocks a release."""
+        rules = list(dict.fromkeys(problem.rule for problem in self.session.status.problems))
+        if not rules:
+            raise LmheadError("There is no problem to accept.")
+
+        def submit(reason: str, rule: str) -> None:
+            base = self.session.base
+            accept_rule(self.model, rule, reason, base.origin if base else None)
+            self.say(f"Accepted {rule}. {self.keymap.label('undo')} undoes it.")
+
+        fields = [
+            Field("Reason", hint="Why the model may be released as it is. The report lists it."),
+            Field("Accept", choices=rules),
+        ]
+        self.ask(fields, submit)

@@ -10,9 +10,11 @@ from lmhead_tui.vocabulary.literal import literal
 
 
 class SensitiveTopicsPane(TablePane):
+    """The topics that hold many sensitive tokens of one category."""
+
     HELP = (
-        "Themes that the model has learned around sensitive tokens: topics that hold more of one "
-        "category than chance would put there. They block nothing, and are worth a look."
+        "Topics that hold more sensitive tokens of one category than chance would put there. They "
+        "show that the model has learned the subject. They block nothing."
     )
     HINTS = ("open the topic",)
     host: ModelScreen
@@ -36,12 +38,15 @@ class SensitiveTopicsPane(TablePane):
             Column("tokens", 10, lambda at: f"{found[at].count} of {found[at].depth}"),
             Column(" name", 0, lambda at: f" {catalogue.name(at)}"),
         ]
-        self._explain("No topic gathers a sensitive category." if len(topics) else NO_TOPICS)
+        self._explain(
+            "No topic holds more sensitive tokens than chance." if len(topics) else NO_TOPICS
+        )
         self.table.show(list(found))
 
     def _explain(self, why_empty: str) -> None:
         self.table.empty = why_empty
 
     def do_open(self) -> None:
+        """Open the cursor's topic."""
         if self.table.key is not None:
             self.host.explorer.show_topic(self.host.session, self.table.key)

@@ -15,13 +15,14 @@ from lmhead_tui.vocabulary.literal import literal
 
 
 class LeadsPane(TablePane):
+    """The suggested tokens, each with the known token that led to it."""
+
     HELP = (
-        "Tokens that lead a sensitive topic, or lie near your own flags, and are not in the "
-        "lexicon. That is a reason to read them and nothing more: some are harmless. One from a "
-        "sensitive topic is hidden under its category with a ?. None is exported unless you flag "
-        "it. Led by is the nearest sensitive or flagged token."
+        "Tokens that are not on lmhead's word lists, but stand high in a sensitive topic or lie "
+        "near one of your flags. Read them, since some are harmless. One from a sensitive topic "
+        "is hidden, and its category ends in ?. None is exported unless you flag it."
     )
-    HINTS = (*TOKEN_HINTS[:2], "reveal", "pane_2 concentrated", "annotate note", "open detail")
+    HINTS = (*TOKEN_HINTS[:2], "reveal", "pane_2 sensitive vectors", "annotate note", "open detail")
     host: ModelScreen
 
     def __init__(self, host: ModelScreen) -> None:
@@ -30,20 +31,22 @@ class LeadsPane(TablePane):
         columns = [
             id_column(session),
             Column("cosine", 6, lambda key: f"{self._leads[key].cosine:.2f}"),
-            Column("led by", 6, lambda key: str(self._leads[key].led_by)),
-            Column("", 26, self._leader, right=False),
+            Column("near id", 7, lambda key: str(self._leads[key].led_by)),
+            Column("which is", 26, self._leader, right=False),
             token_column(session),
         ]
         table = TokenTable(host, columns, empty="Looking in sensitive topics and near your flags…")
         super().__init__(host, table, "Suggestions")
 
     def show(self, leads: list[Lead]) -> None:
+        """List these suggestions, and hide those that come from a sensitive topic."""
         self._leads = {lead.token_id: lead for lead in leads}
         self.host.session.suggested |= suggested_categories(self.host.model, leads)
-        self.table.empty = "There is nothing to suggest. Flag some tokens, and return."
+        self.table.empty = "There is nothing to suggest. Flag some tokens, and come back."
         self.table.show(list(self._leads))
 
     def caption(self, width: int, height: int) -> list[Line]:
+        """Draw the lines above the table."""
         if self.table.key is None:
             return []
         return [line((f" Why: {self.host.session.prose(self._leads[self.table.key].reason)}", DIM))]
@@ -56,9 +59,11 @@ class LeadsPane(TablePane):
 
 
 class ConcentrationsPane(TablePane):
+    """The poles that hold many sensitive tokens of one category."""
+
     HELP = (
         "Poles that hold more tokens of one sensitive category than chance would put there. "
-        "p is the chance of as many in any pole, for any category."
+        "p is the chance that any pole would hold as many of any category by luck."
     )
     HINTS = ("open clusters",)
     host: ModelScreen
@@ -76,16 +81,21 @@ class ConcentrationsPane(TablePane):
         ]
         empty = "No pole holds more of a sensitive category than chance would put there."
         super().__init__(
-            host, Table(host, columns, range(len(found)), empty), "Concentrated vectors"
+            host,
+            Table(host, columns, range(len(found)), empty),
+            "Vectors in which sensitive tokens gather",
         )
 
     def do_open(self) -> None:
+        """Open the clusters of the cursor's vector."""
         if self.table.key is not None:
             found = self._found[self.table.key]
             self.host.explorer.show_vector(self.host.session, found.vector, SIDES.index(found.pole))
 
 
 class SuggestionsScreen(ModelScreen):
+    """The tokens and vectors that are worth reading, beyond the findings."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.leads = LeadsPane(self)

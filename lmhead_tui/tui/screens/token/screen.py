@@ -27,12 +27,17 @@ Geometry = tuple[list[tuple[int, float]], NDArray[np.int64], NDArray[np.float32]
 
 
 class FactsPane(TextPane):
-    HELP = "One token. The review's keys act on it. Its bytes are hidden whenever its text is."
+    """One token's text, scores, decision and bytes."""
+
+    HELP = "All that is known of one token. The keys that flag, dismiss and verify act on it."
 
     def __init__(self, host: ModelScreen, token_id: int) -> None:
         super().__init__(host, f"Token {token_id}", self._lines)
         self._session, self._token_id = host.session, token_id
-        weighted = ("verify", "next_pane topics, vectors, neighbours") * host.model.has_weights
+        weighted = (
+            "verify verify",
+            "next_pane topics, vectors, neighbours",
+        ) * host.model.has_weights
         self.HINTS = (*TOKEN_HINTS[:4], *weighted)
         only = TokenTable(host, keys=[token_id])
         self.do_flag, self.do_dismiss = only.do_flag, only.do_dismiss
@@ -49,6 +54,8 @@ class FactsPane(TextPane):
 
 
 class ItsTopicsPane(TablePane):
+    """The topics that hold the token."""
+
     HELP = (
         "The topics that hold this token, strongest first. The score is how far the token lies "
         "along the topic's axis, in standard deviations."
@@ -62,6 +69,7 @@ class ItsTopicsPane(TablePane):
         self._token_id = token_id
 
     def load(self, topics: Topics) -> None:
+        """List those of `topics` that hold the token."""
         table, scores = self.table, dict(topics.of_token(self._token_id))
         table.load(topics)
         score = Column("score", 5, lambda index: f"{scores[index]:.1f}")
@@ -70,12 +78,18 @@ class ItsTopicsPane(TablePane):
         table.show(list(scores))
 
     def do_open(self) -> None:
+        """Open the cursor's topic."""
         if self.table.key is not None:
             self.host.explorer.show_topic(self.host.session, self.table.key)
 
 
 class EntriesPane(TablePane):
-    HELP = "The vectors in which this token's entry of U is largest, each with the pole it is on."
+    """The vectors that the token lies furthest along."""
+
+    HELP = (
+        "The vectors that this token lies furthest along. The entry is its coordinate on the "
+        "vector, and the sign says at which pole it lies."
+    )
     HINTS = ("open clusters",)
     host: ModelScreen
 
@@ -83,7 +97,7 @@ class EntriesPane(TablePane):
         columns = [
             Column("#", 5, str),
             Column("entry", 8, lambda index: f"{self.entries[index]:+.4f}"),
-            Column(" that pole", 0, self._pole),
+            Column(" tokens at that pole", 0, self._pole),
         ]
         super().__init__(host, Table(host, columns, empty=_READING), "Its vectors")
         self.entries: dict[int, float] = {}
@@ -96,12 +110,15 @@ class EntriesPane(TablePane):
         return line(" ", self.host.session.preview(ids, self.table.room - 1))
 
     def do_open(self) -> None:
+        """Open the clusters of the cursor's vector."""
         if (index := self.table.key) is not None:
             self.host.explorer.show_vector(self.host.session, index, self._side(index))
 
 
 class NeighboursPane(TablePane):
-    HELP = "Every other token, nearest first, by the cosine of the mean-centred rows."
+    """All the other tokens, nearest first."""
+
+    HELP = "Every other token, most alike first, by the cosine of their rows less the mean row."
     HINTS = TOKEN_HINTS
 
     def __init__(self, host: ModelScreen) -> None:
@@ -112,6 +129,8 @@ class NeighboursPane(TablePane):
 
 
 class TokenScreen(ModelScreen):
+    """The detail of one token."""
+
     DEFAULT_CSS = """
     TokenScreen FactsPane { height: 3fr; }
     TokenScreen ItsTopicsPane, TokenScreen NeighboursPane { height: 2fr; }
@@ -129,10 +148,12 @@ class TokenScreen(ModelScreen):
         self.set_class(len(self.panes) == 1, "-one-pane")
 
     def layout_order(self) -> Sequence[Pane]:
+        """List the panes in the order in which the layout places them."""
         order = [self.topics, self.facts, self.neighbours, self.entries]
         return [pane for pane in order if pane in self.panes]
 
     def shown_when_narrow(self) -> Sequence[Pane]:
+        """Choose the panes for a small terminal."""
         if self.entries.active:
             return [self.entries]
         return [self.facts, self.neighbours if self.neighbours.active else self.topics]

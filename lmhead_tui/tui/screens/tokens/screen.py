@@ -26,6 +26,8 @@ _LONGEST = 12
 
 
 class TokensPane(TablePane):
+    """The whole vocabulary, narrowed by a search and a filter."""
+
     HELP = "Every token. Here a search narrows the list as you type, and a filter narrows it more."
     HINTS = ("search", "filter", "sort", *TOKEN_HINTS[:2], "pane_2 scripts", *TOKEN_HINTS[2:])
     host: ModelScreen
@@ -39,17 +41,20 @@ class TokensPane(TablePane):
         self.narrow(Filter(), "id")
 
     def heading(self) -> str:
+        """Give the pane's title."""
         order = _ORDER_WORDS.get(self._order, "longest first")
         query = [f'"{self.host.model.prose(self._query, self.host.session.all_revealed)}"']
         return f"Tokens ({', '.join([order, *self._filter.words, *query * bool(self._query)])})"
 
     def narrow(self, chosen: Filter, order: TokenOrder) -> None:
+        """List the tokens that pass a filter, in this order."""
         self._filter, self._order = chosen, order
         ids = ordered(self.host.model, order)
         self._passing = ids[chosen.mask(self.host.model)[ids]]
         self._list()
 
     def search(self, query: str) -> None:
+        """Keep only the tokens that match a query. An empty one keeps all."""
         self._found = search_typed(self.host.model.vocabulary, query) if query else None
         self._query = query
         self._list()
@@ -59,27 +64,34 @@ class TokensPane(TablePane):
         self.table.show(ids if self._found is None else ids[self._found[ids]])
 
     def do_search(self) -> None:
+        """Ask for a query, and narrow the list as it is typed."""
         before = self._query
         self.search("")
         field = Field("Search", hint=SEARCH_HINT)
         self.host.ask([field], self.search, self.search, lambda: self.search(before))
 
     def do_next_match(self) -> None:
+        """Go to the next match."""
         self.table.do_down()
 
     def do_previous_match(self) -> None:
+        """Go to the previous match."""
         self.table.do_up()
 
     def do_filter(self) -> None:
+        """Ask for a filter, and narrow the list by it."""
         ask_for_filter(self.host, self._filter, lambda chosen: self.narrow(chosen, self._order))
 
     def do_sort(self) -> None:
+        """Sort in the next order."""
         orders = TOKEN_ORDERS if self.host.model.has_weights else _ORDERS_WITHOUT_WEIGHTS
         self.narrow(self._filter, orders[(orders.index(self._order) + 1) % len(orders)])
 
 
 class ScriptsPane(TablePane):
-    HELP = "The vocabulary by script, with each script's longest tokens. Web spam collects there."
+    """The vocabulary's share of each script."""
+
+    HELP = "The vocabulary by writing system, with the longest tokens, which are often web spam."
     HINTS = ("open its tokens, longest first",)
     host: ModelScreen
 
@@ -100,6 +112,7 @@ class ScriptsPane(TablePane):
         return line(" ", self.host.session.preview(self._shares[row].longest, self.table.room - 1))
 
     def do_open(self) -> None:
+        """List the tokens of the cursor's script."""
         if self.table.key is not None:
             self._opened(self._shares[self.table.key].script)
 

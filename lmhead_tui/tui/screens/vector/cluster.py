@@ -25,12 +25,14 @@ _GAP = "│"
 
 
 class ClusterPane(Pane):
+    """The two clusters of the selected vector, side by side."""
+
     HELP = (
-        "The k tokens with the highest entries of this vector (+) and with the lowest (-). A bar "
-        "is an entry against the pole's strongest. Rows share a large mean, so even random tokens "
-        "have the chance VCS; the centred VCS takes that mean off, and its chance level is near 0."
+        "The tokens at the two poles of this vector: the k with the highest entries (+), and the k "
+        "with the lowest (-). A bar compares a token's entry with the pole's strongest. All rows "
+        "share a large mean, so the centred VCS is the better guide to a real theme."
     )
-    HINTS = (*TOKEN_HINTS[:2], "right other pole", *TOKEN_HINTS[2:], "more k")
+    HINTS = (*TOKEN_HINTS[:2], "right other pole", *TOKEN_HINTS[2:], "more more tokens")
     host: ModelScreen
 
     def __init__(self, host: ModelScreen, selected: SelectedVector, side: int = POSITIVE) -> None:
@@ -41,15 +43,19 @@ class ClusterPane(Pane):
         self._half = self._above = 0
 
     def heading(self) -> str:
+        """Give the pane's title."""
         return f"Vector {self._selected.index}"
 
     def handlers(self) -> Sequence[object]:
+        """List the objects whose `do_` methods answer keys, in order."""
         return [self, self._current()[self._side], self._selected]
 
     def position(self) -> str:
+        """Say where the cursor is, for the footer."""
         return self._current()[self._side].position()
 
     def draw(self, width: int, height: int) -> list[Line]:
+        """Draw the lines that fill this size."""
         model, index = self.host.model, self._selected.index
         if index >= model.spectrum.resolved:
             words = f"Its singular value is under {RESOLVED_CUT:g} of the largest, so its "
@@ -61,6 +67,7 @@ class ClusterPane(Pane):
         return lines + side_by_side(poles, self._half, _GAP)
 
     def clicked(self, x: int, y: int) -> None:
+        """Move the cursor to where the user clicked."""
         self._side = NEGATIVE if x > self._half else POSITIVE
         self._current()[self._side].clicked(y - self._above)
 
@@ -96,9 +103,11 @@ class ClusterPane(Pane):
         return [title, *table.draw(self._half, height, self.active and side == self._side)[1:]]
 
     def do_left(self) -> None:
+        """Move the cursor to the positive pole."""
         self._cross_to(POSITIVE)
 
     def do_right(self) -> None:
+        """Move the cursor to the negative pole."""
         self._cross_to(NEGATIVE)
 
     def _cross_to(self, side: int) -> None:

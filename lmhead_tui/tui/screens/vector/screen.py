@@ -8,6 +8,8 @@ from lmhead_tui.tui.widgets.model_screen import ModelScreen
 
 
 class VectorScreen(ModelScreen):
+    """One vector's clusters at their full depth."""
+
     def __init__(self, session: Session, index: int, side: int) -> None:
         super().__init__(session)
         self.panes = [ClusterPane(self, SelectedVector(self, index, POLE_DEPTH), side)]
