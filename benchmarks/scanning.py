@@ -66,7 +66,7 @@ def compare(name: str, paths: list[Path], repeats: int) -> None:
     encoder = encoder_of(model, silent)
     flagged = [encoder.encode(word, add_special_tokens=False).ids for word in FLAGGED]
     wanted = {*sought_tokens(model, [], silent), *(ids[0] for ids in flagged if len(ids) == 1)}
-    render = ChatRenderer(model)
+    render = ChatRenderer(model.origin)
     for path in paths:
         file = partial(DataFile, str(path), render)
         slow, fast = [], []

@@ -1,5 +1,7 @@
 """The public Python API: the ways in, and every type that they return."""
 
+from typing import TYPE_CHECKING
+
 from lmhead_tui.api.audit import Audit
 from lmhead_tui.api.display import make_displayable
 from lmhead_tui.api.logits import fit_logits, reconstruct_tail
@@ -26,6 +28,7 @@ from lmhead_tui.features.compare.result import (
     VectorPair,
 )
 from lmhead_tui.features.diagnose.changes import RepairStep
+from lmhead_tui.features.diagnose.data.summary import DataSummary, ExampleToken, WrittenToken
 from lmhead_tui.features.diagnose.result import (
     AddedToken,
     Diagnosis,
@@ -89,6 +92,9 @@ from lmhead_tui.spectrum.curve import Curve
 from lmhead_tui.spectrum.wps import WpsSummary
 from lmhead_tui.version import __version__
 
+if TYPE_CHECKING:
+    from lmhead_tui.api.callback import LmheadCallback
+
 __all__ = [
     "AcceptedProblem",
     "AddedToken",
@@ -108,11 +114,13 @@ __all__ = [
     "Cost",
     "Costs",
     "Curve",
+    "DataSummary",
     "DecisionCounts",
     "Diagnosis",
     "DifferenceVector",
     "DomainShare",
     "Drift",
+    "ExampleToken",
     "ExplainedToken",
     "Explanation",
     "Export",
@@ -125,6 +133,7 @@ __all__ = [
     "LeftOut",
     "LineFit",
     "ListedConflict",
+    "LmheadCallback",
     "LmheadError",
     "LogitBaseline",
     "LogitContext",
@@ -194,6 +203,7 @@ __all__ = [
     "VectorScore",
     "VerifiedToken",
     "WpsSummary",
+    "WrittenToken",
     "__version__",
     "audit_tensor",
     "diagnose",
@@ -203,4 +213,13 @@ __all__ = [
     "repair",
 ]
 
-make_displayable(globals()[name] for name in __all__)
+make_displayable(globals()[name] for name in __all__ if name in globals())
+
+
+def __getattr__(name: str) -> object:
+    """The callback extends a class of transformers, which is slow to import."""
+    if name == "LmheadCallback":
+        from lmhead_tui.api.callback import LmheadCallback
+
+        return LmheadCallback
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,11 +2,12 @@
 
 import json
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.audit.model import Model
 from lmhead_tui.checkpoint.chat.sandbox import Sandbox
 from lmhead_tui.checkpoint.chat.template import ChatTemplate
@@ -29,7 +30,7 @@ def texts_for(model: Model, files: Sequence[File], progress: Progress = silent) 
         known = [token_id for token_id in ids if token_id >= 0]
         return encoder_of(model, progress).decode(known, skip_special_tokens=False)
 
-    return check_texts(files, progress, ModelText(ChatRenderer(model), decode))
+    return check_texts(files, progress, ModelText(ChatRenderer(model.origin), decode))
 
 
 def encoder_of(model: Model, progress: Progress) -> "Tokenizer":
@@ -44,8 +45,8 @@ def encoder_of(model: Model, progress: Progress) -> "Tokenizer":
 class ChatRenderer:
     """Reads no template and starts no process until a chat is met."""
 
-    def __init__(self, model: Model) -> None:
-        self._origin, self._sandbox = model.origin, Sandbox()
+    def __init__(self, origin: Origin, variables: Mapping[str, str] | None = None) -> None:
+        self._origin, self._sandbox, self._variables = origin, Sandbox(), variables or {}
         self._given_up: str | None = None
         weakref.finalize(self, self._sandbox.close)
 
@@ -61,7 +62,10 @@ class ChatRenderer:
             raise LmheadError(self._given_up)
         try:
             template = self._template
-            requests = [template.variables(one.messages, tools=_tools(one.tools)) for one in chats]
+            requests = [
+                template.variables(one.messages, tools=_tools(one.tools), **self._variables)
+                for one in chats
+            ]
             results = self._sandbox.render_each(template.source, requests)
         except LmheadError as error:
             self._given_up = str(error)

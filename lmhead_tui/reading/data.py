@@ -86,7 +86,15 @@ class DataFile:
         self._records = RecordReader(render, main_text)
         self._may_hold_ids = False
         self.is_empty = False
-        """Whether `parts` found nothing but white space."""
+        """Whether the reading found nothing but white space."""
+
+    def place(self, line: int) -> str:
+        """Return a place as in "line 3 of train.jsonl". Plain text is not read by lines."""
+        return f"{self._unit} {line:,} of {self.name}" if line else self.name
+
+    @property
+    def _unit(self) -> str:
+        return "row" if self.format in get_args(BinaryFormat) else "line"
 
     def how_read(self) -> list[str]:
         """Say how the file was understood, where that is not plain."""
@@ -167,8 +175,8 @@ class DataFile:
         try:
             yield
         except LimitError as error:
-            place = "Row" if self.format in get_args(BinaryFormat) else "Line"
-            raise LmheadError(f"{place} {error.line or 1:,} of {self.name} {error}.") from None
+            place = self.place(error.line or 1)
+            raise LmheadError(f"{place[0].upper()}{place[1:]} {error}.") from None
 
     def _parts_of(self, records: Records) -> Parts:
         with self._naming_limits():

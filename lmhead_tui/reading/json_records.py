@@ -134,7 +134,7 @@ class _Builder:
 
     def finished(self, line: int) -> Iterator[Records]:
         """Yield the finished items of the open containers, and forget them."""
-        values, key = [], ""
+        values, key = list[object](), ""
         for one in self._open:
             is_list = type(one.items) is list
             if one.items:

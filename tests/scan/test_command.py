@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import sys
+import zipfile
 
 import pytest
 
@@ -125,9 +126,34 @@ def test_several_files_each_count_once_and_their_names_stay_text(lmhead, tiny_mo
     assert "\\x1b[31m[b].txt" in lmhead("scan", tiny_model, one).out
 
 
-@pytest.mark.parametrize("content", ["", '{"score": 1}\n'])
-def test_a_file_without_text_is_remarked_on(scan, content):
-    assert "holds no text" in scan(content).err
+@pytest.mark.parametrize("content", ["", " \n\n", '{"score": 1}\n', "[]"])
+def test_reading_nothing_is_no_all_clear(scan, lmhead, tiny_model, tmp_path, content):
+    run = scan(content, "--fail", name="a.json" if content == "[]" else "a.txt")
+    assert (run.code, "Nothing was read" in run.err) == (2, True)
+    (tmp_path / "b.txt").write_text("the cat")
+    run = lmhead("scan", tiny_model, tmp_path / "[ab].*", "--fail")
+    assert (run.code, "holds no text" in run.err) == (0, True)
+
+
+@pytest.mark.parametrize("beside", ["0.txt", "z.txt", "README.md"])
+def test_a_folder_with_only_an_archive_is_no_all_clear(lmhead, tiny_model, tmp_path, beside):
+    (folder := tmp_path / "set").mkdir()
+    (folder / beside).touch()
+    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
+        archive.writestr("a.txt", TEXT)
+    run = lmhead("scan", tiny_model, folder, "--fail")
+    assert (run.code, "zip or tar archive" in run.err) == (2, True)
+
+
+def test_rows_that_open_with_two_bos_are_named(lmhead, tmp_path):
+    model, bos = write_tiny_model(tmp_path / "model"), TOKENIZER.token_to_id(END)
+    (model / "tokenizer_config.json").write_text(json.dumps({"bos_token": END}))
+    ids = [[bos, CAT], [bos, bos, CAT], [bos] * 5 + [CAT]]  # The last is padded on the left.
+    rows = [*({"input_ids": one} for one in ids), {"text": f"{END}{END} cat"}]
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    run = lmhead("scan", model, tmp_path / "a.jsonl", "--json")
+    assert found(run) == [(bos, 2, [2, 4])]
+    assert run.json["tokens"][0]["reasons"] == ["double-bos"]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.watching import watching
-from lmhead_tui.features.scan.run import FileCount, Scan, check_files, scan_files
+from lmhead_tui.features.scan.run import FileCount, Scan, scan_files
+from lmhead_tui.reading.selection import FileSelection
 from lmhead_tui.wording import Numeric, counted
 
 
@@ -37,7 +38,7 @@ def scan(
 ) -> None:
     """Find glitch tokens, flagged tokens and those that `diagnose` names in your data."""
 
-    check_files(files)  # Before a first analysis, which may take minutes.
+    FileSelection(files)  # Refuses a wrong path before a first analysis, which may take minutes.
     with watching() as progress:
         model = open_model(name, settings, progress)
         result = scan_files(model, files, lines=lines, reveal=reveal, progress=progress)

@@ -1,13 +1,43 @@
 """The remedy and the fix that the rules on untrained tokens share."""
 
+import json
+import re
+from contextlib import suppress
+
+from lmhead_tui.checkpoint import roles
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.changes import Changes
+from lmhead_tui.features.diagnose.evidence import Evidence
 from lmhead_tui.features.diagnose.result import Fix, Problem, RowState
 
-TRAIN_THEM = (
-    "Train the model on data that holds them, with the embedding and the head among the trained "
-    "weights (modules_to_save in PEFT)."
-)
+_ADAPTER_PART = re.compile(r"\.(token_adapter|base_layer|original_module)\b")
+
+
+def train_them(case: Case) -> str:
+    """Return the advice on how to train tokens whose rows have not learned."""
+    return (
+        "Train the model on data that holds them, with the embedding and the head among the "
+        f"trained weights. In PEFT, that is {peft_setting(case)}."
+    )
+
+
+def peft_setting(evidence: Evidence) -> str:
+    """Return the LoRA setting that trains the rows, in transformers' Trainer and in TRL's.
+
+    TRL's SFTTrainer fails on `trainable_token_indices`. PEFT passes over a name that no module
+    has, so the head is named both as it is stored and as transformers renames it.
+    """
+    names: list[str] = []
+    if evidence.origin.has_weights and not evidence.known_settings.gguf:
+        with suppress(LmheadError):
+            names = [*evidence.origin.source.tensors(evidence.progress)]
+    names = [_ADAPTER_PART.sub("", name) for name in names]
+    embedding, head = roles.embedding_names(names)[:1], roles.head_names(names)[:1]
+    stored = [roles.module_of(name).rpartition(".")[2] for name in (*embedding, *head)]
+    modules = dict.fromkeys([*([] if embedding else ["embed_tokens"]), *stored, "lm_head"])
+    tied = ", ensure_weight_tying=True" if evidence.head and evidence.head.facts.tied else ""
+    return f"LoraConfig(..., modules_to_save={json.dumps([*modules])}{tied})"
 
 
 def new_rows_fix(case: Case, ids: list[int], trained_stop: int | None = None) -> Fix | None:

@@ -34,6 +34,14 @@ class Occurrences:
     """The first few, ascending."""
     last_line: int = 0
 
+    def add(self, line: int, most_lines: int | None) -> None:
+        """Count one occurrence, and keep its line if there is room."""
+        self.count += 1
+        if line != self.last_line:
+            self.line_count, self.last_line = self.line_count + 1, line
+            if most_lines is None or len(self.lines) < most_lines:
+                self.lines.append(line)
+
 
 class Finder:
     """Finds what tokenising everything would find, and tokenises only a few words."""
@@ -55,12 +63,7 @@ class Finder:
         by_token: dict[int, Occurrences] = defaultdict(Occurrences)
         foreign = BadLines()
         for token_id, line in self._found(items, foreign):
-            found = by_token[token_id]
-            found.count += 1
-            if line != found.last_line:
-                found.line_count, found.last_line = found.line_count + 1, line
-                if most_lines is None or len(found.lines) < most_lines:
-                    found.lines.append(line)
+            by_token[token_id].add(line, most_lines)
         return dict(by_token), foreign
 
     def _found(

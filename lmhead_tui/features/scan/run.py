@@ -1,6 +1,5 @@
 """Find glitch tokens, flagged tokens and those of a checkpoint's problems in the user's data."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,13 +10,15 @@ from lmhead_tui.audit.filters import word_mask
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.model_text import ChatRenderer, encoder_of
 from lmhead_tui.audit.views import Token
+from lmhead_tui.checkpoint.repair_record import read_record, untrained_rows
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.features.diagnose.rules import untrained_marker
+from lmhead_tui.features.diagnose.rules import double_bos, untrained_marker
 from lmhead_tui.features.diagnose.rules.table import RULES
 from lmhead_tui.features.diagnose.run import problems_of
 from lmhead_tui.progress import Progress, silent
-from lmhead_tui.reading.data import DataFile, Format, NotTextError
-from lmhead_tui.reading.files import File, files_named, path_of
+from lmhead_tui.reading.data import DataFile, Format
+from lmhead_tui.reading.files import File
+from lmhead_tui.reading.selection import FileSelection
 from lmhead_tui.wording import counted
 
 if TYPE_CHECKING:
@@ -73,17 +74,6 @@ class Scan:
     """What was skipped or read in part, so that a token may have been missed."""
 
 
-def check_files(files: Iterable[File]) -> list[str]:
-    """Each file once. One that is missing is refused before any is read."""
-    distinct: dict[str, str] = {}
-    for typed in files:
-        for name in files_named(typed):
-            distinct.setdefault(os.path.realpath(path_of(name)), name)
-    if not distinct:
-        raise LmheadError("No file was given to scan.")
-    return list(distinct.values())
-
-
 def scan_files(
     model: Model,
     files: Iterable[File],
@@ -93,47 +83,48 @@ def scan_files(
     progress: Progress = silent,
 ) -> Scan:
     """`lines` is the most line numbers to keep for a token in a file, and 0 keeps all."""
-    from lmhead_tui.features.scan.occurrences import Finder
+    from lmhead_tui.features.scan.double_bos import DoubleBos
+    from lmhead_tui.features.scan.occurrences import Finder, Occurrences
 
     if lines < 0:
         raise LmheadError(f"The number of lines to list must be 0 or more, not {lines}.")
-    typed = {os.fspath(file): None for file in files}
-    names, encoder = check_files(typed), encoder_of(model, progress)
-    warnings: list[str] = []
+    selection, encoder = FileSelection(files), encoder_of(model, progress)
+    warnings = selection.warnings
     sought = sought_tokens(model, warnings, progress)
-    finder, render = Finder(encoder, model.vocabulary, {*sought}), ChatRenderer(model)
+    finder, bos = Finder(encoder, model.vocabulary, {*sought}), DoubleBos(model.origin, progress)
+    reasons = dict(sought)
     scanned: list[ScannedFile] = []
     places: dict[int, list[FileCount]] = {}
-    for name in names:
-        file = DataFile(name, render)
-        try:
-            occurrences, foreign = finder.find(file.passages(progress), lines or None)
-        except NotTextError as error:
-            if name in typed or (name == names[-1] and not scanned):
-                raise
-            warnings.append(error.warning)
-            continue
+
+    def read(file: DataFile) -> None:
+        doubled = Occurrences()
+        items = bos.noting(file.passages(progress), doubled, lines or None)
+        occurrences, foreign = finder.find(items, lines or None)
+        if bos.id is not None and doubled.count:
+            occurrences.setdefault(bos.id, doubled)
+            reasons[bos.id] = [*sought.get(bos.id, ()), double_bos.NAME]
         for token_id, seen in occurrences.items():
-            place = FileCount(name, seen.count, seen.line_count, seen.lines)
+            place = FileCount(file.name, seen.count, seen.line_count, seen.lines)
             places.setdefault(token_id, []).append(place)
         scanned.append(_scanned(file))
-        warnings += file.warnings()
         if foreign.count:
             warnings.append(
-                f"{name} has {counted(foreign.count, 'line')} with ids past the model's last, so "
-                f"it may be tokenised for another model. The first is line {foreign.first}."
+                f"{file.name} has {counted(foreign.count, 'line')} with ids past the model's last, "
+                f"so it may be tokenised for another model. The first is line {foreign.first}."
             )
+
+    selection.read_each(read, ChatRenderer(model.origin))
     tokens = [
         FoundToken(
             **vars(_token(model, encoder, token_id, reveal)),
-            reasons=sought[token_id],
+            reasons=reasons[token_id],
             count=sum(place.count for place in found),
             places=found,
         )
         for token_id, found in places.items()
     ]
     tokens.sort(key=lambda token: (-token.count, token.id))
-    return Scan(model.name, len(sought), scanned, tokens, warnings)
+    return Scan(model.name, len(reasons), scanned, tokens, warnings)
 
 
 def sought_tokens(model: Model, warnings: list[str], progress: Progress) -> dict[int, list[str]]:
@@ -154,9 +145,11 @@ def sought_tokens(model: Model, warnings: list[str], progress: Progress) -> dict
     for problem in diagnosis.problems:
         if not RULES[problem.rule].names_sound_tokens:
             by_reason.setdefault(problem.rule, set()).update(problem.ids)
+    # A repair made these rows so that they can be trained, and data that holds them is the cure.
+    to_train = untrained_rows(read_record(model.origin.location)).keys()
     sought: dict[int, list[str]] = {}
     for reason, ids in by_reason.items():
-        for token_id in ids:
+        for token_id in ids if reason == "flagged" else ids - to_train:
             sought.setdefault(token_id, []).append(reason)
     return sought
 

@@ -7,9 +7,12 @@ from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.features.diagnose.rules import (
     chat_unreadable,
     dead_script,
+    double_bos,
     duplicate_token,
     gibberish,
+    empty_mask,
     ids_moved,
+    ids_past_rows,
     marker_not_special,
     missing_head,
     never_stops,
@@ -20,19 +23,34 @@ from lmhead_tui.features.diagnose.rules import (
     random_head,
     rows_without_tokens,
     size_mismatch,
+    stop_not_in_data,
     stop_token_mismatch,
     template_broken,
     template_changed,
     tie_mismatch,
+    token_not_written,
     token_without_row,
     tokenizer_broken,
     tokenizer_changed,
     untrained_added,
+    untrained_in_data,
     untrained_marker,
     weights_incomplete,
     weights_mismatch,
 )
 
+DATA_RULES = tuple(
+    module.RULE
+    for module in (
+        stop_not_in_data,
+        empty_mask,
+        ids_past_rows,
+        double_bos,
+        untrained_in_data,
+        token_not_written,
+    )
+)
+"""They apply only where training data is given."""
 RULES: dict[str, Rule] = {
     module.RULE.name: module.RULE
     for module in (
@@ -63,7 +81,7 @@ RULES: dict[str, Rule] = {
         dead_script,
         pad_is_eos,
     )
-}
+} | {rule.name: rule for rule in DATA_RULES}
 RULE_NAMES = tuple(RULES)
 
 

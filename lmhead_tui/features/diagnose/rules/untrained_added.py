@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lmhead_tui.features.diagnose.behaviour.result import Behaviour
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.new_rows import TRAIN_THEM, give_new_rows, new_rows_fix
+from lmhead_tui.features.diagnose.new_rows import train_them, give_new_rows, new_rows_fix
 from lmhead_tui.features.diagnose.result import Problem, Severity
 from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.wording import counted
@@ -60,7 +60,7 @@ def _problem(case: Case, severity: Severity, ids: list[int], what: str, proviso:
         NAME,
         severity,
         f"{what}: {case.describe_states(ids)}. {_HARM}",
-        TRAIN_THEM + proviso,
+        train_them(case) + proviso,
         tuple(ids),
         new_rows_fix(case, ids),
     )

@@ -1,0 +1,1 @@
+"""Training examples as the model sees them, from files or from a trainer's batches."""

@@ -1,0 +1,1 @@
+"""Checks on a fine-tune while it runs, which `LmheadCallback` makes for a trainer."""
