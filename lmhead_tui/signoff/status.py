@@ -9,6 +9,7 @@ from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, model_from
 from lmhead_tui.checkpoint.facts import ChangedFilesError
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.examine_data import GivenData, with_data, without_data
 from lmhead_tui.features.diagnose.result import Awaits, Diagnosis, Problem, Severity, Status
 from lmhead_tui.features.diagnose.rules.table import checked_rules
 from lmhead_tui.features.diagnose.run import (
@@ -33,6 +34,7 @@ def diagnose(
     *,
     ignore: Collection[str] = (),
     policy: RunPolicy | None = None,
+    data: GivenData | None = None,
     reveal: bool = False,
     progress: Progress = silent,
 ) -> Diagnosis:
@@ -41,8 +43,11 @@ def diagnose(
     try:
         model = open_or_explain(origin, settings, against, progress, reveal)
     except TooBrokenError as error:
-        return with_status(error.diagnosis, None, ignore=ignore)
+        found = without_data(error.diagnosis) if data else error.diagnosis
+        return with_status(found, None, ignore=ignore)
     found = problems_of(model, against, progress, reveal, policy=policy)
+    if data:
+        found = with_data(found, model, against, data, policy, reveal, progress)
     base = None
     if against and with_status(found, model, ignore=ignore).status is Status.REVIEW:
         base = model_from(against, settings, progress)  # Its findings need no decision here.
@@ -56,6 +61,7 @@ def diagnose_open(
     ignore: Collection[str] = (),
     policy: RunPolicy | None = None,
     thorough: bool = False,
+    data: GivenData | None = None,
     reveal: bool = False,
     progress: Progress = silent,
     covers: Callable[[str], bool] = lambda category: True,
@@ -64,6 +70,8 @@ def diagnose_open(
     ignore, against = checked_rules(ignore), base.origin if base else None
     try:
         found = problems_of(model, against, progress, reveal, policy=policy, thorough=thorough)
+        if data:
+            found = with_data(found, model, against, data, policy, reveal, progress)
     except ChangedFilesError as error:  # The rest of a summary still holds for what was opened.
         found = _changed(error)
     return with_status(found, model, base, ignore, reveal, covers)

@@ -72,7 +72,7 @@ def test_a_new_end_of_turn_starts_at_a_trained_stop_and_still_needs_training(
     )
     run = repair(source, "-o", out)
     assert "still need training" in run.out
-    assert f"trainable_token_indices=[{end}]" in run.out
+    assert 'modules_to_save=["embed_tokens", "lm_head"]' in run.out
     rows = tensors(out)[EMBEDDING]
     assert 0.9 < torch.cosine_similarity(rows[end], rows[id_of(END)], 0) < 0.9999
     assert problems(out) == {"untrained-marker": [end]}

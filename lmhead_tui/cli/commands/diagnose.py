@@ -6,10 +6,12 @@ import typer
 
 from lmhead_tui.audit.opening import Settings, find_origin
 from lmhead_tui.cli.app import command
+from lmhead_tui.cli.data_summary import print_data_summary
 from lmhead_tui.cli.options import AsJson, Endpoint, Ignore, ModelName, Reveal, Run
 from lmhead_tui.cli.output import print_json, print_table, say, say_wrapped
 from lmhead_tui.cli.problems import print_problem, print_status
 from lmhead_tui.cli.watching import watching
+from lmhead_tui.features.diagnose.examine_data import read_data
 from lmhead_tui.features.diagnose.result import AddedToken, Diagnosis
 from lmhead_tui.features.diagnose.rules.table import checked_rules
 from lmhead_tui.features.diagnose.run import find_base
@@ -29,6 +31,18 @@ def diagnose(
         str | None,
         typer.Option("--against", metavar="BASE", help="The model that this one was made from."),
     ] = None,
+    data: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--data",
+            metavar="FILE",
+            help="Training data to check against the model, as `scan` reads it. Can be repeated.",
+        ),
+    ] = None,
+    max_length: Annotated[
+        int | None,
+        typer.Option("--max-length", metavar="N", help="Cut each example as the trainer will."),
+    ] = None,
     ignore: Ignore = None,
     run: Run = None,
     endpoint: Endpoint = None,
@@ -39,9 +53,17 @@ def diagnose(
     """Say what is wrong with a checkpoint, and what to do. Exit 1 on an error."""
     ignored, policy = checked_rules(ignore or ()), RunPolicy(run, endpoint)
     with watching() as progress:
+        given = read_data(data or (), max_length, progress)
         origin, base = find_origin(model, settings, progress), find_base(against, settings)
         diagnosis = status.diagnose(
-            origin, settings, base, ignore=ignored, policy=policy, reveal=reveal, progress=progress
+            origin,
+            settings,
+            base,
+            ignore=ignored,
+            policy=policy,
+            data=given,
+            reveal=reveal,
+            progress=progress,
         )
     if as_json:
         print_json(diagnosis.to_json())
@@ -52,6 +74,8 @@ def diagnose(
 
 
 def _print_diagnosis(diagnosis: Diagnosis) -> None:
+    if diagnosis.data:
+        print_data_summary(diagnosis.data)
     for one in diagnosis.problems:
         print_problem(one.severity, one, None)
     for accepted in diagnosis.accepted:

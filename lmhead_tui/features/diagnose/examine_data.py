@@ -1,10 +1,14 @@
 """Check the examples of data files against a model. The result is never cached."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 
+from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.audit.model import Model
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.data.case import DataCase
 from lmhead_tui.features.diagnose.data.encoding import encoded
 from lmhead_tui.features.diagnose.data.examples import Example, TrainingData
@@ -12,43 +16,92 @@ from lmhead_tui.features.diagnose.data.layout import Layout
 from lmhead_tui.features.diagnose.data.summary import DataSummary, ExampleToken, WrittenToken
 from lmhead_tui.features.diagnose.data.writing import added_targets
 from lmhead_tui.features.diagnose.evidence import CannotCheckError, Evidence
-from lmhead_tui.features.diagnose.examine import examine
+from lmhead_tui.features.diagnose.examine import apply_checks
 from lmhead_tui.features.diagnose.hiding import sensitive_texts, shown
-from lmhead_tui.features.diagnose.result import Diagnosis
-from lmhead_tui.features.diagnose.rules.table import DATA_RULES
+from lmhead_tui.features.diagnose.result import Awaits, Diagnosis, UncheckedRules
+from lmhead_tui.features.diagnose.rule import Rule
+from lmhead_tui.features.diagnose.rules.table import DATA_RULES, RULES
+from lmhead_tui.features.diagnose.waivers import NO_RUN
 from lmhead_tui.inference.framing import read_framing
+from lmhead_tui.inference.policy import RunPolicy
+from lmhead_tui.inference.refusals import CannotRunError
 from lmhead_tui.inference.runner import Runner
 from lmhead_tui.progress import Progress
-from lmhead_tui.reading.examples import Sample
+from lmhead_tui.reading.examples import Sample, sample_examples
+from lmhead_tui.reading.files import File
+from lmhead_tui.vocabulary.literal import literal
 from lmhead_tui.wording import counted
 
+_MEND_FIRST = "The errors in the model's files must be mended first."
 
-def examine_data(
+
+@dataclass(frozen=True)
+class GivenData:
+    """What --data and --max-length gave."""
+
+    sample: Sample
+    max_length: int | None
+
+
+def read_data(
+    files: Sequence[File], max_length: int | None, progress: Progress
+) -> GivenData | None:
+    """Read the files before the model is opened, so that a wrong one is refused at once."""
+    if max_length is not None and (max_length < 1 or not files):
+        raise LmheadError("--max-length takes a number of tokens from 1 up, and needs --data.")
+    return GivenData(sample_examples(files, progress), max_length) if files else None
+
+
+def with_data(
+    found: Diagnosis,
     model: Model,
-    base: Evidence | None,
-    sample: Sample,
-    max_length: int | None,
-    open_runner: Callable[[], Runner],
-    progress: Progress,
+    against: Origin | None,
+    given: GivenData,
+    policy: RunPolicy | None,
     reveal: bool,
-) -> tuple[Diagnosis, DataSummary | None]:
-    """Return what the rules on data find, and a summary if the examples could be tokenised."""
+    progress: Progress,
+) -> Diagnosis:
+    """Add to a model's diagnosis what the rules on data find, and a summary of the data."""
 
-    def read_data(case: DataCase) -> TrainingData:
+    def tokenise(case: DataCase) -> TrainingData:
         case.need_settings()
         layout = Layout(case, read_framing(case.origin, progress))
-        if not (examples := [*encoded(case, layout, sample.examples)]):
+        if not (examples := [*encoded(case, layout, given.sample.examples)]):
             raise CannotCheckError("The chat template refuses every chat. Check their roles.")
-        return layout.data(examples, max_length)
+        return layout.data(examples, given.max_length)
 
+    def open_runner() -> Runner:
+        if any(RULES[problem.rule].stops_run for problem in found.errors):
+            raise CannotCheckError(_MEND_FIRST)
+        try:
+            return (policy or RunPolicy()).open(model.origin, model.device, progress)
+        except CannotRunError as reason:
+            raise CannotCheckError(literal(str(reason)), Awaits.RUN) from None
+
+    base = Evidence(against, against.cached_analysis(), progress) if against else None
     case = DataCase(
-        model.origin, model.analysis, progress, base, read_data=read_data, open_runner=open_runner
+        model.origin, model.analysis, progress, base, read_data=tokenise, open_runner=open_runner
     )
-    found = shown(examine(case, DATA_RULES), model, model.lexicon, reveal)
-    try:
-        return found, _summary(case, sample, model, reveal)
-    except CannotCheckError:
-        return found, None
+    own = shown(apply_rules(case, DATA_RULES), model, model.lexicon, reveal)
+    problems = sorted((*found.problems, *own.problems), key=lambda one: not one.is_error)
+    found = replace(found, problems=tuple(problems), unchecked=(*found.unchecked, *own.unchecked))
+    if policy and policy.is_waived:
+        found = found.waiving(own.awaiting_run, NO_RUN)
+    with suppress(CannotCheckError):
+        return replace(found, data=_summary(case, given.sample, model, reveal))
+    return found
+
+
+def without_data(found: Diagnosis) -> Diagnosis:
+    """Say that the data went unchecked, since the model is too broken to open."""
+    left = UncheckedRules(tuple(rule.name for rule in DATA_RULES), _MEND_FIRST)
+    return replace(found, unchecked=(*found.unchecked, left))
+
+
+def apply_rules(case: DataCase, rules: Iterable[Rule]) -> Diagnosis:
+    """Apply just these rules. The messages still hold marked quotations."""
+    problems, unchecked = apply_checks(case, {one.name: partial(one.check, case) for one in rules})
+    return Diagnosis(tuple(problems), unchecked)
 
 
 def _summary(case: DataCase, sample: Sample, model: Model, reveal: bool) -> DataSummary:

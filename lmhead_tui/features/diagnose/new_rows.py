@@ -2,13 +2,13 @@
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 
 from lmhead_tui.checkpoint import roles
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.changes import Changes
-from lmhead_tui.features.diagnose.evidence import Evidence
 from lmhead_tui.features.diagnose.result import Fix, Problem, RowState
 
 _ADAPTER_PART = re.compile(r"\.(token_adapter|base_layer|original_module)\b")
@@ -16,28 +16,29 @@ _ADAPTER_PART = re.compile(r"\.(token_adapter|base_layer|original_module)\b")
 
 def train_them(case: Case) -> str:
     """Return the advice on how to train tokens whose rows have not learned."""
+    names: list[str] = []
+    if case.origin.has_weights and not case.known_settings.gguf:
+        with suppress(LmheadError):
+            names = [*case.origin.source.tensors(case.progress)]
+    setting = peft_setting(names, bool(case.head and case.head.facts.tied))
     return (
         "Train the model on data that holds them, with the embedding and the head among the "
-        f"trained weights. In PEFT, that is {peft_setting(case)}."
+        f"trained weights. In PEFT, that is {setting}."
     )
 
 
-def peft_setting(evidence: Evidence) -> str:
+def peft_setting(tensors: Iterable[str], tied: bool) -> str:
     """Return the LoRA setting that trains the rows, in transformers' Trainer and in TRL's.
 
     TRL's SFTTrainer fails on `trainable_token_indices`. PEFT passes over a name that no module
     has, so the head is named both as it is stored and as transformers renames it.
     """
-    names: list[str] = []
-    if evidence.origin.has_weights and not evidence.known_settings.gguf:
-        with suppress(LmheadError):
-            names = [*evidence.origin.source.tensors(evidence.progress)]
-    names = [_ADAPTER_PART.sub("", name) for name in names]
-    embedding, head = roles.embedding_names(names)[:1], roles.head_names(names)[:1]
-    stored = [roles.module_of(name).rpartition(".")[2] for name in (*embedding, *head)]
-    modules = dict.fromkeys([*([] if embedding else ["embed_tokens"]), *stored, "lm_head"])
-    tied = ", ensure_weight_tying=True" if evidence.head and evidence.head.facts.tied else ""
-    return f"LoraConfig(..., modules_to_save={json.dumps([*modules])}{tied})"
+    names = [_ADAPTER_PART.sub("", name) for name in tensors]
+    embedding = roles.embedding_names(names)[:1] or ["embed_tokens"]
+    stored = [*embedding, *roles.head_names(names)[:1], "lm_head"]
+    modules = dict.fromkeys(roles.module_of(name).rpartition(".")[2] for name in stored)
+    tying = ", ensure_weight_tying=True" if tied else ""
+    return f"LoraConfig(..., modules_to_save={json.dumps([*modules])}{tying})"
 
 
 def new_rows_fix(case: Case, ids: list[int], trained_stop: int | None = None) -> Fix | None:

@@ -1,9 +1,11 @@
 """What a diagnosis gives. Free of torch."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self
+
+from lmhead_tui.features.diagnose.data.summary import DataSummary
 
 
 class Severity(StrEnum):
@@ -174,6 +176,8 @@ class Diagnosis:
     run: tuple[str, ...] = ()
     """What the model did when it was run, a line each. Empty if it was not."""
     notes: tuple[str, ...] = ()
+    data: DataSummary | None = None
+    """None unless training data was given."""
     can_be_rewritten: bool = False
     """Whether `repair` can make the problems' fixes."""
     status: Status = Status.UNCHECKED
@@ -230,6 +234,7 @@ class Diagnosis:
             "run": list(self.run),
             "notes": list(self.notes),
             "added": None if self.added is None else added,
+            "data": self.data and asdict(self.data),
         }
 
     @classmethod

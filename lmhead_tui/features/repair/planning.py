@@ -1,9 +1,7 @@
 """From a diagnosis and a request to the whole plan."""
 
-import json
-
-from lmhead_tui.checkpoint import roles
 from lmhead_tui.features.diagnose.changes import RepairStep, RowChanges
+from lmhead_tui.features.diagnose.new_rows import peft_setting
 from lmhead_tui.features.diagnose.result import Diagnosis
 from lmhead_tui.features.diagnose.rules.table import RULES
 from lmhead_tui.features.diagnose.run import too_broken
@@ -76,19 +74,9 @@ def result_of(plan: Plan, proof: RepairProof | None, reveal: bool) -> Repair:
         proof=proof,
         notes=plan.notes,
         needs_training=fresh,
-        peft=_peft_setting(plan, fresh) if fresh else None,
+        peft=peft_setting((one.name for one in plan.subject.token_tensors), plan.rows.tied)
+        if fresh
+        else None,
         cannot_write=plan.subject.cannot_write,
         texts={i: model.token(i, reveal).text for i in sorted(leading)} if model else {},
     )
-
-
-def _peft_setting(plan: Plan, ids: list[int]) -> str:
-    """A plain list trains the embedding, and with it a tied head. An untied one must be named."""
-    embeddings = roles.embedding_names(one.name for one in plan.subject.token_tensors)
-    indices: object = ids
-    if embeddings and not plan.rows.tied:
-        modules = [
-            roles.module_of(name).rpartition(".")[2] for name in (*embeddings, plan.rows.head)
-        ]
-        indices = dict.fromkeys(modules, ids)
-    return f"LoraConfig(..., trainable_token_indices={json.dumps(indices)})"

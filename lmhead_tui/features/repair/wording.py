@@ -23,7 +23,7 @@ def sections(result: Repair) -> dict[str, list[Paragraph]]:
     titled = {
         "Steps": steps or [Paragraph(NOTHING_TO_DO)],
         "Left as they are": [Paragraph(x.reason, ids=x.ids) for x in result.left],
-        "To train just the new rows with PEFT": [Paragraph(result.peft)] if result.peft else [],
+        "To train the new rows with PEFT": [Paragraph(result.peft)] if result.peft else [],
         "Notes": list(map(Paragraph, result.notes)),
     }
     return {title: paragraphs for title, paragraphs in titled.items() if paragraphs}

@@ -14,17 +14,20 @@ from lmhead_tui.checkpoint.memory_source import undisturbed
 from lmhead_tui.checkpoint.values import search
 from lmhead_tui.detect.lexicon.sources import load_lexicon
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.behaviour.measuring import measure_chats
+from lmhead_tui.features.diagnose.behaviour.result import Behaviour
 from lmhead_tui.features.diagnose.data.case import DataCase
 from lmhead_tui.features.diagnose.data.examples import TrainingData, share
 from lmhead_tui.features.diagnose.data.layout import Layout
 from lmhead_tui.features.diagnose.data.writing import verify_writing
-from lmhead_tui.features.diagnose.examine import examine
+from lmhead_tui.features.diagnose.examine_data import apply_rules
 from lmhead_tui.features.diagnose.hiding import shown
 from lmhead_tui.features.diagnose.result import Diagnosis, Problem, Severity
 from lmhead_tui.features.diagnose.rules import (
     double_bos,
     empty_mask,
     ids_past_rows,
+    never_stops,
     stop_not_in_data,
     stop_token_mismatch,
     token_not_written,
@@ -81,7 +84,9 @@ class TrainingChecks:
                 open_runner=lambda: LocalRunner(self._model, self._framing),
             )
             rules = [*_ON_BATCHES, *([stop_token_mismatch.RULE] if case.data.answers else [])]
-            found = examine(case, [*rules, *([] if self._cannot_run else [frozen_markers.RULE])])
+            found = apply_rules(
+                case, [*rules, *([] if self._cannot_run else [frozen_markers.RULE])]
+            )
         examples = case.data.examples
         kept = [one for one in examples if one.keeps_stop(case.stops)]
         notes = [f"In the batches that were checked, {share(kept, examples)} keep their stop."]
@@ -114,7 +119,18 @@ class TrainingChecks:
         return replace(report, problems=self._shown(report.problems))
 
     def _check_stopping(self, runner: LocalRunner, report: Report) -> None:
-        if (case := self._case) and case.data.answers:
+        case = self._case
+        if case and not case.data.answers:
+            return  # Plain text teaches no chat.
+        turn_end = next(iter(case.turn_end_ids), None) if case else None
+        if chats := measure_chats(runner, turn_end, silent):
+            report.figures["stop_chance"] = chats.stop_chance
+            report.figures["answers_stopped"] = chats.stopped / len(chats.answers)
+            if case:
+                behaviour = Behaviour(has_template=True, chats=chats)
+                # A model that has a base is not excused as a base model that never learned chats.
+                report.problems += never_stops.judge(replace(case, base=case), behaviour, ())
+        elif case:
             _check_stopping_in_data(case, runner, report)
 
     def _check_added_tokens(self, runner: LocalRunner, report: Report) -> None:
@@ -167,7 +183,7 @@ def _check_stopping_in_data(case: DataCase, runner: LocalRunner, report: Report)
             "from the data."
         )
         remedy = "Early in a run, that may pass. If it lasts, train the stop token's row."
-        report.problems.append(Problem("never-stops", Severity.WARNING, message, remedy))
+        report.problems.append(Problem(never_stops.NAME, Severity.WARNING, message, remedy))
 
 
 def _softened(problem: Problem, case: DataCase) -> Problem:

@@ -35,7 +35,12 @@ def encoded(case: Evidence, layout: Layout, stored: list[Stored]) -> Iterator[Ex
             if content.ids:
                 yield layout.example(content, place)
         elif text := next(rendered):
-            yield layout.example(_chat(text, layout, encoder), place, is_chat=True)
+            chat = layout.example(_chat(text, layout, encoder), place, is_chat=True)
+            if all(message["role"] != "assistant" for message in content.messages):
+                chat = replace(
+                    chat, trained=[False] * len(chat.ids), answer=[False] * len(chat.ids)
+                )
+            yield chat
 
 
 def _rendered(case: Evidence, chats: list[Chat]) -> list[str | None]:

@@ -38,8 +38,11 @@ class Layout:
         texts = [chat for chat in chats if chat and _QUESTION in chat]
         self.template_has_bos = bool(texts) and framing.encode(texts[0])[:1] == [self.bos]
         between = [one.partition(_QUESTION)[2].partition(_ANSWER)[0].encode() for one in texts]
-        self._header = bytes(shared_prefix(between)).strip()
+        header = bytes(shared_prefix(between))
+        self._header = header.strip()
         """What the template writes between a question and its answer."""
+        self._gap = header[len(header.rstrip()) :]
+        """The white space that ends the header. It may merge with the answer's first token."""
         markers = case.finder.find(self._header.decode(errors="replace"))
         self._header_is_marked = any(one.id is not None for one in markers)
         before = {one.partition(_QUESTION)[0].partition(_SYSTEM)[0] for one in texts}
@@ -88,6 +91,7 @@ class Layout:
         found = text.find(self._header)
         while found >= 0:
             start = bisect_left(ends, found + len(self._header)) + 1
+            start += bool(self._gap) and pieces[start : start + 1] == [self._gap]
             stop = next((at for at in range(start, len(ids)) if ids[at] in self.stops), len(ids))
             answer[start : stop + 1] = [True] * len(answer[start : stop + 1])
             found = text.find(self._header, ends[stop - 1]) if stop < len(ids) else -1

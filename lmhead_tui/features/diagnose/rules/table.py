@@ -9,8 +9,8 @@ from lmhead_tui.features.diagnose.rules import (
     dead_script,
     double_bos,
     duplicate_token,
-    gibberish,
     empty_mask,
+    gibberish,
     ids_moved,
     ids_past_rows,
     marker_not_special,
@@ -81,8 +81,10 @@ RULES: dict[str, Rule] = {
         dead_script,
         pad_is_eos,
     )
-} | {rule.name: rule for rule in DATA_RULES}
+}
 RULE_NAMES = tuple(RULES)
+"""The rules that apply without data."""
+RULES |= {rule.name: rule for rule in DATA_RULES}
 
 
 def checked_rules(typed: Iterable[str]) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lmhead_tui.features.diagnose.behaviour.result import Behaviour
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.new_rows import train_them, give_new_rows, new_rows_fix
+from lmhead_tui.features.diagnose.new_rows import give_new_rows, new_rows_fix, train_them
 from lmhead_tui.features.diagnose.result import Problem, Severity
 from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.wording import counted

@@ -8,7 +8,7 @@ import numpy as np
 from lmhead_tui.features.diagnose.behaviour.report import stopping_line
 from lmhead_tui.features.diagnose.behaviour.result import Behaviour
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.new_rows import train_them, give_new_rows, new_rows_fix
+from lmhead_tui.features.diagnose.new_rows import give_new_rows, new_rows_fix, train_them
 from lmhead_tui.features.diagnose.result import Problem, RowState, Severity
 from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.features.diagnose.rules.stop_token_mismatch import BASE_MODEL, is_base_model
