@@ -12,6 +12,7 @@ from lmhead_tui.api.progress import notebook_progress
 from lmhead_tui.audit.opening import Settings, find_origin, model_from, open_model
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.examine_data import read_data
 from lmhead_tui.features.diagnose.result import Diagnosis
 from lmhead_tui.features.diagnose.run import find_base
 from lmhead_tui.features.repair.request import Request
@@ -67,6 +68,8 @@ def diagnose(
     model: object,
     *,
     against: File | None = None,
+    data: Files = (),
+    max_length: int | None = None,
     ignore: Words = (),
     run: bool | None = None,
     endpoint: str | None = None,
@@ -82,9 +85,11 @@ def diagnose(
     """Say what is wrong with a checkpoint, or with a transformers or PEFT model in memory.
 
     A model in memory needs its `tokenizer`. It is left as it was, and so is the random state.
+    `data` names training data to check against the model, cut at `max_length` tokens.
     """
     read = ReadOptions(tensor, trust_remote_code=trust_remote_code, base=_name(base))
     settings = Settings(device, read, refresh)
+    given = read_data(paths(data), max_length, progress)
     with _origin_of(model, tokenizer, settings, progress) as origin:
         return status.diagnose(
             origin,
@@ -92,6 +97,7 @@ def diagnose(
             find_base(_name(against), settings),
             ignore=words(ignore),
             policy=RunPolicy(run, endpoint),
+            data=given,
             reveal=reveal,
             progress=progress,
         )

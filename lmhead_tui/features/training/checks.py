@@ -43,6 +43,10 @@ _ON_BATCHES = (stop_not_in_data.RULE, empty_mask.RULE, ids_past_rows.RULE, doubl
 _ONLY_WARN = (double_bos.NAME, stop_token_mismatch.NAME)
 """A run with one of these faults still gives a model that works, or that can be mended after."""
 _FEWEST_EXAMPLES = 4
+_NO_LABELS = (
+    "Not checked: the stop, BOS and untrained markers. The batches have no labels for the next "
+    "token, as in preference or reinforcement training."
+)
 _SHARDED = "The weights are sharded, so no process holds them all."
 
 
@@ -68,13 +72,7 @@ class TrainingChecks:
 
     def before_training(self, batches: list[Batch]) -> Report:
         """Check the batches, and that the rows which need training are trainable."""
-        if not batches or not all(map(has_next_token_labels, batches)):
-            return Report(
-                notes=[
-                    "Not checked: the stop, BOS and untrained markers. The batches have no labels "
-                    "for the next token, as in preference, reward or sequence-to-sequence training."
-                ]
-            )
+        batches = batches if all(map(has_next_token_labels, batches)) else []
         with self._origin() as origin:
             case = self._case = DataCase(
                 origin,
@@ -83,6 +81,8 @@ class TrainingChecks:
                 read_data=lambda case: self._data(case, batches),
                 open_runner=lambda: LocalRunner(self._model, self._framing),
             )
+            if not case.data.examples:
+                return Report(notes=[_NO_LABELS])
             rules = [*_ON_BATCHES, *([stop_token_mismatch.RULE] if case.data.answers else [])]
             found = apply_rules(
                 case, [*rules, *([] if self._cannot_run else [frozen_markers.RULE])]
@@ -101,8 +101,8 @@ class TrainingChecks:
 
     def at_save(self) -> Report:
         """Search the trained weights for NaN, and run the model on a few chats and examples."""
-        report = Report()
-        if self._cannot_run:
+        report, case = Report(), self._case
+        if self._cannot_run or not case:
             return report
         with undisturbed(self._model):
             trained = {k: one for k, one in self._model.named_parameters() if one.requires_grad}
@@ -114,30 +114,9 @@ class TrainingChecks:
                 report.problems.append(Problem("non-finite", Severity.ERROR, message, remedy))
             else:
                 runner = LocalRunner(self._model, self._framing)
-                self._check_stopping(runner, report)
-                self._check_added_tokens(runner, report)
+                _check_stopping(case, runner, report)
+                _check_added_tokens(case, runner, report)
         return replace(report, problems=self._shown(report.problems))
-
-    def _check_stopping(self, runner: LocalRunner, report: Report) -> None:
-        case = self._case
-        if case and not case.data.answers:
-            return  # Plain text teaches no chat.
-        turn_end = next(iter(case.turn_end_ids), None) if case else None
-        if chats := measure_chats(runner, turn_end, silent):
-            report.figures["stop_chance"] = chats.stop_chance
-            report.figures["answers_stopped"] = chats.stopped / len(chats.answers)
-            if case:
-                behaviour = Behaviour(has_template=True, chats=chats)
-                # A model that has a base is not excused as a base model that never learned chats.
-                report.problems += never_stops.judge(replace(case, base=case), behaviour, ())
-        elif case:
-            _check_stopping_in_data(case, runner, report)
-
-    def _check_added_tokens(self, runner: LocalRunner, report: Report) -> None:
-        if (case := self._case) and (results := verify_writing(case.data, case.added_ids, runner)):
-            shares = [one.written / one.places for one in results]
-            report.figures["added_tokens_written"] = min(shares)
-            report.problems += token_not_written.problems(case, results)
 
     def _data(self, case: DataCase, batches: list[Batch]) -> TrainingData:
         layout = Layout(case, self._framing)
@@ -169,6 +148,24 @@ class TrainingChecks:
     def _shown(self, problems: list[Problem]) -> list[Problem]:
         kept = tuple(one for one in problems if one.rule not in self._ignore)
         return [*shown(Diagnosis(kept), None, load_lexicon(()), False).problems] if kept else []
+
+
+def _check_added_tokens(case: DataCase, runner: LocalRunner, report: Report) -> None:
+    if results := verify_writing(case.data, case.added_ids, runner):
+        report.figures["added_tokens_written"] = min(one.written / one.places for one in results)
+        report.problems += token_not_written.problems(case, results)
+
+
+def _check_stopping(case: DataCase, runner: LocalRunner, report: Report) -> None:
+    if case.data.examples and not case.data.answers:
+        return  # Plain text teaches no chat.
+    if not (chats := measure_chats(runner, next(iter(case.turn_end_ids), None))):
+        _check_stopping_in_data(case, runner, report)
+        return
+    report.figures["stop_chance"] = chats.stop_chance
+    report.figures["answers_stopped"] = chats.stopped / len(chats.answers)
+    # A model that has a base is not excused as a base model that never learned to chat.
+    report.problems += never_stops.judge(replace(case, base=case), Behaviour(chats=chats), ())
 
 
 def _check_stopping_in_data(case: DataCase, runner: LocalRunner, report: Report) -> None:
