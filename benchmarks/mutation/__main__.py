@@ -3,24 +3,37 @@
     python -m benchmarks.mutation FOLDER [--seed 0] [--count 210] [--again survivors]
 
 FOLDER keeps the originals, each mutant's truth and its diagnoses, so a run that was stopped goes on
-where it was. A mutant is rebuilt from its seed whenever it is needed. It takes about 10 s a mutant.
+where it was. A mutant is rebuilt from its seed whenever it is needed.
+
+A mutant fails if its diagnosis has an error. `unchecked` counts as passing. Unless --every-step is
+given, a harmful mutant's diagnosis ends once it is sure to fail: an error in its files spares the
+analysis and the run, and an error without the base is taken to stand with it.
 """
 
 import argparse
+import gc
 import json
 import os
 import random
 import time
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 
+import lmhead_tui
 from benchmarks.measuring import print_headings, print_row
 from benchmarks.mutation import truth
 from benchmarks.mutation.edits import EDITS, HARMLESS
 from benchmarks.mutation.mutant import Mutant, write_original
+from lmhead_tui.audit.opening import Settings, find_origin
+from lmhead_tui.features.diagnose.case import Case
+from lmhead_tui.features.diagnose.examine import examine
+from lmhead_tui.features.diagnose.rules.table import RULES
+from lmhead_tui.progress import silent
 
 MODELS = ("EleutherAI/pythia-70m", "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct")
 _MODES = ("alone", "against")
@@ -44,13 +57,26 @@ def build(seed: int, number: int, originals: list[Path]) -> tuple[Path, Path, Re
 
 def errors_of(folder: Path, base: Path | None) -> list[str]:
     """The rules that fail the model. A refusal fails it too, as it does on the command line."""
-    import lmhead_tui
-
     try:
         diagnosis = lmhead_tui.diagnose(folder, against=base)
     except lmhead_tui.LmheadError as error:
         return [f"refused: {str(error)[:200]}"]
     return sorted({problem.rule for problem in diagnosis.errors})
+
+
+def errors_in_files(folder: Path) -> list[str]:
+    """Those errors of the same rules that no run of the model can lower."""
+    with suppress(lmhead_tui.LmheadError):
+        errors = examine(Case(find_origin(str(folder), Settings()), None, silent)).errors
+        return sorted({problem.rule for problem in errors if not RULES[problem.rule].judge})
+    return []
+
+
+def diagnosed(folder: Path, original: Path, may_end_early: bool) -> Record:
+    started = time.process_time()
+    alone = (may_end_early and errors_in_files(folder)) or errors_of(folder, None)
+    against = (may_end_early and alone) or errors_of(folder, original)
+    return {"alone": alone, "against": against, "seconds": round(time.process_time() - started, 1)}
 
 
 def kind_of(record: Record) -> str:
@@ -84,6 +110,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", default=MODELS, help="Hub ids of sound BPE models.")
     parser.add_argument("--truth-only", action="store_true", help="Diagnose nothing yet.")
     parser.add_argument("--again", choices=["survivors", "all"], help="Repeat these diagnoses.")
+    parser.add_argument("--every-step", action="store_true", help="End no diagnosis early.")
     arguments = parser.parse_args()
     transformers.logging.set_verbosity(transformers.logging.CRITICAL)
     transformers.logging.disable_progress_bar()
@@ -91,28 +118,25 @@ def main() -> None:
     os.environ |= {f"LMHEAD_{one}_DIR": str(home / one.lower()) for one in ("CACHE", "DATA")}
     originals = [write_original(one, home / "sound" / Path(one).name) for one in arguments.models]
     (results := home / f"seed-{arguments.seed}").mkdir(exist_ok=True)
-    sound: dict[Path, Record] = {}
-    records = []
+    gc.freeze()  # Or each collection walks through all of torch and transformers.
+    sound, records = cache(truth.observe), []
     for number in range(arguments.count):
-        path = results / f"{number}.json"
-        record = json.loads(path.read_text()) if path.exists() else {}
-        is_done = "alone" in record and not (
-            arguments.again == "all" or (arguments.again and is_wrong(record))
-        )
-        if not record or not (is_done or arguments.truth_only):
-            folder, original, described = build(arguments.seed, number, originals)
-            if not record:
-                sound[original] = sound.get(original) or truth.observe(original)
-                verdict, reason = truth.judge(truth.observe(folder), sound[original])
-                record = described | {"number": number, "truth": verdict, "reason": reason}
-            if not arguments.truth_only:
-                started = time.process_time()
-                record |= {"alone": errors_of(folder, None), "against": errors_of(folder, original)}
-                record["seconds"] = round(time.process_time() - started, 1)
-            path.write_text(json.dumps(record))
-        records.append(record)
-    if not arguments.truth_only:
-        print_results(records)
+        if not (path := results / f"{number}.json").exists():
+            folder, original, record = build(arguments.seed, number, originals)
+            verdict, reason = truth.judge(truth.observe(folder), sound(original))
+            path.write_text(json.dumps(record | {"truth": verdict, "reason": reason}))
+        records.append(json.loads(path.read_text()) | {"number": number})
+    if arguments.truth_only:
+        return
+    # Those that the goals are about come first.
+    for record in sorted(records, key=lambda one: kind_of(one) not in (truth.HARMFUL, HARMLESS)):
+        again = arguments.again
+        if "alone" not in record or again == "all" or (again and is_wrong(record)):
+            folder, original, _ = build(arguments.seed, record["number"], originals)
+            may_end_early = record["truth"] == truth.HARMFUL and not arguments.every_step
+            record |= diagnosed(folder, original, may_end_early)
+            (results / f"{record['number']}.json").write_text(json.dumps(record))
+    print_results(records)
 
 
 if __name__ == "__main__":

@@ -141,18 +141,22 @@ def _losses(case: Case, codec: Codec) -> Iterator[Problem]:
 
 def _changed_texts(case: Case, codec: Codec) -> list[str]:
     """A tokenizer with a token for every byte must give back any text, and others only words."""
-    tokens = case.vocabulary.ids_by_bytes
-    has_bytes = all(bytes([byte]) in tokens for byte in range(0x80, 0xC0))
+    vocabulary = case.vocabulary
+    single = set(
+        map(vocabulary.bytes_of, np.flatnonzero(np.diff(vocabulary.offsets) == 1).tolist())
+    )
+    has_bytes = all(bytes([byte]) in single for byte in range(0x80, 0xC0))
+    is_cased = has_bytes and case.finder.id_of(" The") is not None
 
     def comparable(text: str) -> str:
         # Sound tokenizers compose accents, and some fold runs of spaces or add one at the start.
         text = re.sub(r"[^\S\n]+", " ", unicodedata.normalize("NFKC", text)).strip()
-        return text if has_bytes and b" The" in tokens else text.casefold()
+        return text if is_cased else text.casefold()
 
     if has_bytes:
         texts = [*ORDINARY_TEXTS, UNUSUAL_TEXTS[1]]
     else:  # It may be for another script, or for proteins.
-        texts = [PROSE] if b" the" in tokens else []
+        texts = [PROSE] if case.finder.id_of(" the") is not None else []
     return [text for text in texts if comparable(codec.round_trip(text)) != comparable(text)]
 
 
