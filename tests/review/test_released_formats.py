@@ -115,7 +115,8 @@ def test_format_2_opens_whole_and_its_signature_covers_only_the_head(lmhead, sou
     assert [(one.id, one.dismissed_by) for one in list_conflicts(model)] == [(258, "zoë")]
     assert model.decisions[261].overrules == (Opinion("zoë", TIME),)
     assert acceptance_of(model, "pad-is-eos", [5, 9999]).reason == "no collator"
-    assert (model.repeats[258], model.repeats[124]) == (2**-10, 0.5)
+    assert (model.review.proven_glitches[258].probability, model.repeats[124]) == (2**-10, 0.5)
+    assert not model.verified[258]  # It was not tried inside its words.
     state = signed_state(model)
     assert (state.valid, state.head_only, state.review_changed) == (False, True, False)
     assert "by ada on 2026-01-31 at 09:30:00 UTC, but that signature covers only" in state.message
