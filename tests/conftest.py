@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import dataclass
 
 import pytest
@@ -123,3 +124,17 @@ def card_was_used(request, card):
 
     before = allocations()
     return lambda: allocations() > before
+
+
+@pytest.fixture(scope="session")
+def chatty_model(tmp_path_factory):
+    """The folder of a chat model that works (see tests/diagnose/chatty.py). Never change it."""
+    from tests.diagnose.chatty import write_chatty
+
+    return write_chatty(tmp_path_factory.mktemp("models") / "chatty")
+
+
+@pytest.fixture
+def chatty(chatty_model, tmp_path):
+    """A copy of that model, to change."""
+    return shutil.copytree(chatty_model, tmp_path / "chatty")
