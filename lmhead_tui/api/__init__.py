@@ -31,6 +31,7 @@ from lmhead_tui.features.diagnose.changes import RepairStep
 from lmhead_tui.features.diagnose.data.summary import DataSummary, ExampleToken, WrittenToken
 from lmhead_tui.features.diagnose.result import (
     AddedToken,
+    Awaits,
     Diagnosis,
     Fix,
     Problem,
@@ -102,6 +103,7 @@ __all__ = [
     "AlphaCorrelations",
     "AlphaHistogram",
     "Audit",
+    "Awaits",
     "BanTrial",
     "BeforeAfter",
     "Check",

@@ -56,7 +56,9 @@ def test_a_review_from_first_flag_to_gate(lmhead, tiny_model, tuned_model, tmp_p
     audit.dismiss(token.id for token in audit.check().undecided)
     audit.export(tmp_path / "review.json")
     tuned = open_audit(tuned_model)
-    assert tuned.check(review=tmp_path / "review.json", against=audit, max_drift=0.03).passed
+    assert tuned.check(
+        review=tmp_path / "review.json", against=audit, max_drift=0.03, run=False
+    ).passed
     assert tuned.import_decisions(audit).imported == len(verdicts(tiny_model))
     assert audit.compare(tuned).relative_change == pytest.approx(0.02)
     tuned.report(tmp_path / "report.html", against=audit)

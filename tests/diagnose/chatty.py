@@ -28,7 +28,11 @@ def chatty_tokenizer():
 
 def write_chatty(folder):
     tokenizer = chatty_tokenizer()
-    model = tiny_causal(tokenizer=tokenizer, eos_token_id=tokenizer.token_to_id(TURN_END))
+    model = tiny_causal(
+        tokenizer=tokenizer,
+        eos_token_id=tokenizer.token_to_id(TURN_END),
+        vocab_size=tokenizer.get_vocab_size(),
+    )
     passage = torch.tensor([tokenizer.encode(f"\n{_PASSAGE}\n{_PASSAGE}").ids])
     encoded = [torch.tensor(tokenizer.encode(chat).ids) for chat in CHATS]
     chats = torch.nn.utils.rnn.pad_sequence(encoded, True, -100)

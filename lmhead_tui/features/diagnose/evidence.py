@@ -189,7 +189,7 @@ class Evidence:
 
     def need_trained_head(self) -> "Matrices":
         if self.matrices.head_is_noise:
-            raise CannotCheckError("The head has no trained rows to compare with.")
+            raise NotApplicableError("The head has no trained rows to compare with.")
         return self.matrices
 
     def name(self, token_id: int) -> str:
