@@ -16,12 +16,15 @@ from lmhead_tui.features.repair.file_edits import apply_file_edits
 from lmhead_tui.progress import silent
 
 
-def found_by(rule, folder, base=None):
+def case_of(folder, base=None):
     earlier = base and Evidence(find_origin(str(base), Settings()), None, silent)
+    return Case(find_origin(str(folder), Settings()), None, silent, earlier)
+
+
+def found_by(rule, folder, base=None):
     problems = []
     with suppress(NotApplicableError):
-        case = Case(find_origin(str(folder), Settings()), None, silent, earlier)
-        problems.extend(RULES[rule].check(case))
+        problems.extend(RULES[rule].check(case_of(folder, base)))
     return problems
 
 

@@ -7,7 +7,8 @@ import pytest
 from tokenizers import AddedToken
 from transformers import AutoTokenizer
 
-from tests.diagnose.packaged import editing, found_by, mended, only, set_keys
+from lmhead_tui.features.diagnose.rules.template_broken import template_notes
+from tests.diagnose.packaged import case_of, editing, found_by, mended, only, set_keys
 from tests.tiny import END, byte_level_tokenizer
 from tests.tiny_causal import tiny_causal, write_tiny_causal
 
@@ -212,3 +213,12 @@ def test_markers_that_the_tokenizer_lacks_are_named(folder, old, new, severity, 
     use_template(folder, old, new)
     assert named in only("marker-not-special", folder, severity=severity)[1]
     assert not found_by("stop-token-mismatch", folder)
+
+
+def test_a_bos_in_both_the_template_and_the_tokenizer_is_only_noted(base, folder):
+    AutoTokenizer.from_pretrained(base, **BOS).save_pretrained(folder)
+    assert not template_notes(case_of(folder))
+    use_template(folder, "{% for", "{{ bos_token }}{% for")
+    assert "add_special_tokens=False" in template_notes(case_of(folder))[0]
+    assert not found_by("template-broken", folder)
+    only(CHANGED, folder, base, severity="warning")

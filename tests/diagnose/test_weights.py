@@ -1,11 +1,16 @@
 """Is it all there, and does it load? transformers' own loading is the truth for each answer."""
 
+import shutil
+
 import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
+from lmhead_tui.features.diagnose.behaviour.result import Behaviour, Reading
 from lmhead_tui.features.diagnose.evidence import CannotCheckError
+from lmhead_tui.features.diagnose.rules.table import RULES
 from tests.diagnose.packaged import change_tensors, editing, found_by, mended, only, set_keys
+from tests.tiny import id_of, tiny_tokenizer
 from tests.tiny_causal import tiny_causal, write_tiny_causal
 
 INCOMPLETE, MISMATCH = "weights-incomplete", "weights-mismatch"
@@ -184,3 +189,51 @@ def test_transformers_says_which_families_tie_by_default(folder, family, is_tied
         config.clear()
         config["model_type"] = family
     assert bool(found_by("tie-mismatch", folder)) == is_tied
+
+
+def reading(loss):
+    return Reading(first=loss, second=0.1, guessing=10, tokens=40)
+
+
+@pytest.mark.parametrize(
+    ("scale", "settings", "said"),
+    [(-1, {}, f"{UP} moved by 200%"), (1, {"hidden_act": "relu"}, "hidden_act is relu")],
+)
+def test_a_change_that_training_does_not_make_is_an_error_if_it_harms(
+    folder, tmp_path, scale, settings, said
+):
+    base = shutil.copytree(folder, tmp_path / "base")
+    change_tensors(folder, lambda tensors: tensors | {UP: scale * tensors[UP]})
+    set_keys(folder / "config.json", **settings)
+    problem, text = only("weights-changed", folder, base, severity="warning")
+    assert said in text
+    for loss, severity in ((3.02, "warning"), (3.5, "error")):
+        behaviour = Behaviour(reading=reading(loss), base_reading=reading(3))
+        (judged,) = RULES["weights-changed"].judge(None, behaviour, [problem])
+        assert judged.severity == severity
+
+
+def test_a_tuned_model_with_a_longer_context_is_no_such_change(folder, tmp_path):
+    base = shutil.copytree(folder, tmp_path / "base")
+    change_tensors(folder, lambda tensors: {k: 1.05 * one for k, one in tensors.items()})
+    set_keys(folder / "config.json", max_position_embeddings=4096)
+    assert not found_by("weights-changed", folder, base)
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"do_sample": True, "temperature": 0.0}, "refuses to generate"),
+        ({"do_sample": True, "temperature": 20.0}, "gives nonsense"),
+        ({"repetition_penalty": 0.1}, "rewards loops"),
+        ({"eos_token_id": [id_of("a", tiny_tokenizer())]}, "stops on ordinary text"),
+        ({"do_sample": True, "temperature": 0.7, "top_p": 0.9, "repetition_penalty": 1.1}, None),
+        ({"do_sample": False, "temperature": 0}, None),
+    ],
+)
+def test_generation_settings(folder, settings, said):
+    set_keys(folder / "generation_config.json", **settings)
+    if said:
+        assert said in only("generation-broken", folder)[1]
+    else:
+        assert not found_by("generation-broken", folder)

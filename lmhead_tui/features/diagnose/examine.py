@@ -18,6 +18,7 @@ from lmhead_tui.features.diagnose.result import (
     UncheckedRules,
 )
 from lmhead_tui.features.diagnose.rules.table import RULE_NAMES, RULES
+from lmhead_tui.features.diagnose.rules.template_broken import template_notes
 
 
 def examine(case: Case) -> Diagnosis:
@@ -34,6 +35,7 @@ def examine(case: Case) -> Diagnosis:
     notes: tuple[str, ...] = ()
     with suppress(LmheadError):
         notes = case.origin.source.notes(case.progress)
+        notes += template_notes(case)
     return Diagnosis(
         _in_order(problems),
         unchecked,

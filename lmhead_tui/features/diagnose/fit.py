@@ -11,9 +11,10 @@ from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.formats.shards import find_shards
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.evidence import CannotCheckError, NotApplicableError
+from lmhead_tui.features.diagnose.evidence import CannotCheckError, Evidence, NotApplicableError
 from lmhead_tui.features.diagnose.once import once
 from lmhead_tui.features.diagnose.stored_weights import (
+    FLOATS,
     LAYER_NUMBER,
     has_layers,
     is_for_transformers,
@@ -24,7 +25,6 @@ from lmhead_tui.process_wide import quiet_transformers
 if TYPE_CHECKING:
     from lmhead_tui.inference.outline import Outline, Shape
 
-_FLOATS = ("F64", "F32", "F16", "BF16")
 _MOST_LAYERS = 10_000
 """Each layer takes time to build even on the meta device, and a config may ask for any number."""
 
@@ -109,9 +109,8 @@ class Fit:
 
 
 @once
-def transformers_config(case: Case) -> Any:
-    """Return the model's config as transformers reads it. Raises `BadConfigError`."""
-    case.need_thorough()
+def transformers_config(case: Evidence) -> Any:
+    """Return the config as transformers reads it, which is slow. Raises `BadConfigError`."""
     import transformers
     from packaging.version import Version
 
@@ -143,9 +142,7 @@ def fit_of(case: Case) -> Fit:
     source = weight_folders(case)[0]
     if find_shards(source, case.progress).format == "gguf":
         raise NotApplicableError("transformers does not load a GGUF file.")
-    if not (is_meant := is_for_transformers(source, case.progress)):
-        case.need_head()
-    else:
+    if is_meant := is_for_transformers(source, case.progress):
         case.need_thorough()
     from lmhead_tui.checkpoint.formats.opened import open_any
 
@@ -158,7 +155,7 @@ def fit_of(case: Case) -> Fit:
     parts = config, config.get_text_config()
     keys = "quantization_config", "quantization"  # The second is MLX's.
     is_quantised = any([vars(part).pop(key, None) for part in parts for key in keys])  # noqa: C419
-    packed = {name: one.dtype for name, one in tensors.items() if one.dtype not in _FLOATS}
+    packed = {name: one.dtype for name, one in tensors.items() if one.dtype not in FLOATS}
     modules = {name.rpartition(".")[0] for name in packed} if is_quantised else set()
     shapes = {k: one.shape for k, one in tensors.items() if k.rpartition(".")[0] not in modules}
     return Fit(config, shapes, packed, is_quantised, case.origin.options.trust_remote_code)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from lmhead_tui.analysis.weights_scan import WeightsScan, scan_weights, stored_scan
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from lmhead_tui.checkpoint.stored import StoredTensor
 
 LAYER_NUMBER = re.compile(r"(?<=\.)\d+(?=\.)")
+FLOATS = ("F64", "F32", "F16", "BF16")
 _SHOWN = 5
 _VALUES_AT_ONCE = 1 << 24
 
@@ -70,14 +72,23 @@ def _scan_in_memory(tensors: Iterable["StoredTensor"], progress: Progress) -> We
         rows = tensor.open(progress)
         step = max(1, _VALUES_AT_ONCE // max(1, rows.shape[1]))
         for start in range(0, rows.shape[0], step):
-            if (block := rows.read(start, start + step)).is_meta:
-                raise CannotCheckError("Some weights are offloaded. Save the model, and open that.")
-            yield block
+            yield rows.read(start, start + step)
 
     scan = WeightsScan()
-    for tensor in tensors:
-        scan.add(tensor.name, search(blocks(tensor)))
+    with held_in_this_process():
+        for tensor in tensors:
+            scan.add(tensor.name, search(blocks(tensor)))
     return scan
+
+
+@contextmanager
+def held_in_this_process() -> Iterator[None]:
+    """Around a read of a model in memory, whose offloaded tensors have a shape and no values."""
+    try:
+        yield
+    except NotImplementedError as error:
+        reason = "Some weights are offloaded. Save the model, and open that folder."
+        raise CannotCheckError(reason) from error
 
 
 def first_few(lines: Sequence[str]) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from lmhead_tui.checkpoint.chat import faults
 from lmhead_tui.checkpoint.chat.sandbox import Sandbox
 from lmhead_tui.checkpoint.chat.turns import LostAnswerError
 from lmhead_tui.features.diagnose.case import Case
+from lmhead_tui.features.diagnose.loaded import Codec
 from lmhead_tui.features.diagnose.ollama import ollama_problems
 from lmhead_tui.features.diagnose.quoting import quote_text
 from lmhead_tui.features.diagnose.result import Problem, Severity
@@ -39,6 +40,20 @@ def check(case: Case) -> Iterator[Problem]:
         yield from map(_problem, found)
     else:
         case.need_template()
+
+
+def template_notes(case: Case) -> tuple[str, ...]:
+    """Say what users should know of a template, though many sound releases do the same."""
+    encoder = case.tokenizer.encoder if case.conversations else None
+    if not encoder or case.known_settings.gguf:  # llama.cpp drops a second BOS.
+        return ()
+    ids = Codec.of_file(encoder).frame(case.conversations[0])
+    if ids[:2] != [case.named_id("bos_token")] * 2:
+        return ()
+    return (
+        "The chat template and the tokenizer each add a BOS. Encode a rendered chat with "
+        "add_special_tokens=False, or it will open with two.",
+    )
 
 
 def _lost(case: Case) -> Iterator[Problem]:

@@ -39,6 +39,7 @@ def check(case: Case) -> Iterator[Problem]:
 
 
 def _ties_by_default(case: Case) -> bool:
+    case.need_thorough()
     try:
         return bool(getattr(transformers_config(case), "tie_word_embeddings", False))
     except BadConfigError as error:
