@@ -34,6 +34,8 @@ class TokenKind:
     advice: Advice | None = None
     required: bool = True
     """Whether its tokens need a decision. If not, they are only listed."""
+    skips_new_tokens: bool = False
+    """Whether to leave out the tokens added since the base, which `diagnose` judges by a run."""
 
     def count(self, tokens: int) -> str:
         """Put a count into words, as in "3 adverts"."""

@@ -102,9 +102,15 @@ def _split_by_origin(found: TokenFindings, model: Model, base: Model | None) -> 
         return [found]
     in_base = set(map(base.vocabulary.bytes_of, found.kind.in_base(base).nonzero()[0].tolist()))
 
+    def origin(token_id: int) -> bool | None:
+        """Give True for an inherited finding, False for the model's own, None for neither."""
+        token = model.vocabulary.bytes_of(token_id)
+        is_new = model.vocabulary.added[token_id] and token not in base.vocabulary.ids_by_bytes
+        return None if is_new and found.kind.skips_new_tokens else token in in_base
+
     def part(inherited: bool) -> TokenFindings:
         by_category = {
-            category: [i for i in ids if (model.vocabulary.bytes_of(i) in in_base) == inherited]
+            category: [token_id for token_id in ids if origin(token_id) is inherited]
             for category, ids in found.by_category.items()
         }
         return TokenFindings(found.kind, by_category, inherited)

@@ -53,7 +53,7 @@ def _suspects_in_base(base: Model) -> Mask:
     if not base.has_weights:
         return base.mask_of([])
     glitches = base.analysis.glitches
-    return base.verified | (glitches.scores >= _NEAR_CUT * glitches.cut)
+    return base.verified | glitches.untrained | (glitches.scores >= _NEAR_CUT * glitches.cut)
 
 
 def _glitches_in_base(base: Model) -> Mask:
@@ -100,6 +100,7 @@ KINDS: tuple[TokenKind, ...] = (
         "Their rows look untrained. That is only a suspicion until you verify them on the model.",
         partial(_likely, False),
         _suspects_in_base,
+        skips_new_tokens=True,
     ),
     TokenKind(
         "explicit",

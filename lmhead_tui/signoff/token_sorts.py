@@ -17,7 +17,7 @@ _WORD = r"(?:\p{Lu}?\p{Ll}+|\p{Lu}+)"
 _BY_SPELLING = {
     "words": regex.compile(f" {_WORD}"),
     "word pieces": regex.compile(_WORD),
-    "whitespace and control characters": regex.compile(r"[\s\p{C}]+"),
+    "invisible characters": regex.compile(r"[\s\p{C}]+"),
     "numbers and symbols": regex.compile(r"\P{L}+"),
 }
 

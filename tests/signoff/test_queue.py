@@ -83,3 +83,14 @@ def test_the_filter_word_finding_decides_todays_undecided_findings(lmhead, model
     wanted = dict.fromkeys(required_ids(model), "dismissed") | {GLITCHES[0]: "flagged"}
     assert verdicts(tiny_model) == wanted
     assert not opened(tiny_model).review.standing
+
+
+def test_a_token_added_since_the_base_is_left_to_diagnose(model, tmp_path):
+    tokenizer = tiny.tiny_tokenizer()
+    head = tiny.tiny_head(tokenizer)
+    tokenizer.add_tokens(["<think>"])
+    new = tokenizer.token_to_id("<think>")
+    head[new] = head[GLITCHES[0]]
+    tuned = opened(tiny.write_tiny_model(tmp_path / "thinker", head, tokenizer))
+    assert new in required_ids(tuned)
+    assert required_ids(tuned, model) == []

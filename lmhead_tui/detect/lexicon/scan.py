@@ -102,6 +102,7 @@ def _stands_right(match: Match, folded: str, written: str) -> bool:
 
 
 def _without_spelling(hit: Hit, folded: str) -> Hit:
-    """A user's gloss may spell another form of its term, or a word that a star matched."""
+    """Withhold a gloss that spells the token. The category's name is shown anyway, so it may."""
     word = regex.sub(r"^[\W_]+|[\W_]+$", "", folded) or folded.strip()
-    return replace(hit, gloss=WITHHELD) if word in fold(hit.gloss) else hit
+    spells_it = word in fold(hit.gloss).replace(hit.category, " ")
+    return replace(hit, gloss=WITHHELD) if spells_it else hit

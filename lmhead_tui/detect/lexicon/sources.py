@@ -13,7 +13,7 @@ from lmhead_tui.detect.lexicon.notation import built_in_terms
 from lmhead_tui.detect.lexicon.user_lists import UserList, read_user_list
 from lmhead_tui.folders import config_folder
 
-RULES_VERSION = 7  # Raise it when the same lists would give other hits.
+RULES_VERSION = 8  # Raise it when the same lists would give other hits.
 
 _LISTS = Path(__file__).with_name("lists")
 # Not an editor's lock file.

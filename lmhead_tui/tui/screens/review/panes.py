@@ -88,9 +88,10 @@ class MembersPane(TablePane):
     HELP = _HELP
     HINTS = (
         *TOKEN_HINTS[:2],
-        "standing decide all such",
         "next skip",
+        "pane_1 all groups",
         "reveal",
+        "standing standing decision",
         "annotate note",
         "open detail",
     )

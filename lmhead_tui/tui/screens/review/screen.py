@@ -24,7 +24,6 @@ class ReviewScreen(ModelScreen):
     """The Review tab. The findings show at once, and suggested groups join them when found."""
 
     TAB = "review"
-    HINTS = ("next_pane groups", "undo", "export")
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)

@@ -11,6 +11,7 @@ from lmhead_tui.tui.widgets.pane import TextPane
 from lmhead_tui.vocabulary.literal import literal
 
 _WIDEST = 100
+_BESIDE_STATUS = 12
 _STYLES = {"error": ALERT, "warning": WARNING}
 
 
@@ -37,8 +38,9 @@ class StatusPane(TextPane):
     def _written(self, check: Check, width: int) -> Iterator[Line]:
         session = self.host.session
         conclusion = conclude(session.model, check, session.base)
-        if not any(problem.blocks for problem in check.problems):  # Or it would be said twice.
-            headline = literal(session.headline(self.host.keymap.label("run")))
+        headline = literal(session.headline(self.host.keymap.label("run")))
+        # The status line has it too, so it is repeated only where that may have cut it short.
+        if len(headline) > width - _BESIDE_STATUS and not any(p.blocks for p in check.problems):
             yield from (*wrapped(headline, width, STATUS_STYLES[check.status]), [])
         for problem in check.problems:
             yield from (*_problem(problem, width), [])

@@ -41,7 +41,8 @@ class StatusScreen(ModelScreen):
         """List the keys that fit the model's present state."""
         has_weights, problems = self.model.has_weights, self.session.status.problems
         return (
-            *["run run the model", "next_pane next pane"] * has_weights,
+            *["run run the model"] * self.session.can_run,
+            *["next_pane next pane"] * has_weights,
             *["repair"] * any(problem.repairable for problem in problems),
             *["dismiss accept a problem"] * bool(problems),
             "sign",
