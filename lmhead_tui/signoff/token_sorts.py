@@ -13,10 +13,10 @@ _BY_KIND = {
     "unreachable": "tokens that no text produces",
     "padding": "padding",
 }
-_WORD = r"(?:\p{Lu}?\p{Ll}+|\p{Lu}+)"
+_WORD = r"(?:\p{Lu}?\p{Ll}+|[A-Z]+)"
 _BY_SPELLING = {
     "words": regex.compile(f" {_WORD}"),
-    "word pieces": regex.compile(_WORD),
+    "word pieces": regex.compile(f"(?=.{{,10}}$){_WORD}"),
     "invisible characters": regex.compile(r"[\s\p{C}]+"),
     "numbers and symbols": regex.compile(r"\P{L}+"),
 }
@@ -40,4 +40,4 @@ def _sort_of(model: Model, token_id: int) -> str:
         return f"{script} script"
     text = vocabulary.text_of(token_id)
     matching = (name for name, pattern in _BY_SPELLING.items() if pattern.fullmatch(text))
-    return next(matching, "code and identifiers")
+    return next(matching, "identifiers and junk")
