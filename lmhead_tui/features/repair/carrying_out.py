@@ -26,7 +26,7 @@ _NO_ANALYSIS = (
 
 
 def carry_out(
-    plan: Plan, result: Repair, before: Diagnosis, request: Request, device: str, progress: Progress
+    plan: Plan, result: Repair, before: Diagnosis, request: Request, progress: Progress
 ) -> Repair:
     """Write the repaired model. Its folder appears only once its review is in place."""
     subject, folder = plan.subject, request.folder

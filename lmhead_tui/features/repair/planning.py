@@ -46,7 +46,7 @@ def make_plan(
     apart = not_glitches(subject, diagnosis, request)
     plan_retirement(plan, flags, apart, request.merges_only, progress)
     plan_end_token(plan, progress)
-    plan_padding(plan)
+    plan_padding(plan, diagnosis)
     if plan.scripts:
         plan_scripts(plan)
     plan.leave(_FLAGS_LEFT, in_review - flags - rows.silence - subject.silenced)
@@ -68,7 +68,7 @@ def result_of(plan: Plan, proof: RepairProof | None, reveal: bool) -> Repair:
     entries: list[RepairStep | Unrepaired] = [*plan.steps, *plan.left]
     leading = {i for one in entries for i in one.ids[:PREVIEWED] if i < plan.subject.rows}
     return Repair(
-        model=plan.subject.name,
+        model=plan.subject.location.name,
         steps=plan.steps,
         left=plan.left,
         proof=proof,

@@ -50,7 +50,7 @@ def record_of(plan: Plan, rows: NewRows, result: Repair, reveal: bool) -> dict[s
     return {
         "version": _VERSION,
         "lmhead": __version__,
-        "revision": subject.origin.location.revision,
+        "revision": subject.location.revision,
         "head_hash": subject.model and subject.model.analysis.fingerprint,
         **{key: value for key, value in asdict(result).items() if key not in _NOT_RECORDED},
         "retired": [{"id": token_id, "text": text} for token_id, text in texts.items()],

@@ -21,11 +21,11 @@ def settle(
     subject: Subject,
     diagnosis: Diagnosis,
     request: Request,
-    obstacle: str | None,
     device: str,
     progress: Progress,
 ) -> tuple[Plan, RepairProof | None]:
-    """Give the plan, with what the model did under it. `obstacle` says why it cannot be run."""
+    """Give the plan, with what the model did under it if it could be run."""
+    obstacle = _why_not_run(subject, request, device, progress)
     model, notes, proof = subject.model, [], None
     if model and not obstacle:
         flagged = model.with_verdict("flagged") if request.flagged else []
@@ -50,3 +50,14 @@ def settle(
         notes += affected_sentences(model, plan.named | untried, request.reveal)
     plan.notes += notes
     return plan, proof
+
+
+def _why_not_run(subject: Subject, request: Request, device: str, progress: Progress) -> str | None:
+    """Load the model, or say why it is not run."""
+    try:
+        request.policy.open(subject.to_run, device, progress)
+    except LmheadError as error:
+        if request.run:
+            raise
+        return str(error)
+    return None

@@ -10,6 +10,7 @@ from lmhead_tui.analysis.markers import markers_of
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.audit.model import Model
 from lmhead_tui.checkpoint.chat.settings import ChatSettings
+from lmhead_tui.checkpoint.facts import Location
 from lmhead_tui.checkpoint.head import Head
 from lmhead_tui.checkpoint.repair_record import silenced_mask
 from lmhead_tui.checkpoint.source import Source, open_source
@@ -28,10 +29,10 @@ from lmhead_tui.vocabulary.table import Vocabulary
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    name: str
+    location: Location
     """What the user asked to repair."""
     origin: Origin
-    """The files that are rewritten: for an adapter, its merged model."""
+    """The files that are rewritten: for an adapter its merged model, and any mended packaging."""
     model: Model | None
     """None if the head holds NaN or Inf, and so has no analysis."""
     head: Head
@@ -48,6 +49,11 @@ class Subject:
     @property
     def rows(self) -> int:
         return len(self.vocabulary)
+
+    @property
+    def to_run(self) -> Origin:
+        """The model before the repair, under the origin that keeps it loaded."""
+        return self.model.origin if self.model else self.origin
 
     @cached_property
     def markers(self) -> set[int]:
@@ -82,16 +88,16 @@ class Subject:
     @cached_property
     def matrices(self) -> Matrices:
         """The head and the input embedding, as the diagnosis measures them."""
-        if self.model:
-            return Evidence(self.model.origin, self.model.analysis, silent).matrices
-        return Evidence(self.origin, None, silent).matrices
+        return Evidence(self.to_run, self.model.analysis if self.model else None, silent).matrices
 
     def head_states(self, ids: Collection[int]) -> dict[int, RowState]:
         """Judge whether training changed these tokens' rows in the head."""
         return self.matrices.output_judge.states(np.array(sorted(ids), np.intp)) if ids else {}
 
 
-def open_subject(origin: Origin, model: Model | None, name: str, progress: Progress) -> Subject:
+def open_subject(
+    origin: Origin, model: Model | None, location: Location, progress: Progress
+) -> Subject:
     """Open the files of a model. One that cannot be written still gets a plan."""
     source, head = open_source(origin.checkpoint()), origin.head(progress)
     rows = head.rows.shape[0]
@@ -109,7 +115,7 @@ def open_subject(origin: Origin, model: Model | None, name: str, progress: Progr
         with configs.understanding(file):
             configs.named_ids(content, rows)
     return Subject(
-        name=name,
+        location=location,
         origin=origin,
         model=model,
         head=head,

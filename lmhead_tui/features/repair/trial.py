@@ -53,7 +53,7 @@ def tried(
                 withheld = [[*key, evidence] for key, evidence in latest.withheld.items()]
                 return Contents({"withheld": withheld, "proof": asdict(proof)}, {})
 
-    origin = model.origin if model else plan.subject.origin
+    origin = plan.subject.to_run
     hidden = None if reveal or not model else sorted(model.sensitivity.hits)
     steps = [asdict(step) for step in plan.steps]
     settings = origin.stamps, steps, sorted(plan.named), plan.tokenizer.notes, hidden
@@ -78,7 +78,7 @@ class _RepairTrial:
     def __init__(self, plan: Plan, device: str, reveal: bool, progress: Progress) -> None:
         self._device, self._progress = device, progress
         model, progress = plan.subject.model, labelled("Before", progress)
-        origin = model.origin if model else plan.subject.origin
+        origin = plan.subject.to_run
         before = Version(
             open_local_runner(origin, device, progress=progress), (), plan.rows.silence
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from lmhead_tui.audit.model import Model
+from lmhead_tui.features.mixture.hiding import plain_text, shown_texts
 from lmhead_tui.features.trial.chats import Chat, hold_chats, what_is_lost, written_on_purpose
 from lmhead_tui.features.trial.copying import copies, loosely
 from lmhead_tui.features.trial.result import FlaggedWords, Harm
@@ -13,8 +14,7 @@ from lmhead_tui.features.trial.version import Version
 from lmhead_tui.features.trial.words import affected_words, is_hidden, own_words
 from lmhead_tui.features.verify.words import Word
 from lmhead_tui.progress import Progress
-from lmhead_tui.vocabulary.literal import BLUR, literal
-from lmhead_tui.vocabulary.table import token_text
+from lmhead_tui.vocabulary.literal import literal
 
 _WORDS_A_TOKEN = 6
 # Every token of a default step is tried. What was asked for by name, or not changed, is sampled.
@@ -81,13 +81,10 @@ class Trial:
 
     def shown(self, ids: Sequence[int]) -> str:
         """Give what the model wrote, shortened and with sensitive words hidden, but not escaped."""
-        model, hidden = self._model, () if self._reveal else self._model.sensitivity.hits
-        known = [key for key in ids if key < model.rows]
-        pieces = [
-            BLUR.encode() if key in hidden else model.vocabulary.bytes_of(key) for key in known
-        ]
-        # A banned word is often spelled in other pieces, none of which is sensitive alone.
-        text = (model.prose(token_text(b"".join(pieces)), self._reveal) or "").strip()
+        model, known = self._model, [key for key in ids if key < self._model.rows]
+        text = (
+            plain_text(model, known) if self._reveal else shown_texts(model, [known])[0]
+        ).strip()
         return text[:_LONGEST_QUOTE] + "…" * (len(text) > _LONGEST_QUOTE)
 
     def _words(self, named: set[int], progress: Progress) -> list[Word]:
