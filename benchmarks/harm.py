@@ -4,8 +4,9 @@ python -m benchmarks.harm BOOK_FOLDER RESULTS.jsonl MODEL... [--labels FILE...] 
 
 A default review verifies, and then flags the verified glitches and the adverts. The judge is
 transformers alone, with prompts and chats that lmhead does not use. It looks for the words spelled
-with a changed token among those of the books and the vocabulary, and tries a sample of N. Dead
-words are a sample of the model's labelled glitches (a file as in benchmarks/glitch_ranking.py) or
+with a changed token among those of the books and the vocabulary, and tries a sample of N, with half
+as many of the changed tokens' own texts and of the suspects that were spared. Dead words
+are a sample of the model's labelled glitches (a file as in benchmarks/glitch_ranking.py) or
 else of its verified ones, which it also fails here. A model that RESULTS has is not run again.
 """
 
@@ -89,7 +90,7 @@ class Judge:
         return self.generate(prompts, REPLY_TOKENS)
 
     def spelled_with(self, ids: Collection[int], books: str) -> list[str]:
-        """The words of several tokens, in each case and spacing, that hold one of `ids`."""
+        """The words, in each case and spacing, that hold one of `ids` or the text of one."""
         tokens = self.tokenizer.batch_decode([[key] for key in range(len(self.tokenizer))])
         bare = {*re.findall(r"[^\W\d_]{3,}", " ".join([books, *tokens]))}
         forms = sorted(
@@ -102,7 +103,13 @@ class Judge:
         )
         encoded = self.tokenizer(forms, add_special_tokens=False).input_ids
         pairs, ids = zip(forms, encoded, strict=True), set(ids)
-        return [form for form, own in pairs if len(own) > 1 and not ids.isdisjoint(own)]
+        texts = self.texts(ids) or ["\0"]
+        holds_text = re.compile("|".join(map(re.escape, texts))).search
+        return [
+            form
+            for form, own in pairs
+            if form not in texts and (not ids.isdisjoint(own) or holds_text(form))
+        ]
 
     def texts(self, ids: Collection[int]) -> list[str]:
         """Of the tokens that are whole text of two characters or more, and that it encodes as."""
@@ -123,7 +130,8 @@ def measure(name: str, labelled: list[int] | None, books: str, most: int, folder
     steps = audit.repair(folder).steps
     changed = {token_id for step in steps for token_id in step.ids}
     seconds = time.process_time() - started
-    verified = [token.id for token in audit.verify() if token.glitch]
+    suspects = audit.verify()
+    verified = [token.id for token in suspects if token.glitch]
     for words in ("verified", "advert"):
         audit.flag(filter=words, note="The default review.")
     banned = json.loads(audit.export(format="transformers").text)["suppress_tokens"]
@@ -134,6 +142,9 @@ def measure(name: str, labelled: list[int] | None, books: str, most: int, folder
     glitches = sample(judge.texts(verified if labelled is None else labelled), most)
     own, holding = judge.texts(touched), judge.spelled_with(touched, books)
     words = glitches | sample(sorted({*own} - glitches), most // 2) | sample(holding, most)
+    # The suspects that lmhead left alone are the words that a careless default would break.
+    spared = judge.texts({token.id for token in suspects[: 2 * len(verified) + most]} - touched)
+    words |= sample(spared, most // 2)
     working, chats = judge.copied(words), judge.chats()
     judge.banned = banned or None
     under_ban, banned_chats = judge.copied(working), judge.chats()
@@ -143,7 +154,7 @@ def measure(name: str, labelled: list[int] | None, books: str, most: int, folder
         "model": name,
         "retired": sum(len(step.ids) for step in steps if step.action == "retire"),
         "banned": len(banned),
-        "words": f"{len(words)} of {len({*glitches, *own, *holding})}",
+        "words": f"{len(words)} of {len({*glitches, *own, *holding, *spared})}",
         "working": len(working),
         "lost to repair": sorted(working - repaired),
         "lost to ban": sorted(working - under_ban),

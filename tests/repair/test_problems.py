@@ -169,6 +169,26 @@ def test_padding_that_could_be_sampled_is_silenced(repair, problems, tmp_path, o
     assert torch.equal(rows[-1], rows[-PADDING_ROWS])
 
 
+@pytest.mark.parametrize("prefix", ["_orig_mod.", "base_model.model."])
+def test_packaging_is_mended_first_and_then_what_it_hid(lmhead, problems, tmp_path, out, prefix):
+    tokenizer, (end,) = with_special("<|end|>")
+    source = write_source(tmp_path / "source", tokenizer, False, chat_template=TEMPLATE)
+    sound = tensors(source)
+    renamed = {prefix + name: tensor.clone() for name, tensor in sound.items()}
+    save_file(renamed, source / "model.safetensors", {"format": "pt"})
+    lmhead("flag", source, id_of(" cat"))
+    planned = lmhead("repair", source, "--no-run", "--json").json
+    result = lmhead("repair", source, "--no-run", "-o", out, "--json").json
+    assert result["steps"] == planned["steps"]
+    assert (result["steps"][0]["action"], ids_of(result, "add-stop-ids")) == (
+        "rename-tensors",
+        [end],
+    )
+    assert (tensors(out).keys(), result["decisions_carried"]) == (sound.keys(), 1)
+    assert not any(path.is_symlink() for path in out.iterdir())
+    assert problems(out) == {}
+
+
 def test_a_head_of_noise_is_left_and_said_to_be(repair, tmp_path):
     torch.manual_seed(0)
     source = write_source(tmp_path / "source", tied=False, edit=lambda _, h: h.normal_(0, 0.02))

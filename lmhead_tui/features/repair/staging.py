@@ -50,7 +50,7 @@ class Stage:
 def staged(
     source: Stage, request: Request, examine: Examine, progress: Progress
 ) -> Iterator[Stage]:
-    """Yield the last stage. A plan alone fetches no weights, and merges none unless they are run."""
+    """Yield the last stage. A mere plan fetches no weights, and merges them only to run."""
     origin, folder, stage = source.files, request.folder, replace(source)
     stage.notes = [*origin.location.notes]
     if origin.location.base:
