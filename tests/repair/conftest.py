@@ -33,7 +33,7 @@ def problems(lmhead):
     """The ids of each rule that `lmhead diagnose` reports."""
 
     def diagnose(folder, *options):
-        run = lmhead("diagnose", folder, "--json", *options)
+        run = lmhead("diagnose", folder, "--json", "--no-run", *options)
         assert run.code in (0, 1), run.err
         return {one["rule"]: one["ids"] for one in json.loads(run.out)["problems"]}
 

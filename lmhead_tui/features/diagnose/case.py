@@ -88,8 +88,12 @@ class Case(Evidence):
         if self.origin.location.base:  # It is merged first, unless its base is quantised.
             return not self.known_settings.config.get("quantization_config")
         try:
+            head = self.head
+        except LmheadError:  # A fix can give it back the name by which it is found.
+            head = None
+        try:
             weights = open_writable(self.origin.source.files, "repair", self.progress)
-            if head := self.head:
+            if head:
                 token_tensors(weights.tensors, head.facts.tensor, head.rows.shape[0], "repair")
         except LmheadError:
             return False

@@ -30,6 +30,7 @@ from lmhead_tui.inference.opening import open_local_runner
 from lmhead_tui.inference.policy import weights_are_here
 from lmhead_tui.progress import Progress, labelled
 from lmhead_tui.review.store import Review
+from lmhead_tui.wording import counted
 
 Examine = Callable[[Origin], tuple[Model | None, Diagnosis]]
 """Opens and diagnoses a checkpoint. There is no model if it is too broken to analyse."""
@@ -119,7 +120,9 @@ def _mended(
         # A review belongs to a head, which other models share. What is stored stays as it is.
         reviewed, model.review = stage.model or copy.copy(model), Review(None)
         carry_review(reviewed, model)
-    steps, notes = [*stage.steps, *_steps(problems)], [*stage.notes, *cost_of(harms)]
+    tried = f"The mended files were tried on {counted(working, 'text')} that worked before."
+    steps = [*stage.steps, *_steps(problems)]
+    notes = [*stage.notes, *[tried] * bool(working), *cost_of(harms)]
     return Stage(files, model, diagnosis, steps, stage.left, notes)
 
 
