@@ -396,6 +396,10 @@ variation(name="gguf_sound")(Draft.as_gguf)
 
 @variation(MISMATCH)
 def gguf_stops_elsewhere(draft: Draft) -> None:
+    draft.rename(IM_END, "<|turn_end|>")  # llama.cpp would know the usual name.
+    draft.settings["chat_template"] = draft.settings["chat_template"].replace(
+        IM_END, "<|turn_end|>"
+    )
     draft.as_gguf()["eos_token_id"] = draft.ids[END]
 
 

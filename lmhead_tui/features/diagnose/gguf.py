@@ -7,16 +7,16 @@ from unicodedata import is_normalized
 from lmhead_tui.checkpoint.formats.gguf_tokens import PREFIX, GgufTokens
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import CannotCheckError
+from lmhead_tui.features.diagnose.loaded import first_difference
 from lmhead_tui.features.diagnose.quoting import quote_text
 from lmhead_tui.features.diagnose.result import Problem, Severity
-from lmhead_tui.wording import counted, some_of
+from lmhead_tui.wording import counted
 
 _CONVERT = "Convert the model again, with a current convert_hf_to_gguf.py."
 _WITH_MERGES = ("gpt2", "gemma4")
 _SIZES = ("block_count", "context_length", "embedding_length")
 _BLOCK = re.compile(r"blk\.([0-9]{1,9})\.")
 _BPE_DEFAULT_ID = 11
-_SHOWN = 3
 
 
 def tokenizer_fields(rule: str, gguf: GgufTokens) -> Iterator[Problem]:
@@ -117,37 +117,24 @@ def ids_unlike_source(
             "llama-tokenize with the source's, and then waive this rule with --ignore."
         )
     theirs = read_framing(source.origin, case.progress)
-    # llama.cpp normalises nothing and always adds its leading space, even in a sound conversion.
-    plain = [one.strip() for one in texts if is_normalized("NFKC", one) and one.strip()]
+    # Even in a sound conversion, llama.cpp normalises nothing, and SentencePiece adds spaces.
+    texts = [one.strip() for one in texts if is_normalized("NFKC", one)]
+    texts += source.conversations if gguf.field("model") == "gpt2" else ()
     added = [case.vocabulary.text_of(one) for one in case.new_ids]
-    lines = []
-    for text in plain:
+    for text in (one for one in texts if not any(token in one for token in added)):
         ours, wanted = encoder.encode(text, add_special_tokens=False).ids, theirs.encode(text)
-        if ours != wanted and not any(token in text for token in added):
-            lines.append(_difference(case, ours, wanted))
-    special = (one for one in source.chat_ids if source.vocabulary.text_of(one) != case.piece(one))
-    lines += [f"The source's {source.name(one)} is {case.name(one)} here" for one in special]
-    if lines:
-        named = "names no pre-tokenizer, or the wrong one"
-        yield Problem(
-            rule,
-            Severity.ERROR,
-            "llama.cpp gives text other ids than the source's tokenizer does, so the model reads "
-            "sequences that it was not trained on.",
-            _CONVERT,
-            evidence=tuple(dict.fromkeys(lines))[:_SHOWN],
-            cause=f"The file {named}, or was converted with another tokenizer.",
-        )
+        if ours != wanted:
+            yield Problem(
+                rule,
+                Severity.ERROR,
+                "llama.cpp gives text other ids than the source's tokenizer does, so the model "
+                "will read text that it was not trained on.",
+                _CONVERT,
+                evidence=first_difference({"Source": (source, wanted), "GGUF": (case, ours)}),
+                cause="The file names no pre-tokenizer or the wrong one, or has other tokens.",
+            )
+            break
     yield from _opening(rule, case, gguf.opening, list(theirs.opening))
-
-
-def _difference(case: Case, ours: list[int], wanted: list[int]) -> str:
-    """The first stretch in which two encodings of a text differ."""
-    start = next(
-        (n for n, pair in enumerate(zip(ours, wanted, strict=False)) if len({*pair}) > 1), 0
-    )
-    here, there = (some_of([case.name(one) for one in ids[start:][:3]]) for ids in (ours, wanted))
-    return f"The source has {there}; llama.cpp has {here}"
 
 
 def _opening(rule: str, case: Case, ours: list[int], wanted: list[int]) -> Iterator[Problem]:

@@ -8,6 +8,7 @@ from lmhead_tui.features.diagnose.behaviour.result import Behaviour, Chats
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.changes import Changes
 from lmhead_tui.features.diagnose.evidence import NotApplicableError
+from lmhead_tui.features.diagnose.gguf import stop_problems
 from lmhead_tui.features.diagnose.result import Fix, Problem, Severity
 from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.features.diagnose.turn_ends import TurnEnd
@@ -19,16 +20,11 @@ BASE_MODEL = (
 )
 _NEVER_WRITTEN = 1e-4
 """SmolLM2's base model gives the end of a turn 1e-8, and 0.04 after a LoRA with frozen rows."""
-# Sound GGUF files of Gemma and Phi record no stop id for these, since llama.cpp knows their names.
-_LEFT_TO_LLAMA_CPP = ("<end_of_turn>", "<turn|>", "<|end|>", "<|return|>", "<end_of_utterance>")
-_KNOWN_TO_LLAMA_CPP = (
-    *_LEFT_TO_LLAMA_CPP,
-    *("<|im_end|>", "<|eot_id|>", "<|endoftext|>", "<|end_of_text|>"),
-)
 
 
 def check(case: Case) -> Iterator[Problem]:
     settings = case.need_settings()
+    stated = settings.gguf.stated_stops if settings.gguf else settings.stop_ids
     # Templates that end turns alike have one problem between them.
     for end in {end.marker: end for end in reversed(case.turn_ends)}.values():
         by_string = any(text in end.text for text in settings.stop_strings)
@@ -40,9 +36,9 @@ def check(case: Case) -> Iterator[Problem]:
                 "generation will run on into the next turn.",
                 "End each turn with the eos token, or give every engine a stop string.",
             )
-        elif end.marker and end.marker.id is not None and not end.stoppers & {*settings.stop_ids}:
+        elif end.marker and end.marker.id is not None and end.stoppers.isdisjoint(stated):
             if settings.gguf:
-                yield _in_gguf(case, settings, end.marker.id)
+                yield from stop_problems(NAME, case, settings.gguf, end.marker.id)
             elif outcome := _outcome(case, settings, end, by_string):
                 yield _in_configs(case, settings, end.marker.id, outcome)
     case.need_template()
@@ -91,36 +87,14 @@ def _outcome(case: Case, settings: ChatSettings, end: TurnEnd, by_string: bool) 
 
 
 def _in_configs(case: Case, settings: ChatSettings, end_id: int, outcome: str) -> Problem:
-    message = _message(case, settings, end_id, outcome)
+    ids = settings.stop_ids
+    stops = f"stops only on {case.names(ids)}" if ids else "has no stop id"
+    message = f"Turns end with {case.name(end_id)}, but generation {stops}, so {outcome}."
     if end_id in settings.config_stop_ids:
         message += f" {CONFIG} has the right id, but {GENERATION_CONFIG} overrides it."
     remedy = f"Add {end_id} to eos_token_id in {settings.stop_file or GENERATION_CONFIG}."
-    return _problem(Severity.ERROR, message, remedy, end_id)
-
-
-def _in_gguf(case: Case, settings: ChatSettings, end_id: int) -> Problem:
-    text, outcome = case.vocabulary.text_of(end_id), "the model will not stop in llama.cpp"
-    if text in _KNOWN_TO_LLAMA_CPP:
-        outcome = (
-            "the model will not stop in an engine that goes by the file's settings. Recent "
-            "versions of llama.cpp stop only because they know this token by name"
-        )
-    return _problem(
-        Severity.WARNING if text in _LEFT_TO_LLAMA_CPP else Severity.ERROR,
-        _message(case, settings, end_id, outcome),
-        f"Set tokenizer.ggml.eos_token_id or eot_token_id to {end_id}, or convert the model again.",
-        end_id,
-    )
-
-
-def _message(case: Case, settings: ChatSettings, end_id: int, outcome: str) -> str:
-    ids = settings.stop_ids
-    stops = f"stops only on {case.names(ids)}" if ids else "has no stop id"
-    return f"Turns end with {case.name(end_id)}, but generation {stops}, so {outcome}."
-
-
-def _problem(severity: Severity, message: str, remedy: str, end_id: int) -> Problem:
-    return Problem(NAME, severity, message, remedy, (end_id,), Fix("adds the stop id.", (end_id,)))
+    added = Fix("adds the stop id.", (end_id,))
+    return Problem(NAME, Severity.ERROR, message, remedy, (end_id,), added)
 
 
 RULE = Rule(NAME, check, fix, judge)
