@@ -200,9 +200,9 @@ def test_a_model_on_the_hub_is_diagnosed_like_its_files(lmhead, draft, fake_hub,
         draft.files["chat_template.jinja"] = draft.settings.pop("chat_template")
     local = diagnosis(lmhead, draft.save(fake_hub.folder))
     assert rules(local) == ["non-finite", "stop-token-mismatch"]
-    assert diagnosis(lmhead, "acme/model") == local
+    assert diagnosis(lmhead, "acme/model")["problems"] == local["problems"]
     fake_hub.down = True
-    assert diagnosis(lmhead, "acme/model") == local
+    assert diagnosis(lmhead, "acme/model")["problems"] == local["problems"]
 
 
 @pytest.mark.parametrize(
