@@ -181,7 +181,7 @@ def test_a_review_of_the_same_vocabulary_is_offered(session, tuned_model):
     decisions.decide(session.model, [CAT], "flagged")
 
     async def script(user):
-        assert "Carry it over?" in user.text
+        assert "An earlier review has 1 decision" in user.text
         await user.press("y")
 
     use(session_of(tuned_model), script)

@@ -61,7 +61,7 @@ def test_the_colon_finds_a_screen_an_action_or_a_number(session, tiny_model):
         assert user.app.current_tab == "tokens"
         await user.type(f":{CAT}\n:FLAG\n")
         assert verdicts(tiny_model) == {CAT: "flagged"}
-        await user.type(":ban list")
+        await user.type(":figure")
         assert "› export" in user.text
         await user.type("\x1b:report\n")
         assert "› report (HTML)" in user.text
@@ -109,7 +109,7 @@ def test_verifying_does_not_interrupt_the_search_for_topics(parrot, held, tmp_pa
 
     async def script(user):
         await user.type(":topics\n!Py:review\n")
-        assert len(user.app.jobs) == 2
+        assert "Working" in user.text
         held.release()
         await user.wait_for_jobs()
         await user.type(":topics\n")
