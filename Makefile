@@ -6,7 +6,7 @@ DEVICE ?= cuda
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test install format test-llama test-architectures gpu-check screenshots
+.PHONY: run test install format test-floors test-llama test-architectures gpu-check screenshots
 
 install: $(VENV)/installed
 
@@ -29,6 +29,16 @@ test: install
 format: install
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# The tests, with every dependency at the lowest version that pyproject.toml allows.
+test-floors: .floors/installed
+	OMP_NUM_THREADS=1 .floors/bin/pytest --quiet --numprocesses auto --maxprocesses 4
+
+.floors/installed: pyproject.toml
+	$(PYTHON) -m venv .floors
+	sed -n 's/^    "\([^"]*\)>=\([0-9.]*\).*",$$/\1==\2/p' pyproject.toml > .floors/floors.txt
+	.floors/bin/pip install --quiet --disable-pip-version-check -c .floors/floors.txt -e ".[dev]"
+	touch $@
 
 # The tests that need a real llama.cpp server, which micromamba installs from conda-forge.
 test-llama: install .llama/bin/llama-server

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
-from lmhead_tui.cli.watching import watching
+from lmhead_tui.cli.watching import opened, watching
 from lmhead_tui.features.scan.run import FileCount, Scan, scan_files
 from lmhead_tui.reading.selection import FileSelection
 from lmhead_tui.wording import Numeric, counted
@@ -39,8 +39,8 @@ def scan(
     """Find glitch tokens, flagged tokens and those that `diagnose` names in your data."""
 
     FileSelection(files)  # Refuses a wrong path before a first analysis, which may take minutes.
+    model = opened(name, settings)
     with watching() as progress:
-        model = open_model(name, settings, progress)
         result = scan_files(model, files, lines=lines, reveal=reveal, progress=progress)
     for warning in result.warnings:
         tell(f"Warning: {warning}")

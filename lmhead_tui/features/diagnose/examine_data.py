@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.audit.model import Model
@@ -17,11 +16,12 @@ from lmhead_tui.features.diagnose.data.summary import DataSummary, ExampleToken,
 from lmhead_tui.features.diagnose.data.writing import added_targets
 from lmhead_tui.features.diagnose.evidence import CannotCheckError, Evidence
 from lmhead_tui.features.diagnose.examine import apply_checks
-from lmhead_tui.features.diagnose.hiding import sensitive_texts, shown
+from lmhead_tui.features.diagnose.hiding import shown
 from lmhead_tui.features.diagnose.result import Awaits, Diagnosis, UncheckedRules
 from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.features.diagnose.rules.table import DATA_RULES, RULES
 from lmhead_tui.features.diagnose.waivers import NO_RUN
+from lmhead_tui.features.mixture.hiding import hidden_places
 from lmhead_tui.inference.framing import read_framing
 from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.inference.refusals import CannotRunError
@@ -148,8 +148,8 @@ def _tokens(
 ) -> tuple[ExampleToken, ...]:
     ids = [*example.ids, *example.cut_off]
     texts = [case.piece(one) if one >= 0 else "" for one in ids]
-    hidden = set[int]() if reveal else _sensitive_places(texts, model)
-    hidden |= {at for at, one in enumerate(ids) if not reveal and one in model.sensitivity.hits}
+    known = [at for at, one in enumerate(ids) if 0 <= one < model.rows and not reveal]
+    hidden = {known[at] for at in hidden_places(model, [ids[at] for at in known])}
     return tuple(
         ExampleToken(
             token_id,
@@ -162,16 +162,3 @@ def _tokens(
         )
         for at, token_id in enumerate(ids)
     )
-
-
-def _sensitive_places(texts: list[str], model: Model) -> set[int]:
-    """A sensitive word may be spelled in pieces that are each harmless."""
-    words: list[list[int]] = []
-    for is_letters, places in groupby(range(len(texts)), lambda at: texts[at].strip().isalpha()):
-        for count, at in enumerate(places if is_letters else ()):
-            if not count or texts[at][0].isspace():
-                words.append([])
-            words[-1].append(at)
-    spelled = ["".join(texts[at] for at in word) for word in words]
-    found = sensitive_texts({*spelled}, model.lexicon)
-    return {at for word, text in zip(words, spelled, strict=True) if text in found for at in word}

@@ -40,15 +40,13 @@ def _hider(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon) -> IsHid
     texts = [t for p in diagnosis.problems for t in (p.message, p.remedy, p.cause, *p.evidence)]
     quoted = [each for text in (*texts, *diagnosis.run) for each in quotations(text)]
     quoted += [(one.id, one.text or "") for one in diagnosis.added or ()]
-    sensitive = sensitive_texts(
-        {text for token_id, text in quoted if not has_row(token_id)}, lexicon
-    )
+    sensitive = _sensitive({text for token_id, text in quoted if not has_row(token_id)}, lexicon)
     return lambda token_id, text: (
         token_id in model.sensitivity.hits if model and has_row(token_id) else text in sensitive
     )
 
 
-def sensitive_texts(texts: Collection[str], lexicon: Lexicon) -> set[str]:
+def _sensitive(texts: Collection[str], lexicon: Lexicon) -> set[str]:
     """Return those of the texts that the lexicon lists."""
     if not (listed := list(texts)):
         return set()

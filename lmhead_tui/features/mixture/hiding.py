@@ -1,5 +1,6 @@
 """Turn passages into text in which hidden words are blurred, however the model spelled them."""
 
+import codecs
 from collections.abc import Sequence
 
 import regex
@@ -12,6 +13,8 @@ from lmhead_tui.vocabulary.table import Vocabulary
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}\p{Cf}]+")
 _LONGEST_PHRASE = 3
 
+Span = tuple[int, int]
+
 
 def plain_text(model: Model, ids: Sequence[int]) -> str:
     """Give the text of the ids, with nothing hidden."""
@@ -19,14 +22,35 @@ def plain_text(model: Model, ids: Sequence[int]) -> str:
 
 
 def shown_texts(model: Model, passages: Sequence[Sequence[int]]) -> list[str]:
-    """Give each passage's text, without the words that hold a hidden token or that are listed.
+    """Give each passage's text, without the words that hold a hidden token or that are listed."""
+    texts = [plain_text(model, ids) for ids in passages]
+    blurred = _blurred_spans(model, passages, texts)
+    return list(map(model.sensitivity.conceal, map(_with_blurs, texts, blurred)))
+
+
+def hidden_places(model: Model, ids: Sequence[int]) -> set[int]:
+    """Give the places of the tokens that spell any part of a word which is blurred."""
+    (spans,) = _blurred_spans(model, [ids], [plain_text(model, ids)])
+    return {at for at, span in enumerate(_token_spans(model, ids)) if _touches(span, spans)}
+
+
+def _blurred_spans(
+    model: Model, passages: Sequence[Sequence[int]], texts: list[str]
+) -> list[list[Span]]:
+    """Give what is blurred in each text, with the rest of any word that it touches.
 
     Most of the lexicon's words are no single token, so each word and short phrase is looked up as
     if it were one.
     """
-    texts = [plain_text(model, ids) for ids in passages]
     words = [[match.span() for match in _WORD.finditer(text)] for text in texts]
-    blurred = [_hidden_spans(model, ids) for ids in passages]
+    blurred = [
+        [
+            span
+            for key, span in zip(ids, _token_spans(model, ids), strict=True)
+            if model.is_hidden(key)
+        ]
+        for ids in passages
+    ]
     for count in range(1, _LONGEST_PHRASE + 1):
         phrases = [
             (place, (first[0], last[1]))
@@ -37,7 +61,10 @@ def shown_texts(model: Model, passages: Sequence[Sequence[int]]) -> list[str]:
         spelled = [f" {texts[place][start:stop]}".encode() for place, (start, stop) in phrases]
         for at in _listed(model, spelled):
             blurred[phrases[at][0]].append(phrases[at][1])
-    return list(map(model.sensitivity.conceal, map(_with_blurs, texts, words, blurred)))
+    return [
+        [*spans, *(word for word in own if _touches(word, spans))]
+        for spans, own in zip(blurred, words, strict=True)
+    ]
 
 
 def _listed(model: Model, spelled: list[bytes]) -> list[int]:
@@ -51,27 +78,22 @@ def _listed(model: Model, spelled: list[bytes]) -> list[int]:
     return [at for at in hits if spelled[at] not in unblurred]
 
 
-def _hidden_spans(model: Model, ids: Sequence[int]) -> list[tuple[int, int]]:
-    """Give where the hidden tokens stand in the text, in characters."""
-    starts = [len(plain_text(model, ids[:at])) for at in range(len(ids) + 1)]
-    return [
-        (
-            starts[at] + model.vocabulary.bytes_of(key).startswith(b" "),
-            max(starts[at + 1], starts[at] + 1),
-        )
-        for at, key in enumerate(ids)
-        if model.is_hidden(key)
-    ]
+def _token_spans(model: Model, ids: Sequence[int]) -> list[Span]:
+    """Give where each token stands in the text, in characters and without a leading space."""
+    decoder, spans, done = codecs.getincrementaldecoder("utf-8")("replace"), [], 0
+    for token in map(model.vocabulary.bytes_of, ids):
+        start, done = done, done + len(decoder.decode(token))
+        spans.append((start + token.startswith(b" "), max(done, start + 1)))
+    return spans
 
 
-def _touches(span: tuple[int, int], others: Sequence[tuple[int, int]]) -> bool:
+def _touches(span: Span, others: Sequence[Span]) -> bool:
     return any(start < span[1] and span[0] < stop for start, stop in others)
 
 
-def _with_blurs(text: str, words: list[tuple[int, int]], spans: list[tuple[int, int]]) -> str:
-    """Blur the spans, and the rest of any word that one of them touches."""
+def _with_blurs(text: str, spans: list[Span]) -> str:
     parts, done = list[str](), 0
-    for start, stop in sorted([*spans, *(word for word in words if _touches(word, spans))]):
+    for start, stop in sorted(spans):
         if start > done or not parts:
             parts += [text[done:start], BLUR]
         done = max(done, stop)
