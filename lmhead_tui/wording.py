@@ -30,6 +30,12 @@ def figure(value: float | None, form: str = ".2f") -> str:
     return "-" if value is None or value != value else format(value, form)
 
 
+def ratio(value: float) -> str:
+    """Write a ratio to two digits or a whole number, as in "×1.5", "×120" and "÷8"."""
+    sign, times = ("×", value) if value >= 1 else ("÷", 1 / value)
+    return f"{sign}{times:,.0f}" if times >= 10 else f"{sign}{times:.1f}".removesuffix(".0")
+
+
 def moment(time: str) -> str:
     """A stored time, as in "2025-01-31 at 09:30:00 UTC"."""
     return time.replace("T", " at ").replace("+00:00", " UTC")

@@ -14,14 +14,19 @@ from lmhead_tui.detect.concentration import Concentration
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.flags import Export
 from lmhead_tui.features.adverts.result import Adverts, ScriptAdverts
+from lmhead_tui.features.compare.lineage import Likeness
 from lmhead_tui.features.compare.result import (
     ComparedHead,
     Comparison,
     DifferenceVector,
+    Drift,
     MovedTheme,
     MovedToken,
     MovedTopic,
     PolePair,
+    ShiftedToken,
+    ShiftedTopic,
+    Taught,
     TokenFate,
     TopicChanges,
     VectorFate,
@@ -83,7 +88,7 @@ from lmhead_tui.review.decision import Signature
 from lmhead_tui.signoff.conclusion import Conclusion, NextStep
 from lmhead_tui.signoff.finding import CheckpointFinding
 from lmhead_tui.signoff.findings import DecisionCounts
-from lmhead_tui.signoff.gate import Check, Drift
+from lmhead_tui.signoff.gate import Check
 from lmhead_tui.signoff.queue import QueueGroup
 from lmhead_tui.signoff.review_state import AcceptedProblem, ReviewState
 from lmhead_tui.signoff.signature import SignedState
@@ -133,6 +138,7 @@ __all__ = [
     "GlitchSummary",
     "Imported",
     "LeftOut",
+    "Likeness",
     "LineFit",
     "ListedConflict",
     "LmheadCallback",
@@ -174,6 +180,8 @@ __all__ = [
     "ScriptAdverts",
     "Severity",
     "Share",
+    "ShiftedToken",
+    "ShiftedTopic",
     "SignOff",
     "Signature",
     "SignedState",
@@ -182,6 +190,7 @@ __all__ = [
     "StayedToken",
     "Suggestion",
     "Summary",
+    "Taught",
     "Theme",
     "Token",
     "TokenFate",

@@ -476,11 +476,16 @@ class Audit:
         k: int = PAPER_K,
         limit: int = LISTED,
         pairing: Pairing = "matched",
+        run: bool | None = None,
     ) -> Comparison:
-        """This model is A, and `later` is B."""
+        """Tell whether `later`, B, is derived from this model, A, and what it was taught.
+
+        Both are run if their weights are here. `run=True` downloads them, and False runs neither.
+        """
         return compare_models(
             self._model,
             later._model,
+            RunPolicy(run),
             n=n,
             k=k,
             limit=limit,

@@ -9,6 +9,7 @@ from lmhead_tui.audit.markers import marker_warnings
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.compare.result import Drift
 from lmhead_tui.features.diagnose.result import Diagnosis, Status
 from lmhead_tui.features.diagnose.rules.table import checked_rules
 from lmhead_tui.features.importing.conflicts import ListedConflict, list_conflicts
@@ -42,7 +43,7 @@ class Rules:
     """Of the lexicon, or "glitch", or "sensitive" for all but that. Empty means all."""
     fail_flagged: bool = False
     max_drift: float | None = None
-    """The most that ‖B - A‖ / ‖A‖ may be."""
+    """The most that ‖B - A‖ / ‖A‖ may be, for the head and for the other weights."""
     ignore: Collection[str] = ()
     """The rules of `diagnose` whose errors do not count."""
     signed: bool = False
@@ -66,15 +67,6 @@ class Rules:
             raise LmheadError(
                 "--max-drift needs --against, the earlier model to measure drift from."
             )
-
-
-@dataclass(frozen=True)
-class Drift:
-    against: str
-    relative_change: float | None
-    """None where it is no measure of drift: for two widths, or two hidden bases."""
-    limit: float
-    passed: bool
 
 
 @dataclass(frozen=True)
@@ -166,7 +158,11 @@ def check_model(
         signed_state(model, reveal, progress if rules.signed or policy or thorough else None),
     )
     if against and rules.max_drift is not None:
-        drift, notes = _drift(model, against, rules.max_drift, progress)
+        from lmhead_tui.features.compare.drift import measure_drift
+
+        drift, notes = measure_drift(
+            against, model, rules.max_drift, policy or RunPolicy(), progress
+        )
         warnings += notes
     failures = (
         diagnosis.status is not Status.READY,
@@ -225,14 +221,6 @@ def _findings(diagnosis: Diagnosis) -> list[CheckpointFinding]:
         ),
         *(CheckpointFinding(**one.to_json(), ignored=True) for one in diagnosis.ignored),
     ]
-
-
-def _drift(model: Model, base: Model, limit: float, progress: Progress) -> tuple[Drift, list[str]]:
-    from lmhead_tui.features.compare.run import compare_models
-
-    comparison = compare_models(base, model, topics=False, progress=progress)
-    change = comparison.drift
-    return Drift(base.name, change, limit, change is not None and change <= limit), comparison.notes
 
 
 def _doubts(model: Model) -> Iterator[str]:

@@ -78,6 +78,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "span": Action("t", "plot the top 20 values, or all"),
         "view": Action("d", "show a different view of this pane"),
         "swap": Action("S", "swap the two models of a comparison"),
+        "tables": Action("D", "show a comparison's detailed tables, or its answer"),
         "type": Action("e", "enter a model's name, a text or options"),
         "run": Action("T", "run the model"),
     },

@@ -47,9 +47,13 @@ class Forms:
     def script_of(self, token_id: int) -> str:
         return SCRIPTS[self.script_codes[token_id]]
 
+    def has(self, *forms: str) -> NDArray[np.bool_]:
+        """Give a mask of the tokens that have any of these `FORMS`."""
+        return self.form_bits & sum(1 << FORMS.index(form) for form in forms) != 0
+
     def make_up(self, longest: int) -> list[ScriptShare]:
         """The vocabulary by script, largest first. Reserved rows are no text and are left out."""
-        real = (self.form_bits >> FORMS.index("reserved")) & 1 == 0
+        real = ~self.has("reserved")
         shares = []
         for code in np.unique(self.script_codes[real]):
             ids = np.flatnonzero(real & (self.script_codes == code))
@@ -60,7 +64,7 @@ class Forms:
     def cluster_labels(self, clusters: NDArray[np.int32]) -> NDArray[np.str_]:
         """For clusters (..., k), the rarest form that 70% of each share at twice the usual rate."""
         labels = np.full(clusters.shape[:-1], "", dtype="U16")
-        masks = {form: (self.form_bits >> bit) & 1 == 1 for bit, form in enumerate(FORMS)}
+        masks = {form: self.has(form) for form in FORMS}
         masks |= {SCRIPTS[code]: self.script_codes == code for code in np.unique(self.script_codes)}
         masks.pop(NO_SCRIPT, None)
         for name, mask in sorted(masks.items(), key=lambda item: -item[1].mean()):

@@ -47,7 +47,7 @@ def column(result, key):
 def test_identical_heads_are_said_to_be(compare, lmhead):
     result = compare(HEAD)
     assert (result["identical"], result["relative_change"], result["moved"]) == (True, 0, [])
-    assert "The heads are identical." in lmhead("compare", *compare.folders).out
+    assert "A and B are identical" in lmhead("compare", *compare.folders).out
 
 
 def test_a_permuted_vocabulary_is_no_change(compare):
@@ -132,6 +132,31 @@ def test_vocabularies_are_joined_by_bytes(compare):
     assert [(token["id"], token["text"]) for token in result["dropped"]] == [(0, None)]
     assert [one["id"] for one in result["sensitive"] if one["fate"] == "gone"] == [0]
     assert "no token in common" in compare(HEAD, [f"z{word}" for word in WORDS])
+
+
+@pytest.mark.parametrize(
+    ("head", "lineage"),
+    [
+        (HEAD, "identical"),
+        (HEAD + 0.3 * noise(ROWS, WIDTH, seed=5) + 40, "derived"),
+        (HEAD @ rotation(WIDTH, 3), "rotated"),
+        ((HEAD + noise(ROWS, WIDTH, seed=5)) @ rotation(WIDTH, 3), "rotated"),
+        (HEAD * np.geomspace(0.3, 3, WIDTH) @ rotation(WIDTH, 3), "rotated"),
+        (HEAD[:, :20], "rotated"),
+        (noise(ROWS, WIDTH, seed=6), "independent"),
+        # Models that were trained on the same text agree on their leading directions alone.
+        (np.c_[HEAD @ BASIS[:6].T, noise(ROWS, 40, seed=6)] @ rotation(46, 7), "independent"),
+    ],
+)
+def test_lineage(compare, head, lineage):
+    assert compare(head)["lineage"] == lineage
+
+
+def test_lineage_is_unclear_from_few_shared_tokens(compare):
+    words = [*WORDS[:40], *(f"z{word}" for word in WORDS[40:])]
+    result = compare(noise(ROWS, WIDTH, seed=6), words)
+    assert result["lineage"] == "unclear"
+    assert "40 tokens that they share are too few" in result["summary"][0]
 
 
 def test_it_is_cached(compare, lmhead, monkeypatch):

@@ -1,5 +1,6 @@
 """Every command that computes gives on a card what it gives on the CPU."""
 
+import copy
 import json
 import shutil
 from operator import itemgetter
@@ -30,6 +31,7 @@ COMMANDS = {
     "suggestions": "suggestions {tiny}",
     "compare": "compare {planted} {tuned} -n 4 --limit 5",
     "compare other widths": "compare {tiny} {causal} -n 3",
+    "compare a fine-tune": "compare {causal} {taught} -n 3 --limit 3",
     "logits": LOGITS,
     "logits of random weights": f"{LOGITS} --random-init",
     "logits of a prompt": "logits {causal} --prompt cat",
@@ -48,7 +50,10 @@ def models(tmp_path_factory, tiny_model, parrot):
     tuned[256:276] += torch.linspace(0.2, 1, 20).numpy()[:, None] * head[300]
     (folder / "text.txt").write_text(TEXT)
     causal = tiny_causal(seed=1, initializer_range=0.3, tie_word_embeddings=False)
+    taught = copy.deepcopy(causal)
+    taught.model.norm.weight.data[:8] *= 3
     return {
+        "taught": write_tiny_causal(folder / "taught", taught),
         "tiny": tiny_model,
         "parrot": parrot,
         "planted": write_model(folder / "planted", head),

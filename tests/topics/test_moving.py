@@ -1,4 +1,4 @@
-"""`compare` says first which topics tuning moved."""
+"""`compare` says which topics had their rows moved by tuning."""
 
 import re
 
@@ -31,7 +31,7 @@ def test_the_topic_that_moved_is_the_only_one_named(lmhead, planted, tuned, tmp_
     step = 0.1 * np.linalg.norm(SHIFT) * len(ids_of("colours")) / len(ids)
     length = np.linalg.norm(planted_head()[ids] + 0.2, axis=1).mean()
     assert moved["shift"] == pytest.approx(step / length, rel=0.05)
-    assert moved["name"] in "".join(lmhead("compare", planted, later).out.splitlines()[:7])
+    assert moved["name"] in lmhead("compare", planted, later, "--tables").out
     lmhead("report", later, "--against", planted, "-o", tmp_path / "report.html")
     assert re.search(
         f"Topics moved</dt><dd>1 of 8, led by “{moved['name']}",
@@ -40,7 +40,7 @@ def test_the_topic_that_moved_is_the_only_one_named(lmhead, planted, tuned, tmp_
 
 
 def test_noise_and_a_common_step_move_no_topic(lmhead, planted, tuned):
-    assert "none of 8" in lmhead("compare", planted, tuned([])).out
+    assert "none of 8" in lmhead("compare", planted, tuned([]), "--tables").out
 
 
 def test_words_of_several_topics_that_moved_as_one_are_spelled_out(lmhead, planted, tuned):
@@ -48,8 +48,9 @@ def test_words_of_several_topics_that_moved_as_one_are_spelled_out(lmhead, plant
     (theme,) = lmhead("compare", planted, later, "--json").json["topics"]["themes"]
     assert {*theme["words"][:8]} > {"Monday", "Saturday", "red", "blue"}
     assert "day" in theme["name"]
-    assert not re.search(HIDDEN, lmhead("compare", planted, later).out)
-    assert "casino" in lmhead("compare", planted, later, "--reveal").out.partition("Clusters")[0]
+    assert not re.search(HIDDEN, lmhead("compare", planted, later, "--tables").out)
+    revealed = lmhead("compare", planted, later, "--tables", "--reveal").out
+    assert "casino" in revealed.partition("Clusters")[0]
 
 
 def test_identical_heads_need_no_topics(lmhead, planted, monkeypatch):

@@ -245,8 +245,8 @@ def test_the_compare_screen_flags_and_names_a_wrong_model(session, tiny_model, t
         assert "to name a model again" in user.text
         await user.press("e", "ctrl+u", *str(tuned_model), "enter")
         await user.wait_for_jobs()
-        assert "1.96% of A" in user.text
-        await user.press("3", "l", "m")
+        assert "moved by 1.96%" in user.text
+        await user.press("D", "3", "l", "m")
         return user.screen.compared.vector.positive.b.tokens[0].id
 
     flagged = use(session, script, LARGE)

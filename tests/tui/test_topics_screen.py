@@ -135,9 +135,10 @@ def earlier(tmp_path):
 async def compare_with(user, folder):
     await user.type(f":compare\n{folder}\n")
     await user.wait_for_jobs()
+    await user.press("D")
 
 
-def test_the_compare_screen_opens_on_the_topics_that_moved(session, earlier):
+def test_the_compare_screens_tables_open_on_the_topics_that_moved(session, earlier):
     async def script(user):
         await compare_with(user, earlier)
         assert re.search(
@@ -165,7 +166,7 @@ def test_a_swap_turns_the_comparison_and_undo_goes_through_both_reviews(session,
         await user.press("S")
         await user.wait_for_jobs()
         assert "A planted  B earlier" in user.text
-        assert "⚑ A 1 B 0" in user.text
+        assert "flagged: A 1, B 0" in user.text
         second = await flag_a_moved_token(user, "j")
         assert flags() == ([first], [second])
         for key, left in [

@@ -12,13 +12,15 @@ from lmhead_tui.cli.options import AsJson, Endpoint, Ignore, ModelName, Reveal, 
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.problems import print_problems, print_status
 from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.features.compare.result import Drift
 from lmhead_tui.features.diagnose.run import TooBrokenError, open_or_explain
 from lmhead_tui.inference.policy import RunPolicy
-from lmhead_tui.signoff.gate import Check, Drift, Rules, check_model, failed_check, read_review_file
+from lmhead_tui.signoff.gate import Check, Rules, check_model, failed_check, read_review_file
 from lmhead_tui.wording import Numeric, counted
 
 _REVIEW = "Take the decisions from this review file. Several are merged."
 _CATEGORY = "Of the tokens, check only these: a category of the lexicon, sensitive or glitch."
+_MAX_DRIFT = "The most relative change allowed in the head, and in the other weights, such as 0.05."
 _AGAINST = "The model that this one was tuned from, to check added tokens and measure drift."
 _MOST_LISTED = 50
 
@@ -43,7 +45,7 @@ def check(
     against: Annotated[str | None, typer.Option("--against", metavar="A", help=_AGAINST)] = None,
     max_drift: Annotated[
         float | None,
-        typer.Option("--max-drift", metavar="X", help="The most relative change allowed, as 0.05."),
+        typer.Option("--max-drift", metavar="X", help=_MAX_DRIFT),
     ] = None,
     run: Run = None,
     endpoint: Endpoint = None,
@@ -133,7 +135,8 @@ def _drift_in_words(drift: Drift) -> str:
     if drift.relative_change is None:
         return f"Drift from {drift.against} cannot be measured, so it counts as over the limit."
     side = "within" if drift.passed else "over"
+    others = "unknown" if drift.other_weights is None else f"{drift.other_weights:.4g}"
     return (
-        f"Drift from {drift.against} is {drift.relative_change:.4g}, "
-        f"{side} the limit of {drift.limit:g}."
+        f"Drift from {drift.against} is {drift.relative_change:.4g} in the head and {others} in "
+        f"the other weights, {side} the limit of {drift.limit:g}."
     )

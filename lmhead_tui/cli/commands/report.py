@@ -33,7 +33,8 @@ def report(
 ) -> None:
     """Write one self-contained HTML page about a model and its review.
 
-    It first asks the Hub for a newer commit. It does not run the model, and shows an earlier run.
+    It first asks the Hub for a newer commit. Its checks show an earlier run of the model. Only
+    the comparison with --against runs it.
     """
 
     check_destination(output)

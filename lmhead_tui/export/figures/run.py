@@ -15,6 +15,7 @@ from lmhead_tui.features.logits.study import Study, latest_study, study_logits
 from lmhead_tui.features.topics.listing import Catalogue
 from lmhead_tui.features.topics.result import NO_TOPICS
 from lmhead_tui.features.topics.run import find_topics
+from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def draw_figure(
         panels = logits.logit_panels([_study(one, progress) for one in models])
     else:
         comparison = compare_models(
-            others[0], model, reveal=reveal, topics=False, progress=progress
+            others[0], model, RunPolicy(run=False), reveal=reveal, topics=False, progress=progress
         )
         panels = compare.compare_panels(others[0], model, comparison)
     progress("Drawing", 0, 0)

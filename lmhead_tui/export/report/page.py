@@ -39,7 +39,7 @@ def write_report(
         policy=RunPolicy(run=False) if no_run else None,
         thorough=True,
     )
-    subject = Subject(model, against, reveal, progress, check)
+    subject = Subject(model, against, reveal, progress, check, no_run)
     modules = {
         found.name: importlib.import_module(f"{sections.__name__}.{found.name}")
         for found in pkgutil.iter_modules(sections.__path__)

@@ -17,6 +17,8 @@ class Subject:
     progress: Progress
     check: Check
     """The gate's result, from which every section takes its counts."""
+    no_run: bool
+    """Whether the user said not to run any model."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
-"""A comparison in a few lines, the same in the tables, on the screen and in the report."""
+"""The lines that head a comparison's tables, in the command, on the screen and in the report."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
+from lmhead_tui.features.compare.pair import Pair
 from lmhead_tui.features.compare.result import Comparison, TokenFate, TopicChanges, VectorFate
 from lmhead_tui.wording import counted
 
@@ -11,12 +12,12 @@ _NAMED_TOPICS, _NAMED_THEMES, _WORDS = 4, 2, 10
 
 
 def headline(comparison: Comparison) -> list[tuple[str, str]]:
-    """Names and sentences. They spell no token that the comparison hides."""
+    """Give names and sentences, which spell no token that the comparison hides."""
     return [
         ("Change", _change(comparison)),
         *_topics(comparison.topics),
         ("Clusters", _clusters(comparison)),
-        ("Overlap", ", ".join(_overlaps(comparison))),
+        ("Overlap", _overlaps(comparison)),
         ("Vocabulary", _vocabulary(comparison)),
         ("Sensitive tokens", _fates(comparison.sensitive)),
         ("Sensitive vectors", _fates(comparison.sensitive_vectors)),
@@ -61,16 +62,16 @@ def _clusters(comparison: Comparison) -> str:
     )
 
 
-def _overlaps(comparison: Comparison) -> Iterator[str]:
+def _overlaps(comparison: Comparison) -> str:
+    def kept(shares: Iterable[float | None]) -> str:
+        return f"{fmean([share for share in shares if share is not None] or [0]):.0%}"
+
     vectors = comparison.vectors
-    for shares, words in (
-        ([one.overlap for one in vectors if comparison.same_basis], "on A's basis"),
-        ([one.matched_overlap for one in vectors], "matched"),
-        ([one.rebuilt_overlap for one in vectors], "rebuilt"),
-        ([one.index_overlap for one in vectors], "by index"),
-    ):
-        if known := [share for share in shares if share is not None]:
-            yield f"{fmean(known):.0%} {words}"
+    return (
+        f"B keeps {kept(one.carried for one in vectors)} of the tokens in A's clusters. "
+        f"Its nearest single vectors hold {kept(one.matched_overlap for one in vectors)}, and "
+        f"those of the same index {kept(one.index_overlap for one in vectors)}"
+    )
 
 
 def _vocabulary(comparison: Comparison) -> str:
@@ -84,3 +85,36 @@ def _fates(fates: Sequence[TokenFate | VectorFate]) -> str:
     return (
         f"{persist}, {counts['new']:,} new, {counts['gone']:,} gone" if fates else "none in either"
     )
+
+
+def notes_on(pair: Pair) -> Iterator[str]:
+    """Yield what a reader must know about how the heads were paired."""
+    a, b = pair.a, pair.b
+    width_a, width_b = len(a.spectrum.mean_row), len(b.spectrum.mean_row)
+    if width_a != width_b:
+        yield (
+            f"The widths differ ({width_a:,} and {width_b:,}), so the relative change, the moved "
+            "rows and the difference are left out, and overlap is that of the matched left vectors."
+        )
+    elif not pair.same_basis:
+        yield (
+            "The hidden bases differ, as after a rotation or a separate training, so the relative "
+            "change is no measure of drift. The moved rows and the difference are left out, and "
+            "overlap is that of the matched left vectors."
+        )
+    if len(a.unshared) or len(b.unshared):
+        yield (
+            "The vocabularies differ. Changes and paired clusters are measured over the "
+            f"{counted(pair.shared_tokens, 'token')} that they share."
+        )
+    elif (a.shared.ids != b.shared.ids).any():
+        yield "The same tokens have other ids in B. Rows are paired by their tokens' bytes."
+    elif a.rows != b.rows:
+        yield "The heads differ in their number of padding rows. The extra ones are left out."
+    if a.analysis.fingerprint == b.analysis.fingerprint and not pair.identical:
+        yield "The stored heads are the same bytes: only the way they are read into tokens differs."
+    if a.analysis.head.dtype != b.analysis.head.dtype and pair.relative_change:
+        yield (
+            f"A is stored as {a.analysis.head.dtype} and B as {b.analysis.head.dtype}, "
+            "so some of the change may be rounding."
+        )

@@ -10,6 +10,7 @@ from lmhead_tui.features.compare.cross_products import CrossProducts, cross
 from lmhead_tui.features.compare.difference import difference_of
 from lmhead_tui.features.compare.join import ABSENT
 from lmhead_tui.features.compare.left_vectors import left_vectors
+from lmhead_tui.features.compare.likeness import likeness_of
 from lmhead_tui.features.compare.matching import match_vectors
 from lmhead_tui.features.compare.measures import Matching, Measures
 from lmhead_tui.features.compare.pole_strength import follow
@@ -31,6 +32,7 @@ def measure(a: Side, b: Side, count: int, depth: int, passes: Passes) -> Measure
     distances = None if crossing.distances is None else crossing.distances.numpy()
     differs = matching.same_basis and distances is not None and distances.any()
     return Measures(
+        likeness=likeness_of(a.rows, b.rows, passes),
         matching=matching,
         poles_a=_leading_poles(a, count, depth, passes),
         poles_b=picked(poles_b, slice(len(vectors_b))),

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.cache.entry import Contents, Entry
+from lmhead_tui.features.compare.lineage import Likeness
 from lmhead_tui.spectrum.result import Poles
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 DIFFERENCE_VECTORS = 30
 
 
@@ -53,6 +54,7 @@ class PoleStrength:
 class Measures:
     """Over the m shared rows. The ids in every `Poles` here are places in the join."""
 
+    likeness: Likeness
     matching: Matching
     poles_a: Poles
     poles_b: Poles

@@ -35,6 +35,7 @@ class PairedModel(Model):
 
     @property
     def sensitivity(self) -> Sensitivity:
+        """The tokens that are sensitive in either model."""
         own, theirs = self._model.sensitivity, self._partner.sensitivity
         if self._joint is None or self._joint[:2] != (own, theirs):
             hits = {
@@ -59,11 +60,12 @@ class PairedModel(Model):
 
     @cached_property
     def concentrated(self) -> list[Concentration]:
-        """As they were when the pair was measured."""
+        """The poles that gather sensitive tokens, as they were when the pair was measured."""
         return self.concentrations()
 
     @property
     def followed(self) -> list[int]:
+        """The vectors of those poles, whose tokens are looked for in the other head."""
         return sorted({one.vector for one in self.concentrated})
 
 
@@ -74,50 +76,37 @@ class Pair:
     measures: Measures
     n: int
     k: int
+    relative_change: float | None
+    """‖B - A‖ / ‖A‖ over the shared rows. None for two widths."""
+    distances: NDArray[np.float32] | None
+    """Each row's ‖b - a‖ / ‖a‖, by place in the join. None unless the heads share a basis."""
+    moved: NDArray[np.int64]
+    """The places of the tokens that moved, farthest first."""
     topic_shifts: TopicShifts | None = None
 
     @property
     def same_basis(self) -> bool:
+        """Whether the same column means the same thing in both heads."""
         return self.measures.matching.same_basis
 
     @property
-    def shared_tokens(self) -> int:
-        return int((~self.a.vocabulary.is_kind("padding"))[self.a.shared.ids].sum())
+    def drift(self) -> float | None:
+        """The relative change, or None if the hidden bases differ, which makes it meaningless."""
+        return self.relative_change if self.same_basis else None
 
-    @cached_property
-    def relative_change(self) -> float | None:
-        distances = self.measures.distances
-        if distances is None:
-            return None
-        whole = _length(self.a.spectrum.row_lengths[self.a.shared.ids])
-        return _length(distances) / whole if whole else None
+    @property
+    def shared_tokens(self) -> int:
+        """The number of tokens that both vocabularies have."""
+        return int((~self.a.vocabulary.is_kind("padding"))[self.a.shared.ids].sum())
 
     @property
     def identical(self) -> bool:
+        """Whether the heads have the same tokens, with the same rows."""
         return self.relative_change == 0 and not len(self.a.unshared) + len(self.b.unshared)
-
-    @cached_property
-    def distances(self) -> NDArray[np.float32] | None:
-        """By place in the join, relative to A's rows. None unless the heads share a basis."""
-        if self.measures.distances is None or not self.same_basis:
-            return None
-        lengths = self.a.spectrum.row_lengths
-        floored = np.maximum(lengths[self.a.shared.ids], _SHORTEST_ROW * lengths.mean())
-        relative: NDArray[np.float32] = self.measures.distances / floored
-        return relative
-
-    @cached_property
-    def moved(self) -> NDArray[np.int64]:
-        """The places of the tokens that moved, farthest first."""
-        if self.distances is None:
-            return np.empty(0, np.int64)
-        tokens = ~self.a.vocabulary.is_kind("padding")[self.a.shared.ids]
-        places = np.flatnonzero(tokens & (self.distances > 0))
-        return places[np.argsort(-self.distances[places], kind="stable")]
 
 
 def pair_models(first: Model, second: Model, n: int, k: int, progress: Progress) -> Pair:
-    """For A's `n` leading vectors, or all if `n` is 0. Only the first time loads torch."""
+    """Measure A's `n` leading vectors against B's, or all for 0. Only a first call loads torch."""
     check_sizes(n, k)
     progress("Joining the vocabularies", 0, 0)
     shared_a, shared_b = join_vocabularies(first.vocabulary, second.vocabulary)
@@ -147,11 +136,29 @@ def pair_models(first: Model, second: Model, n: int, k: int, progress: Progress)
 
     settings = [_identity(a), _identity(b), count, depth]
     stored = b.origin.derived("comparison", FORMAT_VERSION, settings, compute)
-    return Pair(a, b, from_stored(stored), n, k)
+    measures = from_stored(stored)
+    return Pair(a, b, measures, n, k, *_movement(a, measures))
+
+
+def _movement(
+    a: PairedModel, measures: Measures
+) -> tuple[float | None, NDArray[np.float32] | None, NDArray[np.int64]]:
+    """Give a pair's `relative_change`, `distances` and `moved`."""
+    lengths, nothing = a.spectrum.row_lengths, np.empty(0, np.int64)
+    if measures.distances is None:
+        return None, None, nothing
+    whole = _length(lengths[a.shared.ids])
+    change = _length(measures.distances) / whole if whole else None
+    if not measures.matching.same_basis:
+        return change, None, nothing
+    floored = np.maximum(lengths[a.shared.ids], _SHORTEST_ROW * lengths.mean())
+    distances = measures.distances / floored
+    places = np.flatnonzero(~a.vocabulary.is_kind("padding")[a.shared.ids] & (distances > 0))
+    return change, distances, places[np.argsort(-distances[places], kind="stable")]
 
 
 def with_topics(pair: Pair, progress: Progress) -> Pair:
-    """It finds B's topics if need be, unless no row can be said to have moved."""
+    """Add how far the rows of each of B's topics have moved, unless no row has."""
     if not len(pair.moved):
         return pair
     a, b = pair.a, pair.b
@@ -159,6 +166,7 @@ def with_topics(pair: Pair, progress: Progress) -> Pair:
 
 
 def check_sizes(n: int, k: int) -> None:
+    """Refuse a number of vectors or a cluster's size that is out of range."""
     if n < 0:
         raise LmheadError("The number of vectors cannot be negative. Give 0 for all.")
     if not 1 <= k <= MOST_K:

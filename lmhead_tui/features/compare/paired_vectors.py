@@ -40,14 +40,21 @@ class _Counterparts:
 
 
 def pairings_of(pair: Pair) -> tuple[Pairing, ...]:
+    """List the pairings that these heads allow."""
     return "matched", "basis" if pair.same_basis else "rebuilt", "index"
 
 
-def pair_vectors(pair: Pair, pairing: Pairing, reveal: bool) -> list[VectorPair]:
+def check_pairing(pair: Pair, pairing: Pairing) -> None:
+    """Refuse a pairing that these heads do not allow."""
     if pairing not in pairings_of(pair):
         bases = "share a hidden basis" if pair.same_basis else "have different hidden bases"
         choices = ", ".join(pairings_of(pair))
         raise LmheadError(f"The heads {bases}, so the pairing is one of: {choices}.")
+
+
+def pair_vectors(pair: Pair, pairing: Pairing, reveal: bool) -> list[VectorPair]:
+    """Set each of A's leading vectors beside its counterpart in B."""
+    check_pairing(pair, pairing)
     matching = pair.measures.matching
     own = _clusters(pair.a, pair.measures.poles_a, pair.k)
     by = {one: _counterparts(pair, one) for one in pairings_of(pair)}
@@ -84,12 +91,13 @@ def pair_vectors(pair: Pair, pairing: Pairing, reveal: bool) -> list[VectorPair]
 
 
 def new_vectors(pair: Pair) -> list[int]:
-    """Those of B's first n that lie mostly outside all the vectors of A that were matched."""
+    """List those of B's first n vectors that lie mostly outside A's leading ones."""
     explained = pair.measures.matching.explained[: pair.n]
     return [int(index) for index in np.flatnonzero(explained < _NEW_BELOW)]
 
 
 def difference_vectors(pair: Pair, reveal: bool) -> list[DifferenceVector]:
+    """Describe the leading vectors of B - A, whose poles are tokens that moved together."""
     difference, distances = pair.measures.difference, pair.measures.distances
     if difference is None or distances is None:
         return []
@@ -141,5 +149,5 @@ def _pole_pair(
 
 
 def _clusters(model: PairedModel, poles: Poles, k: int) -> Clusters:
-    """With places in the join turned into the model's ids."""
+    """Give the same poles, with token ids in place of positions in the shared vocabulary."""
     return Clusters(model, replace(poles, ids=model.shared.ids[poles.ids].astype(np.int32)), k)

@@ -1,9 +1,10 @@
-"""What a comparison hands out. Each field is a key of `lmhead compare --json`."""
+"""What a comparison hands out. Each field is a key of the JSON that a command prints."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from lmhead_tui.audit.views import Pole, Token, Vector
+from lmhead_tui.features.compare.lineage import Likeness, Lineage
 
 Pairing = Literal["matched", "basis", "rebuilt", "index"]
 Fate = Literal["new", "gone", "persists"]
@@ -151,30 +152,78 @@ class TopicChanges:
 
 
 @dataclass(frozen=True)
+class ShiftedToken(Token):
+    """A token of B that one of the models finds clearly likelier than the other does."""
+
+    shift: float
+    """The natural logarithm of its probability in B over that in A."""
+
+
+@dataclass(frozen=True)
+class ShiftedTopic:
+    """A topic of B that one of the models finds clearly likelier than the other does."""
+
+    index: int
+    name: str
+    ratio: float
+    """The median, over its 40 strongest tokens, of the probability in B over that in A."""
+
+
+@dataclass(frozen=True)
+class Taught:
+    """What B has gained and lost. Each list runs from the most raised to the most lowered."""
+
+    tokens: list[ShiftedToken]
+    topics: list[ShiftedTopic]
+
+
+@dataclass(frozen=True)
 class Comparison:
-    a: ComparedHead
-    b: ComparedHead
-    identical: bool
-    relative_change: float | None
+    """It prints as its answer. The fields after `taught` hold the detailed tables."""
+
+    lineage: Lineage
+    summary: list[str]
+    """The answer in a few sentences."""
+    taught: Taught | None
+    """None if the models were not run. The summary says why."""
+    likeness: Likeness = field(repr=False)
+    a: ComparedHead = field(repr=False)
+    b: ComparedHead = field(repr=False)
+    identical: bool = field(repr=False)
+    """Whether the heads are identical. `lineage` also covers the other weights."""
+    relative_change: float | None = field(repr=False)
     """‖B - A‖ / ‖A‖ over the shared rows. None for two widths."""
-    drift: float | None
+    drift: float | None = field(repr=False)
     """The relative change where it measures drift. None if the hidden bases differ."""
-    same_basis: bool
-    basis_agreement: float | None
-    shared: int
+    same_basis: bool = field(repr=False)
+    basis_agreement: float | None = field(repr=False)
+    shared: int = field(repr=False)
     """How many tokens are in both vocabularies."""
-    notes: list[str]
-    pairing: Pairing
+    notes: list[str] = field(repr=False)
+    pairing: Pairing = field(repr=False)
     """Where the B side of each pole in `vectors` comes from."""
-    vectors: list[VectorPair]
-    new_vectors: list[Vector]
+    vectors: list[VectorPair] = field(repr=False)
+    new_vectors: list[Vector] = field(repr=False)
     """B's leading vectors that A's do not account for."""
-    moved: list[MovedToken]
-    difference: list[DifferenceVector]
-    added: list[Token]
-    dropped: list[Token]
-    sensitive_vectors: list[VectorFate]
-    sensitive: list[TokenFate]
-    glitches: list[TokenFate]
-    topics: TopicChanges | None = None
-    """None if no row moved, or the hidden bases differ."""
+    moved: list[MovedToken] = field(repr=False)
+    difference: list[DifferenceVector] = field(repr=False)
+    added: list[Token] = field(repr=False)
+    dropped: list[Token] = field(repr=False)
+    sensitive_vectors: list[VectorFate] = field(repr=False)
+    sensitive: list[TokenFate] = field(repr=False)
+    glitches: list[TokenFate] = field(repr=False)
+    topics: TopicChanges | None = field(repr=False)
+    """The topics whose rows moved. None if no row did, or the hidden bases differ."""
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How far a model has moved from an earlier one, as `check --max-drift` judges it."""
+
+    against: str
+    relative_change: float | None
+    """The head's ‖B - A‖ / ‖A‖. It is None for two widths or two hidden bases."""
+    other_weights: float | None
+    """The same over all the other weights, or None if they could not be compared."""
+    limit: float
+    passed: bool

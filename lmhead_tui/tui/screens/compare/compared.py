@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from lmhead_tui.features.compare.answer import Answer
 from lmhead_tui.features.compare.join import ABSENT
 from lmhead_tui.features.compare.pair import Pair, PairedModel
 from lmhead_tui.features.compare.paired_vectors import pair_vectors, pairings_of
@@ -34,9 +35,15 @@ class Compared:
     """`opened` is the session of B or, if `swapped`, of A."""
 
     def __init__(
-        self, pair: Pair, pairing: Pairing, opened: Session, swapped: bool, progress: Progress
+        self,
+        pair: Pair,
+        answer: Answer,
+        pairing: Pairing,
+        opened: Session,
+        swapped: bool,
+        progress: Progress,
     ) -> None:
-        self.pair = pair
+        self.pair, self.answer = pair, answer
         self.a, self.b = _SideSession(pair.a, opened), _SideSession(pair.b, opened)
         self.index = 0
         self.comparison: Comparison
@@ -58,6 +65,11 @@ class Compared:
         """A blur or a verification changes which tokens are sensitive or glitches."""
         if any(now is not then for now, then in zip(self._sources(), self._seen, strict=True)):
             self._describe(self.comparison.pairing)
+
+    def take_in(self, answer: Answer) -> None:
+        """Show an answer that has come in later than the tables."""
+        self.answer = answer
+        self._describe(self.comparison.pairing)
 
     def select(self, index: int) -> None:
         self.index = max(min(index, self.pair.n - 1), 0)
@@ -87,7 +99,7 @@ class Compared:
     def _describe(self, pairing: Pairing, progress: Progress = silent) -> None:
         self._seen = self._sources()
         # The panes take only ids and figures from it, and the long lists from the pair.
-        self.comparison = describe_pair(self.pair, 1, pairing, False, progress)
+        self.comparison = describe_pair(self.pair, self.answer, 1, pairing, False, progress)
 
     def _sources(self) -> list[object]:
         a, b = self.pair.a, self.pair.b

@@ -1,14 +1,18 @@
-"""Two models' heads against each other."""
+"""The screen that compares two models: first the answer, and behind a key the tables."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import open_model
 from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS
+from lmhead_tui.features.compare.answer import trace_lineage, with_lessons
 from lmhead_tui.features.compare.pair import pair_models, with_topics
 from lmhead_tui.features.compare.result import Pairing
+from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.progress import Progress
 from lmhead_tui.review.store import Review
+from lmhead_tui.tui.screens.compare.answer import AnswerPane
 from lmhead_tui.tui.screens.compare.changes import ChangesPane
 from lmhead_tui.tui.screens.compare.clusters import PairedClustersPane
 from lmhead_tui.tui.screens.compare.compared import Compared
@@ -36,20 +40,23 @@ class CompareScreen(CompareHost):
         n: int = PAPER_VECTORS,
         k: int = PAPER_K,
         pairing: Pairing = "matched",
+        run: bool | None = None,
     ) -> None:
         super().__init__(session)
         self._other, self._swapped = other or session.base, False
         self._n, self._k, self._pairing = n, k, pairing
+        self._policy = RunPolicy(run)
         self._generations: dict[Review, int] = {}
         self._done: list[Review] = []
         self._undone: list[Review] = []
         self.summary, self.changes = SummaryPane(self), ChangesPane(self)
         self.clusters = PairedClustersPane(self)
         self.vectors = PairedVectorsPane(self, lambda: self.activate(self.clusters))
-        self.panes = [self.summary, self.vectors, self.clusters, self.changes]
+        self.answer = AnswerPane(self)
+        self.panes = [self.answer]
 
     def layout_order(self) -> Sequence[Pane]:
-        return [self.summary, self.changes, self.vectors, self.clusters]
+        return [self.answer, self.summary, self.changes, self.vectors, self.clusters]
 
     def shown_when_narrow(self) -> Sequence[Pane]:
         paired = [self.vectors, self.clusters]
@@ -98,6 +105,10 @@ class CompareScreen(CompareHost):
             self._undone.clear()
         if self.compared:
             self.compared.refresh()
+        self.set_class(self.answer in self.panes, "-one-pane")
+        for pane in self.layout_order():
+            if pane.display and pane not in self.panes:
+                pane.display = False
         super().redraw()
 
     def _load(self) -> None:
@@ -111,7 +122,8 @@ class CompareScreen(CompareHost):
             )
             a, b = (session.model, model) if swapped else (model, session.model)
             pair = with_topics(pair_models(a, b, self._n, self._k, progress), progress)
-            return model, Compared(pair, self._pairing, session, swapped, progress)
+            answer = trace_lineage(pair, self._policy, progress)
+            return model, Compared(pair, answer, self._pairing, session, swapped, progress)
 
         def failed(why: str) -> None:
             remedy = f"Press {self.keymap.label('type')} to name a model again."
@@ -128,6 +140,23 @@ class CompareScreen(CompareHost):
         self._changed_reviews()
         for pane in (self.summary, self.vectors, self.changes):
             pane.start(compared)
+        self._run_models(self._policy)
+
+    def _run_models(self, policy: RunPolicy) -> None:
+        if compared := self.compared:
+            work = partial(with_lessons, compared.pair, compared.answer, policy)
+            self.run_job(work, compared.take_in, background=True)
+
+    def do_run(self) -> None:
+        """Run both models, and download their weights if need be."""
+        if not self.jobs:
+            self._run_models(RunPolicy(run=True))
+
+    def do_tables(self) -> None:
+        """Switch between the answer and the tables that compare the heads."""
+        tables = [self.summary, self.vectors, self.clusters, self.changes]
+        self.panes = tables if self.answer in self.panes else [self.answer]
+        self.activate(self.panes[0])
 
     def _sides(self) -> list[Session]:
         return [self.compared.a, self.compared.b] if self.compared else []

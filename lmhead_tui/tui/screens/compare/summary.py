@@ -24,7 +24,13 @@ class SummaryPane(ComparePane):
         "keeps. Trust the first figure on A's basis, or the rebuilt one if B has another basis: "
         "vectors with near-equal values swap and mix, which lowers the others."
     )
-    HINTS = ("pane_2 vectors", "pane_4 changes", "scale log/linear", "span top 20/all")
+    HINTS = (
+        "tables answer",
+        "pane_2 vectors",
+        "pane_4 changes",
+        "scale log/linear",
+        "span top 20/all",
+    )
     _log, _top_only = True, False
 
     def start(self, compared: Compared) -> None:

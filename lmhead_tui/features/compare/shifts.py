@@ -1,0 +1,95 @@
+"""Run both models, and measure how much likelier B finds each token than A does.
+
+A fine-tune and its base read the same text, so a little of it shows every small difference. Models
+that were trained apart differ most in what they choose to write, so each is sampled instead.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lmhead_tui.audit.model import Model
+from lmhead_tui.cache.entry import Contents
+from lmhead_tui.cache.slots import Slot
+from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.compare.pair import Pair, PairedModel
+from lmhead_tui.features.mixture.sampling import sample_of
+from lmhead_tui.inference.opening import open_local_runner
+from lmhead_tui.inference.policy import RunPolicy
+from lmhead_tui.progress import Progress
+from lmhead_tui.reading.texts import check_texts
+
+_VERSION = 1
+_PASSAGE_CHARACTERS, _PASSAGES_OF_EACH_TEXT = 400, slice(0, 4, 2)
+_LEAD_TOKENS = 4  # With so little context, a prediction mostly reflects the opening token.
+_ONE_OCCURRENCE = 1e-4
+"""About one token of a sample. It is added to a word's frequency, so that no single use leads."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shifts:
+    """Natural logarithms of B's probability over A's, by id in B. NaN for a token that A lacks."""
+
+    of_tokens: NDArray[np.float32]
+    of_words: NDArray[np.float32]
+    """The same, but nearer to 0 for a token whose figure alone would be mostly noise."""
+
+
+def shifts_on_shared_text(pair: Pair, policy: RunPolicy, progress: Progress) -> Shifts:
+    """Compare the models' mean log-probabilities on the built-in text."""
+    for model in (pair.a, pair.b):
+        if not _slot(model).read():
+            policy.check(model.origin, model.device, progress)
+    shifts = _by_id_in_b(pair, *(_mean_log_probs(one, progress) for one in (pair.a, pair.b)))
+    return Shifts(shifts, shifts)
+
+
+def shifts_in_own_text(pair: Pair, policy: RunPolicy, progress: Progress) -> Shifts:
+    """Compare the tokens' frequencies in what each model writes unprompted."""
+    for model in (pair.a, pair.b):
+        if not model.stored.sample:
+            policy.check(model.origin, model.device, progress)
+    frequencies = [sample_of(one, progress=progress).frequencies for one in (pair.a, pair.b)]
+    plain, smoothed = (
+        _by_id_in_b(pair, *(np.log(one + added) for one in frequencies))
+        for added in (np.finfo(np.float32).tiny, _ONE_OCCURRENCE)
+    )
+    return Shifts(plain, smoothed)
+
+
+def _by_id_in_b(
+    pair: Pair, in_a: NDArray[np.float32], in_b: NDArray[np.float32]
+) -> NDArray[np.float32]:
+    shifts = np.full(pair.b.rows, np.nan, np.float32)
+    shifts[pair.b.shared.ids] = in_b[pair.b.shared.ids] - in_a[pair.a.shared.ids]
+    return shifts
+
+
+def _slot(model: Model) -> Slot:
+    return model.origin.derived_slot("mean-log-probs", _VERSION, model.origin.location.stamp)
+
+
+def _mean_log_probs(model: PairedModel, progress: Progress) -> NDArray[np.float32]:
+    """Give (V,) each token's log-probability, averaged over every position of the text."""
+    if stored := _slot(model).read():
+        return stored.array("means")
+    runner = open_local_runner(model.origin, model.device, progress=progress)
+    from lmhead_tui.inference.local import within_memory
+
+    sequences = [
+        [*runner.text_start, *runner.encode(passage)][: runner.context]
+        for text in check_texts([], progress)
+        for passage in list(text.passages(_PASSAGE_CHARACTERS))[_PASSAGES_OF_EACH_TEXT]
+    ]
+    counts = [max(len(ids) - _LEAD_TOKENS, 1) for ids in sequences]
+    total = np.zeros(runner.logit_count)
+    with within_memory():
+        for _, logits in runner.logit_batches(sequences, counts, progress):
+            total += logits.log_softmax(1).sum(0).cpu().numpy()
+    if np.isnan(total).any():
+        raise LmheadError(f"{model.label} gives NaN. `lmhead diagnose` looks for the cause.")
+    means = np.full(model.rows, np.nan, np.float32)
+    means[: len(total)] = np.where(np.isinf(total), np.nan, total / sum(counts))[: model.rows]
+    model.origin.keep(_slot(model), Contents({}, {"means": means}))
+    return means
