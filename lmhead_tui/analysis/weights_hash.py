@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
-from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 
@@ -67,7 +66,7 @@ def _files_hash(origin: Origin, scan: Callable[[Location], WeightsScan | None]) 
         else:
             return None
     if origin.location.ollama:
-        parts.append(astuple(origin.location.ollama))
+        parts.append(origin.location.ollama.key)
     if origin.options.tokenizer:
         other = locate_tokenizer(origin.options.tokenizer)
         parts.append(_commit(other) if other.revision else _small_files(other, with_named=True))

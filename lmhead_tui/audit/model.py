@@ -53,7 +53,9 @@ class Model:
 
     @property
     def name(self) -> str:
-        return self.origin.location.name
+        """The name that opens this model again, with any template that Ollama gives it."""
+        location = self.origin.location
+        return (location.ollama or location).name
 
     @property
     def label(self) -> str:

@@ -29,11 +29,18 @@ class MissingHeadError(LmheadError):
 class OllamaSettings:
     """What Ollama puts around a model's weights, from its manifest or a Modelfile."""
 
+    name: str
+    """The model's name in Ollama, or the path of its Modelfile."""
     template: str | None = None
     """A template in Go's language, which Ollama uses in place of the model's own."""
     stops: tuple[str, ...] = ()
     has_renderer: bool = False
     """Whether Ollama formats chats with code of its own, and so ignores `template`."""
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """All that bears on how the model is used, which its name does not."""
+        return self.template, self.stops, self.has_renderer
 
 
 @dataclass(frozen=True)

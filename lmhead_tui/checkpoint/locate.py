@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -215,7 +215,7 @@ def _locate_local(path: Path, ollama: OllamaSettings | None = None) -> Location:
         ) from error
     if not ollama:
         return location
-    stamp = variant_stamp(location.weights_stamp, location.stamp, astuple(ollama))
+    stamp = variant_stamp(location.weights_stamp, location.stamp, ollama.key)
     return replace(location, stamp=stamp, ollama=ollama)
 
 

@@ -10,7 +10,7 @@ from lmhead_tui.reading.files import decoded
 
 _NAME = re.compile(r"(.*[._-])?modelfile([._-].*)?", re.IGNORECASE)
 _INSTRUCTION = re.compile(
-    r'''^[ \t]* (?P<name> (?:parameter|message)[ \t]+\w+ | \w+ ) [ \t]+
+    r'''^[ \t]* (?P<name> (?:parameter|message)[ \t]+\w+ | (?!parameter|message)\w+ ) [ \t]+
     (?: """(?P<long>.*?)"""[ \t]*$ | "(?!"")(?P<quoted>.*?)"[ \t]*$ | (?P<plain>[^\n]*) )''',
     re.VERBOSE | re.MULTILINE | re.DOTALL | re.IGNORECASE,
 )
@@ -39,8 +39,11 @@ def read_modelfile(path: Path) -> Modelfile:
         content = file.read(_MAX_BYTES + 1)
     if len(content) > _MAX_BYTES:
         raise LmheadError(f"{path} has more than 1 MiB, which is past the limit for a Modelfile.")
-    instructions = []
-    for match in _INSTRUCTION.finditer("".join(decoded([content]))):
+    text, instructions = "".join(decoded([content])), []
+    for line in map(str.strip, _INSTRUCTION.sub("", text).split("\n")):
+        if line and not line.startswith("#"):
+            raise LmheadError(f"{path} has a line that is no instruction: {line[:60]!r}.")
+    for match in _INSTRUCTION.finditer(text):
         name, plain = " ".join(match["name"].lower().split()), match["plain"]
         if plain and plain.startswith('"'):
             raise LmheadError(f"The quotation after {name.upper()} in {path} is never closed.")

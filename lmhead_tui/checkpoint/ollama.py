@@ -68,7 +68,7 @@ def modelfile_model(path: Path) -> OllamaModel:
         raise LmheadError(f"{path} puts an ADAPTER on its model. {_MERGE_ADAPTER}")
     sources = modelfile.values("from")
     source = next((one for one in sources if "mmproj" not in one.lower()), sources[0])
-    weights, settings = path.parent / Path(source).expanduser(), OllamaSettings()
+    weights, settings = path.parent / Path(source).expanduser(), OllamaSettings(str(path))
     shards = sorted(weights.parent.glob(weights.name)) if "*" in weights.name else []
     if len({set_of(shard.name) for shard in shards}) == 1:
         weights = shards[0]
@@ -83,7 +83,8 @@ def modelfile_model(path: Path) -> OllamaModel:
         settings = replace(settings, template=templates[-1])
     stops = tuple(modelfile.values("parameter stop")) or settings.stops
     has_renderer = settings.has_renderer or bool(modelfile.values("renderer"))
-    return Path(os.path.normpath(weights)), OllamaSettings(settings.template, stops, has_renderer)
+    settings = OllamaSettings(str(path), settings.template, stops, has_renderer)
+    return Path(os.path.normpath(weights)), settings
 
 
 def _stores() -> list[Path]:
@@ -107,7 +108,8 @@ def _read_manifest(manifest: Path, name: str) -> OllamaModel:
     stops = [stop for one in layers.get("params", ()) for stop in _stops(json.loads(_text(one)))]
     config = json.loads(_text(blob(content["config"]))) if "config" in content else {}
     template = _text(templates[-1]) if templates else None
-    return layers["model"][0], OllamaSettings(template, tuple(stops), bool(config.get("renderer")))
+    settings = OllamaSettings(name, template, tuple(stops), bool(config.get("renderer")))
+    return layers["model"][0], settings
 
 
 def _refuse_other_kinds(layers: dict[str, list[Path]], name: str) -> None:

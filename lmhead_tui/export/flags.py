@@ -122,7 +122,7 @@ def export_flags(
 def save_export(model: Model, export: Export, path: Path) -> Export:
     """Gives the export with a warning added if the file that was there had to be kept."""
     path = check_destination(path)
-    sources = (model.name, model.origin.options.tokenizer)
+    sources = (*(one.name for one in model.origin.location.parts), model.origin.options.tokenizer)
     if os.path.realpath(path) in [os.path.realpath(source) for source in sources if source]:
         raise LmheadError(f"Cannot write {path}: the model was read from it. Give another name.")
     kept = keep_if_lost(model, path, export.format == "review")

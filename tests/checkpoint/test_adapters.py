@@ -2,13 +2,15 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 from peft import IA3Config, PromptTuningConfig, TrainableTokensConfig
 
-from lmhead_tui import LmheadError, open_audit
+from lmhead_tui import LmheadError, diagnose, open_audit
 from lmhead_tui.analysis.in_memory import model_origin
 from lmhead_tui.analysis.weights_hash import files_hash, weights_hash
 from lmhead_tui.audit.opening import Settings, find_origin
@@ -270,3 +272,33 @@ def test_a_run_opens_its_latest_checkpoint_and_says_so(tmp_path, base):
     before = files_hash(direct)
     (tmp_path / "chat_template.jinja").write_text("edited")
     assert files_hash(origin_of(tmp_path)) != before
+
+
+def test_an_adapter_on_the_hub_is_read_and_run_like_its_files(fake_hub, base):
+    write_adapter(fake_hub.folder / "checkpoint-5", base, target_modules=["lm_head"])
+    local, remote = origin_of(fake_hub.folder), origin_of("acme/model")
+    assert remote.location.name == "acme/model/checkpoint-5"
+    assert remote.analysis("cpu").fingerprint == local.analysis("cpu").fingerprint
+    text = torch.arange(9)[None]
+    logits = [load_model(one, "cpu")(text).logits for one in (local, remote)]
+    torch.testing.assert_close(*logits)
+    fake_hub.down = True
+    assert origin_of("acme/model").cached_analysis()
+
+
+def test_a_cached_adapter_opens_without_torch(adapter):
+    open_audit(adapter).summary()
+    code = (
+        "import sys, lmhead_tui; lmhead_tui.open_audit(sys.argv[1]).summary(); "
+        "assert not {'torch', 'transformers', 'peft'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", code, adapter], check=True)
+
+
+def test_a_cut_off_adapter_is_broken_and_a_misfit_is_refused(tmp_path, adapter):
+    wrong = write_tiny_causal(tmp_path / "wrong", tiny_causal(hidden_size=64))
+    with pytest.raises(LmheadError, match="does not fit the base model"):
+        diagnose(adapter, base=wrong)
+    weights = adapter / "adapter_model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-9])
+    assert [one.rule for one in diagnose(adapter).errors] == ["weights-incomplete"]

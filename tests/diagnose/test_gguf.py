@@ -172,7 +172,8 @@ def test_ollamas_stop_strings_count(pull, draft, tmp_path):
     draft.as_gguf()
     model = draft.save(tmp_path).read_bytes()
     assert not problems(pull("stops", model=model, params='{"stop": ["<|turn_end|>"]}'))
-    (problem,) = problems(pull(model=model))
+    (problem,) = problems(name := pull(model=model))
+    assert lmhead_tui.open_audit(name).summary().model == name
     assert "will not stop in Ollama" in problem.message
     assert "PARAMETER stop" in problem.remedy
 
@@ -202,7 +203,7 @@ def test_a_modelfile_gives_its_weights_template_and_stops(chat_gguf, encoding, n
     )
     location = locate(str(file))
     assert location.name == str(chat_gguf)
-    assert location.ollama == OllamaSettings(CHATML, (IM_END, "END"))
+    assert location.ollama == OllamaSettings(str(file), CHATML, (IM_END, "END"))
 
 
 def test_a_modelfile_inherits_from_a_pulled_model(pull, chat_gguf, tmp_path):
@@ -219,6 +220,7 @@ def test_a_modelfile_inherits_from_a_pulled_model(pull, chat_gguf, tmp_path):
         ("PARAMETER top_k 4", "no FROM line"),
         ("FROM ./gone.gguf", "neither a file beside it nor"),
         ('FROM a\nTEMPLATE """open', "after TEMPLATE .* is never closed"),
+        ("FROM a\nPARAMETER stop\xa0END", "a line that is no instruction"),
         ("FROM a\nADAPTER b", "puts an ADAPTER"),
     ],
 )

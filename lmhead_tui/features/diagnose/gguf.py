@@ -117,9 +117,13 @@ def ids_unlike_source(
             "llama-tokenize with the source's, and then waive this rule with --ignore."
         )
     theirs = read_framing(source.origin, case.progress)
-    # Even in a sound conversion, llama.cpp normalises nothing, and SentencePiece adds spaces.
+    # Even in a sound conversion, llama.cpp normalises nothing. And transformers' SentencePiece
+    # differs from the original on runs of spaces, and on the space after a special token.
     texts = [one.strip() for one in texts if is_normalized("NFKC", one)]
-    texts += source.conversations if gguf.field("model") == "gpt2" else ()
+    if gguf.field("model") == "llama":
+        texts = [re.sub(" +", " ", one) for one in texts]
+    else:
+        texts += source.conversations
     added = [case.vocabulary.text_of(one) for one in case.new_ids]
     for text in (one for one in texts if not any(token in one for token in added)):
         ours, wanted = encoder.encode(text, add_special_tokens=False).ids, theirs.encode(text)
