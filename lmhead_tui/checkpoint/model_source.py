@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from lmhead_tui.checkpoint.adapter.settings import adapted_config
 from lmhead_tui.checkpoint.chat.settings import ChatSettings, read_chat_settings
-from lmhead_tui.checkpoint.facts import FINGERPRINT_PREFIX, Location, ReadOptions
+from lmhead_tui.checkpoint.facts import FINGERPRINT_PREFIX, Location, ReadOptions, UnreachableError
 from lmhead_tui.checkpoint.locate import locate_tokenizer
 from lmhead_tui.checkpoint.names import ADAPTER_CONFIG
 from lmhead_tui.checkpoint.source import Source, open_source, open_tokenizer_source, reading
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -127,7 +128,13 @@ class AdapterSource(ModelSource):
 
     def settings(self, progress: Progress = silent) -> ChatSettings:
         """The adapter's templates, and the base's configs as the merged model would have them."""
-        settings, adapted = super().settings(progress), self.adapted(progress)
+        settings = super().settings(progress)
+        try:
+            adapted = self.adapted(progress)
+        except UnreachableError:
+            raise
+        except LmheadError:  # The fault is in the weights, and reading the head reports it.
+            return settings
         untied = adapted.checkpoint.config.ties_head is False
         config = adapted_config(settings.config, adapted.rows - adapted.base_rows, untied)
         return replace(settings, config=config)
