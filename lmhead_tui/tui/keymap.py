@@ -80,7 +80,8 @@ GROUPS: dict[str, dict[str, Action]] = {
         "swap": Action("S", "swap the two models of a comparison"),
         "tables": Action("D", "show a comparison's detailed tables, or its answer"),
         "type": Action("e", "enter a model's name, a text or options"),
-        "run": Action("T", "run the model"),
+        "run": Action("T", "run the model, for what this screen shows"),
+        "diagnose": Action("", "run the model, and make every check"),
     },
     "Move": {
         "down": Action("j down", "down"),

@@ -57,9 +57,11 @@ class ModelNavigation(Navigation):
         """Go to the Compare tab, and ask for the other model unless there is one."""
         self._show_tab("compare", lambda screen: screen.called_by_name())
 
-    def do_run(self) -> None:
-        """Run the model's checks, on the Status tab."""
-        self._show_tab("status", lambda screen: screen.perform("run"))
+    def do_diagnose(self) -> None:
+        """Run the model and make every check, on the Status tab."""
+        self._show_tab("status", lambda screen: screen.perform("diagnose"))
+
+    do_run = do_diagnose  # On a screen that has nothing of its own to run.
 
     def do_next_tab(self) -> None:
         """Go to the tab on the right, or from the last to the first."""

@@ -63,8 +63,9 @@ class Session:
     def headline(self, run_key: str) -> str:
         """Give the status in a sentence, which names the explorer's key in place of a command."""
         if self.status.status is Status.UNCHECKED and self.can_run:
-            what = "the model has not been run" if self.status.awaiting_run else "checks remain"
-            return f"Unchecked: {what}. Press {run_key} to run it."
+            if self.status.awaiting_run:
+                return f"Unchecked: the model has not been run. Press {run_key} to run it."
+            return f"Unchecked: some checks remain. Press {run_key} to make them."
         return self.status.headline
 
     def refresh(self) -> None:

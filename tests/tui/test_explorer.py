@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from lmhead_tui.analysis.repeats import LOCAL, store_repeats
 from lmhead_tui.audit import decisions
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.audit.selection import ordered
@@ -201,7 +202,24 @@ def test_the_picker_opens_an_analysed_model_and_survives_a_wrong_one(session, ti
     use(Settings(), script, first=PickerScreen)
 
 
-def test_a_key_prompts_the_model(parrot):
+def test_a_verified_piece_shows_the_words_in_which_it_works(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setenv("LMHEAD_CACHE_DIR", str(tmp_path / "cache"))
+    model, (piece,) = opened(tiny_model), ids(" zebr")
+    words = {piece: (" zebras",), POKER: (" pokers",)}
+    store_repeats(model.origin, model.rows, LOCAL, {piece: 0.9, POKER: 0.9}, words)
+
+    async def script(user):
+        await user.type(f"4:{POKER}\n")
+        assert "poker" not in user.text
+        await user.type(f":{piece}\n")
+        assert "·zebr  works in zebras" in user.text
+        await user.press("enter")
+        assert "Works in" in user.text
+
+    use(session_of(tiny_model), script)
+
+
+def test_a_key_verifies_a_token(parrot):
     async def script(user):
         await user.type(f"4:{ids(' zzqx')[0]}\np")
         await user.wait_for_jobs()

@@ -73,6 +73,18 @@ def test_the_colon_finds_a_screen_an_action_or_a_number(session, tiny_model):
     use(session, script)
 
 
+def test_the_status_line_names_a_key_that_makes_the_checks_on_this_screen(session):
+    async def script(user):
+        assert "Press T to" in user.text.splitlines()[1]
+        await user.press("<")
+        assert "Press :diagnose to" in user.text.splitlines()[1]
+        await user.type(":diagnose\n")
+        assert user.app.current_tab == "status"
+        await user.wait_for_jobs()
+
+    use(session, script)
+
+
 def test_the_export_form_lists_every_format_and_on_status_opens_on_the_report(session):
     async def script(user):
         await user.type("w")

@@ -57,8 +57,8 @@ class Header(Canvas):
         """Draw both lines. The name gives way to the tabs, and the status to the counts."""
         heading, right = self._heading(), line((self._host.keymap.label("help"), KEY), " help")
         name = line((literal(heading.name), BOLD))
-        room = width - width_of(self._tabs(heading.tabs, 0)) - width_of(right) - 4
-        left = line(fit(name, min(width_of(name), max(room, _SHORTEST_NAME))), "  ")
+        room = width - width_of(self._tabs(heading.tabs, 0)) - width_of(right) - 2
+        left = line(fit(name, min(width_of(name), max(room, _SHORTEST_NAME))), " ")
         left += self._tabs(heading.tabs, width_of(left))
         facts: Line = []
         for fact in heading.facts:

@@ -48,7 +48,9 @@ class ModelScreen(PaneScreen):
 
     def status_line(self) -> Line:
         """Say in one sentence whether the model can be released."""
-        headline = literal(self.session.headline(self.keymap.label("run")))
+        runs_its_own = hasattr(self, "do_run")  # Then that key does not make the checks.
+        key = self.keymap.label("diagnose" if runs_its_own else "run")
+        headline = literal(self.session.headline(key))
         word = re.split("[:,]", headline)[0]
         return line((word, STATUS_STYLES[self.session.status.status]), headline[len(word) :])
 
@@ -79,8 +81,8 @@ class ModelScreen(PaneScreen):
         about = line((self.keymap.label("about"), KEY), " ", counted(notes, "note"))
         return [*[about] * bool(notes), *(line((literal(fact), DIM)) for fact in facts if fact)]
 
-    def with_topics(self, done: Callable[[Topics], None], failed: Callable[[str], None]) -> None:
-        """Call `done` with the model's topics, at once if they are cached.
+    def with_topics(self, done: Callable[[Topics], None], explain: Callable[[str], None]) -> None:
+        """Call `done` with the model's topics. Until then, `explain` gets why there are none.
 
         All screens share one search, which no other job interrupts. If the user stops it, it
         starts again when this screen next comes into view.
@@ -90,10 +92,14 @@ class ModelScreen(PaneScreen):
             self._wants_topics = None
             done(topics)
 
-        self._wants_topics = done, failed
+        def failed(why: str) -> None:
+            explain(f"{why} Come back to this screen to try again.")
+
+        self._wants_topics = done, explain
         if (topics := cached_topics(self.model)) is not None:
             found(topics)
         else:
+            explain("Finding the topics…")
             work = partial(find_topics, self.model)
             self.run_job(work, found, failed, background=True, shared="topics")
 

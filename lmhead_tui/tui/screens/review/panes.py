@@ -8,7 +8,7 @@ import numpy as np
 from lmhead_tui.review.decision import Verdict
 from lmhead_tui.signoff.findings import undecided
 from lmhead_tui.signoff.queue import Group, Queue
-from lmhead_tui.tui.text import BOLD, DIM, GOOD, Line, line
+from lmhead_tui.tui.text import BOLD, DIM, GOOD, Line, line, wrapped
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.pane import TablePane
 from lmhead_tui.tui.widgets.searchable import Mask, SearchableTable
@@ -146,6 +146,8 @@ class GroupsTable(SearchableTable):
         ]
         super().__init__(host, columns, empty="", moved=moved)
         self.queue = Queue([])
+        self.awaited = ""
+        """Why the suggested groups, which need the topics, are not listed yet."""
 
     def go_to(self, number: int) -> bool:
         """Go to a group by its number, which counts from 1."""
@@ -174,6 +176,7 @@ class GroupsPane(TablePane):
 
     HELP = _HELP
     HINTS = (*TOKEN_HINTS[:2], "open tokens", "search")
+    table: GroupsTable
 
     def __init__(
         self,
@@ -197,3 +200,9 @@ class GroupsPane(TablePane):
         self.do_dismiss = on_whole_group(members.do_dismiss)
         self.do_annotate = on_whole_group(members.do_annotate)
         self.do_reveal = on_whole_group(members.do_reveal)
+
+    def caption(self, width: int, height: int) -> list[Line]:
+        """Say so if more optional groups are still to come."""
+        text = f"The last optional groups need the topics. {self.table.awaited}"
+        rows = wrapped(text, width - 1, DIM) if self.table.awaited else []
+        return [line(" ", row) for row in rows]

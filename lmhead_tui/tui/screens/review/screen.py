@@ -74,12 +74,12 @@ class ReviewScreen(ModelScreen):
 
     def _suggest(self) -> None:
         def look(_: object) -> None:
-            findings = self.groups.queue
+            findings, self.groups.awaited = self.groups.queue, ""
             work = partial(queues.with_suggested_groups, self.model, findings)
             self.run_job(work, partial(self._add_suggested, findings), background=True)
 
         if self.model.has_weights:
-            self.with_topics(look, lambda why: self.say(f"The suggested groups are missing. {why}"))
+            self.with_topics(look, partial(setattr, self.groups, "awaited"))
 
     def on_screen_suspend(self) -> None:
         """Remember the group in view, for the next time that this model is opened."""

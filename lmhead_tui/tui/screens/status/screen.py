@@ -70,7 +70,7 @@ class StatusScreen(ModelScreen):
         """Ask what to export, with the report chosen."""
         self.export("report")
 
-    def do_run(self) -> None:
+    def do_diagnose(self) -> None:
         """Make every check of `lmhead diagnose`, and ask first if that needs a download."""
         self.model.origin.require_weights()
         self.refuse_while_busy()

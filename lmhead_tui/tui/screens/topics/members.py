@@ -54,7 +54,7 @@ class TopicMembersPane(TablePane):
         if (index := self._topics.key) is None:
             return []
         catalogue, session = self._topics.catalogue, self.host.session
-        size = f" {counted(len(self._scores), 'token')} over {catalogue.topics.cut:.1f}"
+        size = f" {counted(len(self._scores), 'token')} in this topic"
         gathered = ""
         if one := catalogue.sensitive.get(index):
             gathered = f"  {session.prose(one.category)}: {one.count} of the first {one.depth}"
