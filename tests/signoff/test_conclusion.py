@@ -243,7 +243,8 @@ def test_an_accepted_warning_does_not_cover_a_later_error(lmhead, chat, check, t
     assert not check(chat, "--review", review)["passed"]
     assert lmhead("diagnose", chat).code == 1
     lmhead("accept", chat, "chat-unreadable", "--reason", "served with another template")
-    assert check(chat)["passed"]
+    assert not any(one["accepted"] is None for one in check(chat)["problems"])
+    assert check(chat)["status"] == "unchecked"  # The stop ids have still not been checked.
 
 
 def test_rules_that_could_not_run_are_not_reported_as_clean():

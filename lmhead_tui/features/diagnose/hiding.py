@@ -15,12 +15,17 @@ def shown(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon, reveal: b
     """`model` is None where no analysis could be made. The lexicon alone then decides."""
     is_hidden = _hider(diagnosis, model, lexicon) if not reveal else lambda token_id, text: False
     spell = partial(spelled, is_hidden=is_hidden)
+
+    def lines(marked: tuple[str, ...]) -> tuple[str, ...]:
+        """A model's own text may also hold a word that the user has blurred."""
+        return tuple(model.prose(one, reveal) or "" if model else one for one in map(spell, marked))
+
     problems = [
         replace(
             one,
             message=spell(one.message),
             remedy=spell(one.remedy),
-            evidence=tuple(map(spell, one.evidence)),
+            evidence=lines(one.evidence),
             cause=spell(one.cause),
         )
         for one in diagnosis.problems
@@ -29,7 +34,7 @@ def shown(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon, reveal: b
         replace(one, text=None) if is_hidden(one.id, one.text or "") else one
         for one in diagnosis.added
     )
-    run, notes = (tuple(map(spell, lines)) for lines in (diagnosis.run, diagnosis.notes))
+    run, notes = lines(diagnosis.run), lines(diagnosis.notes)
     return replace(diagnosis, problems=tuple(problems), added=added, run=run, notes=notes)
 
 
