@@ -21,7 +21,6 @@ _START_SECONDS = 120
 def write_gpt2_gguf(folder, path):
     """In float32, so that llama.cpp should agree with transformers."""
     config = json.loads((folder / "config.json").read_text())
-    bpe = json.loads((folder / "tokenizer.json").read_text("utf-8"))["model"]
     writer = gguf.GGUFWriter(path, "gpt2")
     writer.add_block_count(config["n_layer"])
     writer.add_context_length(config["n_positions"])
@@ -29,29 +28,36 @@ def write_gpt2_gguf(folder, path):
     writer.add_feed_forward_length(4 * config["n_embd"])
     writer.add_head_count(config["n_head"])
     writer.add_layer_norm_eps(config["layer_norm_epsilon"])
-
-    tokens, end = sorted(bpe["vocab"], key=bpe["vocab"].get), config["eos_token_id"]
-    types = [gguf.TokenType.NORMAL] * len(tokens)
-    types[end] = gguf.TokenType.CONTROL
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("gpt-2")
-    writer.add_token_list(tokens)
-    writer.add_token_types(types)
-    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in bpe["merges"]])
-    writer.add_bos_token_id(end)
-    writer.add_eos_token_id(end)
-
+    add_byte_level_bpe(writer, folder, config["eos_token_id"])
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.GPT2, config["n_layer"])
     for name, tensor in load_file(folder / "model.safetensors").items():
         if not name.endswith(".attn.bias"):  # The causal mask.
             # GPT-2's layers keep their matrices transposed.
             stored = tensor.T.copy() if ".c_" in name else tensor
             writer.add_tensor(names.get_name(name, (".weight", ".bias")), stored)
+    finish(writer)
+    return path
+
+
+def add_byte_level_bpe(writer, folder, end):
+    held = json.loads((folder / "tokenizer.json").read_text("utf-8"))
+    bpe, added = held["model"], {one["content"]: one["id"] for one in held["added_tokens"]}
+    ids, kinds = bpe["vocab"] | added, gguf.TokenType
+    tokens = sorted(ids, key=ids.get)
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("gpt-2")
+    writer.add_token_list(tokens)
+    writer.add_token_types([kinds.CONTROL if one in added else kinds.NORMAL for one in tokens])
+    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in bpe["merges"]])
+    writer.add_bos_token_id(end)
+    writer.add_eos_token_id(end)
+
+
+def finish(writer):
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    return path
 
 
 @contextmanager
