@@ -1,16 +1,21 @@
 """The time and peak memory of an analysis, beside the paper's lines, on generated heads.
 
 python -m benchmarks.analysis [SHAPE...] [--device DEVICE] [--untied] [--alone] [--repeats N]
+                              [--avx2] [--cpu-time]
 
 A SHAPE is ROWSxWIDTH, or qwen, gemma, gpt-oss, gpt2 or gpt2x10.
 """
 
 import argparse
+import compileall
 import json
+import os
 from pathlib import Path
 from typing import Any
 
+import lmhead_tui
 from benchmarks.measuring import (
+    CPU_TIME,
     Measured,
     empty_folders,
     generated_model,
@@ -26,6 +31,13 @@ SHAPES = {
     "gpt2": "50257x768",
     "gpt2x10": "502570x768",
 }
+AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "RAYON_NUM_THREADS": "1", CPU_TIME: "1"}
 
 
 def parse_shape(shape: str) -> tuple[int, int]:
@@ -53,6 +65,7 @@ def compare(
 ) -> None:
     """The ways take turns, and each one's quickest run counts: other work only ever adds time."""
     ways = [*["paper", "lowrank"] * (not alone), "streamed", "analyze", "products"]
+    compileall.compile_dir(Path(lmhead_tui.__file__).parent, quiet=2)  # As an install does.
     with generated_model(rows, width, untied) as folder:
         rounds = [{way: run_way(way, folder, device) for way in ways} for _ in range(repeats)]
     rivals = {way: min((runs[way] for runs in rounds), key=lambda run: run.seconds) for way in ways}
@@ -75,7 +88,8 @@ def compare(
     seconds = figures(ours)["seconds"]
     rate = 3 * rows * width**2 / seconds / 1e9
     print(f"\nThe stage takes {seconds / rows * 1e6:.1f} µs a row. Its 3Vd² operations run at")
-    print(f"{rate:.0f} GFLOP/s, {rate / machine['rate']:.0%} of the best float32 product's.")
+    print(f"{rate:.0f} GFLOP/s, {rate / machine['rate']:.0%} of the best float32 product's rate")
+    print(f"and {rate / machine['torch_rate']:.0%} of the best that torch reaches.")
     if (paper := rivals.get("paper")) and "failure" not in figures(paper):
         pairs = zip(figures(ours)["values"], figures(paper)["values"], strict=True)
         print(f"The stage is {figures(paper)['seconds'] / seconds:.2f} times as fast, and the")
@@ -91,7 +105,10 @@ def main() -> None:
     parser.add_argument("--untied", action="store_true", help="with an input embedding to read")
     parser.add_argument("--alone", action="store_true", help="without the paper's lines")
     parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--avx2", action="store_true", help="with every library held to AVX2")
+    parser.add_argument("--cpu-time", action="store_true", help="on one thread, on a busy machine")
     given = parser.parse_args()
+    os.environ |= (AVX2 if given.avx2 else {}) | (ONE_THREAD if given.cpu_time else {})
     for shape in given.shapes:
         compare(*parse_shape(shape), given.device, given.untied, given.alone, given.repeats)
 

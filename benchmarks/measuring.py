@@ -11,6 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+CPU_TIME = "BENCHMARK_CPU_TIME"
+"""If this variable is set, seconds are those of the processor, which other work disturbs less."""
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -27,7 +30,10 @@ def run_module(*arguments: object) -> Measured:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{' '.join(command)} failed.")
-    return Measured(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6, output)
+    seconds = time.perf_counter() - started
+    if os.environ.get(CPU_TIME):
+        seconds = usage.ru_utime + usage.ru_stime
+    return Measured(seconds, usage.ru_maxrss * 1024 / 1e6, output)
 
 
 @contextmanager

@@ -15,18 +15,21 @@ from typing import TypeVar
 
 import torch
 
+from benchmarks.measuring import CPU_TIME
+
 Result = TypeVar("Result")
 Way = Callable[[Path, str], dict[str, object]]
 VECTORS, K = 30, 20
 RIVAL_SECONDS = 120
+clock = time.process_time if os.environ.get(CPU_TIME) else time.perf_counter
 
 
 def timed(work: Callable[[], Result], device: str) -> tuple[float, Result]:
-    started = time.perf_counter()
+    started = clock()
     result = work()
     if device != "cpu":
         torch.cuda.synchronize(device)
-    return time.perf_counter() - started, result
+    return clock() - started, result
 
 
 def whole_head(folder: Path, device: str) -> torch.Tensor:
@@ -71,16 +74,25 @@ def streamed(folder: Path, device: str) -> dict[str, object]:
 
 
 def products(folder: Path, device: str) -> dict[str, object]:
-    """The best float32 rate of torch's own product and of lmhead's kernel, in GFLOP/s."""
+    """The best float32 rates in GFLOP/s: of torch's libraries, and of those and numpy's."""
     from lmhead_tui.compute.kernel import inner_products
 
     square = torch.randn(3072, 3072, device=device)
-    ways = (lambda: square @ square, lambda: inner_products(square, square))
-    best = min(timed(way, device)[0] for way in ways for _ in range(4))
-    name = f"{torch.get_num_threads()} CPU threads"
+    other = square.cpu().numpy().copy()
+
+    def rate(*ways: Callable[[], object]) -> float:
+        return 2 * len(square) ** 3 / min(timed(way, device)[0] for way in ways * 4) / 1e9
+
+    in_torch = rate(lambda: square @ square, lambda: inner_products(square, square))
+    in_numpy = rate(lambda: other @ other) if device == "cpu" else 0
+    name = f"{torch.get_num_threads()} CPU threads with {torch.backends.cpu.get_cpu_capability()}"
     if device != "cpu":
         name = f"{torch.cuda.get_device_name(device)} (CUDA {torch.version.cuda}) and {name}"
-    return {"rate": 2 * len(square) ** 3 / best / 1e9, "name": f"{name}, torch {torch.__version__}"}
+    return {
+        "rate": max(in_torch, in_numpy),
+        "torch_rate": in_torch,
+        "name": f"{name}, torch {torch.__version__}",
+    }
 
 
 def on_card(way: Way, folder: Path, device: str) -> dict[str, object]:

@@ -55,8 +55,8 @@ def upper_gram(block: torch.Tensor) -> list[tuple[Tile, torch.Tensor]]:
 def packed(right: torch.Tensor) -> torch.Tensor:
     """Give `right` in the layout that `inner_products` reads fastest. Use it for nothing else."""
     if _ONEDNN and right.is_cpu:
-        right = torch.ops.mkldnn._reorder_linear_weight(right, _TYPICAL_ROWS)
-    return right
+        return torch.ops.mkldnn._reorder_linear_weight(right, _TYPICAL_ROWS)
+    return right.T.contiguous().T if _OPENBLAS and right.is_cpu else right
 
 
 def transposed(matrix: torch.Tensor) -> torch.Tensor:

@@ -173,9 +173,9 @@ def _from_encoder(encoder: Tokenizer) -> TokenizerSource:
 
 
 def _count_ids(encoder: Tokenizer) -> int:
-    ids = [
-        *encoder.get_vocab(with_added_tokens=False).values(),
-        *encoder.get_added_tokens_decoder(),
-    ]
-    # A Unigram model may list a piece twice, which its mapping then holds once.
-    return max(max(ids, default=-1) + 1, encoder.get_vocab_size(with_added_tokens=False))
+    size = encoder.get_vocab_size(with_added_tokens=False)
+    ids = [size - 1, *encoder.get_added_tokens_decoder()]
+    # Copying the whole mapping is slow, and only ids with gaps can go past the size.
+    if None in map(encoder.model.id_to_token, range(size)):
+        ids += encoder.get_vocab(with_added_tokens=False).values()
+    return max(ids) + 1
