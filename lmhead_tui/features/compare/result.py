@@ -156,7 +156,7 @@ class ShiftedToken(Token):
     """A token of B that one of the models finds clearly likelier than the other does."""
 
     shift: float
-    """The natural logarithm of its probability in B over that in A."""
+    """The natural logarithm of its probability in B over that in A, damped for a rare token."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ A fine-tune and its base read the same text, so a little of it shows every small
 that were trained apart differ most in what they choose to write, so each is sampled instead.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,8 @@ from lmhead_tui.reading.texts import check_texts
 _VERSION = 1
 _PASSAGE_CHARACTERS, _PASSAGES_OF_EACH_TEXT = 400, slice(0, 4, 2)
 _LEAD_TOKENS = 4  # With so little context, a prediction mostly reflects the opening token.
+_RAREST_SHARE = 0.25
+"""The least likely tokens are mostly junk, whose probabilities swing widely in any training."""
 _ONE_OCCURRENCE = 1e-4
 """About one token of a sample. It is added to a word's frequency, so that no single use leads."""
 
@@ -33,7 +36,7 @@ class Shifts:
 
     of_tokens: NDArray[np.float32]
     of_words: NDArray[np.float32]
-    """The same, but nearer to 0 for a token whose figure alone would be mostly noise."""
+    """The same, but damped for rare tokens, whose figures alone would be mostly noise."""
 
 
 def shifts_on_shared_text(pair: Pair, policy: RunPolicy, progress: Progress) -> Shifts:
@@ -41,8 +44,8 @@ def shifts_on_shared_text(pair: Pair, policy: RunPolicy, progress: Progress) -> 
     for model in (pair.a, pair.b):
         if not _slot(model).read():
             policy.check(model.origin, model.device, progress)
-    shifts = _by_id_in_b(pair, *(_mean_log_probs(one, progress) for one in (pair.a, pair.b)))
-    return Shifts(shifts, shifts)
+    in_a, in_b = _mean_log_probs(pair.a, progress), _mean_log_probs(pair.b, progress)
+    return _shifts(pair, in_a, in_b, float(np.nanquantile(in_a, _RAREST_SHARE)))
 
 
 def shifts_in_own_text(pair: Pair, policy: RunPolicy, progress: Progress) -> Shifts:
@@ -50,20 +53,23 @@ def shifts_in_own_text(pair: Pair, policy: RunPolicy, progress: Progress) -> Shi
     for model in (pair.a, pair.b):
         if not model.stored.sample:
             policy.check(model.origin, model.device, progress)
-    frequencies = [sample_of(one, progress=progress).frequencies for one in (pair.a, pair.b)]
-    plain, smoothed = (
-        _by_id_in_b(pair, *(np.log(one + added) for one in frequencies))
-        for added in (np.finfo(np.float32).tiny, _ONE_OCCURRENCE)
+    in_a, in_b = (
+        np.log(sample_of(one, progress=progress).frequencies.clip(np.finfo(np.float32).tiny))
+        for one in (pair.a, pair.b)
     )
-    return Shifts(plain, smoothed)
+    return _shifts(pair, in_a, in_b, math.log(_ONE_OCCURRENCE))
 
 
-def _by_id_in_b(
-    pair: Pair, in_a: NDArray[np.float32], in_b: NDArray[np.float32]
-) -> NDArray[np.float32]:
-    shifts = np.full(pair.b.rows, np.nan, np.float32)
-    shifts[pair.b.shared.ids] = in_b[pair.b.shared.ids] - in_a[pair.a.shared.ids]
-    return shifts
+def _shifts(
+    pair: Pair, in_a: NDArray[np.float32], in_b: NDArray[np.float32], floor: float
+) -> Shifts:
+    """Subtract two models' log-probabilities. For the words, the log `floor` is added to both."""
+    before, after = in_a[pair.a.shared.ids], in_b[pair.b.shared.ids]
+    plain, damped = np.full((2, pair.b.rows), np.nan, np.float32)
+    plain[pair.b.shared.ids] = after - before
+    with np.errstate(invalid="ignore"):  # A row that the model cannot write has NaN.
+        damped[pair.b.shared.ids] = np.logaddexp(after, floor) - np.logaddexp(before, floor)
+    return Shifts(plain, damped)
 
 
 def _slot(model: Model) -> Slot:
