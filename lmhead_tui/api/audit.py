@@ -390,10 +390,24 @@ class Audit:
         return trial
 
     @public
-    def report(self, output: File, *, against: Audit | None = None) -> None:
+    def report(
+        self,
+        output: File,
+        *,
+        against: Audit | None = None,
+        ignore: Words = (),
+        run: bool | None = None,
+    ) -> None:
+        """Write the HTML report. By default it shows an earlier run, and does not make one."""
         earlier = against._model if against else None
         write_report(
-            self._model, Path(output), reveal=self.reveal, against=earlier, progress=self._progress
+            self._model,
+            Path(output),
+            reveal=self.reveal,
+            against=earlier,
+            ignore=words(ignore),
+            run=run,
+            progress=self._progress,
         )
 
     @public

@@ -80,6 +80,11 @@ def _choose(weights: Weights, config: Config, progress: Progress) -> Choice:
         return Choice(weights.tensor(_only(heads), progress), "the stored head", tied=False)
     embeddings = roles.embedding_names(weights.names)
     _require_all_shards(weights)
+    if config.ties_head is False and embeddings and "score.weight" in weights.names:
+        raise LmheadError(
+            "This is a classifier or a reward model. It gives a score and no text, so it has no "
+            f"output matrix to audit. To read its embedding, give --tensor {embeddings[0]}."
+        )
     if config.ties_head is False or not embeddings:
         _refuse_unknown_heads(embeddings, weights, config, progress)
     if not embeddings:

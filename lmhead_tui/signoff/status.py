@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from lmhead_tui.analysis.origin import Origin
@@ -50,7 +51,8 @@ def diagnose(
         found = with_data(found, model, against, data, policy, reveal, progress)
     base = None
     if against and with_status(found, model, ignore=ignore).status is Status.REVIEW:
-        base = model_from(against, settings, progress)  # Its findings need no decision here.
+        with suppress(LmheadError):  # A base that cannot be analysed passes no finding on.
+            base = model_from(against, settings, progress)
     return with_status(found, model, base, ignore, reveal)
 
 

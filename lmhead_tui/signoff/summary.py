@@ -36,11 +36,11 @@ class VcsSummary:
 
 @dataclass(frozen=True)
 class GlitchSummary:
-    """The splits are of the tokens that are verified glitches, or likely ones not proven fine."""
+    """The counts by kind and script are of verified glitches, and likely ones not verified fine."""
 
     verified: int
     proven_fine: int
-    """Of the likely ones."""
+    """How many of the likely glitches were verified to be fine."""
     kinds: dict[str, int]
     scripts: dict[str, int]
     added: list[Token]

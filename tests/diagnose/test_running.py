@@ -71,10 +71,11 @@ def test_a_stop_that_is_never_written_points_to_the_pad_token(chatty):
     assert "pad token is the eos" in errors(diagnose(chatty))["never-stops"].cause
 
 
-@pytest.mark.parametrize("template", ["{# nothing #}", "{{ raise_exception('No chats.') }}"])
+@pytest.mark.parametrize("template", ["", "{{ raise_exception('No chats.') }}"])
 def test_a_wrong_stop_id_behind_a_useless_template_does_not_pass(chatty, template):
     edit_json(chatty / "generation_config.json", eos_token_id=DOCUMENT)
-    (chatty / "chat_template.jinja").write_text(template)
+    (chatty / "chat_template.jinja").unlink()
+    edit_json(chatty / "tokenizer_config.json", chat_template=template)
     found = diagnose(chatty)
     assert "never-stops" in unchecked(found)
     assert not found.passed
@@ -115,3 +116,5 @@ def test_a_reward_model_is_named_for_what_it_is(lmhead, tmp_path, tied):
     run = lmhead("diagnose", folder)
     assert (run.code, "reward model" in run.out, "No problems" in run.out) == (0, True, False)
     assert json.loads(lmhead("check", folder, "--json").out)["status"] == "unchecked"
+    summary = lmhead("analyze", folder)
+    assert "reward model" in summary.out + summary.err

@@ -23,6 +23,7 @@ from tests.review.reviewed import opened, verdicts
 
 V1 = Path(__file__).parents[1] / "fixtures" / "v1"
 V2 = V1.with_name("v2")  # A review of the same model, with one of each new kind of record.
+V3 = V1.with_name("v3")  # The same, imported, run and signed again.
 TIME = "2026-01-31T09:30:00+00:00"
 DECISIONS = {
     124: (b"\xc0", "flagged", "glitch", None, None, True, False, "zoë", TIME),
@@ -51,7 +52,7 @@ def test_the_database_is_found_by_its_head_and_can_be_added_to(lmhead):
 def test_the_review_file_passes_the_gate_and_restores_the_review(lmhead):
     path = V1 / "export.review.json"
     narrowed = "--category", "gambling", "--ignore", "random-head"  # Its head was drawn at random.
-    assert lmhead("check", V1 / "model", "--review", path, *narrowed).code == 0
+    assert lmhead("check", V1 / "model", "--review", path, "--no-run", *narrowed).code == 0
     assert lmhead("import", V1 / "model", path).code == 0
     assert_whole(opened(V1 / "model").review)
 
@@ -122,9 +123,32 @@ def test_format_2_opens_whole_and_its_signature_covers_only_the_head(lmhead, sou
     assert "by ada on 2026-01-31 at 09:30:00 UTC, but that signature covers only" in state.message
 
 
+@pytest.mark.parametrize("source", ["database", "file"])
+def test_format_3_opens_whole_and_its_signature_and_its_run_hold(lmhead, source):
+    if source == "database":
+        shutil.copytree(V3 / "reviews", data_folder() / "reviews")
+    else:
+        assert lmhead("import", V1 / "model", V3 / "export.review.json").code == 0
+    model = opened(V1 / "model")
+    assert_whole(model.review)
+    assert (signed_state(model).valid, len(model.review.signatures)) == (True, 2)
+    assert acceptance_of(model, "gibberish", [], "unchecked").reason == "only a head"
+    assert model.review.proven_glitches[261].in_words
+    assert model.review.standing["gambling"].shown
+    assert json.loads(model.review.runs[model.files_hash()].result)["reading"]["first"] == 2.5
+
+
+def test_signing_migrates_format_2_and_keeps_the_older_signature(lmhead):
+    shutil.copytree(V2 / "reviews", data_folder() / "reviews")
+    assert lmhead("sign", V1 / "model", "--no-run").code == 0
+    model = opened(V1 / "model")
+    assert_whole(model.review)
+    assert (signed_state(model).valid, model.review.signatures["ada"].files_hash) == (True, "")
+
+
 @pytest.mark.parametrize("wrong", [None, [[]], {"a": 1}, "", -1, True, "\ud800"])
 def test_no_wrong_value_in_a_review_file_gives_a_traceback(lmhead, tmp_path, wrong):
-    whole, path = json.loads((V2 / "export.review.json").read_text()), tmp_path / "review.json"
+    whole, path = json.loads((V3 / "export.review.json").read_text()), tmp_path / "review.json"
     records = [rows[-1] for rows in whole.values() if isinstance(rows, list)]
     records += [whole, whole["decisions"][1], whole["decisions"][1]["dissent"][0]]
     model, refused = opened(V1 / "model"), 0
@@ -137,4 +161,4 @@ def test_no_wrong_value_in_a_review_file_gives_a_traceback(lmhead, tmp_path, wro
             except LmheadError:
                 refused += 1
             record[key] = right
-    assert refused >= 8  # Each list is required.
+    assert refused >= 9  # Each list is required.

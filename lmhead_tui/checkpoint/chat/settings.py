@@ -145,7 +145,7 @@ def _listed(file: str, content: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         for name in sorted(held, key=lambda name: name != "default"):
             if isinstance(held[name], str):
                 yield f"{file} ({name})", held[name]
-    elif isinstance(held, str) and held:
+    elif isinstance(held, str):  # transformers uses even an empty one.
         yield file, held
 
 

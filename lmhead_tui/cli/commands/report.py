@@ -25,16 +25,19 @@ def report(
         str | None, typer.Option("--against", metavar="A", help="Compare with an earlier model.")
     ] = None,
     ignore: Ignore = None,
-    no_run: Annotated[
-        bool, typer.Option("--no-run", help="Waive the checks that run the model, and say so.")
-    ] = False,
+    run: Annotated[
+        bool | None,
+        typer.Option(
+            "--run/--no-run",
+            help="Run the model, or waive that. By default an earlier run is shown.",
+        ),
+    ] = None,
     reveal: Reveal = False,
     settings: Settings,
 ) -> None:
     """Write one self-contained HTML page about a model and its review.
 
-    It first asks the Hub for a newer commit. Its checks show an earlier run of the model. Only
-    the comparison with --against runs it.
+    It first asks the Hub for a newer commit. By default, only a comparison runs the model.
     """
 
     check_destination(output)
@@ -48,7 +51,7 @@ def report(
             reveal=reveal,
             against=earlier,
             ignore=ignore or (),
-            no_run=no_run,
+            run=run,
             progress=progress,
         )
     tell(f"Wrote the report on {audited.label} to {output}.")

@@ -24,7 +24,7 @@ def write_report(
     reveal: bool = False,
     against: Model | None = None,
     ignore: Collection[str] = (),
-    no_run: bool = False,
+    run: bool | None = None,
     progress: Progress = silent,
 ) -> None:
     """Write the report atomically. Without `reveal`, no sensitive text is in the file."""
@@ -36,10 +36,10 @@ def write_report(
         against=against,
         reveal=reveal,
         progress=progress,
-        policy=RunPolicy(run=False) if no_run else None,
+        policy=None if run is None else RunPolicy(run),
         thorough=True,
     )
-    subject = Subject(model, against, reveal, progress, check, no_run)
+    subject = Subject(model, against, reveal, progress, check, run)
     modules = {
         found.name: importlib.import_module(f"{sections.__name__}.{found.name}")
         for found in pkgutil.iter_modules(sections.__path__)

@@ -17,7 +17,7 @@ class Subject:
     progress: Progress
     check: Check
     """The gate's result, from which every section takes its counts."""
-    no_run: bool
+    run: bool | None
     """Whether the user said not to run any model."""
 
 

@@ -18,7 +18,7 @@ def section(subject: Subject) -> Section | None:
     a, b = subject.against, subject.model
     if a is None:
         return None
-    policy = RunPolicy(run=False if subject.no_run else None)
+    policy = RunPolicy(subject.run)
     comparison = compare_models(a, b, policy, reveal=subject.reveal, progress=subject.progress)
     facts = {
         "comparison": comparison,

@@ -33,7 +33,7 @@ def check(case: Case) -> Iterator[Problem]:
             f"{deaths[code]:,} of the {totals[code]:,} {script} tokens "
             f"({deaths[code] / totals[code]:.0%}) are likely glitches, so the model may garble "
             "text in that script.",
-            "Prove them with `lmhead verify`. If the script matters, train on text in it.",
+            "Verify them with `lmhead verify`. If the script matters, train on text in it.",
             tuple(np.flatnonzero(dead & (codes == code)).tolist()),
         )
 

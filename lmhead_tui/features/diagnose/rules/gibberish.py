@@ -24,6 +24,7 @@ _REMEDY = (
     "Compare config.json and the tokenizer with those that it was trained with (--against does), "
     "or go back to an earlier checkpoint."
 )
+_RETRY = "If this machine was at fault, --run tries again."
 
 
 def check(case: Case) -> Iterator[Problem]:
@@ -36,7 +37,7 @@ def check(case: Case) -> Iterator[Problem]:
 def judge(case: Case, behaviour: Behaviour, found: Sequence[Problem]) -> Iterator[Problem]:
     if behaviour.failure:
         message = f"The model fails when it is run. {quote_text(behaviour.failure)}"
-        yield Problem(NAME, Severity.ERROR, message, _REMEDY, cause=_CAUSE)
+        yield Problem(NAME, Severity.ERROR, message, f"{_REMEDY} {_RETRY}", cause=_CAUSE)
         return
     if not (reading := behaviour.reading):
         raise CannotCheckError("The tokenizer cannot spell the English passage that is used.")
