@@ -89,6 +89,7 @@ def test_whether_it_stops(answer, chance, stop, expected):
         pytest.param(6.9, 0.04, None, [], id="a narrow fine-tune"),
         pytest.param(5.8, 5.8, None, ["error"], id="damaged"),
         pytest.param(5.8, 5.8, "Paris.\x01", ["warning"], id="it still chats"),
+        pytest.param(2.0, 0.2, "\x01", ["error"], id="empty answers"),
         pytest.param(3.0, 2.5, None, [], id="too small to copy"),
         pytest.param(11.0, 0.5, None, ["error"], id="another tokenizer"),
     ],

@@ -18,7 +18,7 @@ class Subject:
     check: Check
     """The gate's result, from which every section takes its counts."""
     run: bool | None
-    """Whether the user said not to run any model."""
+    """As --run or --no-run gave it."""
 
 
 @dataclass(frozen=True)

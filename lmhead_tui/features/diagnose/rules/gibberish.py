@@ -1,9 +1,9 @@
-"""The model cannot predict plain text, and cannot even copy a passage that it has just read."""
+"""The model fails when it is run, gives empty answers, or cannot follow plain text."""
 
 from collections.abc import Iterator, Sequence
 
 from lmhead_tui.features.diagnose.behaviour.measuring import OPENING
-from lmhead_tui.features.diagnose.behaviour.report import reading_line
+from lmhead_tui.features.diagnose.behaviour.report import answer_line, reading_line
 from lmhead_tui.features.diagnose.behaviour.result import Behaviour, Reading
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import CannotCheckError, NotApplicableError
@@ -18,7 +18,7 @@ _FAR_WORSE = 1.5
 """Times the base's loss on the first copy."""
 _CAUSE = (
     "The weights were damaged in training, a merge or a conversion, or they do not belong with "
-    "this config or this tokenizer."
+    "this config or this tokenizer. A tiny model that never read English also fails here."
 )
 _REMEDY = (
     "Compare config.json and the tokenizer with those that it was trained with (--against does), "
@@ -39,6 +39,20 @@ def judge(case: Case, behaviour: Behaviour, found: Sequence[Problem]) -> Iterato
         message = f"The model fails when it is run. {quote_text(behaviour.failure)}"
         yield Problem(NAME, Severity.ERROR, message, f"{_REMEDY} {_RETRY}", cause=_CAUSE)
         return
+    chats = behaviour.chats
+    if chats and not any(answer.text.strip() for answer in chats.answers):
+        yield Problem(
+            NAME,
+            Severity.ERROR,
+            "The model gives empty answers.",
+            "Compare the template's prompt with the start of an answer in the training data.",
+            evidence=(answer_line(chats.answers[0]),),
+            cause="The prompt does not end where answers began in training, or they were empty.",
+        )
+    yield from _on_plain_text(case, behaviour)
+
+
+def _on_plain_text(case: Case, behaviour: Behaviour) -> Iterator[Problem]:
     if not (reading := behaviour.reading):
         raise CannotCheckError("The tokenizer cannot spell the English passage that is used.")
     base = behaviour.base_reading
