@@ -37,7 +37,7 @@ KEYS = {
     "A page of the glitch list": ("", [PAGE_DOWN]),
     "Its last and first row": ("", ["G", "g"]),
     "Flag, on disk before it shows": ("", ["m"]),
-    "A letter of a search": ("6/", [*"ten", *"\x7f" * 3]),
+    "A letter of a search": (":tokens\r/", [*"ten", *"\x7f" * 3]),
 }
 
 

@@ -196,6 +196,6 @@ def _screenfuls(model: Model, group: Group, strongest: Ids) -> list[Group]:
     in_order = np.array(group.ids)[np.argsort([first[theme] for theme in themes], kind="stable")]
     parts = np.array_split(in_order, math.ceil(len(in_order) / GROUP_SIZE))
     return [
-        replace(group, title=f"{group.title} ({number} of {len(parts)})", ids=part.tolist())
+        replace(group, title=f"{group.title} ({number}/{len(parts)})", ids=part.tolist())
         for number, part in enumerate(parts, 1)
     ]

@@ -13,7 +13,7 @@ def test_the_queue_ends_in_a_sign_off_under_a_typed_name(session, tiny_model, mo
 
     async def script(user):
         await user.type(":review\n")
-        assert all(word in user.text for word in ("likely glitches", "score", "kind"))
+        assert all(word in user.text for word in ("likely glitches", "score", "verified"))
         await user.press("m", "m")
         assert "The required groups are done." in user.text
         await user.wait_for_jobs()

@@ -61,7 +61,7 @@ def test_the_colon_finds_a_screen_an_action_or_a_number(session, tiny_model):
         assert user.app.current_tab == "tokens"
         await user.type(f":{CAT}\n:FLAG\n")
         assert verdicts(tiny_model) == {CAT: "flagged"}
-        await user.type(":figure")
+        await user.type(":write flags")
         assert "› export" in user.text
         await user.type("\x1b:report\n")
         assert "› report (HTML)" in user.text

@@ -62,8 +62,9 @@ class Header(Canvas):
         left += self._tabs(heading.tabs, width_of(left))
         facts: Line = []
         for fact in heading.facts:
-            if width_of(left + facts + fact + right) + 4 <= width:
-                facts += line(fact, "  ")
+            if width_of(left + facts + fact + right) + 4 > width:
+                break
+            facts += line(fact, "  ")
         return [spread(left, facts + right, width), spread(heading.status, heading.counts, width)]
 
     def on_click(self, event: events.Click) -> None:

@@ -138,7 +138,7 @@ class Form:
             ]
         current = self.fields[self.place]
         keys = [
-            *["↑↓ choose from the list"] * bool(self.menu),
+            *["↑↓ choose"] * bool(self.menu),
             *["←→ choose"] * bool(current.choices),
             *["Tab moves"] * (len(self.fields) > 1),
             "Enter accepts, Esc cancels.",

@@ -41,6 +41,7 @@ class MembersTable(TokenTable):
         evidence = [
             replace(column, needs=100 if column.title.strip() == "WPS" else 0)
             for column in score_columns(session)
+            if column.title != "kind"  # The group's title says that.
         ]
         super().__init__(host, [id_column(session), *evidence, token_column(session)], empty="")
         self.group = Group("", [])
@@ -137,12 +138,12 @@ class GroupsTable(SearchableTable):
             Column("#", 4, lambda place: str(place + 1)),
             Column(
                 "what it holds",
-                44,
+                47,
                 lambda place: literal(self.queue.groups[place].title),
                 right=False,
             ),
             Column("to decide", 9, self._left),
-            Column(" tokens", 0, self._preview),
+            Column(" tokens", 0, self._preview, needs=76),
         ]
         super().__init__(host, columns, empty="", moved=moved)
         self.queue = Queue([])
