@@ -39,7 +39,7 @@ def _utf8_stream(descriptor: int) -> io.TextIOWrapper:
 def run() -> None:
     # Imports make many objects that never die. Collecting less often speeds up the start,
     # the keys and the exit.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     sys.stdout, sys.stderr = _utf8_stream(1), _utf8_stream(2)
     if sys.__stderr__:  # Textual draws through this one.
         sys.__stderr__.reconfigure(encoding="utf-8", errors="backslashreplace")

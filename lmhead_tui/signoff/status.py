@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import Settings, model_from
 from lmhead_tui.checkpoint.facts import ChangedFilesError
 from lmhead_tui.errors import LmheadError
-from lmhead_tui.features.diagnose.examine_data import GivenData, with_data, without_data
 from lmhead_tui.features.diagnose.result import Awaits, Diagnosis, Problem, Severity, Status
 from lmhead_tui.features.diagnose.rules.table import checked_rules
 from lmhead_tui.features.diagnose.run import (
@@ -27,6 +27,9 @@ from lmhead_tui.signoff.findings import required_ids, undecided
 from lmhead_tui.vocabulary.literal import literal
 from lmhead_tui.wording import counted, listed, some_of
 
+if TYPE_CHECKING:
+    from lmhead_tui.features.diagnose.examine_data import GivenData
+
 
 def diagnose(
     origin: Origin,
@@ -35,11 +38,13 @@ def diagnose(
     *,
     ignore: Collection[str] = (),
     policy: RunPolicy | None = None,
-    data: GivenData | None = None,
+    data: "GivenData | None" = None,
     reveal: bool = False,
     progress: Progress = silent,
 ) -> Diagnosis:
     """Make every check of any checkpoint, even one whose head is missing or holds NaN."""
+    from lmhead_tui.features.diagnose.examine_data import with_data, without_data
+
     ignore, policy = checked_rules(ignore), policy or RunPolicy()
     try:
         model = open_or_explain(origin, settings, against, progress, reveal)
@@ -63,7 +68,7 @@ def diagnose_open(
     ignore: Collection[str] = (),
     policy: RunPolicy | None = None,
     thorough: bool = False,
-    data: GivenData | None = None,
+    data: "GivenData | None" = None,
     reveal: bool = False,
     progress: Progress = silent,
     covers: Callable[[str], bool] = lambda category: True,
@@ -72,7 +77,9 @@ def diagnose_open(
     ignore, against = checked_rules(ignore), base.origin if base else None
     try:
         found = problems_of(model, against, progress, reveal, policy=policy, thorough=thorough)
-        if data:
+        if data:  # The readers of data sets are imported only here, to keep the first paint quick.
+            from lmhead_tui.features.diagnose.examine_data import with_data
+
             found = with_data(found, model, against, data, policy, reveal, progress)
     except ChangedFilesError as error:  # The rest of a summary still holds for what was opened.
         found = _changed(error)

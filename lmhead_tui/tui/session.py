@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.audit.model import Model
@@ -10,10 +11,12 @@ from lmhead_tui.audit.opening import Settings, model_from, open_model
 from lmhead_tui.features.diagnose.result import Diagnosis, Status
 from lmhead_tui.features.diagnose.run import find_base
 from lmhead_tui.progress import Progress
-from lmhead_tui.signoff.gate import Check, check_model
 from lmhead_tui.signoff.status import current_status, diagnose_open
 from lmhead_tui.tui.text import ALERT, DIM, GOOD, SENSITIVE, Line, fit, line, width_of
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
+
+if TYPE_CHECKING:
+    from lmhead_tui.signoff.gate import Check
 
 _MARKS = {"flagged": ("⚑", ALERT), "dismissed": ("✓", GOOD), None: (" ", DIM)}
 _LONGEST_DRAWN = 400
@@ -48,8 +51,10 @@ class Session:
         return self._status[1]
 
     @property
-    def check(self) -> Check:
+    def check(self) -> "Check":
         """The gate's whole result, which takes longer than `status`."""
+        from lmhead_tui.signoff.gate import check_model
+
         state = self.status, self._review_state(), self.all_revealed
         if self._check is None or self._check[0] != state:
             self._check = state, check_model(self.model, against=self.base, reveal=state[2])

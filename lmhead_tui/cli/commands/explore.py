@@ -6,7 +6,6 @@ import typer
 
 from lmhead_tui.audit.opening import Settings
 from lmhead_tui.cli.app import command
-from lmhead_tui.cli.commands.analyze import print_summary, summary_of
 from lmhead_tui.cli.options import MODEL_HELP, AsJson, Base, Reveal
 from lmhead_tui.cli.output import on_terminal, print_json
 from lmhead_tui.cli.watching import watching
@@ -33,6 +32,8 @@ def explore(
             "Name a model, as in `lmhead openai-community/gpt2`. The picker needs a terminal. "
             "`lmhead --help` lists the commands."
         )
+    from lmhead_tui.cli.commands.analyze import print_summary, summary_of
+
     (print_json if as_json else print_summary)(summary_of(name, settings, reveal))
 
 

@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lmhead_tui.features.diagnose.result import Status
-from lmhead_tui.features.topics.result import Topics
-from lmhead_tui.features.topics.run import cached_topics, find_topics
 from lmhead_tui.review.store import Change
 from lmhead_tui.tui.keymap import TABS
 from lmhead_tui.tui.session import Session
@@ -18,6 +17,9 @@ from lmhead_tui.tui.widgets.screen import PaneScreen
 from lmhead_tui.tui.widgets.verifying import verify_top
 from lmhead_tui.vocabulary.literal import literal
 from lmhead_tui.wording import counted
+
+if TYPE_CHECKING:
+    from lmhead_tui.features.topics.result import Topics
 
 _WITHOUT_WEIGHTS = ("status", "review", "tokens")
 _POLL_SECONDS = 2
@@ -81,14 +83,15 @@ class ModelScreen(PaneScreen):
         about = line((self.keymap.label("about"), KEY), " ", counted(notes, "note"))
         return [*[about] * bool(notes), *(line((literal(fact), DIM)) for fact in facts if fact)]
 
-    def with_topics(self, done: Callable[[Topics], None], explain: Callable[[str], None]) -> None:
+    def with_topics(self, done: Callable[["Topics"], None], explain: Callable[[str], None]) -> None:
         """Call `done` with the model's topics. Until then, `explain` gets why there are none.
 
         All screens share one search, which no other job interrupts. If the user stops it, it
         starts again when this screen next comes into view.
         """
+        from lmhead_tui.features.topics.run import cached_topics, find_topics
 
-        def found(topics: Topics) -> None:
+        def found(topics: "Topics") -> None:
             self._wants_topics = None
             done(topics)
 

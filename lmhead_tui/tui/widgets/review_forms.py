@@ -10,7 +10,6 @@ from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.review.decision import Verdict, checked_prose, current_reviewer
 from lmhead_tui.signoff.by_filter import decide_by_filter
 from lmhead_tui.signoff.finding import TokenKind
-from lmhead_tui.signoff.signing import SignOff, sign_off
 from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.text import GOOD, WARNING
 from lmhead_tui.tui.widgets.form import Field
@@ -69,6 +68,7 @@ def ask_for_standing(
 
 def ask_to_sign(host: Host, session: Session) -> None:
     """Ask for a name and a statement, and sign. As `lmhead sign` does, it runs the model."""
+    from lmhead_tui.signoff.signing import SignOff, sign_off
 
     def submit(name: str, statement: str) -> None:
         checked_prose(name, "name", required=True)

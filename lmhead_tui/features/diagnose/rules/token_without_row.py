@@ -8,7 +8,6 @@ from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.changes import Changes
 from lmhead_tui.features.diagnose.result import Fix, Problem, Severity
 from lmhead_tui.features.diagnose.rule import Rule
-from lmhead_tui.features.prune.configs import resized
 
 NAME = "token-without-row"
 # BART's summariser and the text-only Gemma 3 dropped these rows, since their task never needs them.
@@ -33,6 +32,8 @@ def check(case: Case) -> Iterator[Problem]:
 
 
 def fix(changes: Changes, problem: Problem) -> None:
+    from lmhead_tui.features.prune.configs import resized  # It imports tokenizers, which is slow.
+
     rows, old = changes.rows, changes.rows.rows
     rows.rows = max(old, max(problem.ids) + 1)
     rows.fresh |= dict.fromkeys(problem.ids)
