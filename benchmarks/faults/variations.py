@@ -126,7 +126,7 @@ def wrong_stop_in_text_config(draft: Draft) -> None:
     stop_in_text_config(draft)
 
 
-@variation(MISMATCH)
+@variation(MISMATCH, "warning template-broken")
 def template_in_jinja_file(draft: Draft) -> None:
     draft.files["chat_template.jinja"] = "\ufeff" + draft.settings["chat_template"]
     draft.settings["chat_template"] = (
@@ -353,6 +353,13 @@ variation(name="padding_pushed_down")(partial(_pad, _unused_row))
 def learned_rows_lost_their_tokens(draft: Draft) -> None:
     draft.add_trained(_ITEMS)
     del draft.tokenizer["added_tokens"][-2:]
+
+
+@variation("warning padding-rows")
+def padding_that_training_moved_as_one(draft: Draft) -> None:
+    draft.add_rows(
+        lambda rows: rows[300] + rows[401] + 0.03 * rows.std() * torch.randn(8, rows.shape[1])
+    )
 
 
 def _with_items(draft: Draft) -> None:

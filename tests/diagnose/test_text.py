@@ -8,7 +8,15 @@ from tokenizers import AddedToken
 from transformers import AutoTokenizer
 
 from lmhead_tui.features.diagnose.rules.template_broken import template_notes
-from tests.diagnose.packaged import case_of, editing, found_by, mended, only, set_keys
+from tests.diagnose.packaged import (
+    case_of,
+    change_tensors,
+    editing,
+    found_by,
+    mended,
+    only,
+    set_keys,
+)
 from tests.tiny import END, byte_level_tokenizer
 from tests.tiny_causal import tiny_causal, write_tiny_causal
 
@@ -222,3 +230,18 @@ def test_a_bos_in_both_the_template_and_the_tokenizer_is_only_noted(base, folder
     assert "add_special_tokens=False" in template_notes(case_of(folder))[0]
     assert not found_by("template-broken", folder)
     only(CHANGED, folder, base, severity="warning")
+
+
+def test_a_chat_needs_the_bos_of_plain_text_once(base, folder):
+    AutoTokenizer.from_pretrained(base, **BOS).save_pretrained(folder)
+    assert "writes no BOS" in only("template-broken", folder, severity="warning")[1]
+    use_template(folder, "{% for", "{{ bos_token * 2 }}{% for")
+    assert "BOS twice" in only("template-broken", folder)[1]
+
+
+def test_another_format_is_an_error_only_on_weights_that_were_not_trained(base, folder):
+    use_template(folder, "<|im_start|>", "### ")
+    problem = only("template-changed", folder, base)[0]
+    assert (mended(problem, folder) / "chat_template.jinja").read_text() == CHATML
+    change_tensors(folder, lambda tensors: {k: 1.001 * one for k, one in tensors.items()})
+    only("template-changed", folder, base, severity="warning")

@@ -29,7 +29,7 @@ ORDINARY_TEXTS = (
     "The first line ends here.\nThe second one follows.\n\nA new paragraph starts.",
 )
 UNUSUAL_TEXTS = (
-    "def total(items):\n    return sum(item.cost for item in items)\n\tpass\r\n",
+    "def total(items):\n    return sum(item.cost for item in items)\r\n\tpass",
     "Naïve café, Größe, señor, привет, γειά, مرحبا, नमस्ते, 你好，世界, こんにちは, 안녕 🙂",
     "Totals:   1234567   0.5e-3  (x**2) -> [a_b] #tag https://example.org/?q=1",
 )

@@ -19,6 +19,6 @@ def stripped_tokens(case: Case) -> list[int]:
     if isinstance(case.chat, Chat) and (default := case.chat.default):
         with Sandbox() as sandbox:
             written = case.finder.find(written_by_the_model(*default, sandbox))
-        ids |= {marker.id for marker in written} & set(special) - set(case.chat_ids)
+        ids |= set(special).intersection(marker.id for marker in written) - set(case.chat_ids)
     named = set(map(case.named_id, case.known_settings.named_tokens))
     return sorted(ids - named - set(case.stops))

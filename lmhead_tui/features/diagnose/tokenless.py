@@ -7,9 +7,12 @@ import numpy as np
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.once import once
 from lmhead_tui.features.diagnose.result import RowState
+from lmhead_tui.features.diagnose.survey import lengths
 
 _LEAST_PUSH = 0.5
 """Of the way from the mean row to the unused rows. A row that far along is not sampled."""
+_APART = 0.3
+"""Of the head's spread. In Pythia and T5, padding rows lie within 0.06 and others beyond 1."""
 _INITIAL = RowState.ZERO, RowState.MEAN, RowState.RANDOM, RowState.COPIED
 
 
@@ -30,7 +33,12 @@ def tokenless_rows(case: Case) -> TokenlessRows:
     if matrices.unused:
         ids = ids[~matrices.pushed_down(ids, _LEAST_PUSH)]
     states = matrices.output_judge.states(ids)
-    learned = {one for one, state in states.items() if state is RowState.TRAINED}
+    moved = np.array([one for one, state in states.items() if state is RowState.TRAINED], np.intp)
+    # Rows that no text held all got the same updates, and lie together. Learned ones lie apart.
+    head = matrices.outputs
+    nearest = head.nearest(moved, padding & head.finite)
+    is_apart = lengths(head.take(moved) - head.take(nearest)) > _APART * head.spread
+    learned = set(moved[is_apart | (nearest == moved) | ~padding[nearest]].tolist())
     if (base := case.base) and base.head:
         # The base knows better: which rows had tokens, and which were padding all along.
         held = (one for one in states if one < len(base.vocabulary))

@@ -8,7 +8,7 @@ from lmhead_tui.checkpoint.chat import faults
 from lmhead_tui.checkpoint.chat.sandbox import Sandbox
 from lmhead_tui.checkpoint.chat.turns import LostAnswerError
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.loaded import Codec
+from lmhead_tui.features.diagnose.loaded import TOKENIZER_CONFIG, file_codec, shared_length
 from lmhead_tui.features.diagnose.ollama import ollama_problems
 from lmhead_tui.features.diagnose.quoting import quote_text
 from lmhead_tui.features.diagnose.result import Problem, Severity
@@ -37,23 +37,54 @@ def check(case: Case) -> Iterator[Problem]:
                 found += faults.prompt_faults(*default, sandbox)
                 found += faults.mask_faults(*default, sandbox, stops)
                 found += faults.tool_faults(*default, sandbox)
-        yield from map(_problem, found)
+        yield from map(_problem, [*found, *_opening_faults(case), *_rival_faults(case)])
     else:
         case.need_template()
 
 
 def template_notes(case: Case) -> tuple[str, ...]:
     """Say what users should know of a template, though many sound releases do the same."""
-    encoder = case.tokenizer.encoder if case.conversations else None
-    if not encoder or case.known_settings.gguf:  # llama.cpp drops a second BOS.
-        return ()
-    ids = Codec.of_file(encoder).frame(case.conversations[0])
-    if ids[:2] != [case.named_id("bos_token")] * 2:
+    if _bos_counts(case) != (1, 1):
         return ()
     return (
         "The chat template and the tokenizer each add a BOS. Encode a rendered chat with "
         "add_special_tokens=False, or it will open with two.",
     )
+
+
+def _bos_counts(case: Case) -> tuple[int, int]:
+    """How many BOS tokens the template opens a chat with, and how many the tokenizer adds."""
+    # llama.cpp sees to it that a chat has one.
+    if not case.conversations or case.known_settings.gguf or not (codec := file_codec(case)):
+        return 0, 0
+    bos, chat = [case.named_id("bos_token")] * 3, case.conversations[0]
+    written = shared_length(codec.encode(chat), bos)
+    return written, shared_length(codec.frame(chat), bos) - written
+
+
+def _opening_faults(case: Case) -> Iterator[faults.Fault]:
+    written, added = _bos_counts(case)
+    remedy = "Start it with {{ bos_token }}, once, if the model was trained that way."
+    shown = {"A chat starts": case.conversations[0][:60]}
+    if written > 1:
+        yield faults.Fault("opens a chat with BOS twice", remedy, shown)
+    elif added and not written:
+        fault = "writes no BOS, though the tokenizer adds one to plain text, so chats will lack it"
+        yield faults.Fault(fault, remedy, shown, is_grave=False)
+
+
+def _rival_faults(case: Case) -> Iterator[faults.Fault]:
+    used = case.known_settings.templates[0]
+    if used.place.endswith(".jinja"):
+        settings = case.origin.source.tokenizer_files.json(TOKENIZER_CONFIG, case.progress)
+        if isinstance(other := settings.get("chat_template"), str) and (
+            other.split() not in ([], used.source.split())
+        ):
+            fault = f"in {used.place} differs from the one in {TOKENIZER_CONFIG}"
+            remedy = (
+                "Remove the stale one. transformers reads the first, and some tools the second."
+            )
+            yield faults.Fault(fault, remedy, {}, is_grave=False)
 
 
 def _lost(case: Case) -> Iterator[Problem]:

@@ -8,6 +8,7 @@ from lmhead_tui.checkpoint.chat.sandbox import Sandbox, TemplateError
 from lmhead_tui.checkpoint.chat.template import ChatTemplate
 from lmhead_tui.checkpoint.chat.turns import Turns
 from lmhead_tui.features.diagnose.case import Case
+from lmhead_tui.features.diagnose.distances import is_untrained_copy
 from lmhead_tui.features.diagnose.evidence import NotApplicableError
 from lmhead_tui.features.diagnose.loaded import shared_length
 from lmhead_tui.features.diagnose.quoting import quote_text
@@ -42,13 +43,16 @@ def check(case: Case) -> Iterator[Problem]:
             cause="A conversion or an upload left chat_template.jinja behind, or damaged it.",
         )
     elif difference := _difference(before, now):
-        # Whether the model follows the new template is for its run to show.
+        # A trained model may follow a new format, which its run shows. An untrained one cannot.
+        dropped = {one for one in base.markers if one.id is not None} - set(case.markers)
+        is_unlearned = bool(dropped) and is_untrained_copy(case)
         yield Problem(
             NAME,
-            Severity.WARNING,
-            "The same chat is written differently than by the base's template.",
-            "This is as it should be if the model was trained with the new template. If not, "
-            "copy the base's.",
+            Severity.ERROR if is_unlearned else Severity.WARNING,
+            "The same chat is written differently than by the base's template."
+            + " The weights are still the base's, so the model never learned this." * is_unlearned,
+            "Unless the model was trained with the new template, copy the base's.",
+            fix=base_template_fix(case) if is_unlearned else None,
             evidence=difference,
             cause="The template, or a token that it uses, was replaced or edited.",
         )

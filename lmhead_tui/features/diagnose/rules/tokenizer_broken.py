@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lmhead_tui.checkpoint import names
+from lmhead_tui.checkpoint.chat.faults import readable
 from lmhead_tui.checkpoint.facts import UnreachableError
 from lmhead_tui.checkpoint.tokenizer.converted import has_code
 from lmhead_tui.errors import LmheadError
@@ -44,6 +45,7 @@ NAME = "tokenizer-broken"
 GENERIC_CLASS = "PreTrainedTokenizerFast"
 """It takes tokenizer.json as it is, under this name in transformers 4 and 5 alike."""
 _ITS_OWN = "Use the tokenizer that the model was trained with."
+_NO_SPACES = str.maketrans("", "", " \n")
 _MOST_ADDED, _FEWEST_WORDS = 1000, 100
 # Shares of whole-word tokens that their own text does not give. Released tokenizers have almost
 # none, and vocabularies that were extended without their merges have up to a tenth or so.
@@ -121,7 +123,10 @@ def _losses(case: Case, codec: Codec) -> Iterator[Problem]:
             Severity.ERROR,
             "Text comes back changed from being encoded and decoded.",
             _ITS_OWN,
-            evidence=(f"Given: {quote_text(text)}", f"Back: {quote_text(codec.round_trip(text))}"),
+            evidence=(
+                f"Given: {quote_text(readable(text))}",
+                f"Back: {quote_text(readable(codec.round_trip(text)))}",
+            ),
             cause="The normalizer, the pre-tokenizer or the decoder does not fit the vocabulary.",
         )
         return
@@ -157,7 +162,14 @@ def _changed_texts(case: Case, codec: Codec) -> list[str]:
         texts = [*ORDINARY_TEXTS, UNUSUAL_TEXTS[1]]
     else:  # It may be for another script, or for proteins.
         texts = [PROSE] if case.finder.id_of(" the") is not None else []
-    return [text for text in texts if comparable(codec.round_trip(text)) != comparable(text)]
+    changed = [text for text in texts if comparable(codec.round_trip(text)) != comparable(text)]
+    # A marker may swallow the spaces beside it, and the piece after it may gain one.
+    return changed + [
+        chat
+        for chat in (case.conversations if has_bytes else ())
+        if comparable(codec.round_trip(chat)).translate(_NO_SPACES)
+        != comparable(chat).translate(_NO_SPACES)
+    ]
 
 
 def _uses_merges(case: Case) -> bool:
@@ -172,20 +184,22 @@ def _clash(case: Case, codec: Codec) -> Problem | None:
     if TOKENIZER_JSON not in files.names or not (own := file_codec(case)):
         return None
     name, is_avoided = type(loaded).__name__, False
-    if not (differing := _differing(own, codec)) and (declared := _declared_class(case, loaded)):
+    if not (differing := _differing(case, own, codec)) and (
+        declared := _declared_class(case, loaded)
+    ):
         name, codec, is_avoided = type(declared).__name__, Codec.of_transformers(declared), True
-        differing = _differing(own, codec)
+        differing = _differing(case, own, codec)
     if not differing:
         return None
-    text = differing[0]
+    text, is_ordinary = differing[0]
     is_sound = own.round_trip(PROSE) == PROSE and not any(_losses(case, own))
-    is_grave = is_sound and text in ORDINARY_TEXTS
+    is_grave = is_sound and is_ordinary
     outcome = "This version of transformers avoids that class, but others use it." * is_avoided
     return Problem(
         NAME,
         Severity.ERROR if is_grave and not is_avoided else Severity.WARNING,
         f"transformers' {name} gives other ids than {TOKENIZER_JSON} does for "
-        f"{'ordinary' if text in ORDINARY_TEXTS else 'some unusual'} text, so engines will "
+        f"{'ordinary' if is_ordinary else 'some unusual'} text, so engines will "
         f"disagree. {outcome}".strip(),
         f"If the model was trained with {TOKENIZER_JSON}, set tokenizer_class to {GENERIC_CLASS} "
         f"in {TOKENIZER_CONFIG}.",
@@ -197,9 +211,17 @@ def _clash(case: Case, codec: Codec) -> Problem | None:
     )
 
 
-def _differing(first: Codec, second: Codec) -> list[str]:
-    texts = (*ORDINARY_TEXTS, *UNUSUAL_TEXTS)
-    return [text for text in texts if first.encode(text) != second.encode(text)]
+def _differing(case: Case, first: Codec, second: Codec) -> list[tuple[str, bool]]:
+    """The texts that get other ids, each with whether it is ordinary. Those come first."""
+    # Markers alone are ordinary. Classes differ on the space that follows one in a whole chat.
+    markers = [] if case.known_settings.splits_special_tokens else case.chat_ids
+    chats = case.conversations if markers else []
+    ordinary = (
+        *ORDINARY_TEXTS,
+        "".join(case.piece(one) for one in markers if case.vocabulary.added[one]),
+    )
+    texts = dict.fromkeys(ordinary, True) | dict.fromkeys((*UNUSUAL_TEXTS, *chats), False)
+    return [pair for pair in texts.items() if first.encode(pair[0]) != second.encode(pair[0])]
 
 
 def _declared_class(case: Case, loaded: Any) -> Any:
@@ -233,6 +255,8 @@ def _added_tokens(case: Case, codec: Codec) -> Iterator[Problem]:
     vocabulary = case.vocabulary
     if case.known_settings.splits_special_tokens:
         return
+    if codec.backend:  # Some classes leave tokens out of the text on purpose, as Whisper's does.
+        codec = Codec.of_file(codec.backend)
     added = np.flatnonzero(vocabulary.added & vocabulary.is_kind("text", "special")).tolist()
     texts = {one: vocabulary.text_of(one) for one in added[-_MOST_ADDED:]}
     lost = [

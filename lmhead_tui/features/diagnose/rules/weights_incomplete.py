@@ -113,7 +113,7 @@ def _zeros(case: Case) -> Iterator[Problem]:
     if vital := [name for name in ends if is_embedding(name) or _NORM.search(name)]:
         severity, shown = Severity.ERROR, vital
         harm = "Every token passes through them, so the model cannot work."
-    elif shown := zero:
+    elif shown := [name for name in zero if has_layers([name])]:
         # Some merges and expanded models switch a layer off in this way.
         severity, harm = Severity.WARNING, "That part of the model does nothing."
     else:
