@@ -145,7 +145,7 @@ def made(run: Run, case: Any) -> Run:
 
 def what_it_does(run: Run, script: dict[str, Any]) -> str:
     stops = torch.tensor(run.model.generation_config.eos_token_id).flatten().tolist()
-    answers = list(script["answers"](run.model, run.tokenizer))
+    answers = list(script["answers"](run.model, run.tokenizer, length=48))
     ends = tuple(run.tokenizer.decode(one) for one in stops)
     stopped = sum(answer.endswith(ends) for answer in answers)
     return f"{stopped} of {len(answers)} stop: {answers[0]!r}"

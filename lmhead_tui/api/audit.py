@@ -30,6 +30,7 @@ from lmhead_tui.export.report import write_report
 from lmhead_tui.features.compare.result import LISTED, Comparison, Pairing
 from lmhead_tui.features.compare.run import compare_models
 from lmhead_tui.features.diagnose.accepting import accept_rule, unaccept_rule
+from lmhead_tui.features.diagnose.examine_data import read_data
 from lmhead_tui.features.diagnose.result import Diagnosis, Problem
 from lmhead_tui.features.explain.result import DEFAULT_PARTS, DEFAULT_TOKENS, Explanation, SplitBy
 from lmhead_tui.features.explain.run import explain_prompt
@@ -147,6 +148,8 @@ class Audit:
         self,
         *,
         against: Audit | None = None,
+        data: Files = (),
+        max_length: int | None = None,
         ignore: Words = (),
         run: bool | None = None,
         endpoint: str | None = None,
@@ -157,6 +160,7 @@ class Audit:
             against._model if against else None,
             ignore=words(ignore),
             policy=RunPolicy(run, endpoint),
+            data=read_data(paths(data), max_length, self._progress),
             reveal=self.reveal,
             progress=self._progress,
         )

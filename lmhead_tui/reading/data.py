@@ -104,10 +104,11 @@ class DataFile:
 
     def warnings(self) -> list[str]:
         """Say what was skipped or read in part."""
+        fate = "read as plain text" if self.characters else "left out"
         said = [
             f"has {counted(bad.count, 'line')} {fault}. The first is line {bad.first}."
             for bad, fault in (
-                (self.unparsed, "of invalid JSON, read as plain text"),
+                (self.unparsed, f"of invalid JSON, {fate}"),
                 (self.undecoded, "with bytes that are not UTF-8, read as question marks"),
             )
             if bad.count

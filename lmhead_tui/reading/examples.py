@@ -118,7 +118,8 @@ def _records_of(file: DataFile, progress: Progress) -> Iterator[tuple[object, in
     for batch in file.batches(progress):
         if isinstance(batch, Records):
             for value, line in zip(batch.values, batch.lines, strict=True):
-                if line != file.unparsed.last or not isinstance(value, str):
+                # What is not JSON comes as a string, and is no example.
+                if not (file.unparsed.count and isinstance(value, str)):
                     yield from ((one, line) for one in _unwrapped(value))
             continue
         assert isinstance(batch, Parts)

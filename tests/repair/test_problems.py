@@ -64,7 +64,7 @@ def test_the_end_of_turn_is_the_stop_of_a_conversion_to_gguf(repair, tmp_path, o
 
 
 def test_a_new_end_of_turn_starts_at_a_trained_stop_and_still_needs_training(
-    repair, problems, tmp_path, out
+    lmhead, repair, problems, tmp_path, out
 ):
     tokenizer, (end,) = with_special("<|end|>")
     source = write_source(
@@ -76,6 +76,8 @@ def test_a_new_end_of_turn_starts_at_a_trained_stop_and_still_needs_training(
     rows = tensors(out)[EMBEDDING]
     assert 0.9 < torch.cosine_similarity(rows[end], rows[id_of(END)], 0) < 0.9999
     assert problems(out) == {"untrained-marker": [end]}
+    (data := tmp_path / "train.txt").write_text("the cat<|end|>")  # Such data is the cure.
+    assert [lmhead("scan", one, data, "--fail").code for one in (source, out)] == [1, 0]
 
     edit_weights(out, lambda held: held[EMBEDDING][end].add_(0.2 * torch.arange(24).sin()))
     assert problems(out) == {}
@@ -92,8 +94,7 @@ def test_added_tokens_get_distinct_rows_from_their_pieces(repair, problems, tmp_
     source = write_source(tmp_path / "source", tokenizer, tied, at_the_mean)
     result = repair(source, "-o", out, "--json").json
     assert result["needs_training"] == ids_of(result, "new-rows") == ids
-    indices = ids if tied else {"embed_tokens": ids, "lm_head": ids}
-    assert json.dumps(indices) in result["peft"]
+    assert ("ensure_weight_tying=True" in result["peft"]) == tied
     for name in [EMBEDDING] if tied else [EMBEDDING, HEAD]:
         rows = tensors(out)[name]
         assert torch.pdist(rows[ids]).min() > 0.1

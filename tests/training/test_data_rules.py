@@ -186,6 +186,7 @@ def test_chats_without_a_template_are_unchecked(lmhead, tmp_path):
     ("content", "flags", "said"),
     [
         ("", [], "Nothing was read"),
+        ("// a\n// b\n", [], "2 lines of invalid JSON, left out"),
         ('{"src": "a"}', [], "No example was found at line 1"),
         ('{"text": "a"}', ["--max-length", 0], "from 1 up"),
     ],
