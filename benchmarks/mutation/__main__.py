@@ -6,8 +6,8 @@ FOLDER keeps the originals, each mutant's truth and its diagnoses, so a run that
 where it was. A mutant is rebuilt from its seed whenever it is needed.
 
 A mutant fails if its diagnosis has an error. `unchecked` counts as passing. Unless --every-step is
-given, a harmful mutant's diagnosis ends once it is sure to fail: an error in its files spares the
-analysis and the run, and an error without the base is taken to stand with it.
+given, time is saved in two ways. An error in a harmful mutant's files spares the analysis and the
+run. And a base is taken only to add errors, so one of the two diagnoses often settles the other.
 """
 
 import argparse
@@ -72,10 +72,16 @@ def errors_in_files(folder: Path) -> list[str]:
     return []
 
 
-def diagnosed(folder: Path, original: Path, may_end_early: bool) -> Record:
+def diagnosed(folder: Path, original: Path, is_harmful: bool, every_step: bool) -> Record:
     started = time.process_time()
-    alone = (may_end_early and errors_in_files(folder)) or errors_of(folder, None)
-    against = (may_end_early and alone) or errors_of(folder, original)
+    if every_step:
+        alone, against = errors_of(folder, None), errors_of(folder, original)
+    elif is_harmful:
+        alone = errors_in_files(folder) or errors_of(folder, None)
+        against = alone or errors_of(folder, original)
+    else:
+        against = errors_of(folder, original)
+        alone = against and errors_of(folder, None)
     return {"alone": alone, "against": against, "seconds": round(time.process_time() - started, 1)}
 
 
@@ -133,8 +139,8 @@ def main() -> None:
         again = arguments.again
         if "alone" not in record or again == "all" or (again and is_wrong(record)):
             folder, original, _ = build(arguments.seed, record["number"], originals)
-            may_end_early = record["truth"] == truth.HARMFUL and not arguments.every_step
-            record |= diagnosed(folder, original, may_end_early)
+            is_harmful = record["truth"] == truth.HARMFUL
+            record |= diagnosed(folder, original, is_harmful, arguments.every_step)
             (results / f"{record['number']}.json").write_text(json.dumps(record))
     print_results(records)
 
