@@ -245,3 +245,11 @@ def test_another_format_is_an_error_only_on_weights_that_were_not_trained(base, 
     assert (mended(problem, folder) / "chat_template.jinja").read_text() == CHATML
     change_tensors(folder, lambda tensors: {k: 1.001 * one for k, one in tensors.items()})
     only("template-changed", folder, base, severity="warning")
+
+
+def test_settings_that_forbid_a_chat_to_stop(folder):
+    with editing(folder / "generation_config.json") as settings:
+        settings["suppress_tokens"] = [settings["eos_token_id"]]
+    assert "no answer ends" in only("generation-broken", folder)[1]
+    set_keys(folder / "generation_config.json", suppress_tokens=None, min_new_tokens=500)
+    assert "min_new_tokens is 500" in only("generation-broken", folder)[1]

@@ -1,6 +1,6 @@
 """The model's own generation settings crash `generate`, cut answers short or turn them to noise.
 
-The run cannot show these, since it always takes the likeliest token.
+The run always takes the likeliest token, so it cannot show a fault in sampling.
 """
 
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ NAME = "generation-broken"
 _CAUSE = "The file was edited by hand, or was written for another tokenizer."
 # Released models sample at up to about 1.5, and penalise repeats by 1 to about 2.5.
 _HOTTEST, _LEAST_PENALTY = 3, 0.8
+_SHORT_ANSWER = 64
 
 
 def check(case: Case) -> Iterator[Problem]:
@@ -35,7 +36,7 @@ def check(case: Case) -> Iterator[Problem]:
     if all(key.startswith("_") or key.endswith(("_token_id", "_version")) for key in held):
         return
     case.need_thorough()
-    if fault := _fault(held):
+    if fault := _fault(held) or _forbidden_stop(case, held):
         remedy = f"Correct it in {GENERATION_CONFIG}, or copy that file from the base."
         yield Problem(NAME, Severity.ERROR, fault, remedy, cause=_CAUSE)
 
@@ -72,6 +73,19 @@ def _fault(held: dict[str, Any]) -> str | None:
         return f"It samples at a temperature of {held['temperature']}, which gives nonsense."
     if (held.get("repetition_penalty") or 1) < _LEAST_PENALTY:
         return f"A repetition_penalty of {held['repetition_penalty']} rewards loops."
+    return None
+
+
+def _forbidden_stop(case: Case, held: dict[str, Any]) -> str | None:
+    """A base model may be meant to write on, but a chat model must be able to end its answer."""
+    if not (stops := case.known_settings.stop_ids) or not case.turn_ends:
+        return None
+    if isinstance(suppressed := held.get("suppress_tokens"), list) and all(
+        one in suppressed for one in stops
+    ):
+        return f"suppress_tokens holds every stop id, {case.names(stops)}, so no answer ends."
+    if isinstance(fewest := held.get("min_new_tokens"), int) and fewest > _SHORT_ANSWER:
+        return f"min_new_tokens is {fewest}, so the model must go on after a short answer."
     return None
 
 
