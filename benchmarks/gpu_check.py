@@ -1,4 +1,4 @@
-"""Run the CUDA tests on a card, then time the analysis there beside torch.linalg.svd.
+"""Run the CUDA tests on a card, then time the analysis and the sampling there.
 
 python -m benchmarks.gpu_check [DEVICE [SHAPE...]]
 
@@ -31,8 +31,10 @@ def main() -> None:
     print(f"The CUDA tests {'FAILED' if tests.returncode else 'passed'} on {where}.", flush=True)
     for shape in given.shapes:
         analysis.compare(*analysis.parse_shape(shape), given.device)
+    sampling = ["-m", "benchmarks.mixture", "rate", "--device", given.device, "--batches", "64"]
+    sampled = subprocess.run([sys.executable, *sampling], check=False)
     print(f"\nThe whole check took {time.perf_counter() - started:.0f} s.")
-    sys.exit(tests.returncode)
+    sys.exit(tests.returncode or sampled.returncode)
 
 
 if __name__ == "__main__":

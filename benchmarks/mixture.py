@@ -24,10 +24,11 @@ from lmhead_tui.features.mixture.references import OTHER, parse_references
 from lmhead_tui.features.mixture.run import estimate_mixture
 from lmhead_tui.features.mixture.sampling import PASSAGE_TOKENS
 from lmhead_tui.features.mixture.wording import interval
-from lmhead_tui.inference.layers import use_fast_products
+from lmhead_tui.inference.half_weights import HalfWeights
 from lmhead_tui.inference.loading import quietly
 from lmhead_tui.inference.network import Network
 from lmhead_tui.inference.sampling import continue_randomly
+from lmhead_tui.process_wide import quiet_transformers
 from lmhead_tui.progress import silent
 from lmhead_tui.reading.texts import check_texts
 
@@ -74,8 +75,8 @@ def train(folder: Path, texts: list[str], mixture: tuple[float, ...], seed: int)
     streams = [np.array(tokenizer.encode(text).ids) for text in texts]
     random = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    config = GPT2Config(vocab_size=ROWS, n_positions=128, n_embd=WIDTH, n_layer=2, n_head=2)
-    config.update({"bos_token_id": 0, "eos_token_id": 0, "activation_function": "gelu"})
+    sizes = {"vocab_size": ROWS, "n_positions": 128, "n_embd": WIDTH, "n_layer": 2, "n_head": 2}
+    config = GPT2Config(**sizes, bos_token_id=0, eos_token_id=0, activation_function="gelu")
     model = GPT2LMHeadModel(config).eval()  # No dropout.
     optimiser = torch.optim.AdamW(model.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(
@@ -106,7 +107,8 @@ def known(folder: Path, corpora: dict[str, list[str]]) -> None:
     errors, held = [], []
     for seed, mixture in enumerate(MIXTURES):
         if not ((place := folder / f"model-{seed}") / "tokenizer.json").exists():
-            train(place, training, mixture, seed)
+            with quiet_transformers():
+                train(place, training, mixture, seed)
         model = open_model(str(place), Settings())
         for withheld in (None, [*corpora][seed % len(corpora)]):
             given = {name: files for name, files in references.items() if name != withheld}
@@ -125,25 +127,19 @@ def known(folder: Path, corpora: dict[str, list[str]]) -> None:
 
 def rate(name: str | None, device: str, batches: list[int]) -> None:
     """Without a name, the model is GPT-2 with random weights, so that no network is needed."""
-    plain, fast = (
-        (AutoModelForCausalLM.from_pretrained(name) if name else GPT2LMHeadModel(GPT2Config()))
-        .eval()
-        .to(device)
-        for _ in range(2)
-    )
-    if device == "cpu":
-        use_fast_products(fast)  # As when lmhead loads a model.
-    network, rows = Network(fast), fast.config.vocab_size
+    model = AutoModelForCausalLM.from_pretrained(name) if name else GPT2LMHeadModel(GPT2Config())
+    model.eval().to(device)
+    network, weights, rows = Network(model), HalfWeights(model), model.config.vocab_size
     clock = time.process_time if torch.get_num_threads() == 1 and device == "cpu" else time.time
 
     def theirs(starts: np.ndarray, length: int) -> object:
         ids = torch.from_numpy(starts).to(device)
         settings = {"do_sample": True, "top_k": 0, "eos_token_id": None, "pad_token_id": rows}
-        return plain.generate(ids, max_new_tokens=length, **settings).cpu()
+        return model.generate(ids, max_new_tokens=length, **settings).cpu()
 
     def ours(starts: np.ndarray, length: int) -> object:
         draws = np.random.default_rng(0).random((len(starts), length))
-        with network.running():
+        with network.running(), weights.in_use():
             return continue_randomly(network, starts, draws, rows, lambda step: None)
 
     def tokens_a_second(write: Callable[[np.ndarray, int], object], batch: int) -> float:
@@ -153,6 +149,11 @@ def rate(name: str | None, device: str, batches: list[int]) -> None:
         write(starts, PASSAGE_TOKENS)
         return batch * PASSAGE_TOKENS / (clock() - started)
 
+    text = torch.arange(1000, 1000 + PASSAGE_TOKENS, device=device)[None]
+    exact = model(text).logits.softmax(2)
+    with weights.in_use():
+        moved = (model(text).logits.softmax(2) - exact).abs().sum(2).mean() / 2
+    print(f"Half-precision weights move {moved:.2%} of the next token's probability.")
     print_headings("Batch", "generate, tokens a second", "lmhead", "Ratio")
     for batch in batches:
         slow, quick = (tokens_a_second(write, batch) for write in (theirs, ours))

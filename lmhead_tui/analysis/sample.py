@@ -9,7 +9,7 @@ from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.cache.slots import Slot, slot
 
-_VERSION = 1  # Raise it also when the domains' examples change.
+_VERSION = 2  # Raise it also when the domains' examples change.
 
 
 @dataclass(frozen=True, eq=False)

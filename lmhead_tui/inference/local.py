@@ -17,6 +17,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference.batches import Batches, Suffix
 from lmhead_tui.inference.framing import Framing
 from lmhead_tui.inference.generation import greedy
+from lmhead_tui.inference.half_weights import HalfWeights
 from lmhead_tui.inference.head_states import HeadCall, watch_head
 from lmhead_tui.inference.network import Network
 from lmhead_tui.inference.runner import RUNNING, Ids, LogProbs, Reply, Runner, shared_prefix
@@ -32,6 +33,8 @@ _SAMPLING_FACTOR = 16  # Sampling has no prompts to run, so its batches can be l
 # Running a prefix apart, and checking that this is right, pays only from these sizes on.
 _SHORTEST_PREFIX, _FEWEST_SHARING = 8, 4
 _KEPT_PREFIXES = 8
+
+_SAMPLING = "Sampling the model's own text"
 
 Result = TypeVar("Result")
 
@@ -146,15 +149,19 @@ class LocalRunner(Runner):
         """
         length = max(1, min(length, self.context - len(self.opening)))
         written, total = 0, tokens_written(count, length)
+        progress(_SAMPLING, 0, total)
+        weights = self._run(lambda: HalfWeights(self._network.model), self._positions)
 
         def next_batch(starts: NDArray[np.int64], draws: NDArray[np.float64]) -> Passages:
             fitting = min(self._positions * _SAMPLING_FACTOR // length, _MOST_LOGITS // self.rows)
             size = min(1 << (max(fitting, 1).bit_length() - 1), len(starts))
 
             def on_step(step: int) -> None:
-                progress("Sampling the model's own text", written + step * size, total)
+                progress(_SAMPLING, written + step * size, total)
 
-            return continue_randomly(self._network, starts[:size], draws[:size], self.rows, on_step)
+            with weights.in_use():
+                batch = starts[:size], draws[:size]
+                return continue_randomly(self._network, *batch, self.rows, on_step)
 
         def write(starts: NDArray[np.int64], draws: NDArray[np.float64]) -> Iterator[Passages]:
             nonlocal written

@@ -18,6 +18,13 @@ LogProbs = NDArray[np.float32]
 RUNNING = "Running the model"
 
 
+class NotFiniteError(LmheadError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The model's logits are not finite. `lmhead diagnose` looks for the cause."
+        )
+
+
 @dataclass(frozen=True)
 class Reply:
     ids: list[int]

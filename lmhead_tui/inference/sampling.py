@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from torch.nn.functional import pad
 from transformers.cache_utils import DynamicLayer
 
-from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference.network import Network
+from lmhead_tui.inference.runner import NotFiniteError
 
 _SEED = 0
 _FIRST_ROUND = 128
@@ -81,16 +81,14 @@ def continue_randomly(
     width, length = starts.shape[1], draws.shape[1]
     ids = pad(torch.from_numpy(starts), (0, length)).to(network.device)
     uniform = torch.from_numpy(draws).float().to(network.device)
-    total = torch.zeros(len(ids), rows, device=network.device)
+    total, probabilities = torch.zeros(2, len(ids), rows, device=network.device)
     for step, logits in enumerate(_logits_at_each_step(network, ids, width)):
         on_step(step)
-        probabilities = logits[:, :rows].softmax(1).to(network.device)
+        torch.softmax(logits[:, :rows].to(network.device), 1, out=probabilities)
         total += probabilities
         ids[:, width + step] = _drawn(probabilities, uniform[:, step])
     if not total.isfinite().all():
-        raise LmheadError(
-            "The model's logits are not finite. `lmhead diagnose` looks for the cause."
-        )
+        raise NotFiniteError
     return Passages(ids[:, width:].cpu().numpy(), total.div_(length).cpu().numpy())
 
 
@@ -108,12 +106,12 @@ def _logits_at_each_step(network: Network, ids: torch.Tensor, width: int) -> Ite
 
 
 def _drawn(probabilities: torch.Tensor, uniform: torch.Tensor) -> torch.Tensor:
-    """Give the (n,) ids at which the cumulative probabilities pass the draws.
+    """Give the (n,) ids at which the cumulative probabilities pass the draws. It overwrites them.
 
     `torch.multinomial` makes a random number for every token of the vocabulary, which on a CPU
-    takes a third as long as a small model does.
+    takes a quarter as long as a small model does.
     """
-    cumulative = probabilities.cumsum(1)
+    cumulative = probabilities.cumsum_(1)
     targets = uniform[:, None] * cumulative[:, -1:]
     return torch.searchsorted(cumulative, targets)[:, 0].clamp_(max=probabilities.shape[1] - 1)
 

@@ -21,7 +21,7 @@ class WatchedClient(NotebookClient):
 def test_it_goes_from_a_name_to_topics_an_explanation_and_a_figure(hub, tmp_path):
     notebook = nbformat.read(NOTEBOOK, as_version=4)
     client = WatchedClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}})
-    client.shown = []
+    client.shown, client.skip_cells_with_tag = [], "slow"
     client.execute()
 
     outputs = [one for cell in notebook.cells for one in cell.get("outputs", [])]

@@ -116,7 +116,9 @@ def test_references_get_their_shares_and_the_rest_is_other(lmhead, tmp_path):
     files = {"early": "early.txt", "late": "a=b.jsonl", "unused": "unused.txt"}
     options = [f"--reference={name}={tmp_path / file}" for name, file in files.items()]
     found = lmhead("mixture", folder, "--tokens", ids.size, *options, "--json").json
-    assert shares(found["domains"]) == {"early": 0.6, "late": 0.3, "other": 0.1, "unused": 0}
+    expected = {"early": 0.6, "late": 0.3, "other": 0.1, "unused": 0}
+    assert shares(found["domains"]) == pytest.approx(expected, abs=0.02)
+    assert all(one["low"] <= expected[one["name"]] <= one["high"] for one in found["domains"])
     assert [warning[:29] for warning in found["warnings"]] == ["The reference unused has only"]
 
 

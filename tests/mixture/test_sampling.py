@@ -7,7 +7,7 @@ import torch
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference import local
 from lmhead_tui.inference.framing import Framing
-from lmhead_tui.inference.layers import use_fast_products
+from lmhead_tui.inference.half_weights import HalfWeights
 from lmhead_tui.inference.network import Network
 from lmhead_tui.inference.sampling import continue_randomly
 from tests.mixture.two_subjects import WEEKDAYS_SHARE, two_subjects
@@ -39,16 +39,23 @@ def test_each_token_is_where_the_models_own_distribution_passes_its_draw(family)
         np.random.default_rng(0),
     )
     starts, draws = random.integers(200, size=(3, 2)), random.random((3, 9))
-    fast = tiny_causal(family, initializer_range=0.3, **FAMILIES[family])
-    use_fast_products(fast)
     with torch.no_grad():
-        ids, expected = continue_randomly(Network(fast), starts, draws, 250, lambda step: None)
+        ids, expected = continue_randomly(Network(model), starts, draws, 250, lambda step: None)
         truth = model(torch.from_numpy(np.c_[starts, ids])).logits[:, 1:-1, :250].softmax(2).numpy()
     assert expected == pytest.approx(truth.mean(1), abs=1e-4)
     up_to, own = (
         np.take_along_axis(one, ids[..., None], 2)[..., 0] for one in (truth.cumsum(2), truth)
     )
     assert ((up_to - own - 1e-4 <= draws) & (draws <= up_to + 1e-4)).all()
+
+
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+def test_half_weights_only_round_and_leave_the_model_as_it_was(family):
+    model, ids = tiny_causal(family).requires_grad_(False), torch.arange(12).view(3, 4)
+    exact = model(ids).logits
+    with HalfWeights(model).in_use():
+        assert torch.allclose(model(ids).logits, exact, atol=1e-3)
+    assert torch.equal(model(ids).logits, exact)
 
 
 def test_even_short_passages_have_the_shares_of_a_long_text():

@@ -10,6 +10,7 @@ from lmhead_tui.audit.model import Model
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.mixture.domains import EXAMPLES, PartFitter
 from lmhead_tui.inference.opening import open_local_runner
+from lmhead_tui.inference.runner import NotFiniteError
 from lmhead_tui.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -78,4 +79,6 @@ def _expected_in_examples(runner: "LocalRunner", progress: Progress) -> NDArray[
 
     for place, logits in runner.logits(sequences, list(map(len, sequences)), on_batch):
         expected[place] = logits[:, : runner.rows].softmax(1).mean(0).cpu().numpy()
+    if not np.isfinite(expected).all():
+        raise NotFiniteError
     return expected

@@ -1,5 +1,7 @@
 """Sort topics into themes: by the form of their tokens where that decides, and else by meaning."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,13 +14,15 @@ from lmhead_tui.vocabulary.forms import FORMS
 from lmhead_tui.vocabulary.scripts import NO_SCRIPT, SCRIPTS
 
 _UNDECIDED = -1
-_CODE_SIGNS = frozenset("(){}[]<>=;_$\\|&^")
+_CODE_SIGN = re.compile(r"[][{}<>=_$\\|&^]|\([^a-z]|\);")
 _RIDGE = 1.0
 # Every topic leans a little toward some subject. These broad themes win unless it leans clearly.
 _BROAD = ("abstract nouns", "verbs", "adjectives", "word pieces")
 _BROAD_LEAD = 0.08
 # A fit above this outranks the tokens' form: "NFL, NBA" is sport, though it is all in capitals.
 _CLEAR_FIT = 0.6
+_FORMAL = [code for code, theme in enumerate(THEMES) if theme.group == "word forms"]
+_LEADERS = 3
 
 
 def theme_codes(
@@ -29,8 +33,12 @@ def theme_codes(
     ids, codes = _theme_words(model)
     rows = (rows_at(model, ids) - whitening.mean_row) @ whitening.matrix.T
     rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
+    # A topic that is led by a theme's word is no word piece, however short: "he, his, him".
+    worded = model.mask_of(
+        [key for key, code in zip(ids, codes, strict=True) if code not in _FORMAL]
+    )
+    formal = certain | ((likely != _UNDECIDED) & (members.count(worded, _LEADERS) == 0))
     # The topics that are known by their form show the regression what has no subject.
-    formal = likely != _UNDECIDED
     fits = axes @ _ridge_weights(np.r_[rows, axes[formal]], np.r_[codes, likely[formal]])
     is_clear = fits.max(1) >= _CLEAR_FIT
     fits[:, [THEME_NAMES.index(name) for name in _BROAD]] += _BROAD_LEAD
@@ -71,7 +79,7 @@ def _by_form(model: Model, members: Members) -> tuple[NDArray[np.bool_], NDArray
         piece[token_id] = text == word and f" {word}" not in known
         short[token_id] = len(word) <= 2
         unprintable[token_id] = not word.isprintable()
-        code_sign[token_id] = not _CODE_SIGNS.isdisjoint(word)
+        code_sign[token_id] = bool(_CODE_SIGN.search(word))
     scripts = [code for code in np.unique(forms.script_codes) if SCRIPTS[code] != NO_SCRIPT]
     latin = forms.script_codes == SCRIPTS.index("Latin")
     lettered = share(np.isin(forms.script_codes, scripts))

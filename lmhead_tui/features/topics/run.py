@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from lmhead_tui.compute.stream import RowStream
     from lmhead_tui.features.topics.search import Found
 
-_VERSION = 4
+_VERSION = 5
 _MEMBER_ARRAYS = ("offsets", "ids", "scores")
 _TOPIC_ARRAYS = ("axes", "centred_vcs", "theme_codes")
 _loaded: WeakKeyDictionary[Model, Topics] = WeakKeyDictionary()
