@@ -1,13 +1,14 @@
 """Whether the default repair, and the ban list of a default review, harm a working model.
 
-python -m benchmarks.harm BOOK_FOLDER RESULTS.jsonl MODEL... [--labels FILE...] [--words N]
+python -m benchmarks.harm BOOK_FOLDER RESULTS.jsonl MODEL... [--labels F...] [--words N] [--top N]
 
 A default review verifies, and then flags the verified glitches and the adverts. The judge is
 transformers alone, with prompts and chats that lmhead does not use. It looks for the words spelled
 with a changed token among those of the books and the vocabulary, and tries a sample of N, with half
 as many of the changed tokens' own texts and of the suspects that were spared. Dead words
 are a sample of the model's labelled glitches (a file as in benchmarks/glitch_ranking.py) or
-else of its verified ones, which it also fails here. A model that RESULTS has is not run again.
+else of its verified ones, which it also fails here. Those whose rows look trained, which no default
+may touch, are counted apart. A model that RESULTS has is not run again.
 """
 
 import argparse
@@ -24,6 +25,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import lmhead_tui
 from benchmarks.glitch_ranking import read_labels
 from benchmarks.measuring import empty_folders, print_headings, print_row
+from lmhead_tui.audit.opening import Settings, open_model
 
 PROMPTS = (
     "1. garden\n1. garden\n2. xqTable\n2. xqTable\n3.{0}\n3.",
@@ -125,17 +127,20 @@ def sample(words: Sequence[str], most: int) -> set[str]:
     return set(random.Random(0).sample(words, min(most, len(words))))
 
 
-def measure(name: str, labelled: list[int] | None, books: str, most: int, folder: Path) -> dict:
+def measure(
+    name: str, labelled: list[int] | None, books: str, most: int, top: int | None, folder: Path
+) -> dict:
     started, audit = time.process_time(), lmhead_tui.open_audit(name, device="cpu")
     steps = audit.repair(folder).steps
     changed = {token_id for step in steps for token_id in step.ids}
     seconds = time.process_time() - started
-    suspects = audit.verify()
+    suspects = audit.verify(top=top)
     verified = [token.id for token in suspects if token.glitch]
     for words in ("verified", "advert"):
         audit.flag(filter=words, note="The default review.")
     banned = json.loads(audit.export(format="transformers").text)["suppress_tokens"]
     del audit
+    untrained = open_model(name, Settings()).analysis.glitches.untrained
 
     judge = Judge(name)
     touched = changed | {*banned}
@@ -148,7 +153,9 @@ def measure(name: str, labelled: list[int] | None, books: str, most: int, folder
     working, chats = judge.copied(words), judge.chats()
     judge.banned = banned or None
     under_ban, banned_chats = judge.copied(working), judge.chats()
-    judge, dead = Judge(folder), glitches - working
+    dead = glitches - working
+    look_trained = {word for word in dead if not untrained[judge.encode(word)[0]]}
+    judge = Judge(folder)
     repaired = judge.copied(working | dead)
     return {
         "model": name,
@@ -167,6 +174,7 @@ def measure(name: str, labelled: list[int] | None, books: str, most: int, folder
         ],
         "dead": len(dead),
         "still dead": sorted(dead - repaired),
+        "look trained": sorted(look_trained - repaired),
         "seconds": seconds,
     }
 
@@ -175,6 +183,7 @@ def print_results(results: Sequence[dict]) -> None:
     print_headings(
         *("Model", "Retired", "Banned", "Words tried", "Copied before"),
         *("Lost to the repair, the ban", "Chats changed by each", "Dead words cured"),
+        "Others left, whose rows look trained",
     )
     for one in results:
         lost, chats = (
@@ -185,7 +194,8 @@ def print_results(results: Sequence[dict]) -> None:
             *(one[key] for key in ("model", "retired", "banned", "words", "working")),
             lost,
             f"{chats} of {one['chats']}",
-            f"{one['dead'] - len(one['still dead'])} of {one['dead']}",
+            f"{one['dead'] - len(one['still dead'])} of {one['dead'] - len(one['look trained'])}",
+            len(one["look trained"]),
         )
 
 
@@ -196,6 +206,7 @@ def main() -> None:
     parser.add_argument("models", nargs="+")
     parser.add_argument("--labels", type=Path, nargs="+", default=[])
     parser.add_argument("--words", type=int, default=30)
+    parser.add_argument("--top", type=int, help="verify only this many suspects in the review")
     arguments = parser.parse_args()
     books = " ".join(file.read_text("utf-8") for file in sorted(arguments.books.glob("*.txt")))
     labels = {one.model: one.glitches for one in map(read_labels, arguments.labels)}
@@ -204,7 +215,14 @@ def main() -> None:
     for name in (name for name in arguments.models if all(name != one["model"] for one in results)):
         with empty_folders(("DATA", "CONFIG")) as spare:
             results.append(
-                measure(name, labels.get(name), books, arguments.words, spare / "repaired")
+                measure(
+                    name,
+                    labels.get(name),
+                    books,
+                    arguments.words,
+                    arguments.top,
+                    spare / "repaired",
+                )
             )
         with arguments.results.open("a") as file:
             print(json.dumps(results[-1]), file=file)

@@ -183,9 +183,9 @@ def test_a_ban_is_tried_on_the_card(lmhead, parrot, card, card_was_used):
     assert card_was_used()
 
 
-def test_a_repair_is_proven_on_the_card(on_both, tmp_path):
+def test_a_repair_is_tried_on_the_card(on_both, tmp_path):
     """The folder's name makes it one of those that are emptied between the runs."""
-    expected, found = on_both(f"repair {{causal}} --prove -o {tmp_path}/lmhead-repaired")
+    expected, found = on_both(f"repair {{causal}} --script han --run -o {tmp_path}/lmhead-repaired")
     assert found["steps"] == expected["steps"] != []
     assert dict(leaves(found["proof"])).keys() == dict(leaves(expected["proof"])).keys() != set()
 

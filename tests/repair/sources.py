@@ -11,7 +11,10 @@ from tests.tiny import END, WIDTH, tiny_head, tiny_tokenizer
 from tests.tiny_causal import tiny_causal, write_tiny_causal
 
 EMBEDDING, HEAD = "model.embed_tokens.weight", "lm_head.weight"
-TEMPLATE = "{% for m in messages %}{{ m.role }}: {{ m.content }}<|end|>\n{% endfor %}"
+TEMPLATE = (
+    "{% for m in messages %}{{ m.role }}: {{ m.content }}<|end|>\n{% endfor %}"
+    "{{ 'assistant:' if add_generation_prompt }}"
+)
 
 
 def write_source(folder, tokenizer=None, tied=True, edit=None, shard_size="1GB", **config):

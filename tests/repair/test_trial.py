@@ -139,7 +139,7 @@ def chatting(folder, answer, tags=()):
     tokenizer = tiny_tokenizer()
     tokenizer.add_special_tokens(["<|end|>"])
     tokenizer.add_tokens(list(tags))
-    ids = tokenizer.encode(f"\n{answer}").ids
+    ids = tokenizer.encode(f":{answer}").ids
     return write_source(folder, tokenizer, False, reciting(ids), chat_template=TEMPLATE), tokenizer
 
 

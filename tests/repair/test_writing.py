@@ -15,10 +15,7 @@ from lmhead_tui.features.repair import run
 from lmhead_tui.features.repair.request import Request
 from lmhead_tui.progress import Cancelled
 from tests.repair.sources import contents, ids_of, loaded, tensors, write_source
-from tests.review.reviewed import prove
-from tests.tiny import UNTRAINED, id_of, tiny_head, tiny_tokenizer
-
-GLITCHES = sorted(map(id_of, UNTRAINED))
+from tests.tiny import id_of, tiny_head, tiny_tokenizer
 
 
 def test_without_a_folder_nothing_is_written(repair, source):
@@ -135,11 +132,12 @@ def write_gguf(path):
     return path
 
 
-def test_a_gguf_gets_the_plan_and_a_message(repair, tmp_path, out):
+def test_a_gguf_gets_the_plan_and_a_message(lmhead, repair, tmp_path, out):
     path = write_gguf(tmp_path / "model.gguf")
-    prove(path, dict.fromkeys(GLITCHES, 0.0))
-    planned, refused = repair(path, "--json"), repair(path, "-o", out, "--json")
-    assert ids_of(planned.json, "retire") == GLITCHES
+    lmhead("flag", path, id_of(" zebra"))
+    planned = repair(path, "--flagged", "--json")
+    refused = repair(path, "--flagged", "-o", out, "--json")
+    assert ids_of(planned.json, "retire") == [id_of(" zebra")]
     assert (refused.code, json.loads(refused.out), out.exists()) == (2, planned.json, False)
     for result in (planned, refused):
         assert "repair the model that it was made from" in result.err

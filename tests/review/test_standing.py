@@ -7,6 +7,7 @@ from lmhead_tui.audit.decisions import decide, set_blur, would_repeat
 from lmhead_tui.audit.standing import decide_standing, list_standing
 from lmhead_tui.features.importing.carry_over import carry_over, earlier_review
 from lmhead_tui.review.decision import MOST_CHARACTERS
+from tests.explorer import session_of, use
 from tests.review.reviewed import CASINO, CAT, END_ID, POKER, ids, opened, shared, verdicts
 from tests.tiny import END, SENSITIVE
 
@@ -129,3 +130,19 @@ def test_a_bulk_flag_is_not_carried_onto_a_stop_token(
     decide(opened(base), flagged, "flagged")
     assert lmhead("import", stopping_model, "--from", base).code == 0
     assert opened(stopping_model).with_verdict("flagged") == carried
+
+
+@pytest.mark.parametrize(("keys", "hidden"), [("", 4), ("Ry", 0)])
+def test_the_report_says_whether_the_words_had_been_revealed(
+    lmhead, model, tmp_path, other_machine, keys, hidden
+):
+    async def script(user):
+        await user.press(*keys, "A", *"gambling", "tab", "tab", *"read", "enter")
+
+    use(session_of(model.name), script)
+    file = shared(opened(model.name), tmp_path)
+    other_machine()
+    lmhead("import", model.name, file)
+    lmhead("report", model.name, "-o", tmp_path / "report.html")
+    cells = "".join(f'<td class="num">{count}</td>' for count in (4, 4, hidden))
+    assert cells in (tmp_path / "report.html").read_text()
