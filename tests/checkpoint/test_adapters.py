@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from peft import IA3Config, PromptTuningConfig, TrainableTokensConfig
+from safetensors.torch import load_file, save_file
 
 from lmhead_tui import LmheadError, diagnose, open_audit
 from lmhead_tui.analysis.in_memory import model_origin
@@ -122,6 +123,16 @@ def test_other_families_name_their_tensors_differently(tmp_path, family, module)
     peft, ids = load_with_peft(folder, base), torch.arange(ROWS)
     applied = [peft.get_output_embeddings().weight, peft.get_input_embeddings()(ids)]
     torch.testing.assert_close(matrices(origin_of(folder)), applied)
+
+
+def test_a_tied_base_that_stores_its_head_too_gets_the_trained_rows_in_both(tmp_path, base):
+    twice = shutil.copytree(base, tmp_path / "base")
+    tensors = load_file(twice / "model.safetensors")
+    tensors["lm_head.weight"] = tensors["model.embed_tokens.weight"].clone()
+    save_file(tensors, twice / "model.safetensors", {"format": "pt"})
+    folder = write_adapter(tmp_path / "adapter", twice, trainable_token_indices=[3])
+    expected = load_with_peft(folder, twice).merge_and_unload().lm_head.weight.detach()
+    torch.testing.assert_close(matrices(origin_of(folder)), [expected, expected])
 
 
 def test_a_saved_norm_is_the_one_that_is_folded(tmp_path, base):

@@ -1,6 +1,6 @@
 """The head and the embedding that PEFT's model has, once an adapter is loaded onto its base."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import torch
@@ -19,7 +19,7 @@ from lmhead_tui.checkpoint.choice import choose_head
 from lmhead_tui.checkpoint.formats.opened import Checkpoint, open_any
 from lmhead_tui.checkpoint.rows import Rows
 from lmhead_tui.checkpoint.source import Source
-from lmhead_tui.checkpoint.stored import StoredTensor
+from lmhead_tui.checkpoint.stored import StoredTensor, as_matrix
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 
@@ -42,71 +42,67 @@ class Adapted:
 class _Matrix:
     """A head or an embedding, as the stored matrix that it starts from and the changes to it."""
 
-    start: StoredTensor
-    lora: Module | None
-    trained: Module | None
+    in_base: StoredTensor = field(compare=False)
+    saved: StoredTensor | None
+    """The adapter's own copy, which takes the place of the base's."""
+    lora: Module | None = None
+    trained: Module | None = None
+
+    @property
+    def start(self) -> StoredTensor:
+        return self.saved or self.in_base
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape that each of the adapter's tensors implies for the whole matrix."""
+        shapes = {self.saved.name: self.saved.shape} if self.saved else {}
+        if self.lora and (factors := self.lora.factors):
+            shape = factors[1].shape[0], factors[0].shape[1]
+            shapes[self.lora.name] = shape[::-1] if _is_embedding(self.lora) else shape
+        return shapes
 
 
 def apply_adapter(base_folder: Source, folder: Source, progress: Progress) -> Adapted:
     """Read an adapter onto its base. Only headers are read until a matrix is opened."""
-    settings = AdapterSettings.read(folder, progress)
-    base = open_any(base_folder, progress)
+    settings, base = AdapterSettings.read(folder, progress), open_any(base_folder, progress)
+    modules = _read_modules(folder, settings, progress)
     misfit = partial(MisfitError, folder.label, base_folder.label)
     if base.fixed_names:
         raise misfit("the base is a GGUF file, which PEFT does not load")
-    modules = modules_of(open_any(folder, progress).weights.tensors(progress).values())
-    if not modules:
-        raise folder.damaged(str(folder.chosen), "holds no tensors")
-    for module in modules.values():
-        check_factors(module, settings)
     if cause := layer_misfit(modules.values(), settings, base.weights, progress):
         raise misfit(cause)
 
     choice = choose_head(base, progress)
     names = roles.embeddings_beside(choice.tensor.name, base.weights.names)
     stored = choice.tensor if choice.tied or not names else base.weights.tensor(names[0], progress)
-    tied = choice.tied or base.config.ties_head is True
-    head, embedding = _matrices(modules, settings, choice.tensor, stored, tied)
+    was_tied = choice.tied or base.config.ties_head is True
+    head, embedding = _matrices(modules, settings, choice.tensor, stored, was_tied)
+    added = _added_rows(head) or _added_rows(embedding)
+    if cause := _misfit(head, settings, added) or _misfit(embedding, settings, added):
+        raise misfit(cause)
 
-    base_rows, width = choice.tensor.shape[0], choice.tensor.shape[-1]
-    sizes = [*_sizes(head, choice.tensor), *_sizes(embedding, stored)]
-    rows = next((shape[0] for _, shape in sizes if shape[0] != base_rows), base_rows)
-    for name, shape in sizes:
-        if shape[1:] != (width,):
-            raise misfit(shape_misfit(name, shape, choice.tensor.shape))
-    for matrix in (head, embedding):
-        if cause := _rows_misfit(matrix, settings, rows, width):
-            raise misfit(cause)
-
-    def as_tensor(name: str, matrix: _Matrix) -> StoredTensor:
-        count = matrix.start.shape[0] if rows == base_rows else rows
-        if not (matrix.lora or matrix.trained) and matrix.start.shape[0] == count:
-            return replace(matrix.start, name=name)
-        decoder = base.find_decoder(matrix.start, progress)
-
-        def open_rows(progress: Progress) -> Rows:
-            start = decoder.decode(matrix.start.open(progress), progress)
-            return _changed(changes.resized(start, count), matrix, settings, progress)
-
-        return StoredTensor(name, str(folder.chosen), "F32", (count, width), open_rows)
-
-    # A tied base may store its one matrix twice.
-    twice = head.start == choice.tensor and embedding.start == stored
-    still_tied = tied and embedding == (replace(head, start=stored) if twice else head)
+    tied = was_tied and head == embedding
+    changed = {stored.name: embedding}
+    if not (choice.tied and tied):
+        changed["lm_head.weight" if choice.tied else choice.tensor.name] = head
     tensors = _saved_modules(modules, base)
-    tensors[stored.name] = as_tensor(stored.name, embedding)
-    if not (choice.tied and still_tied):
-        name = "lm_head.weight" if choice.tied else choice.tensor.name
-        tensors[name] = as_tensor(name, head)
+    for name, matrix in changed.items():
+        tensors[name] = replace(_as_tensor(matrix, added, base, settings, progress), name=name)
     base.weights.replace(tensors)
-    config = adapted_config(base.config, rows - base_rows, tied and not still_tied)
-    return Adapted(
-        replace(base, config=config),
-        rows,
-        base_rows,
-        still_tied,
-        head.start if head.lora else None,
-    )
+    checkpoint = replace(base, config=adapted_config(base.config, added, was_tied and not tied))
+    base_rows = as_matrix(choice.tensor.shape)[0]
+    return Adapted(checkpoint, base_rows + added, base_rows, tied, head.lora and head.start)
+
+
+def _read_modules(
+    folder: Source, settings: AdapterSettings, progress: Progress
+) -> dict[str, Module]:
+    modules = modules_of(open_any(folder, progress).weights.tensors(progress).values())
+    if not modules:
+        raise folder.damaged(str(folder.chosen), "holds no tensors")
+    for module in modules.values():
+        check_factors(module, settings)
+    return modules
 
 
 def _matrices(
@@ -135,28 +131,31 @@ def _matrices(
     def matrix(own: Module, trained: Module, stored: StoredTensor) -> _Matrix:
         copy = own.part("weight", "modules_to_save.weight")
         if copy and settings.saves_copy_of(own.name):
-            return _Matrix(copy, None, None)
-        start = (original(embedding) or original(head)) if tied else original(own)
+            return _Matrix(stored, copy)
+        saved = (original(embedding) or original(head)) if tied else original(own)
         lora = own if own.factors else None
-        return _Matrix(start or stored, lora, trained if trained.trained_rows else None)
+        return _Matrix(stored, saved, lora, trained if trained.trained_rows else None)
 
     inputs = matrix(embedding, embedding, base_embedding)
     if tied and settings.keeps_tie and embedding.parts:
-        return inputs, inputs
+        return replace(inputs, in_base=base_head), inputs
     shares_rows = tied and embedding.trained_rows and not settings.trains_rows_apart
     return matrix(head, embedding if shares_rows else head, base_head), inputs
 
 
-def _sizes(matrix: _Matrix, stored: StoredTensor) -> list[tuple[str, tuple[int, ...]]]:
-    """The shapes that the adapter's own tensors imply for a matrix, each after a name."""
-    sizes = [] if matrix.start == stored else [(matrix.start.name, matrix.start.shape)]
-    if matrix.lora and (factors := matrix.lora.factors):
-        shape = factors[1].shape[0], factors[0].shape[1]
-        sizes.append((matrix.lora.name, shape[::-1] if _is_embedding(matrix.lora) else shape))
-    return sizes
+def _added_rows(matrix: _Matrix) -> int:
+    """By how many rows the model was resized before training. It is negative if it shrank."""
+    counts = (as_matrix(shape)[0] for shape in matrix.shapes.values())
+    return next((count - as_matrix(matrix.in_base.shape)[0] for count in counts), 0)
 
 
-def _rows_misfit(matrix: _Matrix, settings: AdapterSettings, rows: int, width: int) -> str | None:
+def _misfit(matrix: _Matrix, settings: AdapterSettings, added: int) -> str | None:
+    """How the adapter's tensors for a matrix differ from the resized base's, if they do."""
+    held, width = as_matrix(matrix.in_base.shape)
+    rows = held + added
+    for name, shape in matrix.shapes.items():
+        if shape != (rows, width):
+            return shape_misfit(name, shape, matrix.in_base.shape)
     if not (matrix.trained and (trained := matrix.trained.trained_rows)):
         return None
     ids = settings.trained_ids(matrix.trained.name)
@@ -167,6 +166,23 @@ def _rows_misfit(matrix: _Matrix, settings: AdapterSettings, rows: int, width: i
     if outside := [one for one in ids if not 0 <= one < rows]:
         return f"it trains the row of id {outside[0]}, and the base has {rows:,} rows"
     return None
+
+
+def _as_tensor(
+    matrix: _Matrix, added: int, base: Checkpoint, settings: AdapterSettings, progress: Progress
+) -> StoredTensor:
+    """The matrix with its changes, which are computed only as its rows are read."""
+    start = matrix.start
+    if not (matrix.lora or matrix.trained or (added and not matrix.saved)):
+        return start
+    held, width = as_matrix(matrix.in_base.shape)
+    decoder = base.find_decoder(start, progress)
+
+    def open_rows(progress: Progress) -> Rows:
+        rows = decoder.decode(start.open(progress), progress)
+        return _changed(changes.resized(rows, held + added), matrix, settings, progress)
+
+    return replace(start, dtype="F32", shape=(held + added, width), open=open_rows)
 
 
 def _changed(rows: Rows, matrix: _Matrix, settings: AdapterSettings, progress: Progress) -> Rows:
