@@ -6,22 +6,16 @@ loads the model in transformers and generates 100 tokens. The goal is at most th
 
 import argparse
 import os
-import re
 import subprocess
 import sys
 import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from benchmarks.measuring import empty_folders, generated_model, print_headings, print_row
 from lmhead_tui import diagnose
-from lmhead_tui.audit.opening import Settings, find_origin, open_model
-from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.evidence import Evidence
-from lmhead_tui.features.diagnose.examine import examine
+from lmhead_tui.audit.opening import Settings, open_model
 from lmhead_tui.features.diagnose.result import Diagnosis
 from lmhead_tui.features.diagnose.run import problems_of
-from lmhead_tui.progress import silent
 
 _MODEL_FILES = ("config.json", "adapter_config.json", "*.gguf", "*.tiktoken")
 _GENERATE = """
@@ -38,12 +32,6 @@ def _labels(diagnosis: Diagnosis) -> list[str]:
     return sorted(f"{problem.severity} {problem.rule}" for problem in diagnosis.problems)
 
 
-def found_in(model: Path, base: Path | None) -> list[str]:
-    """By every rule but dead-script, which is the one that waits for an SVD."""
-    earlier = base and Evidence(find_origin(str(base), Settings()), None, silent)
-    return _labels(examine(Case(find_origin(str(model), Settings()), None, silent, earlier)))
-
-
 def print_cases(folder: Path) -> None:
     """Every checkpoint below the folder. One named after/ is diagnosed against before/."""
     files = [file for pattern in _MODEL_FILES for file in folder.rglob(pattern)]
@@ -58,22 +46,6 @@ def print_models(names: list[str]) -> None:
     print_headings("Model", "Problems")
     for name in names:
         print_row(name, ", ".join(_labels(diagnose(name))) or "none")
-
-
-def print_variations(names: list[str], only: str) -> None:
-    from benchmarks.faults.draft import Draft
-    from benchmarks.faults.variations import VARIATIONS
-
-    chosen = {key: one for key, one in VARIATIONS.items() if re.search(only, key)}
-    print_headings("Base model", "Variations", "As expected", "The others gave")
-    for name in names:
-        original, wrong = Draft.of(name), []
-        for key, variation in chosen.items():
-            with TemporaryDirectory() as folder:
-                found = found_in(*variation.write(original, Path(folder)))
-            if found != sorted(variation.expected):
-                wrong.append(f"{key}: {', '.join(found) or 'nothing'}")
-        print_row(name, len(chosen), len(chosen) - len(wrong), "; ".join(wrong))
 
 
 def print_cost(models: dict[str, str]) -> None:
@@ -116,9 +88,6 @@ def main() -> None:
     models = {"nargs": "+", "default": [], "metavar": "MODEL"}
     parser.add_argument("--cases", type=Path, help="A folder of broken checkpoints.")
     parser.add_argument("--sound", **models, help="Models that should give no error.")
-    parser.add_argument("--vary", **models, help="Byte-level BPE models to break in many ways.")
-    parser.add_argument("--only", default="", help="A pattern for the variations to run.")
-    parser.add_argument("--cold", metavar="MODEL", help="A model to time the whole command on.")
     parser.add_argument("--time", **models, help="Models on which to time the rules of `analyze`.")
     parser.add_argument("--time-shape", nargs=2, type=int, help="Or a generated one: ROWS WIDTH.")
     arguments = parser.parse_args()
@@ -127,8 +96,6 @@ def main() -> None:
             print_cases(arguments.cases)
         if arguments.sound:
             print_models(arguments.sound)
-        if arguments.vary:
-            print_variations(arguments.vary, arguments.only)
         if arguments.cold:
             print_cold(arguments.cold)
         if arguments.time:

@@ -5,8 +5,8 @@ import json
 import pytest
 import torch
 
-from benchmarks.faults.draft import Draft
 from tests.checkpoint.conftest import fake_hub
+from tests.diagnose.draft import Draft
 from tests.tiny import byte_level_tokenizer
 
 __all__ = ["fake_hub"]

@@ -5,10 +5,10 @@ import sys
 import pytest
 import torch
 
-from benchmarks.faults.draft import END
-from benchmarks.faults.variations import IM_END, IM_START
 from lmhead_tui.vocabulary.literal import BLUR
 from tests.diagnose.conftest import SENSITIVE, WIDTH
+from tests.diagnose.draft import END
+from tests.diagnose.variations import IM_END, IM_START
 
 
 @pytest.fixture

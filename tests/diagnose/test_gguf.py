@@ -7,12 +7,12 @@ import pytest
 import torch
 
 import lmhead_tui
-from benchmarks.faults.draft import END
-from benchmarks.faults.variations import IM_END
 from lmhead_tui import LmheadError
 from lmhead_tui.checkpoint.facts import OllamaSettings
 from lmhead_tui.checkpoint.locate import locate
 from tests.checkpoint.making import save_gguf
+from tests.diagnose.draft import END
+from tests.diagnose.variations import IM_END
 
 CHATML = "<|im_start|>user\n{{ .Prompt }}<|im_end|>\n<|im_start|>assistant\n"
 BY_ROLE = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"

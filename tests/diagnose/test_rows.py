@@ -5,10 +5,10 @@ import json
 import pytest
 import torch
 
-from benchmarks.faults.variations import IM_END
 from lmhead_tui import diagnose
 from lmhead_tui.checkpoint.repair_record import RECORD_FILE, UNTRAINED_KEY, row_hash
 from tests.diagnose.conftest import WIDTH
+from tests.diagnose.variations import IM_END
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from tests.diagnose.packaged import (
     only,
     set_keys,
 )
-from tests.tiny import END, byte_level_tokenizer
+from tests.tiny import END, PADDING_ROWS, byte_level_tokenizer
 from tests.tiny_causal import tiny_causal, write_tiny_causal
 
 BROKEN, CHANGED = "tokenizer-broken", "tokenizer-changed"
@@ -253,3 +253,14 @@ def test_settings_that_forbid_a_chat_to_stop(folder):
     assert "no answer ends" in only("generation-broken", folder)[1]
     set_keys(folder / "generation_config.json", suppress_tokens=None, min_new_tokens=500)
     assert "min_new_tokens is 500" in only("generation-broken", folder)[1]
+
+
+def test_a_named_token_that_transformers_makes_up_needs_a_row(folder):
+    change_tensors(
+        folder,
+        lambda held: {
+            k: one[: -PADDING_ROWS if len(one) > 99 else None] for k, one in held.items()
+        },
+    )
+    set_keys(settings_of(folder), pad_token="<pad>")
+    assert "The pad_token is <pad>" in only(BROKEN, folder)[1]

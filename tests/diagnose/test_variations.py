@@ -2,12 +2,14 @@
 
 import pytest
 
-from benchmarks.diagnosis import found_in
-from benchmarks.faults.variations import VARIATIONS
+from lmhead_tui.features.diagnose.examine import examine
+from tests.diagnose.packaged import case_of
+from tests.diagnose.variations import VARIATIONS
 
 
 @pytest.mark.parametrize("base", ["tied", "untied"])
 @pytest.mark.parametrize("name", VARIATIONS)
 def test_a_variation(bases, tmp_path, name, base):
     variation = VARIATIONS[name]
-    assert found_in(*variation.write(bases[base], tmp_path)) == sorted(variation.expected)
+    problems = examine(case_of(*variation.write(bases[base], tmp_path))).problems
+    assert sorted(f"{one.severity} {one.rule}" for one in problems) == sorted(variation.expected)

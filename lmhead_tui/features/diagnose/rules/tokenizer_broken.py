@@ -67,7 +67,9 @@ def check(case: Case) -> Iterator[Problem]:
     yield from [clash] if clash and clash.is_error else [*losses, *filter(None, [clash])]
     if not (losses or (clash and clash.is_error)):
         yield from _added_tokens(case, codec)
-        yield from _framing(case, codec)
+        if case.origin.has_weights:
+            yield from _made_up_tokens(case, codec)
+            yield from _framing(case, codec)
 
 
 def _unloadable(case: Case) -> Problem | None:
@@ -277,15 +279,32 @@ def _added_tokens(case: Case, codec: Codec) -> Iterator[Problem]:
         )
 
 
+def _made_up_tokens(case: Case, codec: Codec) -> Iterator[Problem]:
+    """transformers gives a new id to a special token that the config names and the files lack."""
+    for role in ("bos_token", "eos_token", "pad_token"):
+        text = case.known_settings.named_tokens.get(role, "")
+        if (ids := codec.encode(text)) and _has_no_row(case, ids[-1]):
+            yield Problem(
+                NAME,
+                Severity.ERROR,
+                f"The {role} is {quote_text(text)}, which the vocabulary lacks. transformers gives "
+                f"it id {ids[-1]}, past the last row, so any text that holds it crashes the model.",
+                f"Set {role} to one of the model's own tokens in {TOKENIZER_CONFIG}.",
+                cause="The setting was copied from a model of another family.",
+            )
+
+
+def _has_no_row(case: Case, token_id: int) -> bool:
+    """Those that the tokenizer's own file lists have a rule of their own."""
+    return token_id >= case.input_rows and token_id not in case.ids_without_row
+
+
 def _framing(case: Case, codec: Codec) -> Iterator[Problem]:
     """What the tokenizer puts around a text must have rows, and must not end a prompt."""
-    if not case.origin.has_weights:
-        return
     framed, plain = codec.frame(PROSE), codec.encode(PROSE)
     kinds = case.known_settings.config.settings.get("architectures") or ()
     is_causal = any(str(kind).endswith(("ForCausalLM", "LMHeadModel")) for kind in kinds)
-    rows = case.input_rows
-    if past := [one for one in framed if one >= rows and one not in case.ids_without_row]:
+    if past := [one for one in framed if _has_no_row(case, one)]:
         severity = Severity.ERROR
         message = f"The tokenizer adds id {past[0]} to every text, and the model has no such row."
     elif is_causal and framed[-1:] != plain[-1:]:

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.faults.draft import END, Draft
-from benchmarks.faults.templates import FAMILIES
+from tests.diagnose.draft import END, Draft
+from tests.diagnose.templates import FAMILIES
 
 Edit = Callable[[Draft], object]
 IM_START, IM_END = FAMILIES["chatml"].markers
-_UNUSED = (*"ÀÁõö÷øùúûüýþÿ", "<|padding|>")
-"""Bytes that no UTF-8 text holds, and a token of Pythia's, which lacks them."""
+_UNUSED = "À"
+"""A byte that no UTF-8 text holds."""
 _ITEMS = [f"<item_{n}>" for n in range(6)]
 
 
@@ -53,7 +53,7 @@ def _nothing(draft: Draft) -> None:
 
 
 def _unused_row(draft: Draft, rows: torch.Tensor) -> torch.Tensor:
-    return rows[next(draft.ids[one] for one in _UNUSED if one in draft.ids)]
+    return rows[draft.ids[_UNUSED]]
 
 
 MISMATCH, UNTRAINED = "error stop-token-mismatch", "error untrained-marker"

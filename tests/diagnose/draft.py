@@ -4,15 +4,13 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import gguf
 import torch
 from safetensors.torch import save_file
 
-from benchmarks.faults.templates import FAMILIES
-from lmhead_tui.audit.opening import Settings, find_origin
-from lmhead_tui.progress import silent
+from tests.diagnose.templates import FAMILIES
 
 END = "<|endoftext|>"
 _FLAGS = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
@@ -28,14 +26,6 @@ class Draft:
     """Each further file's text, or its JSON."""
     gguf: dict[str, Any] | None = None
     """Given, the draft is saved as GGUF. It holds tokenizer.ggml settings, by their last name."""
-
-    @classmethod
-    def of(cls, name: str) -> Self:
-        origin = find_origin(name, Settings())
-        head, encoder = origin.head(), origin.tokenizer().encoder
-        own, inputs = head.rows, head.open_embedding(silent)
-        rows = [one.read(0, encoder.get_vocab_size()).float() for one in (inputs or own, own)]
-        return cls(rows[0], rows[1] if inputs else None, json.loads(encoder.to_str()))
 
     def __post_init__(self) -> None:
         self.files = {"config.json": {}, "generation_config.json": {}, "tokenizer_config.json": {}}
