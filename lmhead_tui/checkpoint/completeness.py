@@ -15,6 +15,8 @@ from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 
+_MOST_NAMED = 1000
+"""A shard's name can promise any number of others."""
 _SHARD_NUMBER = re.compile(r"(?<=-)\d+(?=-of-\d+\.\w+$)")
 
 
@@ -28,9 +30,10 @@ class Inventory:
 
 def take_inventory(source: Source, shards: Shards, progress: Progress) -> Inventory:
     """Open every file of the set, and compare what is there with what the index and names imply."""
-    inventory = Inventory({}, [f"{file} is missing." for file in _absent(shards)])
+    inventory = Inventory({}, [f"{file} is missing." for file in _absent(source, shards)])
     for done, file in enumerate(shards.files):
         progress("Reading headers", done, len(shards.files))
+        source.size(file, progress)  # If the Hub refuses, that is no fault of the file.
         try:
             held = _tensor_names(source, file, shards.format, progress)
             inventory.files_of.update(dict.fromkeys(held, file))
@@ -43,16 +46,16 @@ def take_inventory(source: Source, shards: Shards, progress: Progress) -> Invent
     return inventory
 
 
-def _absent(shards: Shards) -> list[str]:
+def _absent(source: Source, shards: Shards) -> list[str]:
     implied = set(shards.index.values())
-    if missing := names.missing_shards(shards.files):
-        # A name can promise any number of shards, so only the first few are spelled out.
-        numbers = range(1, len(shards.files) + min(missing, 1000) + 1)
-        if found := _SHARD_NUMBER.search(first := shards.files[0]):
-            width = len(found[0])
-            spelled = {_SHARD_NUMBER.sub(f"{n:0{width}}", first) for n in numbers}
-            implied = implied or spelled
-    return sorted(implied - set(shards.files))
+    missing = min(names.missing_shards(shards.files), _MOST_NAMED)
+    if missing and not implied and (found := _SHARD_NUMBER.search(first := shards.files[0])):
+        count = len(shards.files) + missing
+        lowest = min(int(found[0]), 1)
+        numbers = (f"{number:0{len(found[0])}}" for number in range(lowest, lowest + count))
+        implied = {_SHARD_NUMBER.sub(number, first) for number in numbers}
+    absent = implied - set(shards.files)
+    return sorted(absent and absent - set(source.names_below()))
 
 
 def _tensor_names(source: Source, file: str, file_format: str, progress: Progress) -> list[str]:

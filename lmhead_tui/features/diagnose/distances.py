@@ -25,7 +25,7 @@ _SAMPLED_ROWS = 32
 
 @once
 def distances_from_base(case: Case) -> dict[str, float]:
-    """Return each comparable weight's distance, as a share of its length in the base."""
+    """Return each comparable tensor's distance, as a share of its length in the base."""
     if not (base := case.base) or case.known_settings.gguf or base.known_settings.gguf:
         raise NotApplicableError("There is no base in the same format.")
     if not all(one.origin.has_weights and weights_are_here(one.origin) for one in (case, base)):
@@ -56,8 +56,7 @@ def _distances(case: Case, base: Evidence) -> dict[str, float]:
     ]
     if layers[0] != layers[1]:
         return {}
-    # A bias starts at zero, so training may well double it.
-    names = [name for name in own.keys() & theirs if name.endswith("weight")]
+    names = list(own.keys() & theirs)
     if case.vocabulary.fingerprint != base.vocabulary.fingerprint:
         names = [name for name in names if not (is_embedding(name) or head_names([name]))]
     pairs = {name: (own[name], theirs[name]) for name in sorted(names)}

@@ -1,5 +1,6 @@
 """Whether a checkpoint's tensors fit the architecture that its config describes."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -25,6 +26,9 @@ from lmhead_tui.process_wide import quiet_transformers
 if TYPE_CHECKING:
     from lmhead_tui.inference.outline import Outline, Shape
 
+_OWN_CODE = (
+    "The architecture is code that comes with the model. Read it, then give --trust-remote-code."
+)
 _MOST_LAYERS = 10_000
 """Each layer takes time to build even on the meta device, and a config may ask for any number."""
 
@@ -73,10 +77,16 @@ class Fit:
         settings = Config(self.config.to_dict())
         if settings.get("num_nextn_predict_layers") or settings.get("num_mtp_modules"):
             return []
-        kinds = {LAYER_NUMBER.sub("", name) for name in self.outline.expected}
-        kinds |= {kind.partition(".")[2] for kind in kinds}  # Stored without "model." before them.
-        numbered = filter(LAYER_NUMBER.search, self.outline.unexpected)
-        return [name for name in numbered if LAYER_NUMBER.sub("", name) in kinds]
+        layers = {_layer_of(name) for name in self.outline.expected} - {""}
+        layers |= {layer.partition(".")[2] for layer in layers}  # Stored without "model." first.
+        stacks = {layer.rpartition(".")[0] for layer in layers}
+        return [
+            name
+            for name in self.outline.unexpected
+            if (layer := _layer_of(name))
+            and layer not in layers
+            and layer.rpartition(".")[0] in stacks
+        ]
 
     @cached_property
     def dropped(self) -> list[str]:
@@ -108,6 +118,11 @@ class Fit:
         return replace(self, shapes={renames.get(k, k): one for k, one in self.shapes.items()})
 
 
+def _layer_of(name: str) -> str:
+    """As in "model.layers.3". Empty for a tensor outside the layers."""
+    return name[: found.end()] if (found := LAYER_NUMBER.search(name)) else ""
+
+
 @once
 def transformers_config(case: Evidence) -> Any:
     """Return the config as transformers reads it, which is slow. Raises `BadConfigError`."""
@@ -131,11 +146,6 @@ def transformers_config(case: Evidence) -> Any:
     return config
 
 
-_OWN_CODE = (
-    "The architecture is code that comes with the model. Read it, then give --trust-remote-code."
-)
-
-
 @once
 def fit_of(case: Case) -> Fit:
     """Return the fit of the model's own tensors or, for an adapter, of its base's."""
@@ -152,9 +162,11 @@ def fit_of(case: Case) -> Fit:
             raise CannotCheckError("No config.json names an architecture of transformers.")
         raise NotApplicableError("Only a head is stored.")
     config = transformers_config(case)
+    # Loading with a quantiser needs its package, and often a GPU. The second key is MLX's.
+    config, keys = copy.deepcopy(config), ("quantization_config", "quantization")
     parts = config, config.get_text_config()
-    keys = "quantization_config", "quantization"  # The second is MLX's.
-    is_quantised = any([vars(part).pop(key, None) for part in parts for key in keys])  # noqa: C419
+    removed = [vars(part).pop(key, None) for part in parts for key in keys]
+    is_quantised = any(removed)
     packed = {name: one.dtype for name, one in tensors.items() if one.dtype not in FLOATS}
     modules = {name.rpartition(".")[0] for name in packed} if is_quantised else set()
     shapes = {k: one.shape for k, one in tensors.items() if k.rpartition(".")[0] not in modules}

@@ -91,6 +91,12 @@ def _or_empty(encode: Callable[[str], list[int]]) -> Callable[[str], list[int]]:
     return tried
 
 
+def continues_text(evidence: Evidence) -> bool:
+    """Whether the config names a causal architecture, and not an encoder or a translator."""
+    named = str(evidence.known_settings.config.settings.get("architectures"))
+    return "ForCausalLM" in named or "LMHeadModel" in named
+
+
 def is_loaded_by_transformers(evidence: Evidence) -> bool:
     """False for a GGUF, a head without a model, and a tokenizer that is named by its file."""
     source, progress = evidence.origin.source, evidence.progress

@@ -8,6 +8,7 @@ from typing import Any
 
 from lmhead_tui.checkpoint.chat.settings import GENERATION_CONFIG
 from lmhead_tui.features.diagnose.case import Case
+from lmhead_tui.features.diagnose.loaded import continues_text
 from lmhead_tui.features.diagnose.quoting import quote_text
 from lmhead_tui.features.diagnose.result import Problem, Severity
 from lmhead_tui.features.diagnose.rule import Rule
@@ -22,7 +23,8 @@ _SHORT_ANSWER = 64
 
 def check(case: Case) -> Iterator[Problem]:
     settings = case.need_settings()
-    if words := [one for one in settings.stop_ids if _is_plain_text(case, one)]:
+    stops = settings.stop_ids if continues_text(case) else ()
+    if words := [one for one in stops if _is_plain_text(case, one)]:
         yield Problem(
             NAME,
             Severity.ERROR,

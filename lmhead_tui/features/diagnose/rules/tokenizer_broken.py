@@ -26,6 +26,7 @@ from lmhead_tui.features.diagnose.loaded import (
     UNUSUAL_TEXTS,
     Codec,
     TokenizerLoadError,
+    continues_text,
     file_codec,
     first_difference,
     is_loaded_by_transformers,
@@ -302,12 +303,10 @@ def _has_no_row(case: Case, token_id: int) -> bool:
 def _framing(case: Case, codec: Codec) -> Iterator[Problem]:
     """What the tokenizer puts around a text must have rows, and must not end a prompt."""
     framed, plain = codec.frame(PROSE), codec.encode(PROSE)
-    kinds = case.known_settings.config.settings.get("architectures") or ()
-    is_causal = any(str(kind).endswith(("ForCausalLM", "LMHeadModel")) for kind in kinds)
     if past := [one for one in framed if _has_no_row(case, one)]:
         severity = Severity.ERROR
         message = f"The tokenizer adds id {past[0]} to every text, and the model has no such row."
-    elif is_causal and framed[-1:] != plain[-1:]:
+    elif continues_text(case) and framed[-1:] != plain[-1:] and framed[-1] in case.stops:
         # A chat is encoded without these tokens, so only a plain prompt suffers.
         severity = Severity.WARNING if case.known_settings.templates else Severity.ERROR
         message = (

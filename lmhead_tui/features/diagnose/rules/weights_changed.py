@@ -22,7 +22,7 @@ from lmhead_tui.wording import counted
 
 NAME = "weights-changed"
 # Distances from the base's tensor, as a share of its length.
-_TUNED, _REPLACED = 0.15, 0.5
+_TUNED, _REPLACED = 0.15, 0.4
 _WORSE = 0.1
 """A rise in the loss, in nats a token, that rounding the weights does not cause."""
 _IDLE_SETTINGS = re.compile(
@@ -34,6 +34,9 @@ def check(case: Case) -> Iterator[Problem]:
     """It only warns. A rescaled or permuted model is sound, so the run decides."""
     distances, base = distances_from_base(case), case.base
     assert base
+    # A bias starts at zero, so training may well double it. It counts only if nothing else moved.
+    weights = {name: far for name, far in distances.items() if name.endswith("weight")}
+    distances = weights if any(weights.values()) else distances
     if not distances or median(distances.values()) > _TUNED:
         return  # They were trained far apart, and any tensor may differ.
     if replaced := {name: far for name, far in distances.items() if far > _REPLACED}:
