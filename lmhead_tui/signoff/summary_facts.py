@@ -33,7 +33,7 @@ def glitch_lines(summary: Summary) -> list[str]:
     others = any(count for kind, count in glitches.kinds.items() if kind != "text")
     only_text = " (only text tokens need a decision, unless verified as glitches)" * others
     lines = [
-        f"{summary.likely_glitches:,} likely by their rows, and {glitches.verified:,} verified",
+        f"{summary.likely_glitches:,} likely by their rows; {glitches.verified:,} verified",
         glitches.caveat,
         glitches.kinds and f"by kind: {_counts(glitches.kinds)}{only_text}",
         glitches.scripts and f"by script: {_counts(glitches.scripts)}",

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, model_from, open_model
+from lmhead_tui.audit.opening import Settings, find_origin, model_from
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.result import Diagnosis, Status
-from lmhead_tui.features.diagnose.run import find_base
+from lmhead_tui.features.diagnose.run import TooBrokenError, find_base, open_or_explain
 from lmhead_tui.progress import Progress
-from lmhead_tui.signoff.status import current_status, diagnose_open
+from lmhead_tui.signoff.status import current_status, diagnose_open, with_status
 from lmhead_tui.tui.text import ALERT, DIM, GOOD, SENSITIVE, Line, fit, line, width_of
 from lmhead_tui.vocabulary.literal import BLUR, literal, literal_token
 
@@ -39,6 +40,8 @@ class Session:
         """Tokens hidden on suspicion, by category, such as a hit's neighbours."""
         self.greeted = False
         """Whether a screen has opened, and so has offered to carry over any earlier review."""
+        self.obstacle = ""
+        """Why the last attempt to run the model left checks unmade. It is not stored."""
         self._status: tuple[object, Diagnosis] | None = None
         self._check: tuple[object, Check] | None = None
         self._literal = lru_cache(8192)(self._make_literal)
@@ -63,7 +66,7 @@ class Session:
     @property
     def can_run(self) -> bool:
         """Whether some checks wait for the user to run the model."""
-        return any(rules.awaits for rules in self.status.unchecked)
+        return not self.obstacle and any(rules.awaits for rules in self.status.unchecked)
 
     def headline(self, run_key: str) -> str:
         """Give the status in a sentence, which names the explorer's key in place of a command."""
@@ -71,6 +74,8 @@ class Session:
             if self.status.awaiting_run:
                 return f"Unchecked: the model has not been run. Press {run_key} to run it."
             return f"Unchecked: some checks remain. Press {run_key} to make them."
+        if self.status.status is Status.UNCHECKED and self.obstacle:
+            return f"Unchecked: {self.obstacle}"
         return self.status.headline
 
     def refresh(self) -> None:
@@ -147,7 +152,14 @@ def open_session(
     name: str, settings: Settings, reveal: bool, progress: Progress, against: str | None = None
 ) -> Session:
     """Open a model, and any base, and do the slow work that its first screen needs."""
-    model = open_model(name, settings, progress)
+    progress("Finding the model", 0, 0)
+    try:
+        model = open_or_explain(find_origin(name, settings, progress), settings, progress=progress)
+    except TooBrokenError as error:
+        headline = with_status(error.diagnosis, None).headline
+        raise LmheadError(
+            f"{headline} The explorer cannot open it. `lmhead diagnose` says what to do."
+        ) from error
     origin = find_base(against, settings)
     base = model_from(origin, settings, progress) if origin else None
     session = Session(model, settings, reveal, base)

@@ -1,11 +1,14 @@
 """From the queue to a signature, by keys."""
 
+import pytest
+
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.signoff.gate import Rules, check_model
 from lmhead_tui.tui.screens.first import first_screen
 from tests.explorer import session_of, use
 from tests.review.reviewed import POKER, ids, opened, verdicts
 from tests.signoff.chat import END, TURN, set_stops, write_chat_model
-from tests.tiny import SENSITIVE, UNTRAINED, tiny_tokenizer
+from tests.tiny import SENSITIVE, UNTRAINED, tiny_head, tiny_tokenizer, write_tiny_model
 
 
 def test_the_queue_ends_in_a_sign_off_under_a_typed_name(session, tiny_model, monkeypatch):
@@ -153,6 +156,23 @@ def test_the_status_line_notices_an_edited_file(session, tmp_path):
         assert "Unchecked" in user.text.splitlines()[1]
 
     use(session_of(chat), script)
+
+
+def test_a_model_too_broken_to_open_is_refused_with_its_status(session, tmp_path):
+    head = tiny_head(tiny_tokenizer())
+    head[3] = float("nan")
+    with pytest.raises(LmheadError, match=r"^Broken: .*NaN.*lmhead diagnose"):
+        session_of(write_tiny_model(tmp_path / "nan", head))
+
+
+def test_a_model_that_cannot_be_run_says_why_in_place_of_offering_the_key(session):
+    async def script(user):
+        await user.press("T")
+        await user.wait_for_jobs()
+        assert user.text.splitlines()[1].startswith(" Unchecked: ")
+        assert "Press T" not in user.text
+
+    use(session, script)
 
 
 def test_against_a_base_its_findings_are_inherited(session, tiny_model, tuned_model):

@@ -17,6 +17,8 @@ _MOST_WORDS, _MOST_TOPICS = 500, 12
 
 
 class AnswerPane(TokenListsPane):
+    """The lineage of the two models, and what B was taught."""
+
     TITLE = "Lineage, and what B was taught"
     HELP = (
         "Whether B is derived from A, and the words that it has gained and lost. ×8 means that B "

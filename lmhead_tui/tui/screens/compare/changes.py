@@ -103,14 +103,14 @@ _VIEWS = (
         "topics",
         "B's topics whose tokens moved as one, by the share of their length.",
         _topics,
-        "No topic's tokens moved as one.",
+        "No topic's tokens moved together.",
         needs_basis=True,
     ),
     _View(
         "together",
-        "Tokens that moved together: the poles of the vectors of B - A.",
+        "Tokens whose rows moved in the same direction from A to B.",
         lambda compared: _poles(compared, compared.comparison.difference),
-        "No row moved against the others.",
+        "No tokens moved together.",
         needs_basis=True,
     ),
     _View(
@@ -133,7 +133,7 @@ _VIEWS = (
     ),
     _View(
         "glitches",
-        "Likely glitch tokens, or verified ones where both models were asked.",
+        "Likely glitch tokens, or verified glitches if both models have been verified.",
         lambda compared: _token_fates(compared, compared.comparison.glitches),
         "Neither model has a likely glitch token.",
     ),
@@ -148,6 +148,8 @@ _NO_BASIS = "The heads have different hidden bases, so a row of one says nothing
 
 
 class ChangesPane(TokenListsPane):
+    """Lists of the tokens that changed, in several views."""
+
     TITLE = "Changes"
     HELP = (
         "The view steps through: the rows and the topics that moved most; the tokens that moved "
@@ -163,19 +165,23 @@ class ChangesPane(TokenListsPane):
         self._view = 0
 
     def start(self, compared: Compared) -> None:
-        """On the first view that has something to show."""
+        """Open on the first view that has something to show."""
         self._view = next((n for n, view in enumerate(_VIEWS) if view.lists(compared)), 0)
 
     def subject(self, compared: Compared) -> object:
+        """Give what is listed. The cursors start afresh when it changes."""
         return self._view
 
     def lists(self, compared: Compared) -> list[TokenList]:
+        """Make the lists of tokens that stand side by side."""
         return _VIEWS[self._view].lists(compared)
 
     def first_place(self) -> int:
+        """Put the cursor in the first list that is not empty."""
         return next((place for place, table in enumerate(self._tables) if len(table.keys)), 0)
 
     def caption(self, compared: Compared, width: int) -> list[Line]:
+        """Draw the lines above the table."""
         view = _VIEWS[self._view]
         tabs = [
             line((f"[{one.name}]", CURSOR) if one is view else (f" {one.name} ", DIM))
@@ -189,9 +195,11 @@ class ChangesPane(TokenListsPane):
         return [strip, [], *(line(" ", row) for row in wrapped(why, width - 1))]
 
     def do_next(self) -> None:
+        """Show the next view."""
         self._view = (self._view + 1) % len(_VIEWS)
 
     def do_previous(self) -> None:
+        """Show the previous view."""
         self._view = (self._view - 1) % len(_VIEWS)
 
     do_view = do_next

@@ -12,6 +12,8 @@ from lmhead_tui.tui.widgets.tokens import TOKEN_HINTS
 
 
 class PairedClustersPane(TokenListsPane):
+    """The selected vector's clusters in A, each beside its counterpart in B."""
+
     TITLE = "Clusters"
     HELP = (
         "Both poles of the selected vector: each cluster of A, and beside it B's. A - marks a "
@@ -22,18 +24,22 @@ class PairedClustersPane(TokenListsPane):
     HINTS = (TOKEN_HINTS[0], "right next list", "view pairing", *TOKEN_HINTS[1:], "more k")
 
     def title(self, compared: Compared) -> str:
+        """Give the pane's title, once there is a comparison."""
         vector, pairing = compared.vector, compared.comparison.pairing
         paired = pairing in ("matched", "index") and vector.match is not None
         partner = f" and B's {vector.match}" if paired else ""
         return f"A's vector {vector.index}{partner}, {PAIRING_WORDS[pairing]}"
 
     def subject(self, compared: Compared) -> object:
+        """Give what is listed. The cursors start afresh when it changes."""
         return compared.index
 
     def caption(self, compared: Compared, width: int) -> list[Line]:
+        """Draw the lines above the table."""
         return []
 
     def lists(self, compared: Compared) -> list[TokenList]:
+        """Make the lists of tokens that stand side by side."""
         vector = compared.vector
         return [
             listed

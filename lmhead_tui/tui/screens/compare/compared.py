@@ -24,10 +24,12 @@ class _SideSession(Session):
 
     @property
     def all_revealed(self) -> bool:
+        """Whether all is revealed, which the two models share."""
         return self._opened.all_revealed
 
     @all_revealed.setter
     def all_revealed(self, revealed: bool) -> None:
+        """Whether all is revealed, which the two models share."""
         self._opened.all_revealed = revealed
 
 
@@ -59,6 +61,7 @@ class Compared:
 
     @property
     def vector(self) -> VectorPair:
+        """The selected vector of A, with its counterpart in B."""
         return self.comparison.vectors[self.index]
 
     def refresh(self) -> None:
@@ -72,24 +75,30 @@ class Compared:
         self._describe(self.comparison.pairing)
 
     def select(self, index: int) -> None:
+        """Select a vector, or the nearest one that exists."""
         self.index = max(min(index, self.pair.n - 1), 0)
 
     def do_next(self) -> None:
+        """Select the next vector."""
         self.select(self.index + 1)
 
     def do_previous(self) -> None:
+        """Select the previous vector."""
         self.select(self.index - 1)
 
     def do_view(self) -> None:
+        """Pair the two models' vectors in the next way."""
         pairings = pairings_of(self.pair)
         pairing = pairings[(pairings.index(self.comparison.pairing) + 1) % len(pairings)]
         vectors = pair_vectors(self.pair, pairing, reveal=False)
         self.comparison = replace(self.comparison, pairing=pairing, vectors=vectors)
 
     def do_more(self) -> None:
+        """Show more tokens in each cluster."""
         self._set_k(max(min(self.pair.k + _K_STEP, POLE_DEPTH), self.pair.k))
 
     def do_fewer(self) -> None:
+        """Show fewer tokens in each cluster."""
         self._set_k(min(max(self.pair.k - _K_STEP, _K_STEP), self.pair.k, POLE_DEPTH))
 
     def _set_k(self, k: int) -> None:

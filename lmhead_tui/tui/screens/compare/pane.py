@@ -35,21 +35,27 @@ class ComparePane(Pane):
     TITLE = ""
 
     def title(self, compared: Compared) -> str:
+        """Give the pane's title, once there is a comparison."""
         return self.TITLE
 
     def body(self, compared: Compared, width: int, height: int) -> list[Line]:
+        """Draw the pane, once there is a comparison."""
         raise NotImplementedError
 
     def answering(self, compared: Compared) -> Sequence[object]:
+        """List the objects whose `do_` methods answer keys, once there is a comparison."""
         raise NotImplementedError
 
     def heading(self) -> str:
+        """Give the pane's title."""
         return self.title(self.host.compared) if self.host.compared else self.TITLE
 
     def handlers(self) -> Sequence[object]:
+        """List the objects whose `do_` methods answer keys, in order."""
         return self.answering(self.host.compared) if self.host.compared else []
 
     def draw(self, width: int, height: int) -> list[Line]:
+        """Draw the lines that fill this size."""
         if self.host.compared:
             return self.body(self.host.compared, width, height)
         paragraphs = self.host.waiting if self.active else []
@@ -74,6 +80,7 @@ class TokenList:
 
 class _SideTable(TokenTable):
     def decided(self) -> None:
+        """Say which model's review took the decision."""
         if self.host.message:
             said, model = self.host.message[0], self.session.model
             self.host.say(f"{said} It is in the review of {model.label}.")
@@ -97,9 +104,11 @@ class TokenListsPane(ComparePane):
         raise NotImplementedError
 
     def lists(self, compared: Compared) -> list[TokenList]:
+        """Make the lists of tokens that stand side by side."""
         raise NotImplementedError
 
     def caption(self, compared: Compared, width: int) -> list[Line]:
+        """Draw the lines above the table."""
         raise NotImplementedError
 
     def first_place(self) -> int:
@@ -107,15 +116,18 @@ class TokenListsPane(ComparePane):
         return self._place
 
     def answering(self, compared: Compared) -> Sequence[object]:
+        """List the objects whose `do_` methods answer keys, once there is a comparison."""
         return [self, *self._current(compared)[self._place :][:1], compared]
 
     def position(self) -> str:
+        """Say where the cursor is, for the footer."""
         if not (self.host.compared and self._tables):
             return ""
         where = f"list {self._place + 1}/{len(self._tables)}  " * (len(self._tables) > 4)
         return where + self._tables[self._place].position()
 
     def body(self, compared: Compared, width: int, height: int) -> list[Line]:
+        """Draw the pane, once there is a comparison."""
         caption, count = self.caption(compared, width), len(self._current(compared))
         fitting = max(min((width + 1) // (self.NARROWEST + 1), count), 1)
         if fitting < count:
@@ -127,6 +139,7 @@ class TokenListsPane(ComparePane):
         return caption + side_by_side(blocks, self._width, _GAP)
 
     def clicked(self, x: int, y: int) -> None:
+        """Move the cursor to where the user clicked."""
         place = self._first + x // (self._width + 1)
         if self.host.compared and place < len(self._tables):
             self._place = place
@@ -164,9 +177,11 @@ class TokenListsPane(ComparePane):
         return [line(" ", listed.title), *table.draw(self._width, height, active)[1:]]
 
     def do_left(self) -> None:
+        """Move to the list on the left."""
         self._cross_to(self._place - 1)
 
     def do_right(self) -> None:
+        """Move to the list on the right."""
         self._cross_to(self._place + 1)
 
     def _cross_to(self, place: int) -> None:

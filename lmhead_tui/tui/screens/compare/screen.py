@@ -56,9 +56,11 @@ class CompareScreen(CompareHost):
         self.panes = [self.answer]
 
     def layout_order(self) -> Sequence[Pane]:
+        """List the panes in the order in which the layout places them."""
         return [self.answer, self.summary, self.changes, self.vectors, self.clusters]
 
     def shown_when_narrow(self) -> Sequence[Pane]:
+        """Choose the panes for a small terminal."""
         paired = [self.vectors, self.clusters]
         return paired if self.pane in paired else [self.pane]
 
@@ -100,6 +102,7 @@ class CompareScreen(CompareHost):
             self.do_type()
 
     def redraw(self) -> None:
+        """Note which review has changed, for undo, and draw."""
         if changed := self._changed_reviews():
             self._done += changed
             self._undone.clear()
@@ -173,16 +176,19 @@ class CompareScreen(CompareHost):
         self._changed_reviews()
 
     def do_undo(self) -> None:
+        """Undo the last change to the review."""
         self._undone.append(self._done.pop() if self._done else self.model.review)
         self._report_step("undo", "Undid", self._undone[-1].undo())
         self._changed_reviews()
 
     def do_redo(self) -> None:
+        """Redo the change that was last undone."""
         self._done.append(self._undone.pop() if self._undone else self.model.review)
         self._report_step("redo", "Redid", self._done[-1].redo())
         self._changed_reviews()
 
     def do_reveal_all(self) -> None:
+        """Reveal the hidden tokens of both models, or hide them again."""
         if self.session.all_revealed:
             for side in self._sides():
                 side.revealed.clear()
@@ -196,6 +202,7 @@ class CompareScreen(CompareHost):
             super().export(first)
 
     def do_swap(self) -> None:
+        """Swap A and B."""
         self._swapped = not self._swapped
         self._load()
 

@@ -16,6 +16,8 @@ _LOWEST_PLOT = 5
 
 
 class SummaryPane(ComparePane):
+    """The comparison's figures, over both curves of singular values."""
+
     TITLE = "Summary"
     HELP = (
         "What changed from A to B, and both heads' singular values. The change is ‖B - A‖ / ‖A‖ "
@@ -34,6 +36,7 @@ class SummaryPane(ComparePane):
     _log, _top_only = True, False
 
     def start(self, compared: Compared) -> None:
+        """Begin afresh for a new comparison."""
         curves = []
         for name, model, style in (("A", compared.pair.a, ACCENT), ("B", compared.pair.b, SECOND)):
             values = model.spectrum.singular_values[: model.spectrum.resolved]
@@ -42,13 +45,16 @@ class SummaryPane(ComparePane):
         self._plot = Plot(curves, log_y=self._log)
 
     def title(self, compared: Compared) -> str:
+        """Give the pane's title, once there is a comparison."""
         scale, span = "log" if self._log else "linear", f"top {TOP}" if self._top_only else "all"
         return f"Summary and spectra ({scale}, {span})"
 
     def answering(self, compared: Compared) -> Sequence[object]:
+        """List the objects whose `do_` methods answer keys, once there is a comparison."""
         return [self, compared]
 
     def body(self, compared: Compared, width: int, height: int) -> list[Line]:
+        """Draw the pane, once there is a comparison."""
         pairs = [(name, literal(words)) for name, words in headline(compared.comparison)]
         lines = [line(" ", row) for row in facts(pairs, width - 1)]
         if len(lines) + _LOWEST_PLOT > height:
@@ -64,18 +70,22 @@ class SummaryPane(ComparePane):
         return lines + self._plot.draw(width, height - len(lines), cursor)
 
     def do_scale(self) -> None:
+        """Switch between a log and a linear axis."""
         self._log = not self._log
         self._replot()
 
     def do_span(self) -> None:
+        """Switch between the top values and all of them."""
         self._top_only = not self._top_only
         self._replot()
 
     def do_right(self) -> None:
+        """Select the next vector."""
         if self.host.compared:
             self.host.compared.do_next()
 
     def do_left(self) -> None:
+        """Select the previous vector."""
         if self.host.compared:
             self.host.compared.do_previous()
 

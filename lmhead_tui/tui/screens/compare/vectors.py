@@ -22,11 +22,14 @@ class _PairTable(SearchableTable):
         self.session, self._compared = compared.a, compared
 
     def rows_holding(self, tokens: Mask) -> Mask:
+        """Mark the rows that show any of these tokens."""
         vectors = self._compared.comparison.vectors
         return np.array([tokens[_ids_in_a(vectors[key])].any() for key in self.keys])
 
 
 class PairedVectorsPane(ComparePane):
+    """Each of A's vectors, with its match in B."""
+
     TITLE = "Vectors"
     HELP = (
         "Each of A's vectors, its match in B and the cosine of their left vectors. A percentage "
@@ -43,25 +46,31 @@ class PairedVectorsPane(ComparePane):
         self.do_open = opened
 
     def start(self, compared: Compared) -> None:
+        """Begin afresh for a new comparison."""
         self._table, self._by_change = _PairTable(self.host, compared), False
 
     def title(self, compared: Compared) -> str:
+        """Give the pane's title, once there is a comparison."""
         order = "most changed first, " * self._by_change
         return f"Vectors ({order}k = {compared.pair.k}, ! changed, ≈ close)"
 
     def answering(self, compared: Compared) -> Sequence[object]:
+        """List the objects whose `do_` methods answer keys, once there is a comparison."""
         if self._table.key != compared.index:
             self._table.move_to_key(compared.index)
         return [self, self._table, compared]
 
     def position(self) -> str:
+        """Say where the cursor is, for the footer."""
         return self._table.position() if self.host.compared else ""
 
     def clicked(self, x: int, y: int) -> None:
+        """Move the cursor to where the user clicked."""
         if self.host.compared:
             self._table.clicked(y)
 
     def body(self, compared: Compared, width: int, height: int) -> list[Line]:
+        """Draw the pane, once there is a comparison."""
         vectors, table = compared.comparison.vectors, self._table
         self.answering(compared)
 
@@ -92,6 +101,7 @@ class PairedVectorsPane(ComparePane):
         return table.draw(width, height, self.active)
 
     def do_sort(self) -> None:
+        """Sort in the next order."""
         if compared := self.host.compared:
             self._by_change = not self._by_change
             kept = [one.carried * self._by_change for one in compared.comparison.vectors]

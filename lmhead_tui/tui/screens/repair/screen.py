@@ -23,6 +23,8 @@ _STAYS = "stays"
 
 
 class PlanPane(TextPane):
+    """The steps of the repair, and what the trial found."""
+
     HELP = (
         "What a repair would change, and what it would leave. Each step is tried on the model. "
         "Nothing is written until you ask, and then only to a new folder."
@@ -31,6 +33,8 @@ class PlanPane(TextPane):
 
 
 class TouchedPane(TablePane):
+    """The tokens that the repair changes or leaves."""
+
     HELP = (
         "The tokens of each step, and then those that stay as they are. Dismiss a glitch "
         "to keep it, and make the plan again."
@@ -58,6 +62,8 @@ class TouchedPane(TablePane):
 
 
 class RepairScreen(ModelScreen):
+    """The plan of a repair, which can be changed, tried and written."""
+
     DEFAULT_CSS = """
     RepairScreen.-wide #panes { layout: horizontal; }
     RepairScreen.-wide PlanPane { width: 3fr; }
@@ -76,12 +82,16 @@ class RepairScreen(ModelScreen):
         self.panes = [self.plan, self.touched]
 
     def on_mount(self) -> None:
+        """Make the default plan."""
         self.attempt(self.do_repair)
 
     def do_repair(self) -> None:
+        """Make the plan again."""
         self._start(self._request)
 
     def do_type(self) -> None:
+        """Ask for the repair's options, and make the plan with them."""
+
         def plan(
             flagged: str, glitches: str, scripts: str, against: str, engine: str, run: str
         ) -> None:
@@ -101,19 +111,28 @@ class RepairScreen(ModelScreen):
         fields = [
             _switch("Flagged", now.flagged, "Retire and silence the tokens flagged in review."),
             _switch("Glitches", not now.keep_glitches, "Retire and silence verified glitches."),
-            Field("Scripts", " ".join(now.scripts), "Stop the model writing these, as in han."),
-            Field("Base model", str(now.against or ""), "It shows more of the untrained tokens."),
-            _switch("Merges only", now.merges_only, "Retire only what llama.cpp can do without."),
+            Field("Scripts", " ".join(now.scripts), "Writing systems to silence, such as han."),
+            Field(
+                "Base model",
+                str(now.against or ""),
+                "The model that this was tuned from.",
+            ),
+            _switch(
+                "Merges only", now.merges_only, "Retire only in ways that llama.cpp honours."
+            ),
             _switch("Run the model", now.run is not False, "Try each step, if the model fits."),
         ]
         self.ask(fields, plan)
 
     def do_run(self) -> None:
+        """Try the plan on the model, once the user agrees to any download."""
         self.refuse_while_busy()
         question = "Try the plan on the model, and download its weights if they are not here?"
         self.confirm(question, lambda: self._start(replace(self._request, run=True)))
 
     def do_export(self) -> None:
+        """Ask for a folder, and write the repaired model to it."""
+
         def write(folder: str) -> None:
             self._start(replace(self._request, output=folder.strip()))
 

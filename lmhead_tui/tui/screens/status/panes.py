@@ -27,12 +27,13 @@ class StatusPane(TextPane):
 
     def __init__(self, host: ModelScreen) -> None:
         super().__init__(host, "Status", self._lines)
-        self._made: tuple[Check, int, list[Line]] | None = None
+        self._made: tuple[Check, object, list[Line]] | None = None
 
     def _lines(self, width: int) -> list[Line]:
         check, width = self.host.session.check, min(width, _WIDEST)
-        if not self._made or self._made[0] is not check or self._made[1] != width:
-            self._made = check, width, list(self._written(check, width))
+        rest = width, self.host.session.obstacle
+        if not self._made or self._made[0] is not check or self._made[1] != rest:
+            self._made = check, rest, list(self._written(check, width))
         return self._made[2]
 
     def _written(self, check: Check, width: int) -> Iterator[Line]:
@@ -80,15 +81,13 @@ class RunPane(TextPane):
 
     def __init__(self, host: ModelScreen) -> None:
         super().__init__(host, "The model's run", lambda width: list(self._lines(width)))
-        self.obstacle = ""
-        """Why the last attempt to run the model left checks unmade."""
 
     def _lines(self, width: int) -> Iterator[Line]:
         check = self.host.session.check
         for sentence in check.run:
             yield from (*wrapped(literal(sentence), width), [])
-        if self.obstacle:
-            yield from wrapped(literal(self.obstacle), width, WARNING)
+        if obstacle := self.host.session.obstacle:
+            yield from wrapped(literal(obstacle), width, WARNING)
         elif not check.run and self.host.session.can_run:
             yield from wrapped(
                 f"The model has not been run. Press {self.host.keymap.label('run')} to load it, "

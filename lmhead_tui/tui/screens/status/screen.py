@@ -11,7 +11,6 @@ from lmhead_tui.signoff.status import diagnose_open
 from lmhead_tui.tui.screens.status.panes import RunPane, StatusPane
 from lmhead_tui.tui.screens.status.topics import SensitiveTopicsPane
 from lmhead_tui.tui.session import Session
-from lmhead_tui.tui.text import WARNING
 from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
 from lmhead_tui.tui.widgets.pane import Pane
@@ -84,10 +83,7 @@ class StatusScreen(ModelScreen):
         def done(found: Diagnosis) -> None:
             self.session.refresh()
             self.report.do_top()
-            # Why the model could not run here, for example. That is not stored with the status.
-            self.run.obstacle = " ".join(dict.fromkeys(one.reason for one in found.unchecked))
-            if self.run.obstacle and not self.run.display:
-                self.say(self.run.obstacle, WARNING)
+            self.session.obstacle = " ".join(dict.fromkeys(one.reason for one in found.unchecked))
 
         diagnose = partial(diagnose_open, self.model, self.session.base, policy=policy)
         self.run_job(lambda progress: diagnose(progress=progress), done)

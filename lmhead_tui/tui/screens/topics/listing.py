@@ -31,6 +31,8 @@ _FILTER_HINT = "sensitive, glitch, or a word from the name of a theme, such as l
 
 
 class TopicsPane(TablePane):
+    """The list of topics, which can be searched, filtered and sorted."""
+
     HELP = (
         "Sets of tokens that the model has learned to treat alike, by theme. Share is a topic's "
         "part of what the model writes. Size counts the members, VCS is the mean cosine between "

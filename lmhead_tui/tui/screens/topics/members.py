@@ -12,10 +12,12 @@ _BAR_WIDTH = 8
 
 
 class TopicMembersPane(TablePane):
+    """The tokens of the selected topic."""
+
     HELP = (
         "The topic's tokens, strongest first. The score is how far a token lies along the "
-        "topic's axis, in standard deviations, and the list ends at the cut that about one row "
-        "of noise would reach. The last members are only loosely related."
+        "topic's axis, in standard deviations, and the list ends at a score that chance would "
+        "give about one token. The last members are only loosely related."
     )
     HINTS = (*TOKEN_HINTS[:2], "next next topic", *TOKEN_HINTS[2:])
     host: ModelScreen

@@ -12,6 +12,8 @@ _BAR_WIDTH = 30
 
 
 class MixturePane(TextPane):
+    """The estimated shares of the model's training text."""
+
     HELP = (
         "The shares of the model's training text by domain, estimated from passages that it "
         "writes unprompted, with one passage of each domain to read. To measure it against your "

@@ -18,6 +18,8 @@ from lmhead_tui.tui.widgets.pane import Pane
 
 
 class TopicsScreen(ModelScreen):
+    """The Topics tab."""
+
     TAB = "topics"
     DEFAULT_CSS = """
     TopicsScreen ThemesPane { height: 3fr; }
