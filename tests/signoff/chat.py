@@ -5,7 +5,10 @@ import json
 from tests import tiny
 
 TURN_END = "<|im_end|>"
-TEMPLATE = "{% for m in messages %}{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+TEMPLATE = (
+    "{% for m in messages %}{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}assistant\n{% endif %}"
+)
 
 
 def chat_tokenizer():

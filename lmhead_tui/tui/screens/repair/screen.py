@@ -117,9 +117,7 @@ class RepairScreen(ModelScreen):
                 str(now.against or ""),
                 "The model that this was tuned from.",
             ),
-            _switch(
-                "Merges only", now.merges_only, "Retire only in ways that llama.cpp honours."
-            ),
+            _switch("Merges only", now.merges_only, "Retire only in ways that llama.cpp honours."),
             _switch("Run the model", now.run is not False, "Try each step, if the model fits."),
         ]
         self.ask(fields, plan)
