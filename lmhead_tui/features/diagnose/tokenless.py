@@ -7,7 +7,6 @@ import numpy as np
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.once import once
 from lmhead_tui.features.diagnose.result import RowState
-from lmhead_tui.features.diagnose.survey import lengths
 
 _LEAST_PUSH = 0.5
 """Of the way from the mean row to the unused rows. A row that far along is not sampled."""
@@ -25,6 +24,8 @@ class TokenlessRows(NamedTuple):
 @once
 def tokenless_rows(case: Case) -> TokenlessRows:
     """Rows that training pushed down, and those that a repair silenced, are in neither list."""
+    from lmhead_tui.features.diagnose.survey import lengths  # It imports torch.
+
     case.need_head()
     if not (padding := case.vocabulary.is_kind("padding")).any():
         return TokenlessRows([], [])
