@@ -19,7 +19,7 @@ _SIZE = (6.8, 5.4)
 # Lengths are in points. These two are the least that the axes get, once the title has room.
 _WIDTH, _HEIGHT = 480, 362
 _TITLE_HEIGHT, _LINE_HEIGHT, _PADDING = 15, 8, 3
-_SHAPE, _LEAST_AREA = 2.0, 700
+_SHAPE, _LEAST_AREA = 2.0, 2000
 _LABEL_FONT = FontProperties(size=FONT_SIZE - 1.5, weight="bold")
 _TOPIC_FONT = FontProperties(size=FONT_SIZE - 2)
 _COLOURS: dict[Group, str] = {

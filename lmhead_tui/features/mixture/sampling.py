@@ -36,11 +36,16 @@ def sample_of(model: Model, tokens: int | None = None, progress: Progress = sile
     """
     check_tokens(tokens)
     origin = model.origin
-    origin.checkpoint()  # Raises if there is no whole model, or if its files have changed.
+    origin.checkpoint()  # Raises for a tokenizer alone, or if the files have changed.
     stored = stored_sample(origin, tokens)
     if stored and (tokens or stored.ids.size >= _default_tokens(model, "cpu")):
         return stored
     runner = open_local_runner(origin, model.device, progress=progress)
+    if runner.rows > model.rows:
+        raise LmheadError(
+            f"The model writes {runner.rows:,} tokens, and the tensor that was analysed has only "
+            f"{model.rows:,} rows. Open it without --tensor."
+        )
     tokens = tokens or _default_tokens(model, runner.device.type)
     sample = _new_sample(runner, tokens, model.rows, progress)
     store_sample(origin, sample, tokens)
@@ -59,12 +64,12 @@ def _default_tokens(model: Model, device: str) -> int:
 def _new_sample(runner: "LocalRunner", tokens: int, rows: int, progress: Progress) -> Sample:
     fitter = PartFitter(_expected_in_examples(runner, progress))
     length = max(1, min(PASSAGE_TOKENS, runner.context - len(runner.opening)))
-    ids, fits, total = [], [], np.zeros(max(rows, runner.rows))
+    ids, fits, total = [], [], np.zeros(rows)
     for batch in runner.sample(-(-tokens // length), length, progress):
         ids.append(batch.ids.astype(np.int32))
         fits.append(fitter.fits(batch.expected))
         total[: runner.rows] += batch.expected.sum(0)
-    frequencies = (total[:rows] / total.sum()).astype(np.float32)
+    frequencies = (total / total.sum()).astype(np.float32)
     return Sample(np.concatenate(ids), frequencies, np.concatenate(fits))
 
 

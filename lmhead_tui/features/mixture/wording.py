@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from lmhead_tui.features.mixture.result import DomainShare, Mixture, Share
 from lmhead_tui.features.topics.themes import THEMES
+from lmhead_tui.vocabulary.literal import literal
 
 _LISTED = 6
 _LEAST_SHOWN = 0.0005
@@ -28,10 +29,10 @@ def details(mixture: Mixture) -> list[tuple[str, str]]:
 
 
 def first_samples(mixture: Mixture) -> list[tuple[str, str]]:
-    """Give one passage of each domain, on one line. It is not escaped."""
+    """Give one passage of each domain, on one line. The passage is not escaped."""
     first: dict[str, str] = {}
     for passage in mixture.samples:
-        first.setdefault(passage.domain, f"…{' '.join(passage.text.split())}…")
+        first.setdefault(literal(passage.domain), f"…{' '.join(passage.text.split())}…")
     return list(first.items())
 
 

@@ -18,10 +18,11 @@ _CODE_SIGN = re.compile(r"[][{}<>=_$\\|&^]|\([^a-z]|\);")
 _RIDGE = 1.0
 # Every topic leans a little toward some subject. These broad themes win unless it leans clearly.
 _BROAD = ("abstract nouns", "verbs", "adjectives", "word pieces")
-_BROAD_LEAD = 0.08
+_BROAD_LEAD, _LEAST_FIT = 0.08, 0.18
 # A fit above this outranks the tokens' form: "NFL, NBA" is sport, though it is all in capitals.
 _CLEAR_FIT = 0.6
 _FORMAL = [code for code, theme in enumerate(THEMES) if theme.group == "word forms"]
+_SMALL = THEME_NAMES.index("small words")
 _LEADERS = 3
 
 
@@ -31,22 +32,25 @@ def theme_codes(
     """Give each topic's index into `THEMES`."""
     certain, likely = _by_form(model, members)
     ids, codes = _theme_words(model)
-    rows = (rows_at(model, ids) - whitening.mean_row) @ whitening.matrix.T
+    rows = (rows_at(model, ids.tolist()) - whitening.mean_row) @ whitening.matrix.T
     rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
     # A topic that is led by a theme's word is no word piece, however short: "he, his, him".
-    worded = model.mask_of(
-        [key for key, code in zip(ids, codes, strict=True) if code not in _FORMAL]
-    )
-    formal = certain | ((likely != _UNDECIDED) & (members.count(worded, _LEADERS) == 0))
+    is_worded = members.count(model.mask_of(ids[~np.isin(codes, _FORMAL)]), _LEADERS) > 0
+    formal = certain | ((likely != _UNDECIDED) & ~is_worded)
     # The topics that are known by their form show the regression what has no subject.
     fits = axes @ _ridge_weights(np.r_[rows, axes[formal]], np.r_[codes, likely[formal]])
     is_clear = fits.max(1) >= _CLEAR_FIT
-    fits[:, [THEME_NAMES.index(name) for name in _BROAD]] += _BROAD_LEAD
+    # Small words are few, so a topic is of them only if it is led by one that the theme lists.
+    listed = set(THEMES[_SMALL].words)
+    small = np.array([text.strip() in listed for text in model.vocabulary.folded_texts])
+    fits[:, _SMALL] += np.where(members.count(small, _LEADERS) > 0, _BROAD_LEAD, -np.inf)
+    is_broad = np.isin(THEME_NAMES, _BROAD)
+    fits = np.where(is_broad, fits + _BROAD_LEAD, np.where(fits < _LEAST_FIT, -np.inf, fits))
     by_meaning = np.where(formal & ~is_clear, likely, fits.argmax(1))
     return np.where(certain, likely, by_meaning).astype(np.uint8)
 
 
-def _theme_words(model: Model) -> tuple[list[int], NDArray[np.int64]]:
+def _theme_words(model: Model) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Give the ids of the themes' words that are in the vocabulary, and the theme of each."""
     ids_of = model.vocabulary.ids_by_bytes
     themes = {
@@ -55,7 +59,7 @@ def _theme_words(model: Model) -> tuple[list[int], NDArray[np.int64]]:
         for word in theme.words
         if (token := f" {word}".encode()) in ids_of
     }
-    return list(themes), np.array(list(themes.values()), np.int64)
+    return np.array(list(themes), np.int64), np.array(list(themes.values()), np.int64)
 
 
 def _ridge_weights(points: NDArray[np.float32], codes: NDArray[np.int64]) -> NDArray[np.float64]:

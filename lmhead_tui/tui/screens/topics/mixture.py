@@ -3,6 +3,7 @@
 from lmhead_tui.features.mixture.result import Mixture
 from lmhead_tui.features.mixture.run import mixture_of
 from lmhead_tui.features.mixture.wording import details, first_samples, interval
+from lmhead_tui.features.topics.listing import Catalogue
 from lmhead_tui.tui.screens.topics.table import TopicTable
 from lmhead_tui.tui.text import BOLD, DIM, WARNING, Line, bar, facts, line, wrapped
 from lmhead_tui.tui.widgets.pane import TextPane
@@ -24,16 +25,17 @@ class MixturePane(TextPane):
     def __init__(self, topics: TopicTable) -> None:
         super().__init__(topics.host, "What it was trained on", self._lines)
         self._topics = topics
-        self._made: tuple[object, Mixture] | None = None
+        self._made: tuple[Catalogue, Mixture] | None = None
 
     def _mixture(self) -> Mixture | None:
         """Give the stored estimate, made again whenever what is hidden may have changed."""
         if self._topics.topics is None or (sample := self._topics.host.model.stored.sample) is None:
             return None
-        catalogue, session = self._topics.catalogue, self._topics.host.session
-        state = catalogue, set(session.revealed), set(session.suggested)
-        if self._made is None or self._made[0] != state:
-            self._made = state, mixture_of(catalogue, sample)
+        listed = self._topics.catalogue
+        if self._made is None or self._made[0] is not listed:
+            # Tokens that were revealed singly stay hidden here, since that can be undone.
+            catalogue = Catalogue(listed.model, listed.topics, listed.reveal)
+            self._made = listed, mixture_of(catalogue, sample)
         return self._made[1]
 
     def _lines(self, width: int) -> list[Line]:

@@ -33,7 +33,7 @@ _COLOURS: dict[Group, Style] = {
     "code": WARNING,
 }
 _SHAPE = 7  # Cells across for each line down. Labels need wide tiles.
-_LEAST_CELLS = 10
+_LEAST_CELLS = 16
 
 
 class ThemesPane(Pane):
