@@ -18,6 +18,7 @@ from lmhead_tui.inference.runner import Runner
 if TYPE_CHECKING:
     from lmhead_tui.features.diagnose.base import Ancestry
 
+NOT_DIAGNOSED = "Run `lmhead diagnose` on the model."
 _CLASSIFIER = re.compile(r"\w+(For(Sequence|Token)Classification|RewardModel|ForQuestionAnswering)")
 
 
@@ -36,7 +37,7 @@ class Case(Evidence):
     def need_thorough(self) -> None:
         """Call this before slow work, such as importing transformers."""
         if not self.thorough:
-            raise CannotCheckError("Run `lmhead diagnose` on the model.", Awaits.DIAGNOSE)
+            raise CannotCheckError(NOT_DIAGNOSED, Awaits.DIAGNOSE)
 
     def need_weights(self) -> None:
         """Call this before reading all the weights, which may mean downloading them."""
@@ -67,7 +68,7 @@ class Case(Evidence):
         if self.run_barred_by:
             raise CannotRunError(self.run_barred_by[0])
         if not self.policy:
-            raise CannotRunError("Run `lmhead diagnose` on the model.")
+            raise CannotRunError(NOT_DIAGNOSED)
         return self.policy.open(self.origin, self.device, self.progress)
 
     @cached_property

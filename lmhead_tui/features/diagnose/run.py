@@ -10,7 +10,7 @@ from lmhead_tui.detect.lexicon.sources import load_lexicon
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.behaviour.observing import behaviour_of, runs_of
 from lmhead_tui.features.diagnose.behaviour.report import run_report
-from lmhead_tui.features.diagnose.case import Case
+from lmhead_tui.features.diagnose.case import NOT_DIAGNOSED, Case
 from lmhead_tui.features.diagnose.evidence import Evidence
 from lmhead_tui.features.diagnose.examine import examine, with_behaviour, with_offers
 from lmhead_tui.features.diagnose.hiding import shown
@@ -23,7 +23,6 @@ from lmhead_tui.inference.refusals import CannotRunError
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.vocabulary.literal import literal
 
-_NOT_DIAGNOSED = "Run `lmhead diagnose` on the model."
 _MEND_FIRST = "The model is not run until the errors in its files are mended."
 _HUB_IS_DOWN = (
     "The Hub did not answer, so a newer commit may exist. Try again, name a commit with id@commit, "
@@ -94,7 +93,7 @@ def problems_of(
 def stored_problems(model: Model, against: Origin | None = None, reveal: bool = False) -> Diagnosis:
     """Give what is known without reading the model, so with no wait and no torch."""
     case = _case(model, against, silent, None, False)
-    nothing = Diagnosis(unchecked=(UncheckedRules(RULE_NAMES, _NOT_DIAGNOSED, Awaits.DIAGNOSE),))
+    nothing = Diagnosis(unchecked=(UncheckedRules(RULE_NAMES, NOT_DIAGNOSED, Awaits.DIAGNOSE),))
     return _completed(stored_examination(case) or nothing, model, case, reveal)
 
 
@@ -146,8 +145,10 @@ def _completed(found: Diagnosis, model: Model, case: Case, reveal: bool) -> Diag
 
 
 def _not_run(found: Diagnosis, reason: str) -> Diagnosis:
-    """Give the reason to the rules that await a run."""
-    unchecked = [
-        replace(one, reason=reason) if one.awaits is Awaits.RUN else one for one in found.unchecked
-    ]
-    return replace(found, unchecked=tuple(unchecked))
+    """Give the reason to the rules that await a run, and join them with others that have it."""
+    groups: dict[str, UncheckedRules] = {}
+    for one in found.unchecked:
+        why = reason if one.awaits is Awaits.RUN else one.reason
+        first = groups.get(why, replace(one, rules=(), reason=why))
+        groups[why] = replace(first, rules=(*first.rules, *one.rules))
+    return replace(found, unchecked=tuple(groups.values()))
