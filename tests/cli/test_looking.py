@@ -133,17 +133,18 @@ def test_the_queue_lists_each_undecided_token_once(ask, lmhead, tiny_model):
     groups = ask("queue")
     ids = [token["id"] for group in groups for token in group["tokens"]]
     assert len(ids) == len(set(ids))
-    assert list(dict.fromkeys(group["reason"] for group in groups)) == [
-        "likely glitches",
-        "gambling",
-        "untrained rows",
-        "near gambling",
-        "low-VCS clusters",
+    assert list(dict.fromkeys(group["reason"].partition(" (")[0] for group in groups)) == [
+        "likely glitches: words",
+        "likely glitches: word pieces",
+        "ordinary words: gambling",
+        "untrained rows: bytes",
+        "suggestions: near gambling",
+        "incoherent clusters",
     ]
     required = [group for group in groups if group["required"]]
     assert required == groups[:2] == ask("queue", "--required")
     lmhead("dismiss", tiny_model, *map(id_of, SENSITIVE))
-    assert ask("queue") == [groups[0], *groups[2:]]
+    assert ask("queue") == [*groups[:2], *groups[3:]]
 
 
 @pytest.mark.parametrize("look", LOOKS, ids=lambda look: " ".join(map(str, look)))

@@ -59,6 +59,7 @@ def test_findings_that_the_base_has_too_are_inherited(lmhead, tiny_model, tuned_
     check = run("check", *against)
     assert (check["undecided"], check["inherited"]) == ([], len(required_ids(opened(tuned_model))))
     assert run("queue", "--required", *against) == []
+    assert "inherited" in " ".join(run("explore", *against)["conclusion"]["found"])
     assert any(group["inherited"] for group in run("queue", *against))
     lmhead("report", tuned_model, *against, "-o", tmp_path / "report.html")
     assert "inherited likely glitches" in (tmp_path / "report.html").read_text("utf-8")

@@ -48,10 +48,13 @@ def analyze(
         raise typer.Exit(2)
 
 
-def summary_of(name: str, settings: Settings, reveal: bool = False) -> Summary:
+def summary_of(
+    name: str, settings: Settings, reveal: bool = False, against: str | None = None
+) -> Summary:
     model = opened(name, settings)
+    base = None if against is None else opened(against, settings)
     with watching() as progress:
-        return summarise(model, reveal, progress)
+        return summarise(model, reveal, progress, base=base)
 
 
 def print_summary(summary: Summary) -> None:

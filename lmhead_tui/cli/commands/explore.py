@@ -34,7 +34,7 @@ def explore(
         )
     from lmhead_tui.cli.commands.analyze import print_summary, summary_of
 
-    (print_json if as_json else print_summary)(summary_of(name, settings, reveal))
+    (print_json if as_json else print_summary)(summary_of(name, settings, reveal, against))
 
 
 def _explore(name: str | None, settings: Settings, reveal: bool, against: str | None) -> int:

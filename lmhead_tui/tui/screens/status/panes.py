@@ -86,7 +86,7 @@ class RunPane(TextPane):
         check = self.host.session.check
         for sentence in check.run:
             yield from (*wrapped(literal(sentence), width), [])
-        if obstacle := self.host.session.obstacle:
+        if check.unchecked and (obstacle := self.host.session.obstacle):
             yield from wrapped(literal(obstacle), width, WARNING)
         elif not check.run and self.host.session.can_run:
             yield from wrapped(
