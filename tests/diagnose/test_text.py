@@ -264,3 +264,10 @@ def test_a_named_token_that_transformers_makes_up_needs_a_row(folder):
     )
     set_keys(settings_of(folder), pad_token="<pad>")
     assert "The pad_token is <pad>" in only(BROKEN, folder)[1]
+
+
+def test_a_common_word_piece_that_is_made_special_is_an_error(base, folder):
+    tokenizer = AutoTokenizer.from_pretrained(base)
+    tokenizer.add_special_tokens({"extra_special_tokens": [" the", "an"]})
+    tokenizer.save_pretrained(folder)
+    assert any(one.is_error and "special" in one.message for one in found_by(BROKEN, folder))

@@ -20,6 +20,8 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.process_wide import quiet_transformers, shared_setting
 from lmhead_tui.progress import Progress
 
+GENERIC_CLASS = "PreTrainedTokenizerFast"
+"""It takes tokenizer.json as it is, under this name in transformers 4 and 5 alike."""
 _REMEDY = "Name another copy of the tokenizer with --tokenizer."
 _GUESSED = (
     "No config names the tokenizer's class, so its special tokens and its way of splitting text "
@@ -75,6 +77,11 @@ def convert_tokenizer(
             f"read {', '.join(vocabularies)}. {_REMEDY}"
         )
     return tokenizer, () if described else (_GUESSED,)
+
+
+def is_library_fault(error: BaseException) -> bool:
+    """Tell a fault from an interruption. A panic of the tokenizers library is no Exception."""
+    return isinstance(error, Exception) or type(error).__name__ == "PanicException"
 
 
 def has_code(source: Source, progress: Progress) -> bool:

@@ -17,7 +17,7 @@ from lmhead_tui.checkpoint.formats.shards import find_shards
 from lmhead_tui.checkpoint.limits import MAX_ROWS, MAX_TOKENIZER_BYTES
 from lmhead_tui.checkpoint.locate import locate_tokenizer
 from lmhead_tui.checkpoint.source import Source, open_tokenizer_source
-from lmhead_tui.checkpoint.tokenizer.converted import convert_tokenizer, has_code
+from lmhead_tui.checkpoint.tokenizer.converted import convert_tokenizer, has_code, is_library_fault
 from lmhead_tui.checkpoint.tokenizer.detection import is_tokenizer_alone, tokenizer_format
 from lmhead_tui.checkpoint.tokenizer.named_tokens import add_named_tokens, numbered_tokens
 from lmhead_tui.checkpoint.tokenizer.ranked import read_tekken, read_tiktoken
@@ -158,9 +158,9 @@ def _parsing(source: Source, file: str) -> Iterator[None]:
     except LmheadError:
         raise
     except BaseException as error:
-        # The tokenizers library panics on some faults, and its messages may quote a token.
-        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+        if not is_library_fault(error):
             raise
+        # The library's own message may quote a token.
         raise source.damaged(file, "is cut off, or is not a valid tokenizer") from error
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from lmhead_tui.checkpoint import names
-from lmhead_tui.checkpoint.tokenizer.converted import has_code
+from lmhead_tui.checkpoint.tokenizer.converted import has_code, is_library_fault
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.evidence import CannotCheckError, Evidence, NotApplicableError
 from lmhead_tui.features.diagnose.once import once
@@ -124,8 +124,7 @@ def loaded_tokenizer(evidence: Evidence) -> Any:
     except ImportError as error:
         raise CannotCheckError("The tokenizer needs a package that is not installed.") from error
     except BaseException as error:
-        # The tokenizers library panics on some faults, and a panic is no Exception.
-        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+        if not is_library_fault(error):
             raise
         if has_code(files, evidence.progress) and not trusted:
             raise CannotCheckError(

@@ -11,7 +11,7 @@ import numpy as np
 from lmhead_tui.checkpoint import names
 from lmhead_tui.checkpoint.chat.faults import readable
 from lmhead_tui.checkpoint.facts import UnreachableError
-from lmhead_tui.checkpoint.tokenizer.converted import has_code
+from lmhead_tui.checkpoint.tokenizer.converted import GENERIC_CLASS, has_code
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import CannotCheckError
@@ -43,8 +43,6 @@ from lmhead_tui.process_wide import quiet_transformers
 from lmhead_tui.wording import counted
 
 NAME = "tokenizer-broken"
-GENERIC_CLASS = "PreTrainedTokenizerFast"
-"""It takes tokenizer.json as it is, under this name in transformers 4 and 5 alike."""
 _ITS_OWN = "Use the tokenizer that the model was trained with."
 _NO_SPACES = str.maketrans("", "", " \n")
 _MOST_ADDED, _FEWEST_WORDS = 1000, 100
@@ -78,7 +76,7 @@ def _unloadable(case: Case) -> Problem | None:
         return None
     files, cause = case.origin.source.tokenizer_files, "A copy or a save left files out or cut off."
     try:
-        case.tokenizer  # noqa: B018
+        case.origin.tokenizer(case.progress)
         case.need_thorough()
         loaded_tokenizer(case)
     except UnreachableError:
@@ -107,9 +105,11 @@ def _unloadable(case: Case) -> Problem | None:
 
 def _stripped(case: Case) -> Iterator[Problem]:
     if ids := stripped_tokens(case):
+        # Such a token is also cut out of longer words, so a short one spoils most text.
+        is_common = any(case.piece(one) in text for one in ids for text in ORDINARY_TEXTS)
         yield Problem(
             NAME,
-            Severity.WARNING,
+            Severity.ERROR if is_common else Severity.WARNING,
             f"Answers can hold {case.names(ids)}, but such a token is marked special, so engines "
             "drop it from replies.",
             "Mark each as not special (USER_DEFINED in a GGUF file), or have the engine keep "

@@ -75,7 +75,7 @@ def _respelled(case: Case, base: Evidence, now: Codec, before: Codec) -> Iterato
     """Yield the texts whose tokens differ for no good reason. Moved ids have their own rule."""
     own, theirs = case.vocabulary.ids_by_bytes.keys(), base.vocabulary.ids_by_bytes.keys()
     added, gone = own - theirs, theirs - own
-    added |= _special(case) - _special(base)
+    added |= {one for one in _special(case) - _special(base) if not one.strip().isalpha()}
     # transformers and tokenizer.json disagree on some sound bases, and a model may follow either.
     references = [before, *filter(None, [file_codec(base)])]
 

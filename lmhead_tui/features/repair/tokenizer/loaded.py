@@ -12,13 +12,12 @@ from typing import Any
 from tokenizers import Tokenizer
 from transformers import AutoTokenizer, TokenizersBackend
 
+from lmhead_tui.checkpoint.tokenizer.converted import GENERIC_CLASS
 from lmhead_tui.checkpoint.writing.files import json_bytes
 from lmhead_tui.features.repair.tokenizer.files import CONFIG, Files
 from lmhead_tui.features.repair.tokenizer.retire import Settings
 from lmhead_tui.inference.loading import quietly
 
-GENERIC_CLASS = "PreTrainedTokenizerFast"
-"""It takes tokenizer.json as it is, under this name in transformers 4 and 5 alike."""
 _PIPELINE = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 _CLASS_DEFAULTS = ("model_input_names", "padding_side", "clean_up_tokenization_spaces")
 
