@@ -9,7 +9,7 @@ import torch
 
 from lmhead_tui.audit.geometry import rows_at
 from lmhead_tui.audit.opening import Settings, open_model
-from lmhead_tui.features.topics import axes, layout, search, whitening
+from lmhead_tui.features.topics import axes, ordering, search, whitening
 from lmhead_tui.features.topics.result import NO_TOPIC, NO_TOPICS
 from lmhead_tui.features.topics.run import cached_topics, compute_topics, find_topics
 from lmhead_tui.features.topics.splitting import Splitter
@@ -155,16 +155,12 @@ def test_the_quick_top_k_is_the_plain_one():
     assert all(map(torch.equal, axes._largest(values, 4), values.topk(4)))
 
 
-def test_related_topics_are_neighbours_in_the_list_and_on_the_map():
+def test_related_topics_are_neighbours_in_the_list():
     random = np.random.default_rng(0)
     families = random.permutation(np.arange(120) // 20)
     directions = random.normal(size=(6, 32))[families] + 0.5 * random.normal(size=(120, 32))
-    cosines = layout.likeness(directions.astype(np.float32), np.ones(32, np.float32))
+    cosines = ordering.likeness(directions.astype(np.float32), np.ones(32, np.float32))
     groups = np.zeros(120, np.uint8)
-    order = layout.list_order(cosines, groups, np.ones(120, np.float32))
+    order = ordering.list_order(cosines, groups, np.ones(120, np.float32))
     assert sorted(order) == list(range(120))
     assert np.count_nonzero(np.diff(families[order])) == 5
-    places = layout.map_positions(cosines[order][:, order], groups)
-    nearest = np.linalg.norm(places[:, None] - places, axis=2).argsort(1)[:, 1]
-    assert (families[order][nearest] == families[order]).mean() > 0.9
-    assert len(np.unique((places * 19).round(), axis=0)) > 80  # No family is a single point.
