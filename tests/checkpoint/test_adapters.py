@@ -29,7 +29,7 @@ KINDS = {
     "saved head": {"modules_to_save": ["lm_head"]},
     "saved embedding": {"modules_to_save": ["embed_tokens"]},
     "saved both and norm": {"modules_to_save": [*BOTH, "norm"]},
-    "saved and kept tied": {"modules_to_save": ["lm_head"], "ensure_weight_tying": True},
+    "saved and kept tied": {"modules_to_save": ["embed_tokens"], "ensure_weight_tying": True},
     "lora on head": {"target_modules": ["lm_head"], "lora_alpha": 12},
     "lora on embedding": {"target_modules": ["embed_tokens"], "use_rslora": True},
     "lora kept tied": {"target_modules": ["embed_tokens"], "ensure_weight_tying": True},
@@ -88,6 +88,8 @@ def edit(file, **changes):
 @pytest.mark.parametrize("kind", KINDS)
 @torch.no_grad()
 def test_rows_and_logits_are_pefts(tmp_path, bases, kind, tied):
+    if kind in ("rows of each", "saved and kept tied"):
+        pytest.importorskip("peft", minversion="0.19")  # Earlier ones get their ties wrong.
     settings = {key: one() if callable(one) else one for key, one in KINDS[kind].items()}
     write_adapter(tmp_path, bases[tied], **settings)
     peft = load_with_peft(tmp_path, bases[tied], settings.get("rows"))
@@ -262,6 +264,7 @@ def test_a_damaged_adapter_names_its_fault(adapter, change, message):
 
 @torch.no_grad()
 def test_an_adapter_beside_whole_weights_is_applied_once(adapter, base):
+    pytest.importorskip("peft", minversion="0.19")  # transformers needs it to load an adapter.
     text = torch.arange(9)[None]
     shutil.copytree(base, adapter, dirs_exist_ok=True)
     for name, judge in ((adapter, adapter), (adapter / "model.safetensors", base)):

@@ -91,7 +91,8 @@ def apply_adapter(base_folder: Source, folder: Source, progress: Progress) -> Ad
     base.weights.replace(tensors)
     checkpoint = replace(base, config=adapted_config(base.config, added, was_tied and not tied))
     base_rows = as_matrix(choice.tensor.shape)[0]
-    return Adapted(checkpoint, base_rows + added, base_rows, tied, head.lora and head.start)
+    head_start = head.start if head.lora else None
+    return Adapted(checkpoint, base_rows + added, base_rows, tied, head_start)
 
 
 def _read_modules(
@@ -137,7 +138,7 @@ def _matrices(
         return _Matrix(stored, saved, lora, trained if trained.trained_rows else None)
 
     inputs = matrix(embedding, embedding, base_embedding)
-    if tied and settings.keeps_tie and embedding.parts:
+    if tied and settings.keeps_tie and embedding.parts and head.parts:
         return replace(inputs, in_base=base_head), inputs
     shares_rows = tied and embedding.trained_rows and not settings.trains_rows_apart
     return matrix(head, embedding if shares_rows else head, base_head), inputs

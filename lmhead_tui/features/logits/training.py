@@ -45,7 +45,7 @@ def find_checkpoints(
         *(os.fspath(n) for n in names),
     ]
     found: dict[str, Checkpoint] = {}
-    base = model.base and "@".join(filter(None, (model.base.name, model.base.revision)))
+    base = "@".join(filter(None, (model.base.name, model.base.revision))) if model.base else None
     for name in (inner for one in typed for inner in _within(one)):
         location = locate(name, base=base)
         found.setdefault(location.stamp, _checkpoint(location, name))
