@@ -33,7 +33,7 @@ from lmhead_tui.features.compare.result import (
     VectorPair,
 )
 from lmhead_tui.features.diagnose.changes import RepairStep
-from lmhead_tui.features.diagnose.data.summary import DataSummary, ExampleToken, WrittenToken
+from lmhead_tui.features.diagnose.data_summary import DataSummary, ExampleToken, WrittenToken
 from lmhead_tui.features.diagnose.result import (
     AddedToken,
     Awaits,

@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from lmhead_tui.cli.output import print_table, say, say_wrapped
-from lmhead_tui.features.diagnose.data.summary import DataSummary, ExampleToken
+from lmhead_tui.features.diagnose.data_summary import DataSummary, ExampleToken
 from lmhead_tui.vocabulary.literal import token_or_blur
 from lmhead_tui.wording import Numeric, counted
 

@@ -12,8 +12,8 @@ from lmhead_tui.features.diagnose.data.case import DataCase
 from lmhead_tui.features.diagnose.data.encoding import encoded
 from lmhead_tui.features.diagnose.data.examples import Example, TrainingData
 from lmhead_tui.features.diagnose.data.layout import Layout
-from lmhead_tui.features.diagnose.data.summary import DataSummary, ExampleToken, WrittenToken
 from lmhead_tui.features.diagnose.data.writing import added_targets
+from lmhead_tui.features.diagnose.data_summary import DataSummary, ExampleToken, WrittenToken
 from lmhead_tui.features.diagnose.evidence import CannotCheckError, Evidence
 from lmhead_tui.features.diagnose.examine import apply_checks
 from lmhead_tui.features.diagnose.hiding import shown

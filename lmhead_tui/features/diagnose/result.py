@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self
 
-from lmhead_tui.features.diagnose.data.summary import DataSummary
+from lmhead_tui.features.diagnose.data_summary import DataSummary
 
 
 class Severity(StrEnum):
