@@ -29,7 +29,8 @@ FAMILIES = {
     "mistral": (HEADS | {"sliding_window": 5}, COPIED),
     "bloom": ({}, COPIED),
     "mpt": ({}, COPIED),
-    "lfm2": (HEADS | {"layer_types": ["conv", "full_attention"]}, COPIED),
+    # Its cache cannot be continued in transformers 5.6, and the runner then does without it.
+    "lfm2": (HEADS | {"layer_types": ["conv", "full_attention"]}, COPIED, WHOLE),
     "openai-gpt": ({}, WHOLE),
 }
 
@@ -72,7 +73,7 @@ def test_a_batch_gives_what_each_prompt_gives_alone(family):
 
     shapes = input_shapes(model)
     torch.testing.assert_close(together(runner, PROMPTS), expected, rtol=1e-3, atol=1e-3)
-    assert set(shapes) == {FAMILIES[family][1]}
+    assert set(shapes) in [{shape} for shape in FAMILIES[family][1:]]
     torch.testing.assert_close(together(runner, RAGGED, 2), ragged, rtol=1e-3, atol=1e-3)
 
 
