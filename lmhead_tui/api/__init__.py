@@ -228,7 +228,7 @@ make_displayable(globals()[name] for name in __all__ if name in globals())
 
 
 def __getattr__(name: str) -> object:
-    """The callback extends a class of transformers, which is slow to import."""
+    """Import the callback on first use, since it needs transformers, which is slow to load."""
     if name == "LmheadCallback":
         from lmhead_tui.api.callback import LmheadCallback
 

@@ -22,11 +22,12 @@ def paths(files: Files) -> list[Path]:
 
 
 def words(given: Words) -> list[str]:
-    """One name may stand for a list of one."""
+    """Return the names as a list. A single string is one name."""
     return [given] if isinstance(given, str) else [*given]
 
 
 def check_argument(name: str, value: object, annotation: Any) -> None:
+    """Raise LmheadError unless `value` has the type that `annotation` gives."""
     if not _fits(value, annotation):
         wanted = listed([*dict.fromkeys(map(_in_words, _choices(annotation)))], "or")
         raise LmheadError(f"`{name}` takes {wanted}, and was given {_described(value)}.")
@@ -66,7 +67,7 @@ def _in_words(wanted: Any) -> str:
 
 
 def _described(value: object) -> str:
-    """By its type alone, since the value may spell a hidden token."""
+    """Describe a value by its type alone, since its text may spell a hidden token."""
     if isinstance(value, list | tuple | set) and value:
         kinds = listed(sorted({type(item).__name__ for item in value}))
         return f"a {type(value).__name__} of {kinds}"

@@ -92,40 +92,40 @@ class Audit:
 
     @property
     def _model(self) -> Model:
-        """With whatever an explorer or a command has decided meanwhile."""
+        """Return the model, with any decisions that another process has made meanwhile."""
         self._opened.review.refresh()
         return self._opened
 
     @property
     def _current(self) -> Model:
-        """With the files as they now are. A verdict must never speak of an earlier state."""
+        """Return the model as its files are now, so that no status describes an earlier state."""
         self._opened.catch_up(self._progress)
         return self._model
 
     @property
     def singular_values(self) -> NDArray[np.floating]:
-        """(d,) largest first. Like every array here, it is the caller's own copy."""
+        """Return the (d,) singular values, largest first. Every array here is a fresh copy."""
         return self._opened.spectrum.singular_values.copy()
 
     @property
     def right_vectors(self) -> NDArray[np.floating]:
-        """(d, d) with vector i in row i."""
+        """Return the (d, d) right singular vectors, with vector i in row i."""
         return self._opened.spectrum.load_right_vectors().copy()
 
     @property
     def wps(self) -> NDArray[np.floating]:
-        """(V,) by id."""
+        """Return each token's WPS, the paper's glitch measure, as a (V,) array indexed by id."""
         return self._opened.spectrum.wps.copy()
 
     @property
     def glitch_scores(self) -> NDArray[np.floating]:
-        """(V,) by id. The higher, the more a row looks untrained."""
+        """Return the (V,) glitch scores by id. A higher score means a row looks less trained."""
         return self._opened.analysis.glitches.scores.copy()
 
     @property
     @public
     def topic_directions(self) -> NDArray[np.floating]:
-        """(topics, d) with topic i in row i: a unit vector in the space of the head's rows."""
+        """Return a (topics, d) array whose row i is topic i's unit vector among the head's rows."""
         from lmhead_tui.features.topics.splitting import Splitter
 
         topics = find_topics(self._opened, self._progress)
@@ -134,12 +134,13 @@ class Audit:
 
     @public
     def rows(self, ids: TokenNames) -> NDArray[np.float32]:
-        """(n, d) the head's rows in the order given, with any repeats."""
+        """Return the head's (n, d) rows for these tokens, in the order given and with repeats."""
         named = ids_named(self._opened, ids, self.reveal, keep_repeats=True)
         return rows_at(self._opened, named, self._progress)
 
     @public
     def summary(self) -> Summary:
+        """Return the model's status, problems and main figures, as `lmhead analyze` does."""
         self._opened.take_in_edits()
         return summarise(self._model, self.reveal, self._progress)
 
@@ -154,7 +155,13 @@ class Audit:
         run: bool | None = None,
         endpoint: str | None = None,
     ) -> Diagnosis:
-        """Say what is wrong with the model. `run=False` waives the checks that run it."""
+        """Say what is wrong with the model, and what to do about it.
+
+        `against` is the model that it was tuned from. `data` names training data to check, cut at
+        `max_length` tokens. `ignore` names rules to leave out. The model is run if its weights are
+        on this machine and fit in memory: `run=True` downloads them if need be, and `run=False`
+        waives the checks that run it. `endpoint` is a vLLM or llama.cpp server to run it on.
+        """
         return diagnose_open(
             self._current,
             against._model if against else None,
@@ -167,11 +174,15 @@ class Audit:
 
     @public
     def accept(self, rule: str, reason: str, *, against: Audit | None = None) -> Results[Problem]:
-        """Lets the rule's present problems pass, and gives them."""
+        """Record why the problems that `rule` now finds may stay, and return them.
+
+        They no longer fail `diagnose` or `check`. Give `against` if they show only against a base.
+        """
         return Results(accept_rule(self._current, rule, reason, _origin(against), self._progress))
 
     @public
     def unaccept(self, rule: str) -> None:
+        """Take back the acceptances of `rule`, so that its problems count again."""
         unaccept_rule(self._model, rule)
 
     @public
@@ -185,6 +196,11 @@ class Audit:
         concentrated: bool = False,
         search: str | None = None,
     ) -> Results[Vector]:
+        """List the first `n` singular vectors (0 is all), with the `k` top tokens of each pole.
+
+        `search` keeps those whose poles hold its words, and `concentrated` those in which a
+        sensitive category gathers. `appendix` gives 15 tokens a pole, as the paper's appendix does.
+        """
         listed = list_vectors(
             self._model,
             n,
@@ -210,7 +226,11 @@ class Audit:
         theme: str | None = None,
         sensitive: bool = False,
     ) -> Results[Topic]:
-        """With `search`, those that hold any of its words, best first."""
+        """List up to `limit` topics (0 is all), each with its `k` strongest tokens.
+
+        `search` keeps those that hold any of its words, best first. `group` and `theme` keep those
+        of one group or theme, and `sensitive` those in which a sensitive category gathers.
+        """
         listed = list_topics(
             self._model,
             k,
@@ -261,28 +281,40 @@ class Audit:
         sensitive: bool = False,
         filter: str = "",
     ) -> Results[Token]:
+        """List up to `limit` tokens (0 is all) with their scores, by default most suspect first.
+
+        `search` is a regular expression, and `near` lists one token's neighbours. `filter` takes
+        the words of `lmhead tokens --filter`, and `sensitive` keeps only sensitive tokens.
+        """
         centre = None if near is None else id_named(self._opened, near, self.reveal)
         query = Query(sort, limit, search, centre, typed_filter(filter, sensitive))
         return Results(select_tokens(self._model, query, self.reveal, self._progress))
 
     @public
     def token(self, id: TokenName) -> TokenWithTopics:
+        """Describe one token, given by id or exact text, with its topics and neighbours."""
         token_id = id_named(self._opened, id, self.reveal)
         return token_with_topics(self._model, token_id, self.reveal, self._progress)
 
     @public
     def scripts(self) -> Results[Script]:
+        """List the scripts of the vocabulary, each with its share and its longest tokens."""
         return Results(list_scripts(self._model, self.reveal))
 
     @public
     def suggestions(self) -> Results[Suggestion]:
+        """List tokens that the lexicon lacks, but that are in sensitive topics or near flags."""
         return Results(list_suggestions(self._model, self.reveal, self._progress))
 
     @public
     def queue(
         self, *, required: bool = False, part: str = "1/1", against: Audit | None = None
     ) -> Results[QueueGroup]:
-        """List the tokens left to review. Findings that `against` has too need no decision."""
+        """List the tokens left to review, in groups.
+
+        `required` leaves out the optional groups, and `part`, such as "2/3", gives one reviewer's
+        share. Findings that the base model `against` has too need no decision.
+        """
         base = against._model if against else None
         return Results(list_queue(self._model, self.reveal, self._progress, required, part, base))
 
@@ -296,7 +328,12 @@ class Audit:
         note: str | None = None,
         root_cause: str | None = None,
     ) -> None:
-        """With `filter` in place of `ids`, it is a standing decision, and `note` is its reason."""
+        """Record that tokens are unwanted. `export` can then ban them, and `repair` retire them.
+
+        `filter`, in place of `ids`, makes a standing decision on every token that its words match,
+        here and in later checkpoints, and needs `note` as its reason. `category` is any name.
+        `root_cause` is A (deliberate), B (known), C (inadvertent) or D (a matter of definition).
+        """
         warn(self._decide("flagged", ids, filter, category, note, root_cause))
 
     @public
@@ -309,11 +346,12 @@ class Audit:
         note: str | None = None,
         root_cause: str | None = None,
     ) -> None:
-        """With `filter` in place of `ids`, it is a standing decision, and `note` is its reason."""
+        """Record that tokens were looked at and are fine. The arguments are those of `flag`."""
         warn(self._decide("dismissed", ids, filter, category, note, root_cause))
 
     @public
     def unflag(self, ids: TokenNames | None = None, *, filter: str | None = None) -> None:
+        """Remove the flags or dismissals of `ids`, or the standing decision on `filter`."""
         named = self._ids_or_filter(ids, filter)
         if filter is not None:
             standing.remove_standing(self._model, filter)
@@ -323,23 +361,27 @@ class Audit:
 
     @public
     def blur(self, ids: TokenNames, *, category: str = "other") -> None:
+        """Treat tokens as sensitive, whatever the lexicon says, so that their text is hidden."""
         decisions.set_blur(self._model, self._ids(ids), category)
 
     @public
     def unblur(self, ids: TokenNames) -> None:
+        """Treat tokens as harmless, whatever the lexicon says, so that their text is shown."""
         decisions.set_blur(self._model, self._ids(ids), None)
 
     @public
     def note(self, vector: int, text: str) -> None:
+        """Put a note on the singular vector with this index. Empty text removes the note."""
         decisions.note_vector(self._model, vector, text)
 
     @public
     def undo(self) -> bool:
-        """Takes back this object's last change to the review, and says whether there was one."""
+        """Take back this object's last change to the review, and return whether there was one."""
         return bool(self._model.review.undo())
 
     @public
     def redo(self) -> bool:
+        """Make the last undone change again, and return whether there was one."""
         return bool(self._model.review.redo())
 
     @public
@@ -353,6 +395,12 @@ class Audit:
         skip_unmatched: bool = False,
         dry_run: bool = False,
     ) -> Imported:
+        """Take in the decisions of a file or of another audit's review.
+
+        Rows with no verdict are flagged, or dismissed with `dismiss`, and those with no category
+        get `category`. `overwrite` lets them replace newer decisions and other people's flags.
+        `skip_unmatched` passes over text that is no token here. `dry_run` changes nothing.
+        """
         options = ImportOptions(
             "dismissed" if dismiss else "flagged", category, overwrite, skip_unmatched, dry_run
         )
@@ -369,9 +417,11 @@ class Audit:
         variants: bool = False,
         run: bool | None = None,
     ) -> Export:
-        """Export the flags in the format of `output`'s suffix, or as csv without one.
+        """Export the flagged tokens or the whole review, and write the result to any `output`.
 
-        A ban list is tried on the model if its weights are here and fit, or as `run` says.
+        `format` defaults to that of `output`'s suffix, or else to csv. `variants` adds tokens that
+        differ from a flagged one only in case or outer spaces. A ban list is tried on the model if
+        its weights are on this machine and fit in memory, or as `run` says.
         """
         name = format or ("csv" if output is None else format_of(Path(output)))
         export = export_flags(
@@ -402,7 +452,11 @@ class Audit:
         ignore: Words = (),
         run: bool | None = None,
     ) -> None:
-        """Write the HTML report. By default it shows an earlier run, and does not make one."""
+        """Write the HTML report to `output`. `against` adds a comparison with an earlier model.
+
+        `ignore` names rules to leave out. By default the checks that run the model show an earlier
+        run's results. `run=True` runs them, and `run=False` waives them.
+        """
         earlier = against._model if against else None
         write_report(
             self._model,
@@ -423,7 +477,11 @@ class Audit:
         against: Audit | Sequence[Audit] = (),
         n: int | None = None,
     ) -> Figure:
-        """`against` shares the axes, or for "compare" is the earlier model."""
+        """Draw a figure, and save it to any `output` that ends in .svg, .pdf or .png.
+
+        `name` is spectrum, glitches, topics, logits or compare. `against` adds models to the same
+        axes, or for "compare" is the earlier model. `n` is how many singular values to show.
+        """
         path = None if output is None else check_figure_destination(Path(output))
         models = [one._model for one in ([against] if isinstance(against, Audit) else against)]
         figure = draw_figure(
@@ -447,6 +505,13 @@ class Audit:
         run: bool | None = None,
         endpoint: str | None = None,
     ) -> Check:
+        """Tell whether the model is ready: every check passes and every finding has a decision.
+
+        `review` names review files to take the decisions from. `categories` limits the findings to
+        those categories. `fail_flagged` fails on flagged tokens too, and `signed` fails without a
+        valid signature. `max_drift` is the most relative change allowed from the base model
+        `against`. `ignore`, `run` and `endpoint` are as in `diagnose`.
+        """
         return check_model(
             self._current,
             Rules(words(categories), fail_flagged, max_drift, words(ignore), signed),
@@ -459,7 +524,7 @@ class Audit:
 
     @public
     def review(self) -> ReviewState:
-        """`lmhead reviews MODEL`: standing decisions, conflicts, acceptances and the signature."""
+        """Return the review's standing decisions, conflicts, accepted problems and signature."""
         return review_state(self._model, self.reveal)
 
     @public
@@ -471,7 +536,10 @@ class Audit:
         run: bool | None = None,
         endpoint: str | None = None,
     ) -> SignOff:
-        """Sign the model off. Findings that `against` has too need no decision."""
+        """Sign the model off with `statement`, and warn if it fails `check`.
+
+        The signer is LMHEAD_REVIEWER, or your login name. The other arguments are as in `check`.
+        """
         base = against._model if against else None
         signed = sign_off(
             self._model,
@@ -498,7 +566,9 @@ class Audit:
     ) -> Comparison:
         """Tell whether `later`, B, is derived from this model, A, and what it was taught.
 
-        Both are run if their weights are here. `run=True` downloads them, and False runs neither.
+        `n` vectors are compared, with `k` tokens a pole, and each list holds `limit` entries.
+        `pairing` chooses which of B's vectors stands beside each of A's. Both models are run if
+        their weights are on this machine. `run=True` downloads them, and `run=False` runs neither.
         """
         return compare_models(
             self._model,
@@ -520,6 +590,11 @@ class Audit:
         top: int | None = None,
         endpoint: str | None = None,
     ) -> Results[VerifiedToken]:
+        """Test whether the model can repeat tokens, and store the results.
+
+        It verifies `ids`, or the `top` most suspect tokens, or by default the most suspect 2%.
+        `endpoint` is a vLLM or llama.cpp server to use in place of this machine.
+        """
         if ids is not None and top is not None:
             raise LmheadError("Give either `ids` or `top`, not both.")
         chosen = candidates(self._model, top) if ids is None else self._ids(ids)
@@ -530,6 +605,10 @@ class Audit:
 
     @public
     def scan(self, files: Files, *, lines: int = 20) -> Scan:
+        """Find glitch tokens, flagged tokens and those that `diagnose` names in your data.
+
+        `lines` is how many line numbers to list for each token, and 0 is all.
+        """
         return scan_files(
             self._model, paths(files), lines=lines, reveal=self.reveal, progress=self._progress
         )
@@ -549,6 +628,13 @@ class Audit:
         revisions: Words = (),
         csv: File | None = None,
     ) -> LogitSummary:
+        """Fit z(r) = mu - alpha ln r to the model's sorted logits on `files`, or built-in text.
+
+        It measures up to `contexts` positions, `stride` in each pass over `context_length` tokens.
+        `k` adds a fit to the top k logits, and `temperature` divides them. `random_init` runs the
+        same architecture untrained. `checkpoints` (folders) and `revisions` (on the Hub) follow the
+        fit through training. `csv` is a file that gets a row for each context.
+        """
         table = None if csv is None else check_csv_destination(Path(csv))
         texts = texts_for(self._model, paths(files), self._progress)
         warn(warning for text in texts for warning in text.warnings)
@@ -569,7 +655,7 @@ class Audit:
     def prompt(
         self, text: str, *, k: int | None = None, temperature: float = 1.0
     ) -> Results[LogitContext]:
-        """`lmhead logits --prompt`."""
+        """Fit the sorted logits at each position of `text`, as `lmhead logits --prompt` does."""
         protocol = Protocol(k=k, temperature=float(temperature))
         read = Prompter(self._model).read(text, protocol, self._progress)
         return Results(read.every(self.reveal))
@@ -584,7 +670,11 @@ class Audit:
         limit: int = DEFAULT_PARTS,
         by: SplitBy = "topic",
     ) -> Explanation:
-        """Of one token or several after the prompt or, with none, of the `n` likeliest."""
+        """Show which topics push a next token up or down after `prompt`.
+
+        It explains each `token` given, or else the `n` likeliest. `limit` is how many parts to list
+        for each (0 is all), and `by` says whether the parts are topics or singular vectors.
+        """
         return explain_prompt(
             self._model,
             prompt,
@@ -608,6 +698,12 @@ class Audit:
         passages: int = DEFAULT_PASSAGES,
         output: File | None = None,
     ) -> Pruning:
+        """Plan a smaller vocabulary and measure its cost. With `output`, write it to that folder.
+
+        `fraction` is the share of rows to remove, `by` says which go first, and `flagged` removes
+        the flagged tokens. The cost is measured on `files`, or on built-in text. `evaluate` also
+        runs the model on `passages` passages, for bits per byte.
+        """
         return prune(
             self._model,
             fraction=fraction,
@@ -636,8 +732,12 @@ class Audit:
     ) -> Repair:
         """Plan a repair and, with `output`, write the repaired model to that folder.
 
-        It is tried on the model if the weights are here and fit, or as `run` says. `prove` is the
-        same as `run=True`.
+        It mends what `diagnose` finds, with `against` as the base model, and retires verified
+        glitches unless `keep_glitches` is set. `flagged` retires the flagged tokens too. `script`
+        names scripts to silence. `merges_only` retires only what llama.cpp can do without.
+
+        Each step is tried on the model if its weights are on this machine and fit in memory, or as
+        `run` says. `prove` is the same as `run=True`.
         """
         request = Request(
             flagged=flagged,
@@ -668,7 +768,7 @@ class Audit:
         note: str | None,
         root_cause: str | None,
     ) -> list[str]:
-        """Gives the remarks that the caller should see."""
+        """Record the decision, and return the remarks that the caller should see."""
         ids, model = self._ids_or_filter(names, filter), self._model
         if filter is not None:
             return decide_by_filter(

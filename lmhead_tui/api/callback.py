@@ -121,7 +121,7 @@ class LmheadCallback(TrainerCallback):
 
 
 def _guarded(check: Callable[[], Report]) -> Report:
-    """A check that fails is no reason to end a run."""
+    """Run a check, and turn any exception into a note, so that it cannot end the training."""
     try:
         return check()
     except Exception as error:  # noqa: BLE001

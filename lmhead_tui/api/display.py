@@ -22,7 +22,7 @@ _CELL = '<{0} style="text-align: left; unicode-bidi: isolate">{1}</{0}>'
 
 
 def make_displayable(types: Iterable[type]) -> None:
-    """Done from here, since the features that define results know nothing of notebooks."""
+    """Give result types a short repr and an HTML table, so that features need not."""
     for result_type in filter(is_dataclass, types):
         result_type.__repr__ = result_repr  # type: ignore[method-assign]
         result_type._repr_html_ = result_html  # type: ignore[attr-defined]
@@ -46,7 +46,7 @@ def list_repr(results: Sequence[Any]) -> str:
 
 
 def result_html(result: Any) -> str:
-    """A row for each field. A field that lists results is a table within it."""
+    """Render a result as a table with a row for each field. Lists become nested tables."""
 
     def content(name: str, value: object) -> str:
         if isinstance(value, list | tuple) and value and is_dataclass(value[0]):
@@ -63,7 +63,7 @@ def result_html(result: Any) -> str:
 
 
 def list_html(results: Sequence[Any], most: int = _TABLE_ROWS) -> str:
-    """A row for each of the first results."""
+    """Render the first `most` results as a table with a row for each."""
     rows = [(one, _shown(one)) for one in results[:most]]
     names = [*dict.fromkeys(name for _, values in rows for name in values)]
     lines = ["".join(_CELL.format("th", name) for name in names)] + [
@@ -81,7 +81,7 @@ def _fields(result: Any) -> dict[str, Any]:
 
 
 def _shown(result: Any) -> dict[str, Any]:
-    """Of a token, its main fields and those that its own type adds."""
+    """Return the fields to show. A token shows its main ones, and any that its subclass adds."""
     hidden = _TOKEN_FIELDS - {*_TOKEN_SHOWN} if isinstance(result, Token) else set()
     return {name: value for name, value in _fields(result).items() if name not in hidden}
 
@@ -106,7 +106,7 @@ def _cell(result: Any, name: str, value: object) -> str:
 
 
 def _words(value: Any) -> str:
-    """One line of literal text."""
+    """Describe a value in one line of escaped text."""
     if isinstance(value, Token):
         return token_or_blur(value.text)
     if is_dataclass(value):

@@ -8,7 +8,10 @@ from lmhead_tui.features.logits.protocol import PAPER_K
 
 @public
 def fit_logits(logits: object, k: int = PAPER_K, *, temperature: float = 1.0) -> LogitFit:
-    """Fits both laws to the top `k` of (..., V) logits: an array or a tensor, in any order."""
+    """Fit both of the paper's laws to the top `k` logits, after dividing by `temperature`.
+
+    `logits` is a (..., V) array or tensor, which need not be sorted.
+    """
     return arrays.fit_logits(logits, k, temperature=temperature)
 
 
@@ -16,5 +19,5 @@ def fit_logits(logits: object, k: int = PAPER_K, *, temperature: float = 1.0) ->
 def reconstruct_tail(
     logits: object, k: int = PAPER_K, *, temperature: float = 1.0
 ) -> Reconstruction:
-    """Keeps the top `k` of (..., V) logits, puts their fitted line for the rest, and compares."""
+    """Keep the top `k` of (..., V) logits, predict the rest by their fit, and give the error."""
     return arrays.reconstruct_tail(logits, k, temperature=temperature)

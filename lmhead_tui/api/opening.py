@@ -38,7 +38,15 @@ def open_audit(
     reveal: bool = False,
     progress: Progress = notebook_progress,
 ) -> Audit:
-    """Analyses a Hub id, id@revision, folder, weights file or tokenizer, unless it is cached."""
+    """Open a model, and analyse it unless its analysis is cached.
+
+    `model` is a Hub id, id@revision, folder, adapter, weights file or tokenizer file. `tensor`
+    names the tensor to read as the head, `tokenizer` another source for the tokenizer, and `base`
+    an adapter's base model if that has moved. `fold_norm` multiplies the head by the final norm's
+    gain. `trust_remote_code` lets the model's own code run, and `refresh` looks on the Hub for a
+    newer commit. `lexicon` adds word lists, and `reveal` shows sensitive tokens' text. `progress`
+    is called with the stage, the steps done and their total.
+    """
     read = ReadOptions(tensor, _name(tokenizer), fold_norm, trust_remote_code, _name(base))
     settings = Settings(device, read, refresh, paths(lexicon))
     return Audit(open_model(os.fspath(model), settings, progress), reveal, progress)
@@ -55,7 +63,10 @@ def audit_tensor(
     reveal: bool = False,
     progress: Progress = notebook_progress,
 ) -> Audit:
-    """Analyses a (tokens, width) tensor or array, with a transformers or tokenizers tokenizer."""
+    """Analyse a (tokens, width) tensor or array, with a transformers or tokenizers tokenizer.
+
+    `name` labels it in results. The other arguments are those of `open_audit`.
+    """
     from lmhead_tui.analysis.in_memory import head_origin
 
     settings = Settings(device, lexicons=paths(lexicon))
@@ -86,6 +97,7 @@ def diagnose(
 
     A model in memory needs its `tokenizer`. It is left as it was, and so is the random state.
     `data` names training data to check against the model, cut at `max_length` tokens.
+    The other arguments are those of `Audit.diagnose` and `open_audit`.
     """
     read = ReadOptions(tensor, trust_remote_code=trust_remote_code, base=_name(base))
     settings = Settings(device, read, refresh)

@@ -12,7 +12,7 @@ _QUIET_SECONDS = 0.3
 
 
 class _Line:
-    """It appears only once the work has taken a moment, and is redrawn a few times a second."""
+    """A progress line that appears after a moment, and is redrawn a few times a second."""
 
     def __init__(self) -> None:
         self._pace = Pace()
@@ -20,12 +20,14 @@ class _Line:
         self._handle: Any = None
 
     def show(self, stage: str, done: int, total: int) -> None:
+        """Redraw the line, unless it was drawn a moment ago."""
         words = literal(self._pace.describe(stage, done, total))
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + _QUIET_SECONDS
             self._draw({"text/plain": words, "text/html": f"<code>{html.escape(words)}</code>"})
 
     def clear(self) -> None:
+        """Blank the line, if it was ever drawn."""
         if self._handle:
             self._draw({"text/plain": "", "text/html": ""})
 

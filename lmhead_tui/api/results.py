@@ -29,7 +29,7 @@ class Results(list[_Item]):
         return super().__getitem__(index)
 
     def to_pandas(self) -> Any:
-        """A row for each result. A field's own fields become columns such as `positive.vcs`."""
+        """Return a DataFrame with a row for each result, and columns such as `positive.vcs`."""
         try:
             import pandas
         except ImportError:
@@ -38,7 +38,7 @@ class Results(list[_Item]):
 
 
 def with_results(value: Any) -> Any:
-    """Each list of results in `value`, however deep, becomes `Results`."""
+    """Return `value` with each list of results in it, however deep, turned into `Results`."""
     if isinstance(value, list) and value and is_dataclass(value[0]):
         return Results(map(with_results, value))
     if not is_dataclass(value) or isinstance(value, type):

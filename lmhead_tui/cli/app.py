@@ -68,14 +68,14 @@ def _root(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Audit what a language model's output matrix has learned.
+    """Find what is wrong with a language model, repair it, and see what it has learned.
 
-    `lmhead MODEL` opens the explorer, and `lmhead` alone a list of models to pick from.
+    `lmhead MODEL` opens the explorer, and `lmhead` alone lists models to pick from.
     """
 
 
 def command(function: Command) -> Command:
-    """Registers a command. A parameter `settings` becomes the options for reading a model."""
+    """Register a command. A parameter `settings` becomes the options for reading a model."""
     name = function.__name__.rstrip("_")
     takes_settings = "settings" in inspect.signature(function).parameters
     app.command(name, cls=_Command, rich_help_panel=_JOB_OF[name])(
@@ -94,7 +94,9 @@ def _reading(name: str, help: str, metavar: str | None = None) -> Any:
 
 def _settings(
     device: Annotated[str, _reading("--device", "auto, cpu, cuda or cuda:N.", "DEVICE")] = "auto",
-    tensor: Annotated[str | None, _reading("--tensor", "Read this as the head.", "NAME")] = None,
+    tensor: Annotated[
+        str | None, _reading("--tensor", "Read this tensor as the head.", "NAME")
+    ] = None,
     tokenizer: Annotated[
         str | None, _reading("--tokenizer", "Take the tokenizer from this id or path.", "SOURCE")
     ] = None,
@@ -108,7 +110,7 @@ def _settings(
     trust_remote_code: Annotated[
         bool, _reading("--trust-remote-code", "Allow code from the model's repo to run.")
     ] = False,
-    refresh: Annotated[bool, _reading("--refresh", "Ask the Hub for a newer commit.")] = False,
+    refresh: Annotated[bool, _reading("--refresh", "Check the Hub for a new commit.")] = False,
     lexicon: Annotated[
         list[Path] | None, _reading("--lexicon", "Add a word list or allow-list.", "FILE")
     ] = None,

@@ -67,7 +67,7 @@ def _print_topics(comparison: Comparison) -> None:
         [str(one.index), f"{one.shift:.1%}", Text(one.name)]
         for one in (comparison.topics.moved if comparison.topics else [])
     ]
-    title = "Topics whose rows moved most, against their tokens' length"
+    title = "Topics whose rows moved most, as a share of the rows' length"
     _section(title, [Numeric("#"), Numeric("moved"), "topic"], rows)
 
 
@@ -102,7 +102,10 @@ def _print_vectors(comparison: Comparison) -> None:
         [*headings, Numeric("matched"), Numeric("index"), Numeric("ΔVCS+"), Numeric("ΔVCS-"), ""],
         rows,
     )
-    say("Percentages are the share of both poles' tokens that a pairing keeps.", "dim")
+    say(
+        "Each percentage is the share of a vector's top tokens that its partner in B has too.",
+        "dim",
+    )
     say("close: the singular value is too near a neighbour's to tell the vectors apart.", "dim")
 
 
@@ -137,7 +140,7 @@ def _print_moved(comparison: Comparison) -> None:
         [str(one.id), f"{one.distance:.3g}", token_cell(one)] for one in comparison.moved
     ]
     _section(
-        "Rows that moved most, against their length",
+        "Rows that moved most, as a share of their length",
         [Numeric("id"), Numeric("moved"), "token"],
         rows,
     )

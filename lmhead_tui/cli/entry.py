@@ -14,7 +14,7 @@ from lmhead_tui.cli.output import complain
 from lmhead_tui.errors import LmheadError
 
 COMMANDS = {one.name.rstrip("_"): one.name for one in pkgutil.iter_modules(commands.__path__)}
-"""Each command's module."""
+"""This maps each command's name to its module's name."""
 
 _ROOT_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 _INTERRUPTED = 130

@@ -8,7 +8,7 @@ import typer
 
 from lmhead_tui.errors import LmheadError
 
-MODEL_HELP = "A Hub id, id@revision, a folder, a weights file or a tokenizer file."
+MODEL_HELP = "A Hub id, id@revision, a model or adapter folder, a weights file or a tokenizer file."
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP, show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -43,7 +43,7 @@ Reveal = Annotated[bool, typer.Option("--reveal", help="Show the text of sensiti
 
 
 def split_words(typed: Iterable[str] | None) -> list[str]:
-    """A flag that can be repeated also takes its values with commas between."""
+    """Split the values of a repeatable option at commas and spaces."""
     return [word for text in typed or () for word in re.split(r"[,\s]+", text.strip())]
 
 

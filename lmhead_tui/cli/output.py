@@ -21,17 +21,17 @@ _WIDEST_PROSE = 120
 
 
 def on_terminal() -> bool:
-    """Whether a screen can be opened."""
+    """Return whether there is a terminal on which the explorer can open."""
     return sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def print_json(data: object) -> None:
-    """One line of ASCII, so that no token can act on a terminal. Dataclasses become objects."""
+    """Print data as one line of ASCII JSON, so that no token can act on a terminal."""
     print(json.dumps(data, default=_fields, allow_nan=False), flush=True)
 
 
 def say(line: Cell = "", style: str = "") -> None:
-    """A line of data for people. A string is made literal; a Text must already be."""
+    """Print a line on stdout. A string is escaped here, and a Text must already be escaped."""
     _console().print(_text(line), style=style)
 
 
@@ -40,7 +40,7 @@ def say_wrapped(sentences: str, indent: int = 0) -> None:
 
 
 def _wrapped(text: Text, indent: int) -> Text:
-    """Broken between words on a terminal. A pipe gets one line, which can be searched."""
+    """Wrap text between words on a terminal. A pipe gets one line, which can be searched."""
     console = _console()
     if not console.is_terminal:
         return text
@@ -49,17 +49,18 @@ def _wrapped(text: Text, indent: int) -> Text:
 
 
 def tell(message: str) -> None:
-    """A remark or warning, on stderr."""
+    """Print a remark or a warning on stderr."""
     _console(stderr=True).print(_text(message))
 
 
 def complain(message: str) -> None:
+    """Print an error on stderr."""
     lines = "\n".join(map(literal, message.split("\n")))
     _console(stderr=True).print(Text.assemble(("Error: ", "bold red"), lines))
 
 
 def print_table(headings: Sequence[Heading], rows: Iterable[Sequence[Cell]]) -> None:
-    """Put tokens last, for right-to-left scripts.
+    """Print a table. Put tokens in the last column, where right-to-left text moves nothing.
 
     rich's own Table takes minutes over a whole vocabulary, and cuts cells to fit.
     """
@@ -81,7 +82,7 @@ def print_table(headings: Sequence[Heading], rows: Iterable[Sequence[Cell]]) -> 
 
 
 def print_facts(facts: Iterable[tuple[str, Cell]]) -> None:
-    """Names and values, aligned."""
+    """Print names and their values in two aligned columns."""
     listed = list(facts)
     width = max(len(name) for name, _ in listed)
     for name, value in listed:
@@ -93,6 +94,7 @@ def print_facts(facts: Iterable[tuple[str, Cell]]) -> None:
 
 
 def token_cell(token: Token, hidden_as: str | None = None) -> Text:
+    """Return a token's escaped or blurred text, followed by any sensitive category."""
     category = token.sensitive or hidden_as
     label = (f" {literal(category)}" if category else "", "magenta")
     if token.kind == "padding":

@@ -12,7 +12,7 @@ from lmhead_tui.wording import Heading, Numeric
 
 
 def print_tokens(tokens: Sequence[Token]) -> None:
-    """A column that would be empty is left out."""
+    """Print tokens as a table, without the columns that would be empty."""
     if not tokens:
         tell("No token matches.")
         return
@@ -34,7 +34,7 @@ def _cells(token: Token) -> dict[Heading, Cell]:
         Numeric("led by"): str(token.led_by) if isinstance(token, Suggestion) else "",
         Numeric("score "): _marked(token.glitch_score, "z.1f", token.glitch_likely),
         Numeric("WPS "): _marked(token.wps, "#.4g", token.glitch_candidate),
-        "asked": "" if repeat is None else "glitch" if repeat < GLITCH_BELOW else "fine",
+        "verified": "" if repeat is None else "glitch" if repeat < GLITCH_BELOW else "fine",
         "kind": token.kind,
         "tier": token.tier or "",
         "review": token.verdict or "",

@@ -36,12 +36,14 @@ Filters = Annotated[
     typer.Option(
         "--filter",
         metavar="WORDS",
-        help="A standing decision on what these filter words name, here and in later checkpoints.",
+        help="Decide every token that these filter words match, here and in later checkpoints.",
     ),
 ]
-Category = Annotated[str | None, typer.Option("--category", metavar="C", help="Any name.")]
+Category = Annotated[
+    str | None, typer.Option("--category", metavar="C", help="A label of your own.")
+]
 Note = Annotated[
-    str | None, typer.Option("--note", metavar="TEXT", help="Why. --filter requires it.")
+    str | None, typer.Option("--note", metavar="TEXT", help="Your reason. --filter needs one.")
 ]
 RootCause = Annotated[
     str | None,
@@ -65,6 +67,7 @@ class Chosen:
     def typed(
         cls, ids: list[str] | None, texts: list[str] | None, filters: list[str] | None = None
     ) -> Self:
+        """Parse what was typed. Either tokens or a filter must be given."""
         if filters and (ids or texts):
             raise LmheadError(
                 "Give either tokens or --filter, not both. "
@@ -77,10 +80,13 @@ class Chosen:
         )
 
     def ids_in(self, model: Model) -> list[int]:
+        """Return the chosen ids, looking up in this model the tokens that were given by text."""
         return [*self.ids, *(id_of_text(model, text) for text in self.texts)]
 
 
 def verdict_command(name: str, verdict: Verdict, summary: str) -> None:
+    """Register the command `name`, which records `verdict` and has `summary` as its help."""
+
     def run(
         model: ModelName,
         ids: Ids = None,

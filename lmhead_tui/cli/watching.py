@@ -18,7 +18,7 @@ _LOG_SECONDS = 10
 
 @contextmanager
 def watching() -> Iterator[Progress]:
-    """One line that is redrawn and then cleared on a terminal, and a line now and then in a log."""
+    """Show progress as one redrawn line on a terminal, or as an occasional line in a log."""
     on_terminal = _on_terminal()
     pace = Pace()
     due = time.monotonic() + (0 if on_terminal else _LOG_SECONDS)
@@ -51,6 +51,7 @@ def _on_terminal() -> bool:
 
 
 def opened(name: str, settings: Settings) -> Model:
+    """Open a model while showing progress, and print any note on how it was found."""
     with watching() as progress:
         model = open_model(name, settings, progress)
     tell_how_found(model)
@@ -58,6 +59,6 @@ def opened(name: str, settings: Settings) -> Model:
 
 
 def tell_how_found(model: Model) -> None:
-    """Say so if the name that was typed led to another, as a run's does to its last checkpoint."""
+    """Print how the model was found, as when a run's folder led to its last checkpoint."""
     for note in model.origin.location.notes:
         tell(note)

@@ -11,11 +11,11 @@ from lmhead_tui.wording import counted, some_ids
 
 BanWriter = Callable[[Model, Sequence[int]], str]
 VLLM_MOST = 1024
-"""MAX_NUM_LOGIT_BIAS_TOKENS in vLLM's GPU sampler."""
+"""This is MAX_NUM_LOGIT_BIAS_TOKENS in vLLM's GPU sampler."""
 
 
 def for_transformers(model: Model, ids: Sequence[int]) -> str:
-    """`suppress_tokens` replaces the model's own list, so that is written too."""
+    """Write `suppress_tokens`. It replaces the model's own list, so it includes that list."""
     own = sorted({*own_suppress_tokens(model)} - {*ids})
     # `generate` refuses keys that it does not know. This one it takes as free text, and ignores.
     label = f"any. {source_of(model)}" + (f". {label_own(own)}" if own else "")
@@ -54,5 +54,5 @@ def risks(model: Model, ids: Sequence[int], reveal: bool) -> list[str]:
 
 
 def _request(model: Model, logit_bias: object) -> str:
-    """Both servers pass over a field that they do not know."""
+    """Write a request body. Both servers ignore the extra field that names its source."""
     return json.dumps({"logit_bias": logit_bias, "lmhead": str(source_of(model))}) + "\n"

@@ -25,7 +25,7 @@ _COLUMNS = (
 
 
 def check_csv_destination(path: Path) -> Path:
-    """A text that is named after --csv by mistake must not be written over."""
+    """Refuse to overwrite a file that is not CSV, such as a text given to --csv by mistake."""
     target = check_destination(path)
     if target.suffix.lower() != ".csv" and os.path.exists(target):  # noqa: PTH110
         raise LmheadError(f"{path} exists, and is no CSV file. Give a name that ends in .csv.")
@@ -35,7 +35,7 @@ def check_csv_destination(path: Path) -> Path:
 def save_contexts(
     contexts: Contexts, path: Path, reveal: bool = False, progress: Progress = silent
 ) -> None:
-    """With a byte order mark, by which spreadsheets know UTF-8."""
+    """Save the contexts as CSV, with the byte order mark that tells spreadsheets it is UTF-8."""
     with (
         replacing(check_csv_destination(path)) as draft,
         draft.open("w", encoding="utf-8-sig", newline="") as file,

@@ -27,11 +27,11 @@ from lmhead_tui.wording import counted, some_ids
 
 @dataclass(frozen=True)
 class Format:
-    """A table, a ban list or, with neither, the review file."""
+    """An export format. One with neither `table` nor `bans` is the review file."""
 
     suffix: str
     label: str
-    """In the user's words."""
+    """This describes the format to the user."""
     table: Callable[[Sequence[ExportedToken], Source], str] | None = None
     bans: BanWriter | None = None
 
@@ -63,7 +63,7 @@ class Export:
     format: str
     text: str
     count: int
-    """Of tokens: the flagged ones with any variants, or for a review file all decided ones."""
+    """This counts the flagged tokens and their variants, or a review file's decided tokens."""
     warnings: list[str]
     trial: BanTrial | None = None
     """What the ban does to the model, if it was run."""
@@ -120,7 +120,7 @@ def export_flags(
 
 
 def save_export(model: Model, export: Export, path: Path) -> Export:
-    """Gives the export with a warning added if the file that was there had to be kept."""
+    """Write the export to `path`, and return it with a warning if the old file was kept."""
     path = check_destination(path)
     sources = (*(one.name for one in model.origin.location.parts), model.origin.options.tokenizer)
     if os.path.realpath(path) in [os.path.realpath(source) for source in sources if source]:
@@ -131,7 +131,7 @@ def save_export(model: Model, export: Export, path: Path) -> Export:
 
 
 def write_export(export: Export, path: Path) -> None:
-    """Atomically. Excel reads a CSV file as UTF-8 only if it opens with a byte-order mark."""
+    """Write an export atomically. CSV gets a byte-order mark, so that Excel reads it as UTF-8."""
     save_text(path, export.text, "utf-8-sig" if export.format == "csv" else "utf-8")
 
 
@@ -152,7 +152,7 @@ def format_of(path: Path) -> str:
 
 
 def format_meant(path: Path) -> str | None:
-    """A guess to put to the user: bans.json is named like a table, but meant as a ban list."""
+    """Guess the format that the user meant: bans.json has a table's suffix, but suggests bans."""
     name = _by_suffix(path)
     words = {*re.findall("[a-z]+", path.stem.lower())}
     meant = (format for format, telling in _TELLING_WORDS.items() if words & telling)
@@ -160,7 +160,7 @@ def format_meant(path: Path) -> str | None:
 
 
 def _by_suffix(path: Path) -> str | None:
-    """The longest that fits, so review.json and gpt2.review.json are review files."""
+    """Return the format with the longest matching suffix, so review.json is a review file."""
     fitting = [
         name for name, one in FORMATS.items() if f".{path.name}".lower().endswith(one.suffix)
     ]
@@ -176,7 +176,7 @@ def _tried(
     run: bool | None,
     progress: Progress,
 ) -> tuple[list[int], list[str], BanTrial | None]:
-    """The flagged tokens that belong on a ban list, with warnings, and the list's trial."""
+    """Return the flagged tokens that belong on a ban list, any warnings, and the list's trial."""
     trained = looking_trained(model, advised_flags(model, flagged))
     evidence, trial, warnings = dict.fromkeys(sorted(trained), LOOKS_TRAINED), None, []
     ids = [key for key in flagged if key not in evidence]
@@ -201,7 +201,7 @@ def _tried(
 
 
 def _variants(model: Model, ids: list[int], wanted: bool) -> tuple[dict[int, int], list[str]]:
-    """The variants to add, each with its flagged token, and a warning about any others."""
+    """Map the variants to add to their flagged tokens, and warn of any that are left out."""
     found = {key: of for key, of in variants_of(model, ids).items() if key not in model.markers}
     dismissed = [key for key in found if model.verdict(key) == "dismissed"]
     undecided = {key: of for key, of in found.items() if model.verdict(key) != "dismissed"}
@@ -216,7 +216,7 @@ def _variants(model: Model, ids: list[int], wanted: bool) -> tuple[dict[int, int
 
 
 def _left_out(model: Model) -> list[str]:
-    """What a reader might expect on the list, and will not find there."""
+    """Warn of flags that a reader might expect on the list, and will not find there."""
     warnings = [] if model.with_verdict("flagged") else ["No token is flagged, so none is listed."]
     invalid = sorted(model.review.decisions.keys() - model.own_decisions.keys())
     if stale := [key for key in invalid if model.review.decisions[key].verdict == "flagged"]:

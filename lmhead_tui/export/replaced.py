@@ -13,7 +13,7 @@ from lmhead_tui.review.reading import read_listing
 
 
 def keep_if_lost(model: Model, path: Path, writes_review: bool) -> list[str]:
-    """Copies `path` to a file beside it if replacing it would lose something, and says so."""
+    """Back `path` up if replacing it would lose decisions, and return a warning if so."""
     if not path.is_file() or not path.stat().st_size:
         return []
     loss = _loss(model, path, writes_review)

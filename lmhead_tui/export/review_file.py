@@ -19,7 +19,7 @@ _OPINIONS = ("dissent", "overrules")
 
 
 def review_text(model: Model, reveal: bool) -> str:
-    """It holds no time of writing, so the same review always gives the same bytes."""
+    """Return the review file's text. It has no timestamp, so one review always gives one text."""
     source, review = source_of(model), model.review
     if source.revision is None:  # Where a folder lies differs from one teammate to the next.
         source = replace(source, model=Path(source.model).name)
@@ -28,7 +28,7 @@ def review_text(model: Model, reveal: bool) -> str:
     glitches, fine = proofs_of(model)
 
     def concealed(fields: dict[str, Any], about: int | None = None) -> dict[str, Any]:
-        """With hidden words blurred, and without the lists of a conflict where they are empty."""
+        """Blur hidden words in a record, and drop its empty `dissent` and `overrules` lists."""
         shown = {name: value for name, value in fields.items() if name not in _OPINIONS}
         shown |= {name: model.prose(shown[name], reveal, about) for name in _PROSE & shown.keys()}
         return shown | {
@@ -66,7 +66,7 @@ def review_text(model: Model, reveal: bool) -> str:
 
 
 def _blurred(value: object, model: Model, reveal: bool) -> object:
-    """A run's result holds what the model wrote, which may have sensitive words in it."""
+    """Blur sensitive words anywhere in a run's result, which quotes what the model wrote."""
     if isinstance(value, dict):
         return {key: _blurred(one, model, reveal) for key, one in value.items()}
     if isinstance(value, list):

@@ -13,7 +13,7 @@ from lmhead_tui.review.hashes import token_hash
 class ExportedToken(Token):
     hash: str
     bytes: str | None
-    """In hex. None whenever `text` is."""
+    """The bytes are in hex, and are None whenever `text` is."""
     category: str | None = None
     note: str | None = None
     root_cause: RootCause | None = None
@@ -49,7 +49,7 @@ def exported(model: Model, token_id: int, reveal: bool) -> ExportedToken:
 
 
 def exported_variant(model: Model, token_id: int, of: int, reveal: bool) -> ExportedToken:
-    """A variant would spell a hidden token, so it is hidden with it."""
+    """Describe a variant of the token `of`. If that token is hidden, so is the variant."""
     row = replace(exported(model, token_id, reveal), variant_of=of)
     category = row.sensitive or model.sensitivity.categories.get(of)
     row = replace(row, sensitive=category)
@@ -57,7 +57,7 @@ def exported_variant(model: Model, token_id: int, of: int, reveal: bool) -> Expo
 
 
 def variants_of(model: Model, ids: Iterable[int]) -> dict[int, int]:
-    """Each other token that differs from one of `ids` only in case or outer spaces, with it."""
+    """Map each token that differs from one of `ids` only in case or outer spaces to that id."""
     words, chosen = model.vocabulary.folded_texts, set(ids)
     is_text = model.vocabulary.is_kind("text", "unreachable")
     # Where a word has a hidden form and a shown one, the hidden one must lead.

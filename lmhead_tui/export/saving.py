@@ -12,7 +12,7 @@ from lmhead_tui.review.store import reviews_folder
 
 
 def check_destination(path: Path) -> Path:
-    """Quick, so that a bad path is refused before any long work."""
+    """Refuse a path that cannot or must not be written. Call it before any long work."""
     target = os.path.expanduser(path)  # noqa: PTH111
     # These never raise, unlike Path's.
     if os.path.exists(target) and not os.path.isfile(target):  # noqa: PTH110, PTH113
@@ -40,7 +40,7 @@ def save_text(path: Path, text: str, encoding: str = "utf-8") -> None:
 
 
 def _is_part_of_a_model(path: Path) -> bool:
-    """A new file counts too: a generation_config.json beside the weights replaces the stop ids."""
+    """Tell whether a loader would read this path, even as a new generation_config.json."""
     name = path.name.lower()
     with suppress(OSError, ValueError):
         if is_weights(name) or is_companion(name) or (_is_model_text(name) and path.exists()):

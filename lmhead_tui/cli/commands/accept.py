@@ -19,14 +19,14 @@ from lmhead_tui.wording import counted
 @command
 def accept(
     model: ModelName,
-    rule: Annotated[str, typer.Argument(metavar="RULE", help="As `lmhead diagnose` names it.")],
+    rule: Annotated[str, typer.Argument(metavar="RULE", help="A rule that `diagnose` printed.")],
     *,
     reason: Annotated[
         str, typer.Option("--reason", metavar="TEXT", help="Why it may stay. The review keeps it.")
     ] = "",
     against: Annotated[
         str | None,
-        typer.Option("--against", metavar="BASE", help="The base against which the problem shows."),
+        typer.Option("--against", metavar="BASE", help="The base model, if the rule needs one."),
     ] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Take the acceptance back.")] = False,
     settings: Settings,

@@ -73,7 +73,7 @@ def print_summary(summary: Summary) -> None:
 
 
 def print_summaries(summaries: Sequence[Summary]) -> None:
-    """The paper's tables 2 to 4 as one, with a column for each model so that it fits a terminal."""
+    """Print the paper's tables 2 to 4 as one, with a column for each model."""
     short = [Path(summary.model).name for summary in summaries]
     names = short if len(set(short)) == len(short) else [summary.model for summary in summaries]
     columns = [_column(summary) for summary in summaries]

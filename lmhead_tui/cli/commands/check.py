@@ -19,9 +19,9 @@ from lmhead_tui.signoff.gate import Check, Rules, check_model, failed_check, rea
 from lmhead_tui.wording import Numeric, counted
 
 _REVIEW = "Take the decisions from this review file. Several are merged."
-_CATEGORY = "Of the tokens, check only these: a category of the lexicon, sensitive or glitch."
+_CATEGORY = "Count only findings of this kind: a lexicon category, sensitive or glitch."
 _MAX_DRIFT = "The most relative change allowed in the head, and in the other weights, such as 0.05."
-_AGAINST = "The model that this one was tuned from, to check added tokens and measure drift."
+_AGAINST = "The model that this one was tuned from. Findings that it has too need no decision."
 _MOST_LISTED = 50
 
 
@@ -55,7 +55,7 @@ def check(
 ) -> None:
     """Exit 1 unless the model is ready: every check has passed, and every finding has a decision.
 
-    It first asks the Hub for a newer commit.
+    It first checks the Hub for a newer commit. By default it runs the model, as `diagnose` does.
     """
     rules = Rules(split_words(category), fail_flagged, max_drift, split_words(ignore), signed)
     rules.check_pairing(against is not None)
@@ -95,7 +95,7 @@ def _print_check(result: Check, rules: Rules) -> None:
     rows = [
         (str(token.id), state, _finding(token), token_cell(token))
         for state, tokens in (("undecided", result.undecided), ("flagged", result.flagged))
-        for token in sorted(tokens, key=lambda token: token.tier == "ordinary")  # Those last.
+        for token in sorted(tokens, key=lambda token: token.tier == "ordinary")
     ]
     if rows:
         print_table((Numeric("id"), "decision", "finding", "token"), rows[:_MOST_LISTED])
@@ -118,7 +118,7 @@ def _print_check(result: Check, rules: Rules) -> None:
     if result.signed and (rules.signed or result.signed.signature):
         say(result.signed.message)
     if result.undecided:
-        say("Decide them in the explorer's queue, or with `lmhead flag` and `lmhead dismiss`.")
+        say("Decide them in the explorer's Review tab, or with `lmhead flag` and `lmhead dismiss`.")
     if errors := sum(problem.blocks for problem in result.problems):
         say(f"{counted(errors, 'error')} to mend, or to accept with `lmhead accept`.")
     print_status(result.status, result.headline)

@@ -27,8 +27,9 @@ from lmhead_tui.inference.policy import RunPolicy
 
 _TABLES_HELP = "Also print the tables of words, topics, vectors and rows."
 _PAIRING_HELP = (
-    "What stands beside each of A's vectors: its match by left vectors, B on A's basis "
-    "(rebuilt, if B has another basis), or B's vector of the same index, as in the paper."
+    "How to pair A's vectors with B's: the most similar one (matched), B's rows along A's own "
+    "direction (basis, or rebuilt if B has another hidden basis), "
+    "or the one with the same number, as in the paper (index)."
 )
 
 

@@ -33,7 +33,7 @@ def explain(
         ),
     ] = None,
     ids: Annotated[
-        list[int] | None, typer.Option("--id", metavar="ID", help="The same, by the token's id.")
+        list[int] | None, typer.Option("--id", metavar="ID", help="Explain the token with this id.")
     ] = None,
     n: Annotated[
         int, typer.Option("-n", metavar="N", help="Likeliest tokens, when none is named.")
@@ -42,7 +42,7 @@ def explain(
         int, typer.Option("--limit", metavar="N", help="Parts listed for each token. 0 is all.")
     ] = DEFAULT_PARTS,
     by: Annotated[
-        SplitBy, typer.Option("--by", case_sensitive=False, help="What the parts are.")
+        SplitBy, typer.Option("--by", case_sensitive=False, help="What to split the logit into.")
     ] = "topic",
     as_json: AsJson = False,
     reveal: Reveal = False,
@@ -50,7 +50,7 @@ def explain(
 ) -> None:
     """Show which topics push each likely next token up or down.
 
-    The parts and a stated rest sum to the model's logit.
+    The listed parts and the remainder add up to the token's logit.
     """
     check_request(prompt, n, limit, by)
     model = opened(name, settings)

@@ -44,7 +44,7 @@ def export(
     ] = False,
     try_list: Annotated[
         bool,
-        typer.Option("--try", help="Also print the chats, with the ban and without it."),
+        typer.Option("--try", help="Also print the model's answers, with the ban and without."),
     ] = False,
     run: Run = None,
     settings: Settings,
@@ -55,7 +55,7 @@ def export(
     """
     path = None if output in (None, Path("-")) else output and check_destination(output)
     if try_list and run is False:
-        raise LmheadError("--try runs the model. Give either it or --no-run.")
+        raise LmheadError("--try runs the model. Leave out either --try or --no-run.")
     default = "transformers" if try_list else "csv"
     name = format_named(format) if format is not None else format_of(path) if path else default
     audited = opened(model, settings)

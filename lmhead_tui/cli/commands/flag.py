@@ -2,4 +2,6 @@
 
 from lmhead_tui.cli.verdicts import verdict_command
 
-verdict_command("flag", "flagged", "Flag tokens for export.")
+verdict_command(
+    "flag", "flagged", "Flag tokens as unwanted, for `export` to ban or `repair` to retire."
+)

@@ -38,10 +38,11 @@ def import_(
         bool, typer.Option("--dismiss", help="Dismiss the rows that give no verdict.")
     ] = False,
     category: Annotated[
-        str | None, typer.Option("--category", metavar="C", help="For the rows that give none.")
+        str | None,
+        typer.Option("--category", metavar="C", help="The category of rows without one."),
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Win over newer decisions and others' flags.")
+        bool, typer.Option("--overwrite", help="Replace newer decisions and others' flags.")
     ] = False,
     skip_unmatched: Annotated[
         bool, typer.Option("--skip-unmatched", help="Pass over text that is no token here.")

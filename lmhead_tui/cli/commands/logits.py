@@ -57,7 +57,7 @@ def logits(
         _option("--stride", "N", "Positions measured in each pass. The paper has 1.", "32"),
     ] = None,
     k: Annotated[
-        int | None, _option("-k", "K", "Fit the top K too, and lead with that fit.", "500")
+        int | None, _option("-k", "K", "Also fit the top K logits, and show that first.", "500")
     ] = None,
     temperature: Annotated[
         float, _option("--temperature", "T", "Divide the logits by T.", True)
@@ -71,7 +71,7 @@ def logits(
     ] = None,
     checkpoints: Annotated[
         list[str] | None,
-        _option("--checkpoint", "FOLDER", "Follow it through this checkpoint, or all in FOLDER."),
+        _option("--checkpoint", "FOLDER", "Follow training through the checkpoints in FOLDER."),
     ] = None,
     prompt: Annotated[
         str | None, _option("--prompt", "TEXT", "Show each position of this text instead.")
@@ -85,7 +85,7 @@ def logits(
 ) -> None:
     """Fit z(r) = mu - alpha ln r to the sorted logits on text, beside what noise gives.
 
-    It also measures how far the text uses each vector and each flagged token. Runs are cached.
+    It also measures how much the text uses each vector and each flagged token. Runs are cached.
     """
 
     protocol = Protocol(contexts, context_length, stride, k, temperature)

@@ -81,11 +81,11 @@ def prune(
     else:
         _print_pruning(result, flagged, len(files or ()), limit or None)
     if flagged and not audited.with_verdict("flagged"):
-        tell("No token is flagged, so the order alone chose.")
+        tell("No token is flagged, so --flagged removed nothing.")
     if flagged and (held := sum(token.verdict == "flagged" for token in result.stayed)):
         tell(
-            f"{counted(held, 'flagged token')} had to stay. One that a merge needs goes once the "
-            "tokens that need it are flagged too."
+            f"{counted(held, 'flagged token')} had to stay. If longer tokens are built from one, "
+            "flag those too, and it can be removed."
         )
     for note in (*result.warnings, *(result.notes if output else ())):
         tell(note)

@@ -60,7 +60,7 @@ def queue(
 
 
 def _preview(tokens: Sequence[Token]) -> Text:
-    """A row of blurs says nothing, so a group that is all hidden shows what its tokens mean."""
+    """Show a group's tokens or, if all of them are hidden, what they mean."""
     glosses = Counter(token.gloss for token in tokens if token.gloss and token.text is None)
     if glosses.total() < len(tokens):
         return joined(tokens)

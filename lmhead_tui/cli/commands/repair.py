@@ -32,7 +32,7 @@ def repair(
     scripts: Annotated[
         list[str] | None,
         typer.Option(
-            "--script", metavar="NAME", help="Stop the model writing a script, as in han."
+            "--script", metavar="NAME", help="Silence every token of a script, such as han."
         ),
     ] = None,
     run: Run = None,
@@ -57,8 +57,9 @@ def repair(
 ) -> None:
     """Plan a repair that needs no training, and with -o write the repaired model.
 
-    It mends what diagnose finds, retires verified glitches and silences padding. Each step is
-    first tried on the model, if its weights are on this machine and fit. No id changes.
+    It mends what diagnose finds, silences padding rows and retires verified glitches. The model
+    does not write a silenced token, and the tokenizer also spells a retired one in pieces. Each
+    step is first tried on the model, if its weights are on this machine and fit. No id changes.
     """
     request = Request(
         flagged=flagged,

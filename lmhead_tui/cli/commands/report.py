@@ -37,7 +37,7 @@ def report(
 ) -> None:
     """Write one self-contained HTML page about a model and its review.
 
-    It first asks the Hub for a newer commit. By default, only a comparison runs the model.
+    It first checks the Hub for a newer commit. By default, only a comparison runs the model.
     """
 
     check_destination(output)

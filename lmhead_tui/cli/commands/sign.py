@@ -29,8 +29,8 @@ def sign(
 ) -> None:
     """Record who signs the model off, and when, with the hashes of its files and its review.
 
-    The signer is LMHEAD_REVIEWER, or your login name. It first asks the Hub for a newer commit,
-    and makes the same checks as `check`.
+    The signer is LMHEAD_REVIEWER, or your login name. It first checks the Hub for a newer commit,
+    and does what `check` does.
     """
     checked_prose(statement, "statement")
     policy = RunPolicy(run, endpoint)

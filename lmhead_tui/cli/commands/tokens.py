@@ -16,8 +16,8 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.signoff.findings import typed_filter
 
 _FILTER_HELP = (
-    "Keep a kind, script, category or tier, or likely, candidate, verified, fine, finding, "
-    "problem, flagged, dismissed or undecided. Repeat it, or use commas."
+    "Keep only tokens of a kind, script, category or tier, or: likely, candidate, verified, "
+    "fine, finding, problem, flagged, dismissed or undecided. Repeat it, or use commas."
 )
 
 
@@ -49,7 +49,7 @@ def tokens(
     reveal: Reveal = False,
     settings: Settings,
 ) -> None:
-    """List tokens with their scores. A ! marks a score that is past its cut."""
+    """List tokens with their scores. A ! marks a score that suggests a glitch."""
     if near is not None and text is not None:
         raise LmheadError("Give either --near or --text, not both.")
     model = opened(name, settings)

@@ -67,7 +67,7 @@ def vectors(
     for vector in listed:
         _print_vector(vector, model.spectrum.chance_vcs, appendix)
     if not listed and search is not None:
-        tell("No pole holds these words. `lmhead topics --search` finds far more themes.")
+        tell("No pole holds these words. `lmhead topics --search` covers far more words.")
     elif not listed:
         tell("No vector holds more of a sensitive category than chance would put there.")
 

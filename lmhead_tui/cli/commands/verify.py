@@ -55,7 +55,7 @@ def verify(
     tell_how_found(model)
     silenced = int(model.analysis.glitches.silenced[chosen].sum())
     if silenced:
-        tell(f"A repair silenced {counted(silenced, 'token')}, left unverified.")
+        tell(f"A repair silenced {counted(silenced, 'token')}, which cannot be verified.")
     if unreadable := sum(token.probability is None for token in tokens) - silenced:
         tell(f"The model's input embedding lacks {counted(unreadable, 'id')}, left unverified.")
     if not (every or named) and (caveat := model.analysis.glitches.caveat):

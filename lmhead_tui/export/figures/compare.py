@@ -19,7 +19,7 @@ _LONGEST_TOKEN = 20
 
 
 def compare_panels(a: Model, b: Model, comparison: Comparison) -> list[Panel]:
-    """Rows of two different bases cannot be said to move, so such a pair has fewer panels."""
+    """Return the comparison's panels. Models with different bases get none on moved rows."""
     panels = [
         both_spectra(a, b),
         Panel("Tokens that each vector keeps", partial(_draw_kept, comparison)),

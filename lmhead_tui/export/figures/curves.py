@@ -12,11 +12,11 @@ from lmhead_tui.export.figures.style import FONT_SIZE, drawable, plain_ticks
 
 _LONGEST_NAME = 36
 _LEGEND_CHARACTERS = 38
-_TICKS_AND_LABEL = 0.42  # Inches that they take under the axes.
+_TICKS_AND_LABEL = 0.42  # The inches that ticks and a label take under the axes.
 
 
 def model_names(models: Sequence[Model]) -> list[str]:
-    """The shortest kind of name that tells the models apart, as two runs' checkpoint-500."""
+    """Return short names that tell the models apart, even if two are both checkpoint-500."""
     short = [Path(model.name).name for model in models]
     with_parent = ["/".join(Path(model.name).parts[-2:]) for model in models]
     for names in (short, [model.label for model in models], with_parent):
@@ -26,14 +26,14 @@ def model_names(models: Sequence[Model]) -> list[str]:
 
 
 def finish(axes: Axes, x_label: str, y_label: str, whole_x: bool = False) -> None:
-    """Names the axes and sets their ticks."""
+    """Label the axes and set their ticks."""
     axes.set(xlabel=x_label, ylabel=y_label)
     plain_ticks(axes.xaxis, whole_x)
     plain_ticks(axes.yaxis)
 
 
 def add_legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> None:
-    """From (artist, label). Labels are given outright, since matplotlib drops one such as _run."""
+    """Add a legend from (artist, label) pairs. matplotlib alone would drop a label like _run."""
     artists, labels = zip(*entries, strict=True)
     texts = [drawable(label) for label in labels]
     # Smaller for long names, which would otherwise be wider than the panel.
@@ -42,7 +42,7 @@ def add_legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -
 
 
 def under(axes: Axes) -> dict[str, Any]:
-    """Options that put a legend under the axes, where it covers no curve."""
+    """Return the options that put a legend under the axes, where it covers no curve."""
     down = ScaledTranslation(0, -_TICKS_AND_LABEL, axes.figure.dpi_scale_trans)
     anchor = {"bbox_to_anchor": (0.5, 0), "bbox_transform": axes.transAxes + down}
     return {"loc": "upper center", "borderaxespad": 0, **anchor}

@@ -14,7 +14,7 @@ from lmhead_tui.export.figures.page import Panel
 from lmhead_tui.export.figures.style import COLOURS, series_style
 
 _BINS = 60
-_LEGEND_LINE = 0.085  # Of the axes' height.
+_LEGEND_LINE = 0.085  # A legend line's share of the axes' height.
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ _WIDTH, _HEIGHT, _LEGEND_LINE = 3.4, 2.9, 0.2  # In inches.
 
 
 def logit_panels(studies: Sequence[Study]) -> list[Panel]:
-    """The baselines and any checkpoints are the first study's."""
+    """Return the panels on logits. Baselines and checkpoints come from the first study."""
     first, names = studies[0], model_names([study.model for study in studies])
     named = dict(zip(names, studies, strict=True))
     size = _WIDTH, _HEIGHT + _LEGEND_LINE * (len(studies) - 1)

@@ -24,7 +24,7 @@ class Panel:
     title: str
     draw: Callable[[Axes], None]
     size: tuple[float, float] = (3.4, 2.6)
-    """In inches. Two fill the width of a paper's page."""
+    """The size is in inches. Two panels fill the width of a paper's page."""
 
 
 class NotebookFigure(Figure):
@@ -35,7 +35,7 @@ class NotebookFigure(Figure):
 
 
 def compose(panels: Sequence[Panel], titled: bool = True) -> Figure:
-    """Two to a row, lettered if there are several. It is unknown to pyplot."""
+    """Lay panels out two to a row, lettered if there are several, without using pyplot."""
     columns = min(len(panels), _COLUMNS)
     rows = -(-len(panels) // columns)
     width, height = (max(sizes) for sizes in zip(*(one.size for one in panels), strict=True))
@@ -53,7 +53,7 @@ def compose(panels: Sequence[Panel], titled: bool = True) -> Figure:
 
 
 def figure_bytes(figure: Figure, format: str, settings: Mapping[str, Any] | None = None) -> bytes:
-    """`settings` are matplotlib's, and hold while it is written."""
+    """Render a figure in a format, with any extra matplotlib `settings`."""
     written = BytesIO()
     with styled(settings):
         figure.savefig(written, format=format, metadata=_METADATA.get(format))

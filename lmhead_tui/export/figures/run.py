@@ -36,7 +36,7 @@ def draw_figure(
     reveal: bool = False,
     progress: Progress = silent,
 ) -> "Figure":
-    """`others` share the axes. For `compare` there is one, the earlier model.
+    """Draw the figure `name`. `others` share its axes, or for `compare` give the earlier model.
 
     `n` is how many singular values the spectrum shows, and 0 is all.
     """
@@ -69,7 +69,7 @@ def draw_figure(
 
 
 def check_request(name: str, others: int, n: int | None = None) -> None:
-    """Quick, so that a bad request is refused before any model is opened."""
+    """Refuse a bad request. This is quick, so call it before any model is opened."""
     if name not in FIGURE_NAMES:
         raise LmheadError(f"There is no figure {name!r}. Choose from: {', '.join(FIGURE_NAMES)}.")
     if name == "compare" and others != 1:
@@ -93,7 +93,7 @@ def check_figure_destination(path: Path) -> Path:
 
 
 def save_figure(figure: "Figure", path: Path) -> None:
-    """Atomically, in the format that the name's ending gives."""
+    """Save a figure atomically, in the format of the path's suffix."""
     from lmhead_tui.export.figures.page import figure_bytes
 
     with replacing(check_figure_destination(path)) as draft:
@@ -101,7 +101,7 @@ def save_figure(figure: "Figure", path: Path) -> None:
 
 
 def _study(model: Model, progress: Progress) -> Study:
-    """The latest run over text or, if there has been none, one over the built-in text."""
+    """Return the latest run over text, or else make one over the built-in text."""
     return latest_study(model) or study_logits(
         model, texts_for(model, (), progress), Protocol(), progress=progress
     )

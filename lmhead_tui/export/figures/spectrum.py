@@ -15,7 +15,7 @@ _MOST_MARKED = 40
 
 
 def spectrum_panels(models: Sequence[Model], n: int | None = None) -> list[Panel]:
-    """The first `n` on both axes, and 0 is all. By default, 20 on one and all on the other."""
+    """Plot `n` values (0 is all) on a linear and a log axis. By default they get 20 and all."""
     linear = _PAPER_VALUES if n is None else n
     return [spectrum_panel(models, linear, log=False), spectrum_panel(models, n or 0, log=True)]
 
@@ -23,7 +23,7 @@ def spectrum_panels(models: Sequence[Model], n: int | None = None) -> list[Panel
 def spectrum_panel(
     models: Sequence[Model], n: int, log: bool, names: Sequence[str] | None = None
 ) -> Panel:
-    """Values too small to be resolved are left out."""
+    """Plot the first `n` singular values, without those too small to be resolved."""
     cut = 0 < n < max(model.spectrum.resolved for model in models)
     title = f"{f'Top {n:,} singular values' if cut else 'Singular values'}{', log axis' * log}"
     return Panel(title, partial(_draw, models, names or model_names(models), n or None, log))

@@ -24,7 +24,7 @@ COLOURS = {
     "plum": "#83369c",
     "red": "#b4232f",
 }
-"""Named as in the report's stylesheet, which replaces them on a dark page."""
+"""The names are those of the report's stylesheet, which swaps the colours on a dark page."""
 FONT_SIZE = 8
 _FONT = "DejaVu Sans"  # It comes with matplotlib, so a figure is the same on every machine.
 _SERIES_COLOURS = ("accent", "warm", "green", "plum", "red", "faint", "ink")
@@ -65,7 +65,7 @@ _settings_lock = RLock()
 
 @contextmanager
 def styled(extra: Mapping[str, Any] | None = None) -> Iterator[None]:
-    """Our settings in place of the host's, which are put back afterwards, also with two threads."""
+    """Apply our matplotlib settings, and restore the caller's afterwards. It is thread-safe."""
     with _settings_lock, matplotlib.style.context(["default", _SETTINGS, dict(extra or {})]):
         yield
 
@@ -80,7 +80,7 @@ def series_style(index: int, marked: bool = False) -> dict[str, Any]:
 
 
 def drawable(text: str) -> str:
-    """Untrusted text on one line. A character that the font lacks becomes its code, as \\u4e2d."""
+    """Escape text for a figure. A character that the font lacks is written as its code."""
     return "".join(char if ord(char) in _glyphs() else escape(ord(char)) for char in literal(text))
 
 

@@ -15,7 +15,7 @@ _REMS_PER_INCH = 9
 
 
 def embed(panel: Panel) -> Markup:
-    """A whole <figure>, captioned with the panel's title."""
+    """Render a panel as a <figure> element, captioned with its title."""
     figure = compose([panel], titled=False)
     svg = ElementTree.fromstring(figure_bytes(figure, "svg", _SETTINGS))
     for unwanted in ("{*}metadata", "{*}defs[{*}style]"):

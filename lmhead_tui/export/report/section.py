@@ -18,7 +18,7 @@ class Subject:
     check: Check
     """The gate's result, from which every section takes its counts."""
     run: bool | None
-    """As --run or --no-run gave it."""
+    """This is True for --run, False for --no-run, and None for neither."""
 
 
 @dataclass(frozen=True)

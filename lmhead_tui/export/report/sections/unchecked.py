@@ -17,7 +17,7 @@ def section(subject: Subject) -> Section:
         "tokens": tokens.sum(),
         "unread": (tokens & ~model.mask_of(model.decisions)).sum(),
         "undecided": subject.check.findings.undecided,
-        "asked": (~np.isnan(model.repeats)).sum(),
+        "verified": (~np.isnan(model.repeats)).sum(),
         "can_run": can_verify(model),
         "has_weights": model.has_weights,
         "languages": [name for name in model.lexicon.built_in if name != "Other"],
