@@ -21,7 +21,13 @@ from tests.tiny import END, PADDING_ROWS, byte_level_tokenizer
 from tests.tiny_causal import tiny_causal, write_tiny_causal
 
 BROKEN, CHANGED = "tokenizer-broken", "tokenizer-changed"
-WORDS = [" the", " The", " said", *(" " + "".join(x) for x in itertools.product("abcde", repeat=3))]
+WORDS = [
+    "é",
+    " the",
+    " The",
+    " said",
+    *(" " + "".join(x) for x in itertools.product("abcde", repeat=3)),
+]
 PROMPT = "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
@@ -78,6 +84,7 @@ def test_a_sound_copy_with_a_new_token_has_no_problem(base, folder, rule):
     ("steps", "said"),
     [
         ({"normalizer": {"type": "Lowercase"}}, "Back: she said"),
+        ({"normalizer": {"type": "NFKD"}}, "Given: café"),
         ({"decoder": None}, "comes back changed"),
         ({"pre_tokenizer": {"type": "Whitespace"}}, "Back: Shesaid"),
     ],

@@ -166,6 +166,9 @@ def _changed_texts(case: Case, codec: Codec) -> list[str]:
     else:  # It may be for another script, or for proteins.
         texts = [PROSE] if case.finder.id_of(" the") is not None else []
     changed = [text for text in texts if comparable(codec.round_trip(text)) != comparable(text)]
+    # A vocabulary that learned accented letters whole was not trained on text that parts them.
+    if has_bytes and case.finder.id_of("é") is not None and "é" not in codec.round_trip("café"):
+        changed.append("café")
     # A marker may swallow the spaces beside it, and the piece after it may gain one.
     return changed + [
         chat
