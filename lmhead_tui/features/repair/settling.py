@@ -39,10 +39,10 @@ def settle(
     if obstacle or not subject.weights:
         if withheld := for_doubt(plan):
             plan = replan(withheld)
-        notes += [f"No glitch was verified, and no step was tried on the model. {obstacle}"] * bool(
-            obstacle
-        )
-        notes += [UNMEASURED] * bool(plan.named)
+        if obstacle:
+            notes.append(f"No glitch was verified, and no step was tried on the model. {obstacle}")
+        if plan.named:
+            notes.append(UNMEASURED)
     elif plan.steps or request.run:
         plan, proof = tried(plan, replan, device, request.reveal, progress)
     if model:
