@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> object:
-    """The API loads on first use, so that the command starts without it."""
+    """Load the API on first use, so that the command starts without it."""
     is_module = name.isidentifier() and importlib.util.find_spec(f"{__name__}.{name}")
     if name == "__all__" or not (name.startswith("_") or is_module):
         api = importlib.import_module(f"{__name__}.api")

@@ -12,11 +12,15 @@ from lmhead_tui.errors import LmheadError
 
 
 class _Output(io.FileIO):
-    """Left alone, typer and rich turn a failed write into exit code 1, which means "failed"."""
+    """A stream whose failed writes do not end in exit code 1, which means a failed check.
+
+    That is the code that typer and rich would give them.
+    """
 
     failed = False
 
     def write(self, data: Any) -> int:
+        """Write the bytes. A closed pipe ends the process, and other failures are raised once."""
         try:
             return len(data) if self.failed else super().write(data)
         except BrokenPipeError:
@@ -30,13 +34,14 @@ class _Output(io.FileIO):
 
 
 def _utf8_stream(descriptor: int) -> io.TextIOWrapper:
-    """In UTF-8 whatever the locale, which SSH often gets wrong."""
+    """Open the stream in UTF-8 whatever the locale says, since SSH often gets that wrong."""
     buffer = io.BufferedWriter(_Output(descriptor, "w", closefd=False))
     by_line = descriptor == 2 or os.isatty(descriptor)
     return io.TextIOWrapper(buffer, "utf-8", "backslashreplace", line_buffering=by_line)
 
 
 def run() -> None:
+    """Set up the process's streams, and run the command line."""
     # Imports make many objects that never die. Collecting less often speeds up the start,
     # the keys and the exit.
     gc.set_threshold(500_000)

@@ -2,4 +2,4 @@
 
 
 class LmheadError(Exception):
-    """Bad input or a fault around us. The message names the cause and the remedy."""
+    """An error caused by bad input or the environment. Its message names the cause and remedy."""

@@ -53,13 +53,14 @@ def short_switch_interval() -> Iterator[None]:
 
 @shared_setting
 def no_warnings() -> Iterator[None]:
+    """Ignore Python's warnings for the length of the block."""
     with warnings.catch_warnings(action="ignore"):
         yield
 
 
 @shared_setting
 def quiet_transformers() -> Iterator[None]:
-    """Its logs, warnings and progress bars would be drawn over the explorer's screen."""
+    """Hide transformers' logs, warnings and progress bars, which would draw over the explorer."""
     from transformers import logging
 
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()

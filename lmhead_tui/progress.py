@@ -13,7 +13,7 @@ class Cancelled(BaseException):
 
 
 def silent(stage: str, done: int, total: int) -> None:
-    """The progress callback of a caller who is not watching."""
+    """Ignore a report of progress. This is the default callback."""
 
 
 def labelled(label: str, progress: Progress) -> Progress:
@@ -32,6 +32,7 @@ class Pace:
         self._done_at_start = 0
 
     def describe(self, stage: str, done: int, total: int, bar_cells: int = 20) -> str:
+        """Return the stage with a bar, a percentage and, once it can be judged, the time left."""
         now = time.monotonic()
         if (stage, total) != self._stage or done < self._done_at_start:
             self._stage, self._started, self._done_at_start = (stage, total), now, done

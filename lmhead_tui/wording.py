@@ -21,12 +21,12 @@ Heading = str | Numeric
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
-    """As in "1 token" and "1,200 tokens"."""
+    """Write a count with its noun, as in "1 token" and "1,200 tokens"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def figure(value: float | None, form: str = ".2f") -> str:
-    """A dash stands for None and for NaN."""
+    """Format a number, or write a dash for None and for NaN."""
     return "-" if value is None or value != value else format(value, form)
 
 
@@ -37,20 +37,21 @@ def ratio(value: float) -> str:
 
 
 def moment(time: str) -> str:
-    """A stored time, as in "2025-01-31 at 09:30:00 UTC"."""
+    """Write a stored time for people, as in "2025-01-31 at 09:30:00 UTC"."""
     return time.replace("T", " at ").replace("+00:00", " UTC")
 
 
 def some_ids(ids: Collection[int]) -> str:
-    """As in "id 4" and "ids 1, 2, 3, 4, 5 and 20 more"."""
+    """Name the first few ids, as in "id 4" and "ids 1, 2, 3, 4, 5 and 20 more"."""
     return f"{'id' if len(ids) == 1 else 'ids'} {some_of(ids)}"
 
 
 def some_of(items: Collection[object]) -> str:
+    """Name the first few items, and count the rest."""
     named = ", ".join(map(str, islice(items, _NAMED)))
     return named if len(items) <= _NAMED else f"{named} and {len(items) - _NAMED:,} more"
 
 
 def listed(parts: Sequence[str], word: str = "and") -> str:
-    """As in "a, b and c"."""
+    """Join the parts into a list, as in "a, b and c"."""
     return f" {word} ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

@@ -14,7 +14,11 @@ _CHUNK_BYTES = 1 << 22
 
 
 def current_hash(span: Sequence[Any] | None, by_head: Callable[[], str], progress: Progress) -> str:
-    """`span` is the path, start and stop of the head's bytes. It saves loading torch."""
+    """Hash the head as it is on disk now.
+
+    `span` is the path, start and stop of its bytes, which can be hashed without loading torch.
+    Where there is no span, `by_head` gives the hash.
+    """
     if span is None:
         return by_head()
     name, start, stop = span
@@ -28,7 +32,10 @@ def current_hash(span: Sequence[Any] | None, by_head: Callable[[], str], progres
 
 
 def file_identities(location: Location) -> list[tuple[int, int]]:
-    """They change when weights are replaced by any means, but also on a chmod or a new link."""
+    """Return the inode and ctime of each local weights file.
+
+    They change when weights are replaced by any means, but also on a chmod or a new link.
+    """
     identities = []
     for path in (Path(part.name) for part in location.parts if part.revision is None):
         with reading(path):

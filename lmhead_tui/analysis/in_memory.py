@@ -1,4 +1,4 @@
-"""The origins of what a caller holds in memory, about which nothing is cached."""
+"""Origins for models and heads that are held in memory. Nothing about them is cached on disk."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,9 +24,11 @@ class _MemoryOrigin(Origin):
 
     @property
     def source(self) -> ModelSource:
+        """The model or head that is held in memory."""
         return self._held
 
     def checkpoint(self) -> Location:
+        """Raise an error, since a model in memory has no files."""
         held = "a model in memory" if self.source.is_whole else "only its head"
         raise LmheadError(
             f"This needs the whole model's files, and {held} was given. "
@@ -34,14 +36,16 @@ class _MemoryOrigin(Origin):
         )
 
     def cached_analysis(self) -> Analysis | None:
+        """Return the analysis if this object has already made it."""
         return self._analysis
 
     def analysis(self, device: str, progress: Progress = silent) -> Analysis:
+        """Return the analysis, which is computed on the first call."""
         self._analysis = self._analysis or self._analyse(device, progress)
         return self._analysis
 
     def keep(self, place: Slot, contents: Contents) -> None:
-        """Weights in memory can change at any time, so they leave nothing in the cache."""
+        """Store nothing, since weights in memory can change at any time."""
 
     def _is_gone(self) -> bool:
         return True

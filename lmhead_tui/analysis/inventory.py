@@ -29,6 +29,7 @@ class CachedModel:
 
 
 def write_label(location: Location) -> None:
+    """Record the model's name and revision beside its cached results, for `lmhead cache`."""
     with replacing(model_folder(location.stamp) / _LABEL) as draft:
         draft.write_text(json.dumps([location.name, location.revision]))
 
@@ -40,7 +41,7 @@ def forget_results(location: Location) -> None:
             path.unlink(missing_ok=True)
     except OSError as error:
         raise LmheadError(
-            f"The cache at {model_folder(location.stamp)} is about other weights, and cannot be "
+            f"The cache at {model_folder(location.stamp)} is for other weights, and cannot be "
             f"cleared: {error.strerror}. Set LMHEAD_CACHE_DIR to a folder that you can write to."
         ) from error
 
@@ -51,7 +52,7 @@ def forget_model(location: Location) -> None:
 
 
 def cached_models() -> list[CachedModel]:
-    """Latest first."""
+    """List the models in the cache, the most recently changed first."""
     models = []
     for folder in models_folder().glob("*/"):
         with suppress(FileNotFoundError):  # Another process is clearing or replacing it.
@@ -76,6 +77,7 @@ def _is_named(model: CachedModel, name: str) -> bool:
 
 
 def remove(model: CachedModel) -> None:
+    """Delete all that the cache holds about the model."""
     try:
         shutil.rmtree(model.folder)
     except OSError as error:

@@ -35,7 +35,10 @@ class Marker:
 
     @property
     def looks_special(self) -> bool:
-        """False for [INST], <<SYS>> or <think>, which many models were trained to read as text."""
+        """Whether the text looks like a special token.
+
+        [INST], <<SYS>> and <think> do not, since many models were trained to read them as text.
+        """
         return bool(_LOOKS_SPECIAL.fullmatch(self.text))
 
 
@@ -46,18 +49,20 @@ class MarkerFinder:
         self._vocabulary = vocabulary
         special = np.flatnonzero(vocabulary.is_kind("special")).tolist()
         self._special = {vocabulary.text_of(token_id): token_id for token_id in special}
-        # Many markers are added as ordinary tokens, so that decoding keeps them. So are words.
+        # Many markers are added as ordinary tokens, so that decoding keeps them. Words are added
+        # that way too, so only tokens enclosed in punctuation count.
         for token_id in np.flatnonzero(vocabulary.added).tolist():
             if _ENCLOSED.fullmatch(text := vocabulary.text_of(token_id)):
                 self._special.setdefault(text, token_id)
 
     def find(self, text: str) -> list[Marker]:
-        """In order. As in a tokenizer, the longest special token wins."""
+        """List the text's markers in order. As in a tokenizer, the longest special token wins."""
         held = sorted((one for one in self._special if one.strip() and one in text), key=len)
         pattern = "|".join([*map(re.escape, reversed(held)), _BRACKETED])
         return [Marker(found, self.id_of(found)) for found in re.findall(pattern, text)]
 
     def id_of(self, text: str) -> int | None:
+        """Return the id of the token that has exactly this text, or None if there is none."""
         if text in self._special or not text:
             return self._special.get(text)
         # A search of the bytes is far quicker than building a table of all tokens.
@@ -85,6 +90,7 @@ class Chat:
 
 
 def read_chat(origin: Origin, progress: Progress = silent) -> Chat:
+    """Read the model's chat settings, and render a test conversation with each template."""
     settings = origin.source.settings(progress)
     rendered, fault = [], None
     with Sandbox() as sandbox:

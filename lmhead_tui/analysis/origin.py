@@ -57,7 +57,10 @@ class Origin:
 
     @cached_property
     def adapter_hash(self) -> str | None:
-        """Tells an adapter from its base and from other adapters, which may have the same head."""
+        """The hash of the adapter, or None if the model is not one.
+
+        It tells an adapter from its base and from other adapters, which may have the same head.
+        """
         if not self.location.base:
             return None
 
@@ -68,15 +71,16 @@ class Origin:
 
     @property
     def stamps(self) -> list[str]:
-        """They change with any file: the checkpoint's, then those of a tokenizer given apart."""
+        """The stamps of the checkpoint and of any `--tokenizer`, which change with any file."""
         return [one.stamp for one in (self.location, self._tokenizer_location) if one]
 
     @cached_property
     def has_weights(self) -> bool:
-        """False when only a tokenizer was given."""
+        """Whether there are weights, and not just a tokenizer."""
         return not is_tokenizer_alone(self.location)
 
     def require_weights(self) -> None:
+        """Raise an error if only a tokenizer was given."""
         if not self.has_weights:
             raise LmheadError(
                 f"This needs a model's weights, and {self.location.name} is only a tokenizer. "
@@ -90,23 +94,26 @@ class Origin:
         return self.location
 
     def head(self, progress: Progress = silent) -> "Head":
+        """Return the head, which is opened once. Raise if the files have changed since."""
         self.require_weights()
         self.refuse_changed_files()
         self._head = self._head or self.source.head(progress)
         return self._head
 
     def tokenizer(self, progress: Progress = silent) -> "TokenizerSource":
+        """Return the tokenizer, which is loaded once."""
         if self._tokenizer is None:
             self.refuse_changed_files()
             self._tokenizer = self.source.tokenizer(progress)
         return self._tokenizer
 
     def cached_analysis(self) -> Analysis | None:
+        """Return the analysis from the cache, or None if it is missing or out of date."""
         entry = self._slot.read()
         return self._open_entry(entry) if entry and self._is_current(entry) else None
 
     def analysis(self, device: str, progress: Progress = silent) -> Analysis:
-        """From the cache, or computed and put there."""
+        """Return the analysis from the cache, or compute it and store it there."""
         compute = partial(self._compute, device, progress)
         return self._open_entry(self._slot.read_or_compute(compute, progress, self._is_current))
 
@@ -147,11 +154,12 @@ class Origin:
 
     def derived_slot(self, kind: str, version: int, settings: object) -> Slot:
         """Return the place of a `derived` result, for reading it without computing it."""
-        # The chat template lies with the tokenizer, and so outside `location` if that is apart.
+        # With --tokenizer, the chat template is outside `location`, so that stamp counts too.
         parts = self.key, SCORE_VERSION, settings, *self.stamps[1:]
         return slot(self.location.weights_stamp, kind, version, *parts)
 
     def keep(self, place: Slot, contents: Contents) -> None:
+        """Store a result in the cache, and carry on if the cache cannot be written to."""
         with suppress(LmheadError), locked(place.path):
             write_label(self.location)
             place.write(contents)
@@ -208,7 +216,7 @@ class Origin:
         return self.location if self._is_gone() else relocate(self.location)
 
     def _is_gone(self) -> bool:
-        """As a temporary folder may be. What is open or cached still serves."""
+        """Tell whether the files have been deleted. What is open or cached can still be used."""
         return any(not (one.revision or os.path.lexists(one.name)) for one in self.location.parts)
 
     def refuse_changed_files(self) -> None:
@@ -231,7 +239,7 @@ class Origin:
             raise ChangedFilesError(opened.name)
 
     def catch_up(self, progress: Progress = silent) -> None:
-        """Take in configs and templates edited since opening, and refuse any other change."""
+        """Pick up configs and templates edited since opening, and raise on any other change."""
         self.refuse_changed_files()
         if self._opened_entry and not self._confirmed:
             if not self._has_head_of(self._opened_entry, progress):
@@ -241,7 +249,7 @@ class Origin:
         self._take_in(self._present_location())
 
     def take_in_edits(self) -> None:
-        """Like `catch_up`, but after any other change it stays with what was opened."""
+        """Pick up edited configs and templates. After any other change, keep what was opened."""
         if (now := self._present_location()).stamp != self.location.stamp or self.stamps[1:]:
             with suppress(ChangedFilesError):
                 self.refuse_changed_files()

@@ -1,4 +1,4 @@
-"""How well the model repeated each token that it was asked about. Free of torch."""
+"""The stored results of verifying: how well the model repeated each token. Free of torch."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,7 @@ from lmhead_tui.cache.slots import Slot, locked, slot
 
 GLITCH_BELOW = 0.01
 LOCAL = "local"
-"""The runner that is the checkpoint's own weights. Any other is a server."""
+"""The name of the runner that uses the checkpoint's own weights. Any other is a server."""
 UNREADABLE = -1.0
 """Stored for an id that the model cannot be given, so that it is not loaded again to find out."""
 _VERSION = 3  # Raise it whenever the prompts change.
@@ -22,7 +22,7 @@ Words = Mapping[int, tuple[str, ...]]
 
 
 def stored_repeats(origin: Origin, rows: int) -> Probabilities:
-    """(V,) each token's best probability of being repeated, and NaN where it was never asked.
+    """Return (V,) each token's best probability of being repeated, or NaN if it is unverified.
 
     A server may run a quantised copy, so its answers only fill gaps, the latest server's first.
     """
@@ -34,14 +34,14 @@ def stored_repeats(origin: Origin, rows: int) -> Probabilities:
 
 
 def repeats_of(origin: Origin, rows: int, runner: str) -> Probabilities:
-    """(V,) one runner's answers alone."""
+    """Return (V,) the probabilities that one runner found, with NaN for unverified tokens."""
     return _read(_slot(origin, rows)).get(runner, _unasked(rows))
 
 
 def store_repeats(
     origin: Origin, rows: int, runner: str, answers: Mapping[int, float], words: Words | None = None
 ) -> None:
-    """Add to what is stored, which another process may have added to meanwhile."""
+    """Add a runner's results to the cache, keeping any that another process has added."""
     place = _slot(origin, rows)
     with locked(place.path):
         runs = _read(place)
@@ -58,7 +58,7 @@ def stored_words(origin: Origin, rows: int) -> Words:
 
 
 def _read(place: Slot) -> dict[str, Probabilities]:
-    """By runner, the latest last."""
+    """Read the stored probabilities of each runner, with the latest runner last."""
     entry = place.read()
     return {runner: entry.array(runner) for runner in entry.facts["runners"]} if entry else {}
 

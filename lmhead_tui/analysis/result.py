@@ -33,7 +33,7 @@ class HeadAnalysis:
 class Analysis:
     location: Location
     fingerprint: str
-    """Of the head's bytes as stored, or else of the vocabulary. Reviews are keyed by it."""
+    """The hash of the head's bytes, or else of the vocabulary. Reviews are stored under it."""
     notes: tuple[str, ...]
     """What to bear in mind, about the head, the tokenizer and the run."""
     vocabulary: Vocabulary
@@ -43,18 +43,22 @@ class Analysis:
 
     @property
     def head(self) -> HeadFacts:
+        """The head's shape, type and place in the checkpoint."""
         return self._needed_weights().facts
 
     @property
     def device(self) -> str:
+        """The device on which the analysis was computed."""
         return self._needed_weights().device
 
     @property
     def spectrum(self) -> Spectrum:
+        """The head's singular values, vectors and poles."""
         return self._needed_weights().spectrum
 
     @property
     def glitches(self) -> Glitches:
+        """The glitch score of every token."""
         return self._needed_weights().glitches
 
     def _needed_weights(self) -> HeadAnalysis:
@@ -67,6 +71,7 @@ class Analysis:
 
 
 def to_contents(analysis: Analysis) -> Contents:
+    """Convert an analysis to the facts and arrays that the cache stores."""
     facts: dict[str, Any] = {
         "fingerprint": analysis.fingerprint,
         "notes": analysis.notes,
@@ -90,6 +95,8 @@ def to_contents(analysis: Analysis) -> Contents:
 
 
 def from_entry(entry: Entry, location: Location) -> Analysis:
+    """Rebuild an analysis from its entry in the cache."""
+
     def arrays_of(part: type) -> dict[str, Any]:
         return {field: entry.array(name) for field, name in _array_names(part).items()}
 

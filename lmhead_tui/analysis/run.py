@@ -31,7 +31,10 @@ def analyse(
     progress: Progress,
     known: Spectrum | None = None,
 ) -> Analysis:
-    """`known` is this head's spectrum, when only a config or the tokenizer has changed."""
+    """Compute the head's spectrum and glitch scores, and read the vocabulary.
+
+    Pass the spectrum as `known` when only a config or the tokenizer has changed.
+    """
     check_memory(*head.rows.shape, device)
     open_embedding = cache(partial(head.open_embedding, progress))
     run_notes: list[str] = []

@@ -14,25 +14,29 @@ _SUGGESTED_VERSION = 1
 
 
 class StoredResults:
-    """Each is read from the cache on first use. The feature that renews one assigns it here."""
+    """Cached results, each read on first use. A feature that renews one assigns it here."""
 
     def __init__(self, origin: Origin, rows: int) -> None:
         self._origin, self._rows = origin, rows
 
     @cached_property
     def repeats(self) -> Probabilities:
+        """(V,) each token's probability of being repeated, or NaN if it is unverified."""
         return stored_repeats(self._origin, self._rows)
 
     @cached_property
     def words(self) -> Words:
+        """The words inside which tokens were verified, by id."""
         return stored_words(self._origin, self._rows)
 
     def reread_repeats(self) -> None:
+        """Read the results of verifying again, after more have been stored."""
         self.repeats = stored_repeats(self._origin, self._rows)
         vars(self).pop("words", None)
 
     @cached_property
     def usage(self) -> Usage | None:
+        """The usage that the latest `logits` run measured, or None if there has been no run."""
         return stored_usage(self._origin)
 
     @cached_property
@@ -46,6 +50,7 @@ class StoredResults:
         return self._read_suggested()
 
     def add_suggested(self, categories: Mapping[int, str]) -> None:
+        """Remember the categories under which these tokens were suggested."""
         if not categories.items() <= self.suggested.items():
             self.suggested = self._read_suggested() | self.suggested | dict(categories)
             listed = Contents({"suggested": list(self.suggested.items())}, {})

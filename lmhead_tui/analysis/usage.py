@@ -22,10 +22,12 @@ class Usage:
 
     @classmethod
     def of(cls, entry: Entry) -> Self:
+        """Read the usage from an entry in the cache."""
         return cls(entry.array("variance_shares"), entry.array("peak_probabilities"))
 
 
 def stored_usage(origin: Origin) -> Usage | None:
+    """Return the usage that the latest `logits` run stored, or None."""
     entry = _slot(origin).read()
     return Usage.of(entry) if entry else None
 
@@ -37,6 +39,7 @@ def latest_run_key(origin: Origin) -> str | None:
 
 
 def store_usage(origin: Origin, usage: Usage, run_key: str) -> None:
+    """Store the usage as that of the latest run."""
     if latest_run_key(origin) != run_key:
         with locked(_slot(origin).path):
             _slot(origin).write(Contents({"run": run_key}, vars(usage)))

@@ -12,6 +12,7 @@ _NOTE = (
 
 
 def analyse_vocabulary(location: Location, tokenizer: TokenizerSource) -> Analysis:
+    """Read and classify the tokenizer's vocabulary."""
     vocabulary, notes = tokenizer.vocabulary(None)
     fingerprint = f"vocabulary-{vocabulary.fingerprint}"
     return Analysis(

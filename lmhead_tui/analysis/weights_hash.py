@@ -1,4 +1,4 @@
-"""Names for a model's weights, and for all of its files, that are the same on every machine."""
+"""Hashes of a model's weights, and of all its files, that are the same on every machine."""
 
 import hashlib
 import json
@@ -74,7 +74,7 @@ def _files_hash(origin: Origin, scan: Callable[[Location], WeightsScan | None]) 
 
 
 def _by_name(location: Location, digests: dict[str, str]) -> dict[str, str]:
-    """A file that was opened by its own name is the same model under any other."""
+    """Key the digests by file name, except for a lone weights file, which may be renamed."""
     if len(digests) == 1 and Path(location.name).is_file():
         return {"": next(iter(digests.values()))}
     return digests

@@ -117,7 +117,7 @@ def _files(location: Location, source: Source, shards: Shards | None) -> list[st
 
 
 def _states(source: Source, names: list[str]) -> list[list[object]] | None:
-    """Unlike its mtime, a file's ctime cannot be put back after an edit."""
+    """Return each file's size, inode and ctime, which unlike its mtime cannot be set back."""
     with suppress(OSError):
         statuses = {name: (source.folder / name).stat() for name in names}
         return [[name, one.st_size, one.st_ino, one.st_ctime_ns] for name, one in statuses.items()]

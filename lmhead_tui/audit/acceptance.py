@@ -16,7 +16,7 @@ _NO_ROW = "no-row"
 def accept_all(
     model: Model, rule: str, problems: Iterable[tuple[str, Iterable[int]]], reason: str
 ) -> list[Acceptance]:
-    """Several problems of one rule, each as its severity and its ids, as one step of undo."""
+    """Accept problems of one rule, each given as its severity and ids, as one step of undo."""
     reason = checked_prose(reason or "", "reason", required=True)
     head_hash = model.analysis.fingerprint
     accepted = [
@@ -31,7 +31,7 @@ def accept_all(
 
 
 def unaccept(model: Model, rule: str) -> int:
-    """Takes back every acceptance under the rule, and says how many there were."""
+    """Take back every acceptance under the rule, and return how many there were."""
     model.review.refresh()
     keys = [key for key, one in model.review.acceptances.items() if one.rule == rule]
     model.review.apply(Change(acceptances=dict.fromkeys(keys)))
@@ -41,7 +41,7 @@ def unaccept(model: Model, rule: str) -> int:
 def acceptance_of(
     model: Model, rule: str, ids: Iterable[int], severity: str = "error"
 ) -> Acceptance | None:
-    """The latest that names every token at fault, and was for a problem no less severe.
+    """Return the latest acceptance that names all these tokens and is at least as severe.
 
     Nothing tells two problems with no tokens apart, so those are accepted for the same files only.
     """
@@ -62,7 +62,7 @@ def acceptance_of(
 
 
 def _tokens(model: Model, ids: Iterable[int]) -> tuple[str, ...]:
-    """A problem may name an id past the last row."""
+    """Name each token by its id and a hash of its bytes. An id may lie past the last row."""
     bytes_of = model.vocabulary.bytes_of
     return tuple(
         f"{key} {token_hash(bytes_of(key)) if 0 <= key < model.rows else _NO_ROW}"

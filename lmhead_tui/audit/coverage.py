@@ -9,13 +9,16 @@ from lmhead_tui.review.hashes import token_hash
 
 
 def ids_matching(model: Filterable, standing: StandingDecision) -> list[int]:
-    """None where the filter has no meaning, as one that needs weights has none for a tokenizer."""
+    """Return the ids that a standing decision's filter matches.
+
+    The list is empty if the filter cannot apply, as when it needs weights and there are none.
+    """
     try:
         chosen = Filter.typed(standing.filter)
         mask = chosen.token_mask(model)
     except LmheadError:
         return []
-    # Proof outranks a reason that was given for a whole kind, unless it was given for this one.
+    # A dismissal leaves verified glitches alone, unless its filter has the word "verified".
     if standing.verdict == "dismissed" and "verified" not in chosen.words:
         mask = mask & ~model.verified
     ids: list[int] = mask.nonzero()[0].tolist()
@@ -25,7 +28,10 @@ def ids_matching(model: Filterable, standing: StandingDecision) -> list[int]:
 def covered(
     model: Filterable, standings: Iterable[StandingDecision], markers: Collection[int]
 ) -> dict[int, Decision]:
-    """A flag outranks a dismissal, and then the later decision the earlier."""
+    """Return the decision that the standing decisions give each token, markers excepted.
+
+    A flag beats a dismissal, and otherwise the later decision wins.
+    """
     decisions = {}
     for one in sorted(
         standings, key=lambda one: (one.verdict == "flagged", one.decided_at, one.key)

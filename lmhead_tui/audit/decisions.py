@@ -27,11 +27,11 @@ from lmhead_tui.wording import counted, listed, some_ids
 @dataclass(frozen=True)
 class Decided:
     ids: list[int]
-    """Those that now have the verdict. A colleague's flag stays against a dismissal."""
+    """The tokens that now have the verdict. A dismissal does not remove a colleague's flag."""
     skipped: list[int]
     """The stop tokens and template markers, which a flag on several tokens passes over."""
     resolved: list[int]
-    """Those that were conflicts."""
+    """The tokens whose conflicts this decision resolved."""
     remarks: list[str]
 
 
@@ -45,7 +45,9 @@ def decide(
     root_cause: str | None = None,
     unseen: Container[int] | None = None,
 ) -> Decided:
-    """A field left None keeps what an earlier decision gave it, and an empty one clears it.
+    """Flag or dismiss tokens.
+
+    A field left None keeps its earlier value, and an empty one clears it.
 
     `unseen` are the tokens whose text is hidden from the reviewer: by default, all sensitive ones.
     A flagged token that was suggested under a category is blurred under it from then on.
@@ -113,7 +115,7 @@ def would_repeat(model: Model, ids: Sequence[int], verdict: Verdict) -> list[int
 
 
 def undecide(model: Model, ids: Iterable[int]) -> int:
-    """Removes the tokens' decisions, and says how many had one."""
+    """Remove the tokens' decisions, and return how many had one."""
     checked = model.checked_ids(ids)
     model.review.refresh()
     decided = [token_id for token_id in checked if token_id in model.review.decisions]
@@ -122,7 +124,7 @@ def undecide(model: Model, ids: Iterable[int]) -> int:
 
 
 def still_covered(model: Model, ids: Iterable[int]) -> list[str]:
-    """After `undecide`, a sentence for each standing decision that gives the tokens a verdict."""
+    """After `undecide`, describe each standing decision that still gives the tokens a verdict."""
     groups: dict[tuple[str, Verdict], list[int]] = {}
     for token_id in ids:
         if (decision := model.decisions.get(token_id)) and decision.standing:
@@ -135,7 +137,7 @@ def still_covered(model: Model, ids: Iterable[int]) -> list[str]:
 
 
 def set_blur(model: Model, ids: Iterable[int], category: str | None) -> None:
-    """Hides the tokens under `category`, or shows them if it is None, whatever the lexicon says."""
+    """Hide the tokens under `category`, or show them if it is None, whatever the lexicon says."""
     if category is not None and category.casefold() not in BLUR_CATEGORIES:
         raise LmheadError(f"A blur's category is one of: {', '.join(BLUR_CATEGORIES)}.")
     category = category and category.casefold()
@@ -144,7 +146,7 @@ def set_blur(model: Model, ids: Iterable[int], category: str | None) -> None:
 
 
 def note_vector(model: Model, index: int, note: str) -> None:
-    """An empty note removes the vector's."""
+    """Set the note on a vector. An empty note removes it."""
     count = len(model.spectrum.singular_values)
     if not 0 <= index < count:
         raise LmheadError(f"Vector {index} is out of range: {model.label} has 0 to {count - 1}.")
@@ -153,6 +155,7 @@ def note_vector(model: Model, index: int, note: str) -> None:
 
 
 def parse_root_cause(typed: str | None) -> RootCause | None:
+    """Return the root cause that a typed letter names, or None if nothing was typed."""
     if not typed or not typed.strip():
         return None
     for letter in ROOT_CAUSES:

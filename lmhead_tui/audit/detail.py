@@ -25,7 +25,7 @@ class VectorScore:
 @dataclass(frozen=True)
 class TokenDetail(Token):
     bytes: str | None
-    """In hexadecimal, and None whenever `text` is."""
+    """The token's bytes in hexadecimal, or None while its text is hidden."""
     vectors: list[VectorScore]
     neighbours: list[Token]
 
@@ -33,6 +33,7 @@ class TokenDetail(Token):
 def detail_of(
     model: Model, token_id: int, reveal: bool, progress: Progress = silent
 ) -> TokenDetail:
+    """Return a token with its strongest vectors and its nearest neighbours."""
     model.checked_ids([token_id])
     token, vectors, neighbours = model.token(token_id, reveal), [], []
     if model.has_weights:
@@ -70,7 +71,7 @@ def token_facts(model: Model, token_id: int, reveal: bool) -> list[tuple[str, st
 
 
 def spelling_facts(model: Model, token_id: int) -> list[tuple[str, str]]:
-    """These spell the token, so they are only for one that is shown."""
+    """Give the token's bytes and code points. They spell it, so use them only if it is shown."""
     token = model.vocabulary.bytes_of(token_id)
     characters = token.decode("utf-8", "ignore")
     named = [f"U+{ord(c):04X} {unicodedata.name(c, '')}" for c in characters[:_NAMED_CHARACTERS]]

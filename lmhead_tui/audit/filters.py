@@ -29,18 +29,31 @@ class Filterable(Protocol):
     analysis: Analysis
 
     @property
-    def sensitivity(self) -> Sensitivity: ...
+    def sensitivity(self) -> Sensitivity:
+        """The sensitive tokens."""
+
     @property
-    def likely(self) -> Mask: ...
+    def likely(self) -> Mask:
+        """A mask of the likely glitch tokens."""
+
     @property
-    def candidates(self) -> Mask: ...
+    def candidates(self) -> Mask:
+        """A mask of the tokens under the WPS threshold."""
+
     @property
-    def verified(self) -> Mask: ...
+    def verified(self) -> Mask:
+        """A mask of the verified glitches."""
+
     @property
-    def proven_fine(self) -> Mask: ...
+    def proven_fine(self) -> Mask:
+        """A mask of the tokens that were verified fine."""
+
     @property
-    def decisions(self) -> Mapping[int, Decision]: ...
-    def mask_of(self, ids: Collection[int]) -> Mask: ...
+    def decisions(self) -> Mapping[int, Decision]:
+        """The decision on each token that has one."""
+
+    def mask_of(self, ids: Collection[int]) -> Mask:
+        """Return a (V,) mask that is true at these ids."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +96,7 @@ class Filter:
             name = next((name for name, facet in facets.items() if word in facet), None)
             if name is None:
                 choices = "; ".join(f"{key}: {', '.join(f)}" for key, f in facets.items() if f)
-                raise LmheadError(f"There is no filter {word!r}. The filters are, by {choices}.")
+                raise LmheadError(f"There is no filter {word!r}. Choose from {choices}.")
             chosen[name] = chosen.get(name, False) | facets[name][word]()
         return np.all([~model.mask_of([]), *chosen.values()], axis=0)
 

@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 
 def over_rows(model: Model, job: Callable[["RowStream"], Result], progress: Progress) -> Result:
+    """Run `job` over the head's rows, on the model's device or wherever they fit."""
     progress("Reading the head", 0, 0)
     from lmhead_tui.compute.devices import choose_device, run_where_it_fits
 
@@ -26,6 +27,7 @@ def over_rows(model: Model, job: Callable[["RowStream"], Result], progress: Prog
 
 
 def rows_at(model: Model, ids: Sequence[int], progress: Progress = silent) -> NDArray[np.float32]:
+    """Return the head's rows at these ids, as an (n, d) array."""
     progress("Reading the head", 0, 0)
     import torch
 
@@ -35,6 +37,7 @@ def rows_at(model: Model, ids: Sequence[int], progress: Progress = silent) -> ND
 
 
 def deep_poles(model: Model, indices: Sequence[int], k: int, progress: Progress = silent) -> Poles:
+    """Compute the poles of these vectors to `k` tokens, which may be more than are cached."""
     import torch
 
     from lmhead_tui.spectrum.svd import poles_along
@@ -47,7 +50,7 @@ def deep_poles(model: Model, indices: Sequence[int], k: int, progress: Progress 
 def strongest_vectors(
     model: Model, token_id: int, count: int, progress: Progress = silent
 ) -> list[tuple[int, float]]:
-    """(Index, entry of U) of the vectors in which the token stands out most."""
+    """Return the vectors in which the token stands out most, each as its index and entry of U."""
     spectrum = model.spectrum
     (row,) = rows_at(model, [token_id], progress)
     resolved = slice(spectrum.resolved)

@@ -41,7 +41,7 @@ class Model:
         self.analysis = analysis
         self.lexicon = lexicon
         self.device = device
-        """As the user asked for it, for whatever is computed later."""
+        """The device as the user named it, for work that is done later."""
         self.has_weights = analysis.weights is not None
         """False for a tokenizer alone. Whatever needs weights then raises an error that says so."""
         self.vocabulary = analysis.vocabulary
@@ -59,16 +59,18 @@ class Model:
 
     @property
     def label(self) -> str:
-        """Short, as in gpt2@607a30d."""
+        """A short name for the model, as in gpt2@607a30d."""
         revision = self.origin.location.revision
         return Path(self.name).name + (f"@{revision[:7]}" if revision else "")
 
     @property
     def spectrum(self) -> Spectrum:
+        """The head's singular values, vectors and poles."""
         return self.analysis.spectrum
 
     @cached_property
     def review(self) -> Review:
+        """The review of this head, which is opened on first use."""
         identity = {"model": self.name, "vocabulary": self.vocabulary.fingerprint}
         # An adapter that leaves the head alone must not share its base's signature, or another's.
         name = "-".join(filter(None, (self.analysis.fingerprint, self.origin.adapter_hash)))
@@ -81,7 +83,7 @@ class Model:
 
     @property
     def own_decisions(self) -> dict[int, Decision]:
-        """Those made on a token by its id, unless the head has since had another tokenizer."""
+        """The decisions made on single tokens, less those whose id now has another token."""
         stored, holds = self.review.decisions, self.vocabulary.holds
         return self._cached(
             "own_decisions",
@@ -112,7 +114,7 @@ class Model:
 
     @cached_property
     def weights_hash(self) -> str | None:
-        """It reads every weights file once, so it is only asked for where there is proof."""
+        """The hash of all the weights. Its first use may read every weights file."""
         return weights_hash(self.origin) if self.has_weights else None
 
     def files_hash(self, progress: Progress | None = silent) -> str | None:
@@ -131,7 +133,7 @@ class Model:
 
     @property
     def own_repeats(self) -> Probabilities:
-        """What `verify` found of these very weights, here or on another machine."""
+        """(V,) the repeat probabilities verified on these very weights, on any machine."""
         cached, review = self.stored.repeats, self.review
 
         def join() -> Probabilities:
@@ -147,9 +149,12 @@ class Model:
 
     @property
     def repeats(self) -> Probabilities:
-        """With the glitches proven on earlier checkpoints, until they are proven fine anew."""
+        """(V,) the repeat probabilities, with the glitches verified on earlier checkpoints.
+
+        Such a glitch stays one until it is verified fine on these weights.
+        """
         glitches = self.review.proven_glitches if self.has_weights else {}
-        # Without tokens proven fine, it makes no difference whose weights a proof is about.
+        # Unless some token was verified fine, it does not matter which weights were verified.
         own = self.own_repeats if self.review.proven_fine else self.stored.repeats
         if not glitches:
             return own
@@ -157,18 +162,22 @@ class Model:
 
     @property
     def usage(self) -> Usage | None:
+        """The usage that the latest `logits` run measured, or None if there has been no run."""
         return self.stored.usage
 
     @cached_property
     def wps(self) -> WpsSummary:
+        """The distribution of the WPS, with the threshold for glitch candidates."""
         return summarise_wps(self.spectrum.wps)
 
     @cached_property
     def curve(self) -> Curve:
+        """The shape of the curve of singular values."""
         return describe_curve(self.spectrum.singular_values, self.spectrum.resolved)
 
     @cached_property
     def likely(self) -> NDArray[np.bool_]:
+        """A mask of the tokens whose glitch score makes them likely glitches."""
         return self.analysis.glitches.likely
 
     @cached_property
@@ -178,17 +187,17 @@ class Model:
 
     @property
     def proven_fine(self) -> NDArray[np.bool_]:
-        """A mask of the tokens that the model was asked to repeat, and could."""
+        """A mask of the tokens that were verified fine: the model could repeat them."""
         return self.repeats >= GLITCH_BELOW
 
     @property
     def verified(self) -> NDArray[np.bool_]:
-        """A mask of the tokens that the model was asked to repeat, and could not."""
+        """A mask of the verified glitches: the model could not repeat them."""
         return self.repeats < GLITCH_BELOW
 
     @property
     def glitch_suspects(self) -> NDArray[np.bool_]:
-        """A mask of the verified glitches, and of the likely ones that were not proven fine."""
+        """A mask of the verified glitches, and of the likely ones that were not verified fine."""
         return self.verified | (self.likely & ~self.proven_fine)
 
     @cached_property
@@ -198,6 +207,7 @@ class Model:
 
     @property
     def sensitivity(self) -> Sensitivity:
+        """The sensitive tokens: the lexicon's hits, with the review's blurs applied."""
         blurs = self.review.blurs
         return self._cached(
             "sensitivity",
@@ -206,13 +216,16 @@ class Model:
         )
 
     def catch_up(self, progress: Progress = silent) -> None:
-        """Before a verdict on a model that may have been open for long, as in a notebook."""
+        """Pick up edited configs and templates, and raise if the head or vocabulary changed.
+
+        Call it before a verdict on a model that may have been open for long, as in a notebook.
+        """
         stamps = self.origin.stamps
         self.origin.catch_up(progress)
         self._forget_unless_at(stamps)
 
     def take_in_edits(self) -> None:
-        """Of configs and templates, before work that can go on with what was opened."""
+        """Pick up edited configs and templates. After any other change, keep what was opened."""
         stamps = self.origin.stamps
         self.origin.take_in_edits()
         self._forget_unless_at(stamps)
@@ -224,12 +237,14 @@ class Model:
             self._derived.clear()
 
     def concentrations(self) -> list[Concentration]:
+        """Find the poles that hold more of a sensitive category than chance would explain."""
         if not self.has_weights:
             return []
         pole_ids = self.spectrum.poles.ids[: self.spectrum.resolved]
         return find_concentrations(pole_ids, self.sensitivity.categories, self.rows)
 
     def verdict(self, token_id: int) -> Verdict | None:
+        """Return whether the token is flagged or dismissed, or None if it is undecided."""
         decision = self.decisions.get(token_id)
         return decision.verdict if decision else None
 
@@ -243,7 +258,7 @@ class Model:
         return not reveal and bool(token_id in self.sensitivity.hits or self.suspicion(token_id))
 
     def with_verdict(self, *verdicts: Verdict) -> list[int]:
-        """Token ids, ascending."""
+        """Return the ids that have any of these verdicts, in ascending order."""
         decisions = self.decisions
         return self._cached(
             verdicts,
@@ -252,7 +267,7 @@ class Model:
         ).copy()
 
     def checked_ids(self, ids: Iterable[int]) -> list[int]:
-        """Without repeats, and refused if any is no row of the head."""
+        """Return the ids without repeats, and raise if any is not a row of the head."""
         checked = list(dict.fromkeys(map(operator.index, ids)))
         for token_id in checked:
             if not 0 <= token_id < self.rows:
@@ -263,12 +278,13 @@ class Model:
         return checked
 
     def mask_of(self, ids: Collection[int]) -> NDArray[np.bool_]:
+        """Return a (V,) mask that is true at these ids."""
         mask = np.zeros(self.rows, bool)
         mask[list(ids)] = True
         return mask
 
     def token(self, token_id: int, reveal: bool = False, suspected: bool = False) -> Token:
-        """A `suspected` token, such as a hit's neighbour, is hidden like a sensitive one."""
+        """Describe a token. A `suspected` one, such as a hit's neighbour, has its text hidden."""
         token_id = int(token_id)
         hit, weights = self.sensitivity.hits.get(token_id), self.analysis.weights
         repeat = float(self.repeats[token_id])
@@ -286,14 +302,14 @@ class Model:
             glitch_likely=bool(weights and self.likely[token_id]),
             glitch_reason=weights.glitches.reason(token_id)
             if weights
-            else "It has no weights to judge by.",
+            else "There are no weights to judge it by.",
             repeat_probability=repeat if repeat == repeat else None,
             peak_probability=float(self.usage.peak_probabilities[token_id]) if self.usage else None,
             verdict=self.verdict(token_id),
         )
 
     def verified_words(self, token_id: int, reveal: bool = False) -> list[str]:
-        """For a token that failed alone: the words in which it works, or else those tried.
+        """Return the words in which a token that failed alone works, or else those tried.
 
         They are not escaped. A hidden token has none, since they would spell it.
         """
@@ -303,13 +319,16 @@ class Model:
         ]
 
     def prose(self, text: str | None, reveal: bool, about: int | None = None) -> str | None:
-        """A note or category as it may be shown."""
+        """Return a note or category with its sensitive words blurred, unless they are revealed."""
         return text if reveal or not text else self.sensitivity.conceal(text, about)
 
     def _cached(
         self, name: object, inputs: tuple[object, ...], compute: Callable[[], _Result]
     ) -> _Result:
-        """Computed again once any input is another object. A review replaces what it changes."""
+        """Return `compute()`, which is kept until any of the inputs is another object.
+
+        This works because a review replaces its dictionaries when it changes.
+        """
         known = self._derived.get(name)
         if known is None or not all(map(operator.is_, known[0], inputs)):
             known = self._derived[name] = inputs, compute()
@@ -317,7 +336,7 @@ class Model:
         return result
 
     def _filled(self, repeats: Probabilities, proofs: Mapping[int, Proof]) -> Probabilities:
-        """`repeats` with the proofs' answers where it has none."""
+        """Return `repeats` with its gaps filled from the results stored in the review."""
         repeats = repeats.copy()
         for token_id, proof in proofs.items():
             # A glitch that was not tried inside its words may be a piece that works.

@@ -26,7 +26,7 @@ def texts_for(model: Model, files: Sequence[File], progress: Progress = silent) 
 
     def decode(ids: list[int]) -> str:
         if max(ids, default=0) >= len(model.vocabulary):
-            raise LmheadError("Some are past the model's last. Give data tokenised for this model.")
+            raise LmheadError("Some are too high for this model. Give data tokenised for it.")
         known = [token_id for token_id in ids if token_id >= 0]
         return encoder_of(model, progress).decode(known, skip_special_tokens=False)
 
@@ -34,6 +34,7 @@ def texts_for(model: Model, files: Sequence[File], progress: Progress = silent) 
 
 
 def encoder_of(model: Model, progress: Progress) -> "Tokenizer":
+    """Return the tokenizer that encodes text, and raise if the model has only a list of tokens."""
     if not (encoder := model.origin.tokenizer(progress).encoder):
         raise LmheadError(
             f"{model.label} lists its tokens, but not how text is cut into them. Give --tokenizer "
@@ -43,7 +44,7 @@ def encoder_of(model: Model, progress: Progress) -> "Tokenizer":
 
 
 class ChatRenderer:
-    """Reads no template and starts no process until a chat is met."""
+    """Renders chats with the model's template, which is read only when the first chat is met."""
 
     def __init__(self, origin: Origin, variables: Mapping[str, str] | None = None) -> None:
         self._origin, self._sandbox, self._variables = origin, Sandbox(), variables or {}

@@ -15,7 +15,7 @@ MOST_CHARACTERS = 10_000
 def ids_named(
     model: Model, names: object, reveal: bool = False, keep_repeats: bool = False
 ) -> list[int]:
-    """From one id or text, or from several."""
+    """Return the ids of one token or several, each named by its id or its text."""
     single = isinstance(names, str | bytes) or not isinstance(names, Iterable)
     listed: Iterable[object] = [names] if single or getattr(names, "ndim", 1) == 0 else names  # type: ignore[assignment]
     ids = [id_named(model, name, reveal) for name in listed]
@@ -24,6 +24,7 @@ def ids_named(
 
 
 def id_named(model: Model, name: object, reveal: bool = False) -> int:
+    """Return the id of a token that is given as an id, a text or a `Token`."""
     if isinstance(name, str):
         return id_of_text(model, name, reveal)
     try:
@@ -35,7 +36,7 @@ def id_named(model: Model, name: object, reveal: bool = False) -> int:
 
 
 def id_of_text(model: Model, text: str, reveal: bool = False) -> int:
-    """The text must be exactly one token. If it is not, the error offers what is nearest."""
+    """Return the id of the token with this text, or raise an error that lists the nearest."""
     if not 0 < len(text) <= MOST_CHARACTERS:
         raise LmheadError(f"A token's text has from 1 to {MOST_CHARACTERS:,} characters.")
     vocabulary = model.vocabulary

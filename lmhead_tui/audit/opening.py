@@ -27,22 +27,24 @@ class Settings:
     """Whether to hash the head again, in case files of the same size and time have replaced it."""
 
     def up_to_date(self) -> Self:
-        """For `check`, `report` and `sign`, which must never speak of an earlier state."""
+        """Return the options that `check`, `report` and `sign` use, so as never to be stale."""
         return replace(self, refresh=True, confirm_head=True)
 
 
 def find_origin(name: str, settings: Settings, progress: Progress = silent) -> Origin:
+    """Locate the named model, without analysing it."""
     location = locate(name, base=settings.read.base, refresh=settings.refresh, progress=progress)
     return Origin(location, settings.read, settings.refresh)
 
 
 def open_model(name: str, settings: Settings, progress: Progress = silent) -> Model:
-    """Analyses the model, unless the cache has it."""
+    """Open the named model, and analyse it unless the cache has it."""
     progress("Finding the model", 0, 0)
     return model_from(find_origin(name, settings, progress), settings, progress)
 
 
 def model_from(origin: Origin, settings: Settings, progress: Progress = silent) -> Model:
+    """Open a model that is already located, and analyse it unless the cache has it."""
     lexicon = load_lexicon(settings.lexicons)  # A bad list is refused before the long work.
     if settings.confirm_head:
         origin.confirm_head(progress)
@@ -50,7 +52,7 @@ def model_from(origin: Origin, settings: Settings, progress: Progress = silent) 
 
 
 def known_models() -> dict[str, bool]:
-    """Names that open without being looked for, and whether each is analysed. Those come first."""
+    """Map the name of each model on this machine to whether it is analysed, those first."""
     analysed = [
         model.name
         for model in cached_models()

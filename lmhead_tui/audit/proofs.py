@@ -22,7 +22,7 @@ Proofs = dict[int, Proof]
 
 
 def keep_proofs(model: Model) -> None:
-    """Copies the cache's results to the review. Where that cannot be written, the cache will do."""
+    """Copy the cache's results to the review, and carry on if that cannot be written."""
     with suppress(LmheadError):
         model.review.refresh()
         glitches, fine = proofs_of(model)

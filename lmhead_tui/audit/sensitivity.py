@@ -1,4 +1,4 @@
-"""Which tokens are hidden: the lexicon's hits, with the user's own word laid over them."""
+"""Which tokens are hidden: the lexicon's hits, with the user's own blurs applied over them."""
 
 from dataclasses import astuple, dataclass
 from functools import cached_property
@@ -23,7 +23,7 @@ _SPACED = r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Devanagari}]"
 
 
 def lexicon_hits(origin: Origin, vocabulary: Vocabulary, lexicon: Lexicon) -> dict[int, Hit]:
-    """Cached apart from the analysis, so that a changed lexicon needs no new SVD."""
+    """Return the sensitive tokens. They are cached apart, so a changed lexicon needs no new SVD."""
 
     def scan() -> Contents:
         from lmhead_tui.detect.lexicon.scan import find_sensitive
@@ -48,7 +48,7 @@ def before_repair(origin: Origin, vocabulary: Vocabulary) -> Vocabulary:
 class Sensitivity:
     hits: dict[int, Hit]
     vocabulary: Vocabulary
-    """As it was before any repair, so that a retired token's word stays hidden."""
+    """The vocabulary as it was before any repair, so that a retired token's word stays hidden."""
 
     @classmethod
     def of(
@@ -68,16 +68,18 @@ class Sensitivity:
 
     @cached_property
     def categories(self) -> dict[int, str]:
+        """The category of each sensitive token, by id."""
         return {token_id: hit.category for token_id, hit in self.hits.items()}
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
+        """A (V,) mask of the sensitive tokens."""
         mask = np.zeros(len(self.vocabulary), bool)
         mask[list(self.hits)] = True
         return mask
 
     def conceal(self, prose: str, about: int | None = None) -> str:
-        """A note or name with every hidden word blurred, and token `about` even inside a word."""
+        """Blur every hidden word in the text. The token `about` is blurred even inside a word."""
         if prose.casefold() in CATEGORIES:
             return prose
         folded = prose.casefold()
@@ -91,6 +93,6 @@ class Sensitivity:
 
     @cached_property
     def _words(self) -> dict[int | None, str]:
-        """A category's name is shown beside the blur anyway, so it is no hidden word."""
+        """The word of each hidden token. A category's name is left out, as it is shown anyway."""
         words = {key: self.vocabulary.text_of(key).strip().casefold() for key in self.hits}
         return {key: word for key, word in words.items() if word and word not in CATEGORIES}

@@ -75,7 +75,7 @@ def decide_standing(
 
 
 def remove_standing(model: Model, filter: str) -> Standing:
-    """Gives the standing decision as it was."""
+    """Remove the standing decision on a filter, and return it as it was."""
     key = filter_key(_checked_words(filter))
     model.review.refresh()
     if key not in model.review.standing:
@@ -90,7 +90,7 @@ def remove_standing(model: Model, filter: str) -> Standing:
 
 
 def list_standing(model: Model, reveal: bool = False) -> list[Standing]:
-    """The oldest first."""
+    """List the standing decisions, the oldest first."""
     in_order = sorted(model.review.standing.values(), key=lambda one: (one.decided_at, one.key))
     return [_described(model, one, reveal) for one in in_order]
 
@@ -123,7 +123,7 @@ def _described(model: Model, standing: StandingDecision, reveal: bool) -> Standi
     if outranked := [key for key, one in given.items() if one.verdict != standing.verdict]:
         remarks.append(
             f"It does not change {counted(len(outranked), 'token')} ({some_ids(outranked)}): "
-            "a token's own decision outranks it, and a standing flag a standing dismissal."
+            "a token's own decision beats it, and a standing flag beats a standing dismissal."
         )
     return Standing(
         filter=standing.filter,

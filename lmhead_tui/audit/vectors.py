@@ -35,26 +35,31 @@ class Clusters:
 
     @property
     def ids(self) -> NDArray[np.int32]:
+        """(n, 2, k) the token ids of each cluster."""
         return self.poles.ids[:, :, : self.k]
 
     @property
     def vcs(self) -> NDArray[np.float32]:
+        """(n, 2) the VCS of each cluster."""
         return self.poles.vcs[:, :, : self.k][:, :, -1]
 
     @property
     def centred_vcs(self) -> NDArray[np.float32]:
+        """(n, 2) the VCS of each cluster, with the mean row taken out."""
         return self.poles.centred_vcs[:, :, : self.k][:, :, -1]
 
     def sensitive_counts(self) -> NDArray[np.int64]:
+        """Return (n, 2) the number of sensitive tokens in each cluster."""
         counts: NDArray[np.int64] = self.model.sensitivity.mask[self.ids].sum(2)
         return counts
 
     @cached_property
     def forms(self) -> NDArray[np.str_]:
+        """(n, 2) the script or form that most of each cluster shares, or an empty string."""
         return self.model.analysis.forms.cluster_labels(self.ids)
 
     def shares(self, row: int, side: int) -> NDArray[np.float32]:
-        """Each score against the pole's strongest.
+        """Return each score of a pole as a share of the pole's strongest.
 
         Vector 0 often has entries of one sign only. Its weak pole then leads with the smallest.
         """
@@ -63,6 +68,7 @@ class Clusters:
         return shares
 
     def pole(self, row: int, side: int, reveal: bool) -> Pole:
+        """Describe one pole, with its tokens and their scores."""
         ids, scores = self.ids[row, side].tolist(), self.poles.scores[row, side].tolist()
         tokens = [
             PoleToken(**vars(self.model.token(token_id, reveal)), score=score, share=share)
@@ -81,12 +87,15 @@ class Clusters:
 
 
 def clusters_of(model: Model, k: int = PAPER_K) -> Clusters:
-    """Of every vector, from the cache, which holds `POLE_DEPTH` tokens of each pole."""
+    """Return every vector's clusters from the cache, which holds `POLE_DEPTH` tokens a pole."""
     return Clusters(model, model.spectrum.poles, k)
 
 
 def vector_order(clusters: Clusters, order: VectorOrder) -> NDArray[np.int64]:
-    """Every index. A vector counts by its more coherent pole, and unresolved ones come last."""
+    """Sort the vectors' indices.
+
+    A vector counts by its better pole, and unresolved ones go last.
+    """
     model = clusters.model
     keys: NDArray[np.number]
     match order:
@@ -120,7 +129,7 @@ def list_vectors(
     reveal: bool = False,
     progress: Progress = silent,
 ) -> list[Vector]:
-    """The first `n` in `order`, or all if `n` is 0."""
+    """Describe the first `n` vectors in `order`, or all of them if `n` is 0."""
     if n < 0:
         raise LmheadError("The number of vectors cannot be negative. Give 0 for all.")
     # A search looks at all that the cache holds of a pole, so that much is shown.
@@ -148,6 +157,7 @@ def _as_in_appendix(vector: Vector) -> Vector:
 def describe_vectors(
     model: Model, indices: Sequence[int], k: int, reveal: bool, progress: Progress = silent
 ) -> list[Vector]:
+    """Describe the vectors at these indices, with `k` tokens in each pole."""
     k = _checked(model, k)
     resolved = [index for index in indices if index < model.spectrum.resolved]
     if k > POLE_DEPTH and resolved:

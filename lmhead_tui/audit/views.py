@@ -17,9 +17,9 @@ class Token:
     wps: float | None
     """None for a tokenizer that is audited alone, as is `glitch_score`."""
     glitch_candidate: bool
-    """Under the paper's WPS threshold."""
+    """Whether the token is under the paper's WPS threshold."""
     sensitive: str | None
-    """The category."""
+    """The token's sensitive category, or None if it has none."""
     tier: Tier | None
     """Whether a sensitive token is an ordinary word, an explicit one or an advert."""
     gloss: str | None
@@ -29,9 +29,9 @@ class Token:
     glitch_likely: bool
     glitch_reason: str
     repeat_probability: float | None
-    """From `verify`. Under 0.01 is a glitch."""
+    """The probability that the model repeats the token, once verified. Under 0.01 is a glitch."""
     peak_probability: float | None
-    """The highest that the token reached in the latest `logits` run."""
+    """The highest probability that the token reached in the latest `logits` run."""
     verdict: Verdict | None
 
     @property
@@ -57,7 +57,7 @@ class Neighbour(Token):
 
 @dataclass(frozen=True)
 class Suggestion(Token):
-    """Near sensitive or flagged tokens, which is a reason to read it and nothing more."""
+    """A token that lies near sensitive or flagged ones, and so is worth reading."""
 
     cosine: float
     led_by: int
@@ -87,7 +87,7 @@ class Vector:
     resolved: bool
     """False for a value too small to have meaningful clusters. Its poles are then empty."""
     variance_share: float | None
-    """Of the logits, in the latest `logits` run."""
+    """The vector's share of the logits' variance in the latest `logits` run."""
     note: str | None
     positive: Pole
     negative: Pole

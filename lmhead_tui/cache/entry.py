@@ -28,6 +28,7 @@ class Contents:
     arrays: Mapping[str, NDArray[Any]]
 
     def array(self, name: str) -> NDArray[Any]:
+        """Return the array with this name, as `Entry.array` does."""
         return self.arrays[name]
 
 
@@ -55,11 +56,13 @@ class Entry:
         self._index: dict[str, dict[str, int]] = manifest["arrays"]
 
     def array(self, name: str) -> NDArray[Any]:
+        """Return the array with this name, which is read and checked on first use."""
         if name not in self._arrays:
             self._arrays[name] = self._read(name)
         return self._arrays[name]
 
     def load_small_arrays(self) -> None:
+        """Read and check all but the largest arrays, so that damage is found on opening."""
         for name, listed in self._index.items():
             if listed["bytes"] < _LAZY_BYTES:
                 self.array(name)
@@ -75,6 +78,7 @@ class Entry:
 
 
 def write_entry(path: Path, version: int, contents: Contents) -> None:
+    """Write an entry atomically, with a checksum for its manifest and for each array."""
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
     index = {name: {"bytes": a.nbytes, "checksum": _checksum(a)} for name, a in arrays.items()}
     manifest = json.dumps({"version": version, "facts": dict(contents.facts), "arrays": index})

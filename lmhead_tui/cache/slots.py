@@ -23,6 +23,7 @@ def cache_key(*parts: object) -> str:
 
 
 def models_folder() -> Path:
+    """Return the folder that holds a subfolder for each cached model."""
     return cache_folder() / "models"
 
 
@@ -32,11 +33,12 @@ def variant_stamp(base: str, *parts: object) -> str:
 
 
 def base_stamp(stamp: str) -> str:
+    """Return the part of a stamp that names the weights."""
     return stamp.partition(_VARIANT_MARK)[0]
 
 
 def model_folder(stamp: str) -> Path:
-    """All that is cached for one set of weights lies together, to be sized and cleared as one."""
+    """Return the folder of all that is cached for one set of weights."""
     return models_folder() / cache_key(base_stamp(stamp))
 
 
@@ -48,6 +50,7 @@ class Slot:
     version: int
 
     def read(self) -> Entry | None:
+        """Return the entry, or None if it is missing, damaged or of another version."""
         with suppress(OSError, DamagedEntryError):
             entry = Entry(self.path)
             if entry.version == self.version:
@@ -71,7 +74,7 @@ class Slot:
         progress: Progress = silent,
         is_current: Callable[[Entry], bool] = lambda entry: True,
     ) -> Entry:
-        """Of several processes that ask at once, one computes and the others wait for it."""
+        """Return the entry, computing it if need be. Other processes that want it wait."""
         if (entry := self.read()) and is_current(entry):
             return entry
         with locked(self.path, progress):

@@ -20,6 +20,7 @@ _BAICHUAN_1_ROWS = 64_000  # Nothing else in its config tells it from Baichuan2.
 
 
 def caveats(head: StoredTensor, names: list[str], config: Config) -> list[str]:
+    """Return a note for each thing that the model does around its head, such as adding a bias."""
     outer = [name for name in names if not is_look_alike(name)]
     own_bias = f"{module_of(head.name)}.bias"
     notes = []

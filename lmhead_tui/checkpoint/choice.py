@@ -24,6 +24,7 @@ class Choice:
 
 
 def choose_head(checkpoint: Checkpoint, progress: Progress) -> Choice:
+    """Choose the stored head or, in a tied model, the embedding. Raise if that is unclear."""
     weights, config = checkpoint.weights, checkpoint.config
     if checkpoint.fixed_names:
         return _choose_fixed(weights, checkpoint.fixed_names, progress)
@@ -49,6 +50,7 @@ def _choose_fixed(weights: Weights, names: FixedNames, progress: Progress) -> Ch
 
 
 def choose_named(weights: Weights, config: Config, name: str, progress: Progress) -> Choice:
+    """Choose the tensor that --tensor names, or raise an error that suggests others."""
     if name not in weights.names:
         weights.look_beyond_index(progress)
     names = weights.names
@@ -106,7 +108,7 @@ def _choose(weights: Weights, config: Config, progress: Progress) -> Choice:
 def _refuse_unknown_heads(
     embeddings: list[str], weights: Weights, config: Config, progress: Progress
 ) -> None:
-    """A matrix with a row for each token may be the head, under a name that we do not know."""
+    """Raise if a matrix with a row for each token may be the head under an unknown name."""
     outer = [
         name for name in weights.names if not (roles.is_look_alike(name) or _VECTOR.search(name))
     ]
@@ -156,7 +158,7 @@ def _only(candidates: list[str]) -> str:
 
 
 def _spans_vocabulary(name: str, weights: Weights, config: Config, progress: Progress) -> bool:
-    """False for a classifier or a projection that happens to be called `head` or `output`."""
+    """Tell a real head from a classifier or a projection that is called `head` or `output`."""
     tensor = weights.tensor(name, progress)
     siblings = roles.siblings_of(name, weights.names)
     parts = [weights.tensor(siblings[part], progress) for part in siblings if "." not in part]

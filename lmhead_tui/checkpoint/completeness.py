@@ -16,7 +16,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 
 _MOST_NAMED = 1000
-"""A shard's name can promise any number of others."""
+"""The most missing shards to name, since a shard's name can promise any number."""
 _SHARD_NUMBER = re.compile(r"(?<=-)\d+(?=-of-\d+\.\w+$)")
 
 

@@ -43,7 +43,7 @@ class Config:
         return next(self._stated(key), None)
 
     def about_head(self) -> "Config":
-        """All that reading a head may consult. The cached analysis is keyed by just this much."""
+        """Return only the settings that bear on the head. The cached analysis is keyed by them."""
         settings = {key: self.get(key) for key in _HEAD_KEYS}
         return Config(settings | {"tie_word_embeddings": self.ties_head})
 
@@ -68,10 +68,12 @@ class Config:
 
     @property
     def model_type(self) -> str:
+        """The language model's family, such as "llama", or an empty string."""
         return str(self.get("model_type") or "")
 
     @property
     def vocab_size(self) -> int | None:
+        """The stated number of tokens, or None if it is missing or not a positive integer."""
         size = self.get("vocab_size")
         return size if isinstance(size, int) and size > 0 else None
 

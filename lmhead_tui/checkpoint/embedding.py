@@ -19,16 +19,18 @@ _Part = tuple[StoredTensor, Decoder]
 
 @dataclass(frozen=True)
 class InputEmbedding:
-    """It is looked for only on demand, since it may lie in another shard."""
+    """An untied model's embedding. It is found on demand, as it may be in another shard."""
 
     checkpoint: Checkpoint
     head: StoredTensor
 
     def shape(self, progress: Progress) -> tuple[int, int] | None:
+        """Return the shape as stored, or None if there is no separate embedding to use."""
         parts, _ = self._find(progress)
         return _shape_of(parts) if parts else None
 
     def open(self, progress: Progress) -> Rows | None:
+        """Open the embedding, cut to the head's rows, or return None if it is unusable."""
         parts, _ = self._find(progress)
         rows = self.head.shape[0]
         if not parts or _shape_of(parts)[0] < rows:
@@ -38,6 +40,7 @@ class InputEmbedding:
         return opened[0] if opened[0].shape[0] == rows else _FirstRows(opened, rows)
 
     def notes(self, progress: Progress) -> tuple[str, ...]:
+        """Return a note on why a stored embedding cannot be used, if it cannot."""
         parts, obstacle = self._find(progress)
         if parts and (rows := _shape_of(parts)[0]) < self.head.shape[0]:
             obstacle = f"{parts[0][0].name} has {rows:,} rows, fewer than the head."
@@ -65,7 +68,7 @@ class InputEmbedding:
                 if one.shape[1:] == first.shape[1:]
             ]
         except UnreachableError:
-            raise  # Or a passing fault would leave a weaker score in the cache.
+            raise  # Otherwise a brief network fault would leave a weaker score in the cache.
         except LmheadError:
             return [], f"{names[0]} is packed, or lies in a shard that is missing or damaged."
         return parts, None
@@ -76,7 +79,7 @@ def _shape_of(parts: list[_Part]) -> tuple[int, int]:
 
 
 class _FirstRows:
-    """Of matrices that stand one below the other."""
+    """The first rows of several matrices that are stacked one below the other."""
 
     def __init__(self, parts: list[Rows], rows: int) -> None:
         self._parts = list(
@@ -85,6 +88,7 @@ class _FirstRows:
         self.shape = (rows, parts[0].shape[1])
 
     def read(self, start: int, stop: int) -> torch.Tensor:
+        """Return the rows from start to stop, which may span several matrices."""
         stop = min(stop, self.shape[0])
         blocks = [
             part.read(max(start - top, 0), stop - top)
@@ -96,6 +100,7 @@ class _FirstRows:
         )
 
     def take(self, ids: torch.Tensor) -> torch.Tensor:
+        """Return the rows at these ids, each from the matrix that holds it."""
         taken = self._parts[0][1].take(ids.clamp(max=self._parts[0][1].shape[0] - 1))
         for top, part in self._parts[1:]:
             taken[ids >= top] = part.take(ids[ids >= top] - top)

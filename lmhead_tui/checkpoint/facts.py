@@ -6,7 +6,7 @@ from lmhead_tui.cache.slots import base_stamp
 from lmhead_tui.errors import LmheadError
 
 FINGERPRINT_PREFIX = "v1-"
-"""Comes before the SHA-256 of a head's bytes. Reviews are keyed by both, so it never changes."""
+"""The prefix of a head's SHA-256. Reviews are stored under both, so it must never change."""
 
 
 class ChangedFilesError(LmheadError):
@@ -52,13 +52,13 @@ class Location:
     revision: str | None
     """The Hub commit; None for local files."""
     stamp: str
-    """Changes whenever any of the weights, configs, templates or tokenizer files does."""
+    """A value that changes with any of the weights, configs, templates or tokenizer files."""
     inputs_stamp: str = ""
-    """Changes with those files and settings beside the weights that shape the head or tokens."""
+    """A value that changes with the other files and settings that shape the head or tokens."""
     base: "Location | None" = None
     """The model that this adapter is applied to. The stamps above cover it too."""
     ollama: OllamaSettings | None = None
-    """Given if the model was named as Ollama knows it. The stamp covers these too."""
+    """Ollama's settings, if the model was named as Ollama knows it. The stamp covers them."""
     notes: tuple[str, ...] = field(default=(), compare=False)
     """How the name that was given led here, where that is not plain."""
     is_unconfirmed: bool = field(default=False, compare=False)
@@ -71,7 +71,7 @@ class Location:
 
     @property
     def weights_stamp(self) -> str:
-        """Changes with the weights alone, or with the Hub commit."""
+        """A value that changes with the weights alone, or with the Hub commit."""
         return base_stamp(self.stamp)
 
 

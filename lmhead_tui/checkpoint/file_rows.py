@@ -31,6 +31,7 @@ class FileRows:
         self._take_lock = threading.Lock()
 
     def read(self, start: int, stop: int) -> torch.Tensor:
+        """Read the rows from start to stop. Raise if the file has been overwritten."""
         rows, buffer = self._allocate(max(0, min(stop, self.shape[0]) - start))
         with reading(self._path):
             self._fill(buffer, start)
@@ -38,6 +39,7 @@ class FileRows:
         return rows
 
     def take(self, ids: torch.Tensor) -> torch.Tensor:
+        """Read the rows at these ids, in that order. Raise if the file has been overwritten."""
         wanted = ids.cpu().numpy()
         if wanted.size and not 0 <= wanted.min() <= wanted.max() < self.shape[0]:
             raise IndexError(f"row ids must be from 0 to {self.shape[0] - 1}")

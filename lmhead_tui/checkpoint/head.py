@@ -27,18 +27,18 @@ from lmhead_tui.progress import Progress, silent
 @dataclass(frozen=True)
 class Head:
     rows: Rows
-    """Dequantised, and with the final norm's gain folded in if that was asked for."""
+    """The rows, dequantised, and with the final norm's gain folded in if that was asked for."""
     facts: HeadFacts
     fingerprint: Callable[[], str]
     """A versioned hash of the head's bytes as stored."""
     open_embedding: Callable[[Progress], Rows | None]
     """An untied input embedding, cut to the head's number of rows. It may download."""
     embedding_shape: Callable[[Progress], tuple[int, int] | None] = lambda progress: None
-    """That of an untied input embedding as it is stored, from the headers alone."""
+    """Gives the stored shape of an untied input embedding, from the headers alone."""
     embedding_notes: Callable[[Progress], tuple[str, ...]] = lambda progress: ()
     """Why an untied input embedding that is stored cannot be opened."""
     matrix_key: str = ""
-    """Among heads that are read from the same weights, it is equal for those of equal values."""
+    """A key that is equal for two heads of the same weights if their values are equal."""
     span: tuple[str, int, int] | None = None
     """The path, start and stop of the stored bytes, if they lie in one stretch of a file."""
     gain: torch.Tensor | None = None

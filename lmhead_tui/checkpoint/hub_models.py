@@ -21,11 +21,12 @@ def hub_cache_models() -> list[str]:
 
 
 def holds_weights(repo: str, commit: str) -> bool:
+    """Tell whether Hugging Face's cache has any weights of this commit."""
     return bool(_models_in(repo, commit))
 
 
 def _models_in(repo: str, commit: str) -> set[str]:
-    """What follows the repo's id. A GGUF repo has many models, so there it is the file's name."""
+    """Return what follows the repo's id in each model's name: a GGUF's file name, or nothing."""
     files = sorted(filter(is_weights, cached_files(repo, commit)), reverse=True)
     ggufs = {set_of(file): f"/{file}" for file in files if suffix_of(file) == ".gguf"}
     others = {"" for file in files if "/" not in file and suffix_of(file) != ".gguf"}

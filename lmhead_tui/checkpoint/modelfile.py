@@ -42,7 +42,7 @@ def read_modelfile(path: Path) -> Modelfile:
     text, instructions = "".join(decoded([content])), []
     for line in map(str.strip, _INSTRUCTION.sub("", text).split("\n")):
         if line and not line.startswith("#"):
-            raise LmheadError(f"{path} has a line that is no instruction: {line[:60]!r}.")
+            raise LmheadError(f"{path} has a line that is not an instruction: {line[:60]!r}.")
     for match in _INSTRUCTION.finditer(text):
         name, plain = " ".join(match["name"].lower().split()), match["plain"]
         if plain and plain.startswith('"'):

@@ -20,10 +20,12 @@ _SETTINGS = re.compile(
 
 
 def is_vocabulary(name: str) -> bool:
+    """Tell whether a file is named like a tokenizer's vocabulary, such as tokenizer.json."""
     return bool(_VOCABULARY.fullmatch(name))
 
 
 def is_settings(name: str) -> bool:
+    """Tell whether a file is named like a config, a template or a lesser part of a tokenizer."""
     return name in _TOKENIZER_PARTS or bool(_SETTINGS.fullmatch(name))
 
 
@@ -44,6 +46,7 @@ def adapter_weights(names: Iterable[str]) -> str | None:
 
 
 def suffix_of(name: str) -> str:
+    """Return a file name's last suffix, in lower case."""
     return PurePosixPath(name).suffix.lower()
 
 

@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 
 RECORD_FILE = "lmhead_repair.json"
 UNTRAINED_KEY = "untrained_rows"
-"""In the record: from each id, as a string, to the `row_hash` of its new row in the head."""
+"""The record's key for a map from each id, as a string, to the `row_hash` of its new row."""
 SILENCED_KEY = "silenced_rows"
-"""The same, for the rows that were silenced."""
+"""The record's key for the same kind of map, of the rows that were silenced."""
 FORMER_KEY = "retired_bytes"
-"""In the record: from each retired id to the bytes that its token had, in hexadecimal."""
+"""The record's key for a map from each retired id to its former bytes, in hexadecimal."""
 
 _PLACEHOLDER = re.compile(rb"<\|retired_(\d{1,9})\|>")
 _ROWS_AT_ONCE = 1024
@@ -39,12 +39,12 @@ def placeholder(token_id: int) -> str:
 
 
 def row_hash(row: "torch.Tensor") -> str:
-    """Of a row as it is stored. Rounding to bfloat16 lets it survive a change of precision."""
+    """Hash a row, rounded to bfloat16 so that the hash survives a change of precision."""
     return hashlib.sha256(row.bfloat16().float().numpy().tobytes()).hexdigest()[:16]
 
 
 def read_record(location: Location) -> dict[str, Any]:
-    """Empty if there is none that can be read, and the rows are then judged as any others are."""
+    """Read a model's repair record, which is empty if there is none that can be read."""
     if location.revision is not None or Path(location.name).is_absolute():
         with suppress(LmheadError):
             return open_source(location.base or location).json(RECORD_FILE, silent)
@@ -52,11 +52,12 @@ def read_record(location: Location) -> dict[str, Any]:
 
 
 def untrained_rows(record: Mapping[str, Any]) -> dict[int, str]:
+    """Return the `row_hash`, by id, of each row that a repair filled in."""
     return _hashes(record.get(UNTRAINED_KEY))
 
 
 def retired_ids(vocabulary: Vocabulary) -> list[int]:
-    """They are known by their names, which outlast training and conversion."""
+    """Find the retired tokens by their names, which outlast training and conversion."""
     named = ((int(match[1]), match[0]) for match in _PLACEHOLDER.finditer(vocabulary.blob))
     return [token_id for token_id, name in named if vocabulary.holds(token_id, name)]
 
@@ -85,7 +86,7 @@ def still_silenced(record: Mapping[str, Any], head: "Rows") -> list[int]:
 
 
 def silenced_mask(location: Location, head: "Rows", vocabulary: Vocabulary) -> NDArray[np.bool_]:
-    """The rows that a repair took out of use on purpose. They are no findings, and no examples."""
+    """Mark the rows that a repair silenced or retired, which are not findings."""
     mask = np.zeros(len(vocabulary), np.bool_)
     mask[[*retired_ids(vocabulary), *still_silenced(read_record(location), head)]] = True
     return mask

@@ -73,15 +73,17 @@ def shared_depth(first: str, second: str) -> int:
 
 
 def prefer_decoder(names: list[str]) -> list[str]:
+    """Drop the names of an encoder's tensors, unless that leaves none."""
     return [name for name in names if not _IN_ENCODER.search(name)] or names
 
 
 def is_embedding(name: str) -> bool:
+    """Tell whether a tensor is named like a token embedding."""
     return any(pattern.fullmatch(name) for pattern in _EMBEDDINGS)
 
 
 def is_whole_matrix(head: str) -> bool:
-    """False for one part of a head, such as a scale, a mask or a factor."""
+    """Tell whether a name is a whole head's, and not that of a scale, a mask or a factor."""
     match = _HEAD.fullmatch(head)
     return not match or match["part"] in (None, ".weight", ".W_U", ".kernel")
 
@@ -92,10 +94,12 @@ def is_look_alike(name: str) -> bool:
 
 
 def has_common_name(head: str) -> bool:
+    """Tell whether a head has a name, such as `output`, that other layers use too."""
     return bool(_COMMON_WORD.fullmatch(module_of(head)))
 
 
 def has_lora_on_head(names: Iterable[str]) -> bool:
+    """Tell whether any of these tensors belongs to a LoRA or another adapter on the head."""
     adapted = (match["head"] for name in names if (match := _LORA_ON_HEAD.fullmatch(name)))
     return bool(head_names(f"{module}.weight" for module in adapted))
 

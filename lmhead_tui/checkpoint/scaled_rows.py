@@ -17,13 +17,16 @@ class ScaledRows:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
         return self.values.shape
 
     def read(self, start: int, stop: int) -> torch.Tensor:
+        """Return the scaled rows from start to stop."""
         values = self.values.read(start, stop)
         return self._scale(values, torch.arange(start, start + len(values)))
 
     def take(self, ids: torch.Tensor) -> torch.Tensor:
+        """Return the scaled rows at these ids."""
         return self._scale(self.values.take(ids), ids.cpu())
 
     def _scale(self, values: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:

@@ -37,7 +37,8 @@ class Source(ABC):
         """The whole file on this disk."""
 
     @abstractmethod
-    def size(self, name: str, progress: Progress) -> int: ...
+    def size(self, name: str, progress: Progress) -> int:
+        """Return a file's size in bytes."""
 
     @abstractmethod
     def span(self, name: str, start: int, stop: int, progress: Progress) -> tuple[Path, int]:
@@ -48,6 +49,7 @@ class Source(ABC):
         """Files in nearby subfolders, by their paths from this one."""
 
     def is_here(self, name: str) -> bool:
+        """Tell whether the whole file is on this disk."""
         return (self.folder / name).is_file()
 
     def read(self, name: str, start: int, stop: int, progress: Progress) -> bytes:
@@ -78,6 +80,7 @@ class Source(ABC):
             return path.read_bytes()
 
     def check_size(self, name: str, limit: int, progress: Progress) -> None:
+        """Raise if a file has more than `limit` bytes."""
         if (size := self.size(name, progress)) > limit:
             raise LmheadError(
                 f"{self.describe(name)} has {size >> 20:,} MiB, past the limit of "
@@ -98,9 +101,11 @@ class Source(ABC):
         return content
 
     def damaged(self, name: str, fault: str) -> LmheadError:
+        """Make the error for a damaged file. `fault` follows the file's name."""
         return LmheadError(f"{self.describe(name)} {fault}. Download or save it again.")
 
     def describe(self, name: str) -> str:
+        """Return a file's name as messages show it, after its folder or repo."""
         return f"{self.label}/{name}"
 
     def _refuse_pointer(self, name: str, opening: bytes) -> None:
@@ -121,23 +126,27 @@ class LocalSource(Source):
         super().__init__(str(folder), folder, names, chosen)
 
     def path(self, name: str, progress: Progress) -> Path:
+        """Return the file's path."""
         return self.folder / name
 
     def size(self, name: str, progress: Progress) -> int:
+        """Return the file's size in bytes."""
         with reading(self.folder / name):
             return (self.folder / name).stat().st_size
 
     def span(self, name: str, start: int, stop: int, progress: Progress) -> tuple[Path, int]:
+        """Return the file's path and `start`, since the whole file is here."""
         return self.folder / name, start
 
     def names_below(self) -> Iterator[str]:
+        """Yield the files one folder down, and those in the snapshots of a Hub cache."""
         for pattern in ("*/*.*", "snapshots/*/*.*"):
             with suppress(OSError):
                 yield from (str(f.relative_to(self.folder)) for f in self.folder.glob(pattern))
 
 
 class HubSource(Source):
-    """Whole files go to Hugging Face's cache, and parts of files to ours."""
+    """A Hub repo's files. Whole ones go to Hugging Face's cache, and parts of files to ours."""
 
     def __init__(self, location: Location, at_root: bool = False) -> None:
         # What is fetched for an adapter does not depend on its base.
@@ -159,6 +168,7 @@ class HubSource(Source):
         )
 
     def path(self, name: str, progress: Progress) -> Path:
+        """Return the file's path, after downloading it if need be."""
         if self.is_here(name):
             return self.folder / name
         from lmhead_tui.checkpoint.hub.client import download_file
@@ -166,6 +176,7 @@ class HubSource(Source):
         return download_file(*self._address(name), progress)
 
     def size(self, name: str, progress: Progress) -> int:
+        """Return the file's size in bytes. The Hub is asked only once."""
         if self.is_here(name):
             return (self.folder / name).stat().st_size
         note = self._fetched / f"{cache_key(name)}.json"
@@ -182,6 +193,7 @@ class HubSource(Source):
         return size
 
     def span(self, name: str, start: int, stop: int, progress: Progress) -> tuple[Path, int]:
+        """Fetch these bytes if need be, and return the local file and offset that hold them."""
         if self.is_here(name):
             return self.folder / name, start
         from lmhead_tui.checkpoint.hub.ranges import RangesIgnoredError, RemoteFile, fetch_range
@@ -194,6 +206,7 @@ class HubSource(Source):
         return target, 0
 
     def names_below(self) -> Iterator[str]:
+        """Yield every file at or below this folder of the repo."""
         prefix = posixpath.join(self._subfolder, "")
         return (name.removeprefix(prefix) for name in self._listed if name.startswith(prefix))
 
@@ -242,6 +255,7 @@ def open_tokenizer_source(location: Location) -> Source:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    """Turn an OSError in the block into a message that names the path."""
     try:
         yield
     except OSError as error:

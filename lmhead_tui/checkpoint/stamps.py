@@ -13,7 +13,7 @@ from lmhead_tui.checkpoint.formats.table import is_weights
 from lmhead_tui.checkpoint.runs import run_with_tokenizer
 
 _MAX_CHECKSUMMED_BYTES = 1 << 26
-# Of a tokenizer_config.json, what changes no token's id, bytes or kind.
+# These keys of a tokenizer_config.json change no token's id, bytes or kind.
 _NOT_ABOUT_TOKENS = (
     "chat_template",
     "clean_up_tokenization_spaces",
@@ -68,7 +68,10 @@ def _whole_name(file: Path) -> str:
 
 
 def _state(file: Path) -> tuple[int, int]:
-    """Small files go by content, since container images give every file the same mtime."""
+    """Return a file's size with its mtime or, for a small file, its checksum.
+
+    Container images give every file the same mtime.
+    """
     status = file.stat()
     if status.st_size <= _MAX_CHECKSUMMED_BYTES and not is_weights(file.name):
         with suppress(OSError):  # It matters only if it is needed.

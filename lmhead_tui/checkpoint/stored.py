@@ -22,14 +22,14 @@ class StoredTensor:
     name: str
     file: str
     dtype: str
-    """As safetensors and GGUF spell it: BF16, F8_E4M3, Q6_K."""
+    """The type, as safetensors and GGUF spell it: BF16, F8_E4M3, Q6_K."""
     shape: tuple[int, ...]
     open: Callable[[Progress], Rows]
     """The stored values, undecoded, as a matrix. From the Hub, this downloads them."""
 
 
 def as_matrix(shape: tuple[int, ...]) -> tuple[int, int]:
-    """A vector as one column, and a scalar as one cell."""
+    """Return a shape as (rows, columns). A vector is one column, and a scalar one cell."""
     return math.prod(shape[:1]), math.prod(shape[1:])
 
 
@@ -48,6 +48,7 @@ def check_shape(rows: int, columns: int) -> None:
 
 
 def check_matrix(tensor: StoredTensor, config: Config) -> None:
+    """Raise unless the tensor is a matrix with a row for each token, and within the limits."""
     if len(tensor.shape) != 2:
         raise LmheadError(
             f"{tensor.name} has the shape {list(tensor.shape)}, so it is not a matrix with a row "

@@ -59,7 +59,7 @@ def candidate_devices(name: str) -> list[torch.device]:
 
 
 def _torch_has_code_for(card: torch.device) -> bool:
-    """torch lists a card that it was not built for, and then fails on the first operation.
+    """Tell whether torch was built for the card. It lists others too, and then fails on them.
 
     sm_86 is machine code for cards from 8.6 to 8.9. compute_86 serves any later card too.
     """

@@ -45,7 +45,7 @@ def check_memory(rows: int, width: int, device: torch.device) -> None:
     if needed > free:
         raise LmheadError(
             f"A {rows:,} x {width:,} head needs about {needed / 1e9:.1f} GB of memory, and "
-            f"{free / 1e9:.1f} GB is free. Ask for more, or run it on a larger machine."
+            f"{free / 1e9:.1f} GB is free. Free some memory, or use a larger machine."
         )
 
 
@@ -89,7 +89,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def _room_in_control_groups() -> Iterator[int]:
-    """Slurm and containers cap a job far below what the machine has free."""
+    """Yield the memory left under each cgroup limit, which Slurm and containers set."""
     with suppress(OSError):
         own = Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip()
         for group in (Path(own), *Path(own).parents):

@@ -25,7 +25,7 @@ def full_precision() -> Iterator[None]:
 
 @contextmanager
 def standard_settings() -> Iterator[None]:
-    """Full precision, and new tensors in float32 on the CPU, whatever a host has made default."""
+    """Use full precision, and make new tensors float32 on the CPU, whatever the host's defaults."""
     on_cpu = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
     with full_precision(), _float32_by_default(), on_cpu:
         yield

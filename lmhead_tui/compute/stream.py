@@ -18,12 +18,13 @@ FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 512, 8192
 
 
 def default_block_rows(width: int, device: torch.device) -> int:
+    """Return the number of rows in a block, for a matrix this wide on this device."""
     fitting = _BLOCK_VALUES[device.type] // width // FEWEST_BLOCK_ROWS * FEWEST_BLOCK_ROWS
     return min(max(fitting, 1024), _MOST_BLOCK_ROWS)
 
 
 class RowStream:
-    """Each block is read, converted and multiplied in a worker thread of its own.
+    """A matrix's rows in blocks, each read, converted and multiplied in a worker thread.
 
     One worker reads while another multiplies. Threads that share one product wait for each other,
     which is slow on a busy machine, and workers do not.
@@ -45,13 +46,16 @@ class RowStream:
         torch.empty(_LARGEST_REUSED_BYTES, dtype=torch.uint8)
 
     def map(self, function: Callable[[int, torch.Tensor], Result]) -> Generator[Result, None, None]:
-        """`function(first id, float32 block)` for each block, in order. It may change the block."""
+        """Yield `function(first id, float32 block)` for each block in order.
+
+        It may edit the block.
+        """
         starts = range(0, self.rows.shape[0], self.block_rows)
         yield from thread_map(lambda start: function(start, self._block(start)), starts)
         self._filled = True
 
     def __iter__(self) -> Iterator[tuple[int, torch.Tensor]]:
-        """(first id, float32 block), read ahead, for work too light to need the workers."""
+        """Yield each (first id, float32 block), for work that is too light to need the workers."""
         return self.map(lambda start, block: (start, block))
 
     def take(self, ids: torch.Tensor) -> torch.Tensor:
@@ -83,6 +87,6 @@ class RowStream:
         with torch.cuda.device(self.device), torch.cuda.stream(self._copies):
             rows = rows.pin_memory().to(self.device, non_blocking=True)
         self._copies.synchronize()
-        # Or the allocator could reuse the block while the main stream is still reading it.
+        # Without this, the allocator could reuse the block while the main stream is reading it.
         rows.record_stream(torch.cuda.current_stream(self.device))
         return rows

@@ -102,7 +102,7 @@ def _openblas() -> ThreadpoolController:
 
 
 def _set_own_count(count: int) -> None:
-    """`torch.set_num_threads` also sets the count that new threads start with. Put that back."""
+    """Set this thread's count, and restore the default that `torch.set_num_threads` also sets."""
     with _setting_count:
         if torch.get_num_threads() != count:
             with ThreadPoolExecutor(1) as new_thread:

@@ -22,13 +22,13 @@ class Concentration:
     depth: int
     """How many of the pole's tokens were looked at."""
     p_value: float
-    """The chance of as many in any pole, for any category (Bonferroni)."""
+    """The chance of so many in any pole for any category, with Bonferroni's correction."""
 
 
 @dataclass(frozen=True)
 class Gathering:
     place: int
-    """Which of the lists."""
+    """The index of the list."""
     category: str
     count: int
     p_value: float
@@ -37,7 +37,7 @@ class Gathering:
 def find_concentrations(
     pole_ids: NDArray[np.int32], categories: Mapping[int, str], rows: int
 ) -> list[Concentration]:
-    """From poles (n, 2, k) and each sensitive token's category. Least likely by chance first."""
+    """Find the concentrations in poles (n, 2, k), those least likely by chance first."""
     depth = pole_ids.shape[2]
     depths = np.full(2 * len(pole_ids), depth)
     found = gatherings(lambda mask: mask[pole_ids].sum(2).ravel(), depths, categories, rows)
@@ -53,7 +53,7 @@ def gatherings(
     categories: Mapping[int, str],
     rows: int,
 ) -> list[Gathering]:
-    """Over lists of `depths` tokens, least likely by chance first.
+    """Find the lists, of `depths` tokens each, that a category crowds, least likely first.
 
     `count_in` takes a mask over all ids, and says how many of each list's tokens are in it.
     """
@@ -73,7 +73,7 @@ def gatherings(
 
 
 def _chance_of_at_least(count: int, depth: int, members: int, rows: int) -> float:
-    """That `depth` random rows hold `count` of the members or more: the hypergeometric tail."""
+    """Return the chance that `depth` random rows hold at least `count` members (hypergeometric)."""
     ways = sum(
         math.comb(members, held) * math.comb(rows - members, depth - held)
         for held in range(count, min(depth, members) + 1)

@@ -24,7 +24,7 @@ def resize(model: PreTrainedModel, adapted: Adapted) -> None:
 
 
 def with_adapter(model: Any, adapted: Adapted, base: Source, folder: Source) -> PreTrainedModel:
-    """The model that computes what PEFT's would. It has no PEFT layers, unless it is quantised."""
+    """Return a model that computes what PEFT's would. Unless quantised, it has no PEFT layers."""
     head, embedding = model.get_output_embeddings(), model.get_input_embeddings()
     config = PeftConfig.from_pretrained(str(folder.folder))
     wrapped: Any = PeftModel(model, config)

@@ -22,7 +22,7 @@ from lmhead_tui.progress import Progress
 
 _CAUSAL_ONLY = "Only a causal model, which continues text, can be run. Its head can be explored."
 building = Lock()
-"""While it builds a model, transformers changes torch's default dtype and its initialisers."""
+"""A lock, since transformers changes torch's default dtype and initialisers as it builds."""
 
 
 def read_config(source: Source, trust_remote_code: bool, progress: Progress) -> PreTrainedConfig:
@@ -37,6 +37,7 @@ def read_config(source: Source, trust_remote_code: bool, progress: Progress) -> 
 
 
 def causal_config(source: Source, trust_remote_code: bool, progress: Progress) -> PreTrainedConfig:
+    """Return the model's config, and raise unless transformers can run it as a causal model."""
     settings = source.json("config.json", progress)
     if not (family := settings.get("model_type")):
         raise LmheadError(
@@ -64,11 +65,11 @@ def refuse_unless_causal(config: PreTrainedConfig, label: str, has_code: bool) -
     if _is_encoder(config):
         raise NotCausalError(f"{label} is an encoder ({family}). {_CAUSAL_ONLY}")
     if not has_code and not _is_known_causal(config):
-        raise NotCausalError(f"{label} ({family}) is no language model. {_CAUSAL_ONLY}")
+        raise NotCausalError(f"{label} ({family}) is not a language model. {_CAUSAL_ONLY}")
 
 
 def model_class(config: PreTrainedConfig) -> Any:
-    """A model that also reads images continues text without them."""
+    """Return the Auto class that loads the model. One that reads images is run on text alone."""
     kind = type(config)
     if kind not in MODEL_FOR_CAUSAL_LM_MAPPING and kind in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
         return AutoModelForImageTextToText

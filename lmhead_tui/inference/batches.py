@@ -23,7 +23,7 @@ class Suffix(NamedTuple):
 
 
 class Batches:
-    """Each way gives the (sum of `wanted`, V) logits of its suffixes, in their order."""
+    """Runs suffixes after a prefix. Each way gives their (sum of `wanted`, V) logits in order."""
 
     def __init__(self, network: Network, prefix: Sequence[int]) -> None:
         self._network, self.prefix = network, list(prefix)
@@ -54,7 +54,7 @@ class Batches:
         return len(batch), self._whole(batch)
 
     def _packed(self, batch: Sequence[Suffix]) -> torch.Tensor:
-        """All in one sequence, masked so that each sees only the prefix and itself.
+        """Run all the suffixes as one sequence, masked so that each sees the prefix and itself.
 
         The prefix's cache is held once. Copying it for each suffix takes as long as the model.
         """
@@ -78,13 +78,13 @@ class Batches:
         )
 
     def _copied(self, batch: Sequence[Suffix]) -> torch.Tensor:
-        """Each with its own copy of the prefix's cache."""
+        """Run each suffix with its own copy of the prefix's cache."""
         name, cache = copy.deepcopy(self._cache)
         cache.reorder_cache(torch.zeros(len(batch), dtype=torch.long))
         return self._padded(batch, use_cache=True, **{name: cache})
 
     def _whole(self, batch: Sequence[Suffix]) -> torch.Tensor:
-        """Each after the prefix itself, with no cache."""
+        """Run each suffix after the prefix itself, with no cache."""
         return self._padded([Suffix(self.prefix + one.ids, one.wanted) for one in batch])
 
     def _padded(self, batch: Sequence[Suffix], **options: Any) -> torch.Tensor:
@@ -95,7 +95,10 @@ class Batches:
         return self._network.logits(ids, _wanted_places(batch, ends), **options)
 
     def _is_right(self, batch: Sequence[Suffix], logits: torch.Tensor) -> bool:
-        """Some models ignore a mask or positions, and some go on from a cache only by one token."""
+        """Check a shortcut's logits against a plain run.
+
+        Some models ignore a mask or positions, and some go on from a cache only by one token.
+        """
         # Rounding, in half precision, moves a few percent of the probability.
         tolerance = 1e-3 if self._network.model.dtype == torch.float32 else 0.2
         first, last = batch[0], batch[-1]

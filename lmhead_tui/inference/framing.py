@@ -93,7 +93,10 @@ def _asks_for_bos(origin: Origin, progress: Progress) -> bool:
 
 
 def _longest_pieces(vocabulary: Vocabulary, text: str) -> list[int]:
-    """Where no encoder can be built. Worked examples need only be spelled alike each time."""
+    """Encode by the longest match, where no encoder can be built.
+
+    That is enough for worked examples, which need only be spelled alike each time.
+    """
     ids, rest = [], text.encode()
     while rest:
         starts = (rest[:length] for length in range(_LONGEST_PIECE, 0, -1))

@@ -20,7 +20,7 @@ _LARGEST = torch.finfo(torch.float16).max
 
 
 class HalfWeights:
-    """It changes nothing on a GPU, on other kinds of processor, or where memory is short."""
+    """Packed copies of a model's weights. They are made only on x86, with memory to spare."""
 
     def __init__(self, model: Any) -> None:
         # Subclasses, such as quantised layers, compute something else.

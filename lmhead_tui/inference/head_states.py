@@ -51,7 +51,7 @@ def watch_head(network: Network, ids: list[int], count: int) -> HeadCall:
 
 
 def _scale(network: Network, layer: torch.nn.Module, token: int) -> float:
-    """Each architecture has its own name for the scale, so it is measured.
+    """Measure the scale of the logits, since each architecture has its own name for it.
 
     The head's output is replaced by 0 at one position, and by a small value at the next.
     """

@@ -31,7 +31,7 @@ def avoid_kernels(config: PreTrainedConfig, label: str) -> None:
 
 @shared_setting
 def no_hub_kernels() -> Iterator[None]:
-    """Some architectures, such as Mamba, look for their kernels as they are built."""
+    """Turn off Hub kernels, which some architectures, such as Mamba, look for as they are built."""
     before, os.environ[_SWITCH] = os.environ.get(_SWITCH), "NO"
     try:
         yield

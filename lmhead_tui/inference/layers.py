@@ -10,6 +10,7 @@ from lmhead_tui.compute.kernel import inner_products
 
 
 def use_fast_products(model: torch.nn.Module) -> None:
+    """Make each plain float32 dense layer of the model use `inner_products`."""
     layer: Any
     for layer in model.modules():
         # Subclasses, such as quantised layers, compute something else.

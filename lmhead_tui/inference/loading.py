@@ -90,13 +90,13 @@ def check_runnable(origin: Origin, device: str, progress: Progress = silent) -> 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Around every use of a model: no output from transformers, and no loss of precision."""
+    """Keep transformers quiet and products in full precision. Every use of a model needs this."""
     with quiet_transformers(), full_precision():
         yield
 
 
 def _request(origin: Origin, device: str, untrained: bool) -> object:
-    """A model that was loaded before a config or a layer was edited is not the one wanted."""
+    """Return the key of a loaded model, which changes when a config or a layer is edited."""
     return device, untrained, origin.stamps, origin.identities()
 
 

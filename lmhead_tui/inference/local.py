@@ -54,7 +54,7 @@ def within_memory() -> Iterator[None]:
 
 
 class LocalRunner(Runner):
-    """`model` is a transformers or PEFT model. It is left as it was found."""
+    """Runs a transformers or PEFT model in this process, and leaves it as it was found."""
 
     name = LOCAL
 

@@ -43,7 +43,7 @@ class Runner(ABC):
     """A model that is loaded here or served, with its tokenizer and chat template."""
 
     name: str
-    """Tells this runner's stored answers from those of any other runner of the same model."""
+    """The name under which this runner's results are stored, apart from other runners'."""
     rows: int
     """The model reads and writes the ids below this."""
     context: int

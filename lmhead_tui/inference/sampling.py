@@ -117,7 +117,7 @@ def _drawn(probabilities: torch.Tensor, uniform: torch.Tensor) -> torch.Tensor:
 
 
 def _with_room(layer: Any, length: int) -> Any:
-    """Sliding windows and recurrent states do not grow for long, and are left as they are."""
+    """Preallocate a plain cache layer. Sliding windows and recurrent states are left alone."""
     plain = type(layer) is DynamicLayer and layer.is_initialized
     return _PreallocatedLayer(layer.keys, layer.values, length) if plain else layer
 

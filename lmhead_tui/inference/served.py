@@ -113,7 +113,10 @@ class ServedRunner(Runner):
         return self._server.request("completions", body | options)["choices"][0]
 
     def _check_spellings(self, spellings: dict[int, str]) -> None:
-        """Any model repeats a run of ids, so ordinary tokens would not show a wrong one up."""
+        """Raise if the server spells ids otherwise than this model's tokenizer does.
+
+        Any model repeats a run of ids, so verifying would not reveal that it is the wrong one.
+        """
         agreed = [
             str(spelled).endswith(word)
             for token_id, spelled in spellings.items()

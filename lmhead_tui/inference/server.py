@@ -54,6 +54,7 @@ class Server:
         return dict(cards[options[0]])
 
     def request(self, path: str, body: object = None) -> Any:
+        """POST the body, or GET without one, and return the JSON. A busy server is tried again."""
         response = self._send(path, body)
         for pause in _PAUSES:
             if response.status_code in _BUSY:
@@ -67,6 +68,7 @@ class Server:
             raise self.unfit("does not answer in JSON") from error
 
     def unfit(self, fault: str) -> LmheadError:
+        """Make the error for a server that cannot be used. `fault` follows its address."""
         return LmheadError(
             f"{self.address} {fault}. Give the URL of a vLLM or llama.cpp server, {_EXAMPLE}."
         )
@@ -83,7 +85,7 @@ class Server:
     def _explain(self, response: httpx2.Response, path: str) -> LmheadError:
         status = response.status_code
         if status in (401, 403):
-            return LmheadError(f"{self.address} asks for another key. Set it in {_KEY_VARIABLE}.")
+            return LmheadError(f"{self.address} needs a valid API key. Set it in {_KEY_VARIABLE}.")
         if status in (400, 422):
             return LmheadError(
                 f"{self.address} refused a request ({response.text[:200].strip()}). Check that it "

@@ -27,6 +27,7 @@ _IDS_AT_ONCE = 1 << 14
 
 
 def binary_format(opening: bytes) -> BinaryFormat | None:
+    """Name the binary format that a file's first bytes show, or return None."""
     return next((name for magic, name in _MAGIC.items() if opening.startswith(magic)), None)
 
 
@@ -76,7 +77,7 @@ def _batches(file: IO[bytes], opening: bytes) -> Any:
 
 
 def array_ids(file: IO[bytes]) -> Iterator[Parts]:
-    """Each row of an array is a line. Raises ValueError if the file is damaged."""
+    """Yield the ids of a NumPy array, a row as a line. Raise ValueError if it is damaged."""
     npy = np.lib.format
     try:
         is_first_version = npy.read_magic(file) == (1, 0)
@@ -85,7 +86,7 @@ def array_ids(file: IO[bytes]) -> Iterator[Parts]:
     except Exception as error:  # NumPy lets the errors of Python's own parser through.
         raise ValueError from error
     if dtype.kind not in "iu" or by_columns:
-        raise LimitError("is not whole numbers in C order. Save token ids so, with numpy.save")
+        raise LimitError("is not integers in C order. Save token ids that way, with numpy.save")
     *outer, width = shape or (1,)
     for row in range(int(np.prod(outer)) if width else 0):
         for start in range(0, width, _IDS_AT_ONCE):

@@ -15,17 +15,20 @@ _MARKUP = re.compile(r"[\\`*_\[\]|~$@]|:(?=//)|(?<=www)\.")
 
 
 def to_spreadsheet(text: str) -> str:
-    """Puts an apostrophe before what would be read as a formula, a number or a truth value."""
+    """Put an apostrophe before what would be read as a formula, a number or a truth value."""
     return _GUARD.sub("'", "\n".join(map(literal, text.split("\n"))))
 
 
 def from_spreadsheet(cell: str) -> str:
+    """Take out the apostrophes that `to_spreadsheet` put in."""
     return _GUARDED.sub("", cell)
 
 
 def to_markdown(text: str) -> str:
+    """Escape text so that it stays plain text in a cell of a Markdown table."""
     return _MARKUP.sub(r"\\\g<0>", html.escape(literal(text), quote=False))
 
 
 def from_markdown(cell: str) -> str:
+    """Undo the Markdown and HTML escapes in a table's cell."""
     return html.unescape(re.sub(r"\\(\W|_)", r"\1", cell.strip()))

@@ -48,11 +48,11 @@ class Passage(NamedTuple):
 
     text: str
     core: range
-    """The tokens that start here are its own."""
+    """The part of `text` that is not margin. A token that starts in it belongs to this passage."""
     line: int
-    """Of the core's start, from 1. In Parquet and Arrow it is the row."""
+    """The line on which the core starts, from 1. In Parquet and Arrow it is the row."""
     in_one_line: bool
-    """True of a record's string, whose line breaks are not the file's."""
+    """Whether this is a record's string, whose line breaks are not the file's."""
 
 
 @dataclass
@@ -124,7 +124,7 @@ class DataFile:
         return [f"{self.name} {one}" for one in said]
 
     def passages(self, progress: Progress = silent) -> Iterator[Passage | Parts]:
-        """Plain text and long strings come as passages, and all else as it is."""
+        """Yield plain text and long strings as passages, and all else as it is."""
         batches = self.parts(progress)
         batches = chain([next(batches, Parts([], []))], batches)  # Reading finds the format.
         if self.format == "text":
@@ -207,7 +207,7 @@ class DataFile:
         return (Parts([piece], [0]) for piece in pieces)
 
     def _checked(self, pieces: Iterable[str]) -> Iterator[str]:
-        """Counts the lines, and notes those with bad bytes."""
+        """Pass the pieces on, counting their lines and noting those with bad bytes."""
         line = 1
         for piece in pieces:
             if not self.lines and piece.count(BAD_BYTES) + piece.count("\0") > 4 + len(piece) / 10:
@@ -242,7 +242,7 @@ class DataFile:
 
 
 def _refuse_other_content(name: str, opening: bytes) -> None:
-    """Each of these would pass for text in which nothing is found."""
+    """Raise for a git-lfs pointer or an archive, which would pass for text with no findings."""
     if opening.startswith(_LFS_POINTER):
         raise LmheadError(
             f"{name} is a git-lfs pointer, not the data itself. Run `git lfs pull` in its folder."
@@ -254,7 +254,7 @@ def _refuse_other_content(name: str, opening: bytes) -> None:
 
 
 def _ids_in(pieces: Iterable[str]) -> Iterator[Parts]:
-    """Lines of numbers. A line with anything else is text."""
+    """Yield each line of numbers as ids, and any other line as text."""
     line, held = 1, ""
     for piece in chain(pieces, " "):
         text = held + piece

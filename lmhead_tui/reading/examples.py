@@ -49,7 +49,7 @@ class Stored(NamedTuple):
 
     content: Chat | Completion | Tokenised
     place: str
-    """As in "line 3 of train.jsonl"."""
+    """Where it is, as in "line 3 of train.jsonl"."""
 
 
 @dataclass(frozen=True)

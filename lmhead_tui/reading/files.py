@@ -36,7 +36,7 @@ File = str | os.PathLike[str]
 
 
 def path_of(name: File) -> Path:
-    """Unlike Path.expanduser, this accepts a file whose name merely starts with ~."""
+    """Expand a leading ~. Unlike Path.expanduser, accept a file whose name starts with one."""
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 

@@ -71,7 +71,7 @@ _Found = list[Part | Chat]
 
 
 class RecordReader:
-    """With `main_text`, a record's text or chat stands alone, without its URL, date and so on."""
+    """Reads records. With `main_text` it takes only their text or chat, not their URL or date."""
 
     def __init__(self, render: Render | None, main_text: bool) -> None:
         self._render, self._main_text = render, main_text
@@ -161,7 +161,7 @@ class RecordReader:
                 self._add(value, parts, key, depth + 1)
 
     def _with_chats_rendered(self, found: _Found, lines: list[int]) -> Parts:
-        """All at once, since an exchange with the template's process costs more than a chat."""
+        """Render all the chats in one call, since a call to the sandbox costs more than a chat."""
         chats = [one for one in found if isinstance(one, Chat)]
         texts: Iterator[str | None] = repeat(None)
         try:
@@ -193,7 +193,7 @@ class RecordReader:
 
 
 def _flat_parts(batch: Records) -> Parts | None:
-    """Most records hold only strings and numbers, and a loop would cost more than their parsing."""
+    """Read records of only strings and numbers without a slow loop, or return None for others."""
     records = batch.values
     if {*map(type, records)} != {dict}:
         return None
@@ -263,7 +263,7 @@ def is_message(value: object) -> bool:
 
 
 def _message(turn: Message) -> Message:
-    """ShareGPT's turns get the usual names. Arrow fills absent fields with nulls, which go."""
+    """Give a ShareGPT turn the usual names, and drop the nulls that Arrow fills in."""
     message = {key: value for key, value in turn.items() if value is not None}
     speaker = message.pop("from", None)
     role = message.get("role") or speaker
@@ -273,7 +273,7 @@ def _message(turn: Message) -> Message:
 
 
 def _token_ids(lists: dict[str, list[Any]]) -> list[list[int]]:
-    """Without the padding that an attention mask hides. Labels count if they are no mere copy."""
+    """Return a record's lists of ids, less masked padding. Labels count unless they are a copy."""
     found = []
     for key, ids in lists.items():
         is_target = key == "labels" and len(ids) != len(lists.get("input_ids", ids))

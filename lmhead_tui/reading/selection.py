@@ -10,7 +10,7 @@ from lmhead_tui.reading.records import Render
 
 
 class FileSelection:
-    """Each file once. Making one refuses a missing file, before any is read."""
+    """The named files, each once. A missing file is refused before any is read."""
 
     def __init__(self, files: Iterable[File]) -> None:
         self._typed = dict.fromkeys(os.fspath(one) for one in files)

@@ -28,7 +28,7 @@ SEPARATORS = ",;\t|"
 TITLE_LINES = 30
 """How far down a table's header may be."""
 MAX_WORKBOOK_BYTES = 1 << 26
-"""Unpacked. A sheet of a million cells fits."""
+"""The most that a workbook may unpack to. A sheet of a million cells fits."""
 
 _LONGEST_PYTHON = 1 << 20
 _ZIP = b"PK\x03\x04"
@@ -46,12 +46,13 @@ Row = tuple[int, list[str]]
 
 
 class BadRowError(Exception):
-    """Takes a place, as in "line 4", and the fault. It never quotes a cell, which may be hidden."""
+    """A fault at a place, such as "line 4". It never quotes a cell, which may be sensitive."""
 
     def __init__(self, place: str, fault: str) -> None:
         super().__init__(f"{place}: {fault}")
 
     def within(self, name: str) -> LmheadError:
+        """Return the error to show, which also names the file."""
         return LmheadError(f"Cannot use {name}, {self}. Nothing was changed.")
 
 
@@ -61,7 +62,7 @@ class Document:
     """A workbook's sheet is turned into CSV."""
     is_json: bool
     is_csv: bool
-    """By its name. Then even a single column has quotes."""
+    """Whether the file's name says CSV or TSV. Then even a single column has quotes."""
     is_workbook: bool = False
     unread_sheets: int = 0
 
@@ -69,14 +70,14 @@ class Document:
 @dataclass(frozen=True)
 class Table:
     layout: str
-    """In words, for the user."""
+    """The kind of table, in words for the user."""
     line: int
     headings: list[str]
     rows: list[Row]
 
 
 def read_document(path: Path, most_characters: int) -> Document:
-    """Raises BadRowError for a merge conflict."""
+    """Read a file as text, or a workbook as CSV. A merge conflict raises BadRowError."""
     blocks = blocks_of(str(path))
     first = next(blocks, b"")
     blocks, suffixes = chain([first], blocks), {suffix.lower() for suffix in path.suffixes[-2:]}
@@ -103,7 +104,7 @@ def read_document(path: Path, most_characters: int) -> Document:
 
 
 def _python_as_json(text: str) -> str | None:
-    """For a list or a dict as Python prints it, which is often pasted in place of JSON."""
+    """Convert a list or dict as Python prints it, which is often pasted in place of JSON."""
     if len(text) > _LONGEST_PYTHON or not text.lstrip().startswith(("[", "(", "{")):
         return None
     with suppress(ValueError, RecursionError):
@@ -158,7 +159,7 @@ def _sheet_as_csv(packed: bytes, path: Path, most_characters: int) -> tuple[str,
 
 
 def json_values(text: str) -> Iterator[tuple[int, Any]]:
-    """One for a JSON file and many for JSON Lines, each with the number of its first line."""
+    """Yield the value of a JSON file, or each one of JSON Lines, after its first line's number."""
     decoder, number, start, end = json.JSONDecoder(), 1, 0, 0
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
         number += text.count("\n", start, space.end())
@@ -189,7 +190,7 @@ def find_table(
     keeps_spaces: Callable[[set[str]], bool] = lambda fields: False,
     is_workbook: bool = False,
 ) -> Table | None:
-    """None unless a line near the top names two columns or more, one of them among `keys`.
+    """Find the table whose header, near the top, names two columns or more, one among `keys`.
 
     `field_named` gives None for an unknown heading. `keeps_spaces` says of a header's fields
     whether a space that starts a cell belongs to it.
@@ -217,7 +218,7 @@ def find_table(
         if padded and kept and fields(cells[:1]).isdisjoint(keys):
             raise BadRowError(
                 f"line {top + 1}",
-                "with a space after each separator, a token's own leading space cannot be told. "
+                "a space after each separator looks like a token's own leading space. "
                 "Remove those spaces",
             )
         layout = f"a table separated by {_SEPARATOR_NAMES[separator]}"
@@ -237,6 +238,7 @@ def find_table(
 
 
 def check_width(row: Row, width: int) -> None:
+    """Raise if a row has filled cells beyond the table's columns."""
     if "".join(row[1][width:]).strip():
         raise BadRowError(
             f"line {row[0]}", "it has more cells than columns. Quote a cell that holds a separator"
@@ -246,6 +248,7 @@ def check_width(row: Row, width: int) -> None:
 def csv_rows(
     lines: Sequence[str], separator: str, top: int = 0, padded: bool = False
 ) -> Iterator[Row]:
+    """Yield the CSV rows from line `top` on. `padded` drops the spaces after each separator."""
     ended = (f"{line}\n" for line in lines[top:])
     reader = csv.reader(ended, delimiter=separator, skipinitialspace=padded, strict=True)
     number = top + 1

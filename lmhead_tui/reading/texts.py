@@ -27,7 +27,7 @@ class ModelText:
 
 
 class Text:
-    """Making one reads it once, to check it and to take its length and its digest."""
+    """A text that can be read many times. It is read once at first, for its length and digest."""
 
     def __init__(self, name: str, typed: File, model: ModelText | None, progress: Progress) -> None:
         self.name, self._model = name, model
@@ -52,7 +52,7 @@ class Text:
         self.digest = digest.hexdigest()
 
     def passages(self, characters: int) -> Iterator[str]:
-        """All of the text, in pieces of that length."""
+        """Yield all of the text, in pieces of that many characters."""
         return in_pieces(self._pieces(silent, []), characters)
 
     def _pieces(self, progress: Progress, warnings: list[str]) -> Iterator[str]:
@@ -89,7 +89,7 @@ class Text:
 def check_texts(
     files: Sequence[File], progress: Progress, model: ModelText | None = None
 ) -> list[Text]:
-    """Each file, folder or pattern once, or the built-in text where there is none."""
+    """Open each file, folder or pattern once, or the built-in text if none is given."""
     if not files:
         paths = sorted(_BUILTIN.glob("*.txt"))
         return [Text(f"built-in {path.stem}", path, None, progress) for path in paths]

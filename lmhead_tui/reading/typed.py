@@ -11,17 +11,17 @@ _QUOTED = re.compile(r"(?:\*\*|['`‘“„«「])([^'`‘’“”]+?)(?:\*\*|[
 
 
 def is_remark(line: str) -> bool:
-    """A lone "#" is a token, and so is "#include"."""
+    """Tell whether a line is a comment. A lone "#" is a token, and so is "#include"."""
     return bool(re.match(r'\s*"?#+ +\w', line))
 
 
 def without_bullet(line: str) -> str:
-    """Without the dash or the number with which an item starts."""
+    """Remove the dash or the number with which an item starts."""
     return _BULLET.sub("", line)
 
 
 def without_numbering(lines: list[str]) -> list[str]:
-    """Drops marks that could belong to one item, as in "1 x" or "-x", if the list repeats them."""
+    """Drop marks that could belong to one item, as in "1 x" or "-x", if the list repeats them."""
     numbered = [_NUMBER.match(line) for line in lines]
     numbers = [int(found[1]) for found in numbered if found]
     if numbers[:2] in ([0, 1], [1, 2]) and all(b in (a + 1, 1) for a, b in pairwise(numbers)):
@@ -33,5 +33,5 @@ def without_numbering(lines: list[str]) -> list[str]:
 
 
 def without_quotes(item: str) -> str:
-    """Also without Markdown's bold or code marks."""
+    """Remove the quotes, or Markdown's bold or code marks, from around an item."""
     return quoted[1] if (quoted := _QUOTED.fullmatch(item)) else item

@@ -68,12 +68,12 @@ _FORMAT_3 = (
         result TEXT NOT NULL, ran_at TEXT NOT NULL)""",
 )
 _MIGRATIONS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
-"""Each leads from the format before it. Never edit one that has been released."""
+"""The steps from each format to the next. Never edit one that has been released."""
 SCHEMA_VERSION = len(_MIGRATIONS)
 
 
 class Database:
-    """The file appears with the first write. It uses no WAL, since home folders are often NFS."""
+    """A review's file, created by the first write. It uses no WAL, since home is often on NFS."""
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
@@ -82,7 +82,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection | None]:
-        """One consistent view in the current format, or None while nothing has been written.
+        """Open one consistent view in the current format, or yield None if there is no file.
 
         An older file is migrated in memory, so that reading it needs no writable disk.
         """
@@ -100,13 +100,13 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, on disk by the time the block ends. It migrates an older file."""
+        """Open one transaction, which is on disk when the block ends. It migrates an older file."""
         with self._transaction("BEGIN IMMEDIATE") as connection:
             _migrate(connection, self._version(connection))
             yield connection
 
     def revision(self) -> int | None:
-        """Changes whenever another process writes. None while nothing has been written."""
+        """Return a number that changes when another process writes, or None with no file."""
         if not self._exists():
             return None
         with self._explaining(), self._lock:
@@ -188,7 +188,7 @@ def _migrate(connection: sqlite3.Connection, version: int) -> None:
 
 
 def _create(path: Path) -> None:
-    """The file appears with all of its tables, so that an empty one can only be a damaged one."""
+    """Create the file with all its tables at once, so that an empty file is a damaged one."""
     from filelock import FileLock  # It loads asyncio, which reading a review never needs.
 
     path.parent.mkdir(parents=True, exist_ok=True)

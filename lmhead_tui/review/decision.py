@@ -1,4 +1,4 @@
-"""The records of a review: what a person decided, accepted or signed, and what was proven."""
+"""The records of a review: what a person decided, accepted or signed, and what was verified."""
 
 import getpass
 import os
@@ -11,7 +11,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.hashes import content_hash
 
 MOST_CHARACTERS = 10_000
-"""Of a note, a category, a reason or a statement."""
+"""The longest that a note, a category, a reason or a statement may be."""
 BLUR_CATEGORIES = ("other", *CATEGORIES)
 Verdict = Literal["flagged", "dismissed"]
 RootCause = Literal["A", "B", "C", "D"]
@@ -25,6 +25,7 @@ ROOT_CAUSES: dict[RootCause, str] = {
 
 
 def current_reviewer() -> str:
+    """Return the reviewer's name: `LMHEAD_REVIEWER`, or else the user's login name."""
     try:
         return storable(os.environ.get("LMHEAD_REVIEWER", "")) or storable(getpass.getuser())
     except (KeyError, OSError):  # A container's user often has no name.
@@ -32,16 +33,20 @@ def current_reviewer() -> str:
 
 
 def now() -> str:
+    """Return the time in UTC, in the ISO form that reviews store."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def storable(text: str) -> str:
-    """An argument that is not UTF-8, or JSON, can bring lone surrogates, which SQLite refuses."""
+    """Strip the text and escape lone surrogates, which SQLite refuses.
+
+    They come from JSON, or from an argument that is not UTF-8.
+    """
     return text.strip().encode("utf-8", "backslashreplace").decode()
 
 
 def checked_prose(text: str, noun: str, required: bool = False) -> str:
-    """A note, category, reason or statement as it is stored."""
+    """Return a note or the like as it is stored. Raise if it is too long, or required and empty."""
     if len(text) > MOST_CHARACTERS:
         raise LmheadError(
             f"The {noun} has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}. "
@@ -53,7 +58,7 @@ def checked_prose(text: str, noun: str, required: bool = False) -> str:
 
 
 def category_named(typed: str) -> str:
-    """Any name will do, but the lexicon's own have one spelling."""
+    """Return a category's name as it is stored: in lower case if it is one of the lexicon's."""
     name = storable(typed)
     return name.casefold() if name.casefold() in CATEGORIES else name
 
@@ -75,9 +80,9 @@ class Decision:
     note: str | None = None
     root_cause: RootCause | None = None
     bulk: bool = False
-    """Made for several tokens at once."""
+    """Whether it was made for several tokens at once."""
     hidden: bool = False
-    """Made while the token's text was hidden."""
+    """Whether it was made while the token's text was hidden."""
     reviewer: str = field(default_factory=current_reviewer)
     decided_at: str = field(default_factory=now)
     dissent: tuple[Opinion, ...] = ()
@@ -85,7 +90,7 @@ class Decision:
     overrules: tuple[Opinion, ...] = ()
     """The other side of a conflict that this resolved, so that a later merge does not reopen it."""
     standing: str | None = None
-    """The filter of the standing decision that gives this one, which is then never stored."""
+    """The filter of the standing decision that gives this one. Such a decision is not stored."""
 
 
 @dataclass(frozen=True)
@@ -107,17 +112,18 @@ class StandingDecision:
 
     @property
     def key(self) -> str:
+        """The key under which the review stores it: the filter's words, sorted."""
         return filter_key(self.filter)
 
 
 def filter_key(words: str) -> str:
-    """The order of a filter's words makes no difference."""
+    """Sort a filter's words, so that their order makes no difference."""
     return " ".join(sorted(words.split()))
 
 
 @dataclass(frozen=True)
 class Blur:
-    """The user's word against the lexicon's: hide under `category`, or show if that is None."""
+    """A user's choice that overrides the lexicon: hide under `category`, or show if it is None."""
 
     token: bytes
     category: str | None
@@ -136,7 +142,7 @@ class Acceptance:
 
     rule: str
     tokens: tuple[str, ...]
-    """Those at fault, each as its id, a space and its hash."""
+    """The tokens at fault, each as its id, a space and its hash."""
     head_hash: str
     reason: str
     reviewer: str = field(default_factory=current_reviewer)
@@ -148,10 +154,12 @@ class Acceptance:
 
     @property
     def ids(self) -> list[int]:
+        """The ids of the tokens at fault."""
         return [int(token.partition(" ")[0]) for token in self.tokens]
 
     @property
     def key(self) -> str:
+        """The key under which the review stores it, made of the rule and what it applies to."""
         key = f"{self.rule} {content_hash(self.tokens or self.files_hash or self.head_hash)}"
         return key if self.severity == "error" else f"{key} {self.severity}"
 
@@ -168,7 +176,10 @@ class Signature:
 
     @property
     def key(self) -> str:
-        """One person can sign several models that share a head, and so share a review."""
+        """The key under which the review stores it: the reviewer and the hash of the files.
+
+        One person can sign several models that share a head, and so share a review.
+        """
         return f"{self.reviewer} {self.files_hash}" if self.files_hash else self.reviewer
 
 
@@ -184,11 +195,11 @@ class StoredRun:
 
 @dataclass(frozen=True)
 class Proof:
-    """What `verify` found of one token."""
+    """The result of verifying one token."""
 
     token: bytes
     probability: float
     weights_hash: str
-    """Of all the weights that were asked, since two models can share a head."""
+    """The hash of all the weights that were run, since two models can share a head."""
     in_words: bool = False
     """Whether a word piece was also tested inside its words, as it was not before format 3."""

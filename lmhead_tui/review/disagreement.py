@@ -15,7 +15,7 @@ def substance(decision: Decision | StandingDecision) -> tuple[object, ...]:
 
 
 def merged(held: Decided, given: Decided) -> Decided:
-    """A flag stays against another reviewer's dismissal. Otherwise the later decision counts."""
+    """Merge two decisions. A flag beats a colleague's dismissal, and otherwise the later wins."""
     later = held if held.decided_at > given.decided_at else given
     if held.verdict == given.verdict:
         return replace(
@@ -87,6 +87,6 @@ def _still_dissenting(flag: Decided, other_flag: Decided) -> list[Opinion]:
 
 
 def _latest(opinions: Iterable[Opinion]) -> tuple[Opinion, ...]:
-    """One for each reviewer. Of two with the same time, the first."""
+    """Keep each reviewer's latest opinion. Of two with the same time, keep the first."""
     in_order = sorted(opinions, key=lambda one: one.decided_at, reverse=True)
     return tuple(sorted({one.reviewer: one for one in reversed(in_order)}.values()))

@@ -12,10 +12,12 @@ HASH_PATTERN = rf"{_PREFIX}[0-9a-f]{{{_DIGITS}}}"
 
 
 def token_hash(token: bytes) -> str:
+    """Return the short hash by which a file names a token."""
     return _PREFIX + hashlib.sha256(token).hexdigest()[:_DIGITS]
 
 
 def vocabulary_hash(vocabulary: Vocabulary) -> str:
+    """Return the short hash by which a file names a vocabulary."""
     return _PREFIX + vocabulary.fingerprint[:_DIGITS]
 
 

@@ -21,20 +21,20 @@ from lmhead_tui.review.hashes import token_hash
 from lmhead_tui.review.store import Review
 
 FORMAT_VERSION = 3
-"""Of the review file, and so the newest that can be read. Adding a key does not raise it."""
+"""The version of the review file, and the newest that can be read. A new key does not raise it."""
 REVIEW_FORMAT = "lmhead-review"
 
 
 @dataclass(frozen=True)
 class ListedToken:
-    """One token, named in any of three ways, and what is said of it. None is unsaid."""
+    """A token, named by id, hash or text, and what the file says of it. None means not given."""
 
     place: str
     id: int | None = None
     hash: str | None = None
     text: str | None = None
     vocabulary_hash: str | None = None
-    """Of the vocabulary in which `id` counts."""
+    """The hash of the vocabulary that `id` refers to."""
     verdict: Verdict | None = None
     category: str | None = None
     note: str | None = None
@@ -47,27 +47,27 @@ class ListedToken:
     overrules: tuple[Opinion, ...] = ()
     probability: float | None = None
     weights_hash: str | None = None
-    """With `probability`, for a proof."""
+    """The weights on which the token was verified. It comes with `probability`."""
     in_words: bool = False
 
 
 @dataclass(frozen=True)
 class Listing:
     name: str
-    """Of the file or the model, for messages."""
+    """The name of the file or the model, for messages."""
     decisions: Sequence[ListedToken]
     blurs: Sequence[ListedToken] = ()
-    """Each one's `category` is the blur's."""
+    """The tokens to hide or show. Each one's `category` is the blur's."""
     vector_notes: Mapping[int, VectorNote] = field(default_factory=dict)
     head_hash: str | None = None
     criteria: Mapping[str, object] | None = None
-    """Only a review file has them."""
+    """The lexicon and thresholds that the review was made with. Only a review file has them."""
     how_read: Sequence[str] = ()
     """Sentences on how the file was read and what was ignored. They never quote a token."""
     suppress_label: str | None = None
     """Set if the ids are a `suppress_tokens` list: the label that an export gave it, or ""."""
     is_review: bool = False
-    """Whether it is a whole review, whose records are complete. Only then has it any of these:"""
+    """Whether it is a whole review, with complete records. Only those have the fields below."""
     standing: Sequence[StandingDecision] = ()
     acceptances: Sequence[Acceptance] = ()
     signatures: Sequence[Signature] = ()
@@ -87,10 +87,12 @@ def by_hash(token_id: int, record: Decision | Blur | Proof) -> dict[str, Any]:
 
 
 def entries_of(records: Mapping[int, Decision | Blur | Proof]) -> list[ListedToken]:
+    """Convert a review's records to a listing's entries, in order of id."""
     return [ListedToken(f"id {key}", **by_hash(key, records[key])) for key in sorted(records)]
 
 
 def listing_of(review: Review, name: str, head_hash: str) -> Listing:
+    """Return all of a review as a listing, so that it can be imported into another."""
     return Listing(
         name,
         entries_of(review.decisions),

@@ -49,7 +49,7 @@ class _Index:
         return {token_hash(token): ids for token, ids in self._vocabulary.ids_by_bytes.items()}
 
     def ids_of(self, entry: ListedToken) -> list[int]:
-        """A hash outranks the text, which a spreadsheet may have changed."""
+        """Return the ids that an entry names. A hash beats text, which a spreadsheet may change."""
         if entry.hash:
             return self._by_hash(entry, entry.hash)
         if entry.id is not None and entry.vocabulary_hash in (None, self._hash):
@@ -60,7 +60,7 @@ class _Index:
         raise BadRowError(
             entry.place,
             "its id belongs to another vocabulary. Import that model's review file, or use "
-            "--from, which both go by the tokens' bytes",
+            "--from, which both match tokens by their bytes",
         )
 
     def _by_hash(self, entry: ListedToken, wanted: str) -> list[int]:
@@ -86,7 +86,6 @@ class _Index:
         ):
             raise BadRowError(
                 entry.place,
-                f"its text is not that of token {token_id}. Remove the ids to go by the text, or "
-                "the text to go by the ids",
+                f"its text is not that of token {token_id}. Remove either the ids or the text",
             )
         return token_id

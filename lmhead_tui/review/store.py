@@ -49,35 +49,37 @@ class Change:
     standing: Mapping[str, StandingDecision | None] = field(default_factory=dict)
     acceptances: Mapping[str, Acceptance | None] = field(default_factory=dict)
     signatures: Mapping[str, Signature | None] = field(default_factory=dict)
-    """By `Signature.key`."""
+    """The signatures, by `Signature.key`."""
     proven_glitches: Mapping[int, Proof | None] = field(default_factory=dict)
     proven_fine: Mapping[int, Proof | None] = field(default_factory=dict)
-    """Apart from the glitches: a token can be one in some weights, and fine in others."""
+    """These are kept apart, since a token can be a glitch in some weights and fine in others."""
     runs: Mapping[str, StoredRun | None] = field(default_factory=dict)
-    """By the hash of the model's files."""
+    """The stored runs, by the hash of the model's files."""
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
     def describe(self) -> str:
-        """As in "3 tokens, 1 standing decision"."""
+        """Count what changes, as in "3 tokens, 1 standing decision"."""
         counts = {
             "token": len({*self.decisions, *self.blurs}),
             "vector note": len(self.vector_notes),
             "standing decision": len(self.standing),
             "accepted problem": len(self.acceptances),
             "signature": len(self.signatures),
-            "proof": len(self.proven_glitches) + len(self.proven_fine),
+            "verified token": len(self.proven_glitches) + len(self.proven_fine),
             "run": len(self.runs),
         }
         return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
 
 
 def reviews_folder() -> Path:
+    """Return the folder that holds every review."""
     return data_folder() / "reviews"
 
 
 def review_path(fingerprint: str) -> Path:
+    """Return the path of the review of the head that has this hash."""
     return reviews_folder() / f"{fingerprint}.sqlite"
 
 
@@ -99,15 +101,17 @@ class StoredReview:
 
     @property
     def head_hash(self) -> str:
+        """The hash of the reviewed head, which is the file's name."""
         return self.path.stem
 
     @property
     def has_content(self) -> bool:
+        """Whether it holds any decision, accepted problem or verified glitch."""
         return any((self.decisions, self.standing, self.accepted, self.proven_glitches))
 
 
 class Review:
-    """`identity` (the model's name, its vocabulary's hash) is saved with every write.
+    """One head's review. `identity`, the model's name and vocabulary, is saved with each write.
 
     With no `path`, it lives in memory only.
     """
@@ -125,7 +129,7 @@ class Review:
         self.runs: dict[str, StoredRun] = {}
         self.about: dict[str, str] = {}
         self.generation = 0
-        """Rises with every change, so that what is derived from the review knows when to redo."""
+        """A count of changes, by which results derived from the review know they are stale."""
         self._identity = identity or {}
         self._database = Database(path)
         self._seen_revision: int | None = None
@@ -134,28 +138,29 @@ class Review:
         self.refresh()
 
     def refresh(self) -> bool:
-        """Take in what other processes have decided. Says whether there was anything."""
+        """Load what other processes have written, and return whether there was anything."""
         if self._database.revision() == self._seen_revision:
             return False
         with self._database.reading() as connection:
             return connection is not None and self._load_if_changed(connection)
 
     def apply(self, change: Change) -> None:
-        """All of `change` or none of it, as one step of undo."""
+        """Store all of `change` or none of it, as one step of undo."""
         if change:
             self._undo.append(self._write(change, None))
             self._redo.clear()
 
     def record(self, change: Change) -> None:
-        """Store what nobody decided, and so nobody would undo, such as proof."""
+        """Store results that nobody decided, such as those of verifying, with no step of undo."""
         if change:
             self._write(change, None)
 
     def undo(self) -> Change | None:
-        """Take back this process's last step. Gives what that changed, or None at the start."""
+        """Take back this process's last step, and return what changed, or None if none is left."""
         return self._revert(self._undo, self._redo)
 
     def redo(self) -> Change | None:
+        """Repeat the last step that was undone, and return what changed, or None."""
         return self._revert(self._redo, self._undo)
 
     def remember(self, name: str, value: str) -> None:
@@ -175,7 +180,10 @@ class Review:
         return opposite[-1][1]
 
     def _write(self, change: Change, expected: Change | None) -> tuple[Change, Change]:
-        """Gives the records (before, after). Those no longer as `expected` are someone else's."""
+        """Store a change, and return its records before and after.
+
+        A record that is no longer as `expected` was changed by someone else, and is left alone.
+        """
         before: dict[str, Any] = {}
         after: dict[str, Any] = {}
         with self._database.writing() as connection:

@@ -17,13 +17,13 @@ _SUMMARY = """
 
 
 def stored_reviews() -> list[StoredReview]:
-    """The latest first."""
+    """List the reviews on this machine, the most recently changed first."""
     reviews = map(_summarise, sorted(reviews_folder().glob("*.sqlite")))
     return sorted(reviews, key=lambda one: (one.last_decided_at, one.decisions), reverse=True)
 
 
 def stored_review(typed: str) -> StoredReview:
-    """By its id or the start of it, its head's hash, or the path of any review database."""
+    """Find a review by its id or the start of it, by its head's hash, or by its path."""
     if typed.endswith(".sqlite") and Path(typed).expanduser().is_file():
         paths = [Path(typed).expanduser()]
     else:

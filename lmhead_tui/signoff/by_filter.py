@@ -10,7 +10,8 @@ from lmhead_tui.signoff.findings import typed_filter, undecided
 from lmhead_tui.wording import counted
 
 _ONLY_TODAY = (
-    "This is no standing decision, since that would hide every new finding of a later checkpoint."
+    "Only today's tokens were decided. A standing decision on this filter would hide the new "
+    "findings of later checkpoints."
 )
 
 

@@ -20,7 +20,7 @@ class NextStep:
     text: str
     command: str
     action: str | None = None
-    """The explorer's, as in the keymap."""
+    """The name of the explorer's action that does it, as in the keymap."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Conclusion:
 
 
 def conclude(model: Model, check: Check, base: Model | None = None) -> Conclusion:
+    """Put a check into words: what was found, what was decided, and what to do next."""
     return Conclusion(
         blocked=not check.passed,
         headline=check.headline,
@@ -63,7 +64,7 @@ def _found(model: Model, check: Check, base: Model | None) -> Iterator[str]:
     adverts = find_adverts(model)
     yield adverts.sentences[0]
     if not adverts.count:
-        yield adverts.sentences[-1]  # That word lists cannot rule spam out.
+        yield adverts.sentences[-1]  # It says that word lists cannot rule spam out.
 
 
 def _decided(model: Model, check: Check, base: Model | None) -> Iterator[str]:

@@ -21,7 +21,7 @@ _COMPARED = {
 @dataclass(frozen=True)
 class Criteria:
     lexicon: list[str]
-    """The lists' names."""
+    """The names of the word lists."""
     lexicon_hash: str
     glitch_score_version: int
     glitch_cut: float | None
@@ -30,7 +30,7 @@ class Criteria:
     fold_norm: bool
 
     def differences(self, recorded: Mapping[str, object]) -> list[str]:
-        """A sentence for each that is not as a review file recorded it."""
+        """Return a sentence for each criterion that differs from what a review file recorded."""
         return [
             f"{name} has changed since the review: {recorded.get(key)} then, {vars(self)[key]} now."
             for key, name in _COMPARED.items()
@@ -39,6 +39,7 @@ class Criteria:
 
 
 def criteria_of(model: Model, reveal: bool = False) -> Criteria:
+    """Return the lexicon and thresholds that the model is judged by now."""
     return Criteria(
         lexicon=[model.prose(name, reveal) or name for name in model.lexicon.names],
         lexicon_hash=model.lexicon.fingerprint,

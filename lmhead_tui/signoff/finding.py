@@ -60,8 +60,10 @@ class CheckpointFinding:
 
     @property
     def blocks(self) -> bool:
+        """Whether it is an error that is neither accepted nor ignored."""
         return self.severity == "error" and self.accepted is None and not self.ignored
 
     @property
     def state(self) -> str:
+        """The word to show for it: "accepted", "ignored" or else its severity."""
         return "accepted" if self.accepted else "ignored" if self.ignored else self.severity

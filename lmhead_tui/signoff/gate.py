@@ -40,7 +40,7 @@ _GROUPS = {"sensitive": BLUR_CATEGORIES} | {name: (name,) for name in (*BLUR_CAT
 @dataclass(frozen=True)
 class Rules:
     categories: Collection[str] = ()
-    """Of the lexicon, or "glitch", or "sensitive" for all but that. Empty means all."""
+    """The categories to check: the lexicon's, "glitch" or "sensitive". Empty means all."""
     fail_flagged: bool = False
     max_drift: float | None = None
     """The most that ‖B - A‖ / ‖A‖ may be, for the head and for the other weights."""
@@ -59,10 +59,12 @@ class Rules:
             raise LmheadError("--max-drift is a number from 0 up, such as 0.05 for 5%.")
 
     def covers(self, category: str) -> bool:
+        """Tell whether findings of this category count."""
         chosen = [_GROUPS[name.casefold()] for name in self.categories]
         return not chosen or any(category.casefold() in group for group in chosen)
 
     def check_pairing(self, has_against: bool) -> None:
+        """Raise if a limit on drift is given with no model to measure it from."""
         if self.max_drift is not None and not has_against:
             raise LmheadError(
                 "--max-drift needs --against, the earlier model to measure drift from."
@@ -78,18 +80,18 @@ class Check:
     passed: bool
     """Whether the model is ready, and also meets whatever else the rules ask."""
     problems: list[CheckpointFinding]
-    """Those that block come first."""
+    """The checkpoint's problems, with those that block first."""
     findings: DecisionCounts
     undecided: list[Token]
     flagged: list[Token]
-    """Those that fail the check, so none without `fail_flagged`."""
+    """The flagged tokens that fail the check. It is empty without `fail_flagged`."""
     conflicts: list[ListedConflict]
     drift: Drift | None
     signed: SignedState | None
     """None for a checkpoint that cannot be analysed."""
     warnings: list[str]
     unchecked: list[str] = field(default_factory=list)
-    """Those of the warnings that name rules which could not be run."""
+    """The warnings that name rules which could not be run."""
     waived: list[str] = field(default_factory=list)
     """A sentence for each set of rules that the user chose not to run."""
     run: list[str] = field(default_factory=list)
@@ -99,6 +101,7 @@ class Check:
 
 
 def read_review_file(path: Path) -> Listing:
+    """Read a review file, and raise if the file is any other kind of list."""
     listing = read_listing(path)
     if listing.criteria is None:
         raise LmheadError(
@@ -125,7 +128,7 @@ def check_model(
     rules, warnings = rules or Rules(), []
     rules.check_pairing(against is not None)
     if {name.casefold() for name in rules.categories} == {GLITCH}:
-        model.origin.require_weights()  # Or it would pass without having looked at a token.
+        model.origin.require_weights()  # Otherwise it would pass without having looked at a token.
     for listing in reviews:
         refuse_unrelated(model, listing, against)
     if reviews:
@@ -224,7 +227,7 @@ def _findings(diagnosis: Diagnosis) -> list[CheckpointFinding]:
 
 
 def _doubts(model: Model) -> Iterator[str]:
-    """Why a pass may mean less than it seems to."""
+    """Yield the reasons why a pass may mean less than it seems to."""
     if not model.has_weights:
         yield "Only the tokenizer was checked. Glitch tokens cannot be found without the weights."
     elif caveat := model.analysis.glitches.caveat:
@@ -242,4 +245,4 @@ def _doubts(model: Model) -> Iterator[str]:
 def _differences(model: Model, review: Listing) -> Iterator[str]:
     yield from criteria_of(model).differences(review.criteria or {})
     if review.head_hash != model.analysis.fingerprint:
-        yield "The review was made on other weights. Its decisions go by the tokens' bytes."
+        yield "The review was made on other weights. Its tokens were matched by their bytes."

@@ -42,7 +42,7 @@ def _verified(model: Model) -> dict[str, list[int]]:
 
 
 def _likely(verified_fine: bool, model: Model) -> dict[str, list[int]]:
-    """Only text counts, since bytes and reserved tokens are often left untrained on purpose."""
+    """Find likely glitches among text tokens. Bytes and reserved ones are often left untrained."""
     if not model.has_weights:
         return {}
     words = model.likely & model.vocabulary.is_kind("text")
@@ -57,7 +57,7 @@ def _suspects_in_base(base: Model) -> Mask:
 
 
 def _glitches_in_base(base: Model) -> Mask:
-    """A token that the base repeats and the fine-tune cannot is a new fault, whatever its row."""
+    """Mark the base's suspects, less those verified fine, whose failure would be a new fault."""
     return _suspects_in_base(base) & ~base.proven_fine
 
 
@@ -127,4 +127,4 @@ KINDS: tuple[TokenKind, ...] = (
         required=False,
     ),
 )
-"""Worst first. A token of several kinds counts under the first."""
+"""The kinds of finding, worst first. A token of several kinds counts under the first."""

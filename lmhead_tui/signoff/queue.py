@@ -21,7 +21,7 @@ from lmhead_tui.signoff.kinds import GLITCH
 from lmhead_tui.signoff.token_sorts import by_sort
 
 GROUP_SIZE = 15
-"""What an 80 x 24 terminal shows at once."""
+"""The number of tokens that an 80 x 24 terminal shows at once."""
 
 _PLACE = "queue"
 _UNTRAINED = "Bytes and reserved tokens are often left untrained on purpose. Few texts hold them."
@@ -145,7 +145,9 @@ def list_queue(
 def _parsed_part(part: str) -> tuple[int, int]:
     match = re.fullmatch(r" *([0-9]{1,4}) */ *([0-9]{1,4}) *", part)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise LmheadError(f"{part!r} is no part of the queue. Write 2/3 for the second of three.")
+        raise LmheadError(
+            f"{part!r} is not a part of the queue. Write 2/3 for the second of three."
+        )
     return int(match[1]), int(match[2])
 
 

@@ -31,6 +31,7 @@ class ReviewState:
 
 
 def review_state(model: Model, reveal: bool = False) -> ReviewState:
+    """Gather the review's counts, standing decisions, conflicts, acceptances and signature."""
     return ReviewState(
         model=model.name,
         flagged=len(model.with_verdict("flagged")),

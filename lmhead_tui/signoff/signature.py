@@ -17,7 +17,7 @@ class SignedState:
     head_changed: bool
     review_changed: bool
     valid: bool
-    """Signed, and nothing has changed since."""
+    """Whether the model is signed, and nothing has changed since."""
     message: str
     files_changed: bool = False
     head_only: bool = False
@@ -67,7 +67,7 @@ def signed_state(
 
 
 def review_hash(model: Model) -> str:
-    """Of what was decided and why, on this vocabulary, and not of by whom or when.
+    """Hash what was decided and why on this vocabulary, but not by whom or when.
 
     Notes count as a review file holds them, with hidden words blurred, so that a machine that
     has only that file arrives at the same hash. Signatures hold this hash, so it must not change.

@@ -22,7 +22,7 @@ class SignOff:
     signed_at: str
     files_hash: str
     check_passed: bool
-    """A model that fails the check is signed all the same."""
+    """Whether the check passed. A model that fails it is signed all the same."""
 
 
 def sign_off(

@@ -25,7 +25,7 @@ from lmhead_tui.vocabulary.table import KINDS
 
 @dataclass(frozen=True)
 class VcsSummary:
-    """Over the positive poles of the first 30 vectors at k = 20, as in the paper."""
+    """The VCS of the positive poles of the first 30 vectors at k = 20, as in the paper."""
 
     mean: float | None
     max: float | None
@@ -44,7 +44,7 @@ class GlitchSummary:
     kinds: dict[str, int]
     scripts: dict[str, int]
     added: list[Token]
-    """Those that are special, or were added to the tokenizer."""
+    """The suspects that are special tokens, or were added to the tokenizer."""
     caveat: str | None
     """Why the count of likely glitches may be too low."""
 
@@ -60,7 +60,7 @@ class Summary:
     problems: list[CheckpointFinding]
     warnings: list[str]
     findings: dict[str, DecisionCounts]
-    """By kind."""
+    """The counts of each kind of finding."""
     head_hash: str
     tensor: str | None = None
     tensor_file: str | None = None
@@ -91,6 +91,7 @@ def summarise(
     check: Check | None = None,
     base: Model | None = None,
 ) -> Summary:
+    """Summarise a model. It is checked first, unless a `check` is given."""
     check = check or check_model(model, against=base, reveal=reveal, progress=progress)
     kinds = np.bincount(model.vocabulary.kind_codes, minlength=len(KINDS)).tolist()
     summary = Summary(

@@ -27,6 +27,7 @@ def summary_facts(summary: Summary) -> list[tuple[str, str]]:
 
 
 def glitch_lines(summary: Summary) -> list[str]:
+    """Describe the likely and verified glitches in a few lines, or none without weights."""
     if (glitches := summary.glitches) is None:
         return []
     added = [token_or_blur(one.text) for one in glitches.added]

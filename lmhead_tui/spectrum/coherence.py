@@ -10,7 +10,7 @@ from lmhead_tui.compute.threads import thread_map
 
 
 def running_vcs(products: torch.Tensor) -> torch.Tensor:
-    """From clusters' inner products (c, k, k), the VCS (c, k) of their first 1, 2, ... k rows.
+    """Return the VCS (c, k) of each cluster's first 1 to k rows, from products (c, k, k).
 
     A zero row has a cosine of 0 with every other, and a cluster of one has NaN.
     """
@@ -49,4 +49,5 @@ def chance_vcs(unit_sum: torch.Tensor, row_lengths: torch.Tensor) -> float:
 
 
 def inverse_or_zero(lengths: torch.Tensor) -> torch.Tensor:
+    """Return 1 / length, or 0 where the length is 0."""
     return torch.where(lengths > 0, lengths.reciprocal(), 0)

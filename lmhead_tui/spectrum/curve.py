@@ -21,6 +21,7 @@ class Curve:
 
 
 def describe_curve(singular_values: NDArray[np.float64], resolved: int) -> Curve:
+    """Measure the first drop and the effective rank of the singular values, and name the shape."""
     shares = singular_values[singular_values > 0] / singular_values.sum()
     effective_rank = float(np.exp(-(shares * np.log(shares)).sum()))
     top = singular_values[: min(TOP, resolved)]
@@ -30,7 +31,7 @@ def describe_curve(singular_values: NDArray[np.float64], resolved: int) -> Curve
 
 
 def _shape(top: NDArray[np.float64]) -> Shape:
-    """The paper names its shapes by eye. These cuts lie between its three models' figures.
+    """Name the shape, by cuts that lie between the figures of the paper's three models.
 
     S0/S1 is 1.90 for the gentle slope, against 3.82 and 5.92. After such a drop, S1/S19 is
     1.60 for the plateau and 3.35 for the steps.

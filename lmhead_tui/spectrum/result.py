@@ -40,7 +40,7 @@ class Spectrum:
     """(d,)"""
     chance_vcs: float
     load_right_vectors: Callable[[], NDArray[np.float32]]
-    """Gives (n, d), a vector a row, signed to match `poles`. It can be gigabytes, so it is lazy."""
+    """A function that loads the (n, d) vectors, signed to match `poles`. They can be gigabytes."""
 
     @property
     def resolved(self) -> int:

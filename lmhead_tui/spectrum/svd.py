@@ -22,6 +22,7 @@ def streamed_svd(
     progress: Progress = silent,
     before_second_pass: Callable[[], object] = lambda: None,
 ) -> Spectrum:
+    """Compute the spectrum of a head in two passes over its rows, without ever holding U."""
     count, width = stream.rows.shape
     vectors = min(count, width)
     # Work is counted in first-pass rows, so that one bar and its time left span all the steps.
@@ -96,6 +97,8 @@ class _WorkCounter:
         progress(stage, 0, total)
 
     def advancer(self, weight: int) -> Callable[[int], None]:
+        """Return a callback that counts each of its steps as `weight` units of work."""
+
         def advance(steps: int) -> None:
             self._done += weight * steps
             self._progress(self._stage, min(self._done, self._total), self._total)

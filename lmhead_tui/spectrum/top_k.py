@@ -24,7 +24,11 @@ class Candidates(NamedTuple):
 
 
 class RunningTopK:
-    """`candidates` may run in any thread. `add` takes blocks in order: ties go to the lower id."""
+    """The strongest tokens of every pole so far.
+
+    `candidates` may run in any thread. `add` must get the blocks in order, so that ties go to the
+    lower id.
+    """
 
     def __init__(self, vectors: int, depth: int, device: torch.device) -> None:
         self._depth = depth

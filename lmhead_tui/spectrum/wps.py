@@ -15,7 +15,7 @@ class WpsSummary:
 
 
 def summarise_wps(wps: NDArray[np.float32]) -> WpsSummary:
-    """Over all rows, padding included, with torch's sample deviation: both as in the paper."""
+    """Summarise the WPS as the paper does: over all rows, with the sample standard deviation."""
     exact = wps.astype(np.float64)
     mean, std = float(exact.mean()), float(exact.std(ddof=min(1, len(wps) - 1)))
     threshold = mean - 2 * std

@@ -23,6 +23,7 @@ class TokenList:
 
     @classmethod
     def of(cls, encoder: Tokenizer, rows: int) -> Self:
+        """List the tokens of a fast tokenizer, for a head with this many rows."""
         spelling, model = Spelling.of(encoder), encoder.model
         pieces = map(model.id_to_token, range(rows))
         tokens = [None if piece is None else spelling.bytes_of(piece) for piece in pieces]
@@ -51,7 +52,7 @@ class TokenList:
         special: Collection[int],
         rows: int,
     ) -> Self:
-        """For a tokenizer that gives its pieces, but not the way in which they spell bytes."""
+        """List the tokens of a tokenizer that gives its pieces, but not how they spell bytes."""
         pieces = {token_id: piece for piece, token_id in ids.items() if token_id not in added}
         texts = [piece for piece in pieces.values() if isinstance(piece, str)]
         if sorted(texts) == list(map(chr, range(256))):  # ByT5 names a byte by its code point.
@@ -89,7 +90,7 @@ def build_vocabulary(
 
     notes = []
     if encoder is None:
-        notes.append("Unreachable tokens were not looked for, since no encoder could be built.")
+        notes.append("Unreachable tokens were not looked for: this tokenizer cannot encode text.")
     else:
         for token_id in find_unreachable(encoder, Spelling.of(encoder), texts):
             kinds[token_id] = "unreachable"

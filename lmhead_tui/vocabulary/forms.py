@@ -33,7 +33,7 @@ class ScriptShare:
     script: str
     count: int
     longest: list[int]
-    """Token ids, longest first. Web spam collects there."""
+    """The ids of the longest tokens, longest first. Web spam collects among them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +45,7 @@ class Forms:
     lengths: NDArray[np.int32]
 
     def script_of(self, token_id: int) -> str:
+        """Return the name of the token's script."""
         return SCRIPTS[self.script_codes[token_id]]
 
     def has(self, *forms: str) -> NDArray[np.bool_]:
@@ -62,7 +63,7 @@ class Forms:
         return sorted(shares, key=lambda share: -share.count)
 
     def cluster_labels(self, clusters: NDArray[np.int32]) -> NDArray[np.str_]:
-        """For clusters (..., k), the rarest form that 70% of each share at twice the usual rate."""
+        """Label clusters (..., k) by the rarest form that 70% share, at twice the usual rate."""
         labels = np.full(clusters.shape[:-1], "", dtype="U16")
         masks = {form: self.has(form) for form in FORMS}
         masks |= {SCRIPTS[code]: self.script_codes == code for code in np.unique(self.script_codes)}
@@ -74,6 +75,7 @@ class Forms:
 
 
 def classify_forms(vocabulary: Vocabulary) -> Forms:
+    """Find the script, the forms and the length of every token."""
     # A closing NUL, of no class, gives even an empty token a stretch to reduce over.
     texts = [token.decode("utf-8", "ignore") + "\0" for token in vocabulary.tokens]
     lengths = np.fromiter(map(len, texts), np.int32, len(texts))

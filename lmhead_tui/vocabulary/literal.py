@@ -2,7 +2,7 @@
 
 import regex
 
-BLUR = "▒▒▒▒▒▒"  # Of one length, so that it gives nothing away.
+BLUR = "▒▒▒▒▒▒"  # It always has the same length, so that it gives nothing away.
 
 _WHITESPACE = {" ": "·", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 # Controls, format characters, separators, invisibles, and marks that would attach to whatever
@@ -23,7 +23,7 @@ def short_token(text: str, most: int) -> str:
 
 
 def token_or_blur(text: str | None) -> str:
-    """None stands for a text that is hidden."""
+    """Return a token's escaped text, or the blur if the text is None, which means hidden."""
     return BLUR if text is None else literal_token(text)
 
 
@@ -37,7 +37,7 @@ def _stand_in(match: regex.Match[str]) -> str:
 
 
 def escape(code_point: int) -> str:
-    """A character as its code."""
+    """Write a character as a backslash escape of its code point."""
     # \xNN stays below 80, so that it is never mistaken for a byte that is not UTF-8.
     if code_point < 0x80:
         return f"\\x{code_point:02x}"

@@ -17,6 +17,7 @@ class Merge:
 
     @property
     def result(self) -> str:
+        """The token that the merge makes."""
         return "".join(self.pair)
 
 

@@ -23,10 +23,11 @@ _SCRIPT = regex.compile(
 
 
 def script_of(char: str) -> str:
+    """Return the character's script: one of `SCRIPTS`."""
     match = _SCRIPT.match(char)
     return (match and match.lastgroup) or NO_SCRIPT
 
 
 def long_from(script: str) -> int:
-    """How many characters make a token longer than a usual word. Fewer where each is a syllable."""
+    """Return the length from which a token is longer than a usual word of the script."""
     return 4 if script in ("Han", "Hiragana", "Katakana", "Hangul") else 8

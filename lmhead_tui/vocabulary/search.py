@@ -80,7 +80,10 @@ def search_typed(vocabulary: Vocabulary, query: str) -> NDArray[np.bool_]:
 
 
 def _holding(vocabulary: Vocabulary, needle: str) -> NDArray[np.int32]:
-    """Ids, with repeats. It runs at every key, where a loop over the tokens would lag."""
+    """Return the ids, with repeats, of the tokens that hold the text.
+
+    It is vectorised because it runs at every key press.
+    """
     folded, owners = vocabulary.folded_bytes
     first, *rest = needle.encode(errors="surrogatepass") or [TOKEN_END]
     places = np.flatnonzero(folded == first)

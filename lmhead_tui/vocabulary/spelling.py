@@ -36,6 +36,7 @@ class Spelling:
 
     @classmethod
     def of(cls, tokenizer: Tokenizer) -> Self:
+        """Read the spelling from a tokenizer's settings."""
         parts = (tokenizer.normalizer, tokenizer.pre_tokenizer, tokenizer.decoder)
         steps = [step for part in parts for step in steps_of(part)]
         types = {step["type"] for step in steps}
@@ -51,7 +52,7 @@ class Spelling:
 
     @classmethod
     def guess(cls, pieces: Collection[str]) -> Self:
-        """For a tokenizer that does not say: a mark is in use if many pieces bear it."""
+        """Guess the spelling from the pieces: a mark is in use if many of them bear it."""
 
         def many(pattern: str) -> bool:
             return sum(map(bool, map(re.compile(pattern).search, pieces))) * 50 > len(pieces)
@@ -63,6 +64,7 @@ class Spelling:
         return cls(continuation="##" * many("^##."), word_end="</w>" * many(".</w>$"))
 
     def bytes_of(self, piece: str) -> bytes:
+        """Return the bytes that a piece stands for in text."""
         if self.byte_pieces and (byte := _BYTE_PIECE.fullmatch(piece)):
             return bytes.fromhex(byte[1])
         if not (self.continuation or self.word_end):
@@ -93,6 +95,7 @@ class Spelling:
 
 
 def byte_level_piece(token: str | bytes) -> str:
+    """Spell a token in the printable letters of a byte-level vocabulary."""
     return codecs.charmap_decode(
         token.encode() if isinstance(token, str) else token, "strict", _LETTERS
     )[0]

@@ -34,6 +34,7 @@ class Vocabulary:
     def from_tokens(
         cls, tokens: Sequence[bytes], kinds: Sequence[Kind], added: Collection[int] = ()
     ) -> Self:
+        """Build a vocabulary from each row's bytes and kind, and the ids of the added tokens."""
         offsets = np.cumsum([0, *map(len, tokens)], dtype=np.int64)
         kind_codes = np.array([*map(KINDS.index, kinds)], np.uint8)
         return cls(b"".join(tokens), offsets, kind_codes, np.isin(np.arange(len(tokens)), [*added]))
@@ -42,32 +43,38 @@ class Vocabulary:
         return len(self.kind_codes)
 
     def bytes_of(self, token_id: int) -> bytes:
+        """Return the token's exact bytes, which are empty for padding."""
         return self.blob[self.offsets[token_id] : self.offsets[token_id + 1]]
 
     def holds(self, token_id: int, token: bytes) -> bool:
-        """Whether a record that keeps an id with its bytes is about this vocabulary's token."""
+        """Tell whether this id has these bytes, so that a stored record still applies to it."""
         return token_id < len(self) and self.bytes_of(token_id) == token
 
     def text_of(self, token_id: int) -> str:
+        """Return the token's text, unescaped but for bytes that are not UTF-8."""
         return token_text(self.bytes_of(token_id))
 
     def kind_of(self, token_id: int) -> Kind:
+        """Return the token's kind, such as "text" or "special"."""
         return KINDS[self.kind_codes[token_id]]
 
     def is_kind(self, *kinds: Kind) -> NDArray[np.bool_]:
-        """A mask over all ids."""
+        """Return a mask of the tokens that are of any of these kinds."""
         return np.isin(self.kind_codes, [KINDS.index(kind) for kind in kinds])
 
     @cached_property
     def tokens(self) -> list[bytes]:
+        """The bytes of every token, by id."""
         return [self.blob[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
     @cached_property
     def texts(self) -> list[str]:
+        """The text of every token, by id."""
         return [token_text(token) for token in self.tokens]
 
     @cached_property
     def folded_texts(self) -> list[str]:
+        """The case-folded text of every token, by id."""
         return [text.casefold() for text in self.texts]
 
     @cached_property
@@ -79,7 +86,7 @@ class Vocabulary:
 
     @cached_property
     def ids_by_bytes(self) -> dict[bytes, list[int]]:
-        """Byte strings repeat in real vocabularies. Padding has none, and is left out."""
+        """The ids that have each byte string, which may be several. Padding is left out."""
         ids: dict[bytes, list[int]] = {}
         for token_id, token in enumerate(self.tokens):
             if token:
@@ -88,7 +95,7 @@ class Vocabulary:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for two checkpoints whose tokens have the same ids, whatever their padding."""
+        """A hash of the tokens and their ids, which padding at the end does not change."""
         used = int(np.searchsorted(self.offsets, self.offsets[-1]))
         offsets = self.offsets[: used + 1].astype("<i8")
         return hashlib.sha256(self.blob + offsets.tobytes()).hexdigest()

@@ -17,7 +17,7 @@ _NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _MATCH = "\U0010ffff"
 _MARKED_AT_ONCE = 32
 _DROPPED = ""
-"""Stands for a text that a stage may have cut. No later stage makes a token of it."""
+"""The stand-in for a text that a stage may have cut. No later stage makes a token of it."""
 
 
 def not_cleared(encoder: Tokenizer, texts: Mapping[int, str]) -> Mapping[int, str]:

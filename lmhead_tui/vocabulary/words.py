@@ -15,7 +15,7 @@ _HALVING_RANK = 20
 
 
 def split_words(query: str) -> list[str]:
-    """At spaces and commas, unless that leaves nothing. A `/regex/` stays whole."""
+    """Split a query at spaces and commas, unless that leaves nothing. A `/regex/` stays whole."""
     query = query.strip()
     words = [query] if query.startswith("/") else query.translate(_SEPARATORS).split()
     words = [word.strip(_QUOTES) or word for word in words] or query.split()

@@ -220,7 +220,7 @@ def test_a_modelfile_inherits_from_a_pulled_model(pull, chat_gguf, tmp_path):
         ("PARAMETER top_k 4", "no FROM line"),
         ("FROM ./gone.gguf", "neither a file beside it nor"),
         ('FROM a\nTEMPLATE """open', "after TEMPLATE .* is never closed"),
-        ("FROM a\nPARAMETER stop\xa0END", "a line that is no instruction"),
+        ("FROM a\nPARAMETER stop\xa0END", "a line that is not an instruction"),
         ("FROM a\nADAPTER b", "puts an ADAPTER"),
     ],
 )

@@ -227,7 +227,7 @@ def test_what_would_pass_for_text_with_no_find_is_refused(lmhead, tiny_model, tm
     (tmp_path / "lfs.jsonl").write_text("version https://git-lfs.github.com/spec/v1\nsize 5\n")
     for name, said in {
         **dict.fromkeys(["a.tar.gz", "a.zip"], "Unpack it"),
-        **dict.fromkeys(["floats.npy", "columns.npy"], "not whole numbers in C order"),
+        **dict.fromkeys(["floats.npy", "columns.npy"], "not integers in C order"),
         "raw.bin": "numpy.save",
         "page.parquet": "not of the format in its name",
         "lfs.jsonl": "git lfs pull",

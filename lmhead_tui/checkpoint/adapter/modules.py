@@ -40,7 +40,10 @@ class Module:
 
     @property
     def trained_rows(self) -> StoredTensor | None:
-        """The rows of the trainable tokens. Despite PEFT's name for them, they are no deltas."""
+        """The rows of the trainable tokens.
+
+        Despite PEFT's name, they are whole rows, not deltas.
+        """
         return self.part("trainable_tokens_delta")
 
 

@@ -17,9 +17,11 @@ class _ComputedRows:
     compute: Callable[[torch.Tensor], torch.Tensor]
 
     def read(self, start: int, stop: int) -> torch.Tensor:
+        """Compute the rows from start to stop."""
         return self.compute(torch.arange(start, max(start, min(stop, self.shape[0]))))
 
     def take(self, ids: torch.Tensor) -> torch.Tensor:
+        """Compute the rows at these ids."""
         return self.compute(ids.cpu())
 
 

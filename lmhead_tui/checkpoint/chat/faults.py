@@ -35,12 +35,12 @@ _LEEWAY = re.compile(r"\s+|[<\[◁]/?[\w:|]*think[\w|]*[>\]▷]", re.I)
 @dataclass(frozen=True)
 class Fault:
     message: str
-    """Completes the sentence "The chat template ..."."""
+    """The end of a sentence that starts "The chat template"."""
     remedy: str
     shown: dict[str, str]
     """The rendered texts that show it, by what each is. They are untrusted."""
     is_grave: bool = True
-    """False where sound releases do the same, or plain chats still work."""
+    """Whether it is serious. It is not if sound releases do the same, or plain chats work."""
 
 
 def readable(text: str) -> str:

@@ -23,7 +23,7 @@ class TemplateError(LmheadError):
 
     def __init__(self, fault: str, is_refusal: bool = False) -> None:
         self.is_refusal = is_refusal
-        """Whether it or the sandbox declined to go on, which a sound template may also lead to."""
+        """Whether the template or the sandbox declined to go on, as a sound template may."""
         self.fault = fault[:_FAULT_CHARACTERS].rstrip(". ")
         super().__init__(f"The chat template cannot be rendered: {self.fault}.")
 
@@ -48,6 +48,7 @@ class Sandbox:
         self.close()
 
     def render(self, source: str, variables: Mapping[str, object]) -> str:
+        """Render a template with these variables, or raise TemplateError."""
         (result,) = self.render_each(source, [variables])
         if isinstance(result, TemplateError):
             raise result
@@ -56,7 +57,10 @@ class Sandbox:
     def render_each(
         self, source: str, requests: Sequence[Mapping[str, object]]
     ) -> list[str | TemplateError]:
-        """In one exchange with the worker. Only a TemplateLimitError is raised."""
+        """Render a template once for each request, in one exchange with the worker.
+
+        A request's error is returned in its place. Only a TemplateLimitError is raised.
+        """
         if len(source) > MAX_TEMPLATE_CHARACTERS:
             raise TemplateLimitError(f"it is longer than {MAX_TEMPLATE_CHARACTERS:,} characters")
         worker = self._worker = self._worker or _start_worker()
@@ -79,6 +83,7 @@ class Sandbox:
         ]
 
     def close(self) -> None:
+        """Stop the worker. The next render starts another."""
         if worker := self._worker:
             self._worker = None
             with suppress(BrokenPipeError), worker:

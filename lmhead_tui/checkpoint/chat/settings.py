@@ -23,7 +23,7 @@ _GGUF_NAMES = {"bos": "bos", "eos": "eos", "unknown": "unk", "padding": "pad"}
 @dataclass(frozen=True)
 class ChatSettings:
     templates: tuple[ChatTemplate, ...] = ()
-    """The default one comes first."""
+    """The chat templates, with the default one first."""
     named_tokens: Mapping[str, str] = field(default_factory=dict)
     """The tokenizer's eos_token, pad_token and so on."""
     listed_tokens: Mapping[int, str] = field(default_factory=dict)
@@ -35,9 +35,9 @@ class ChatSettings:
     stop_ids: tuple[int, ...] = ()
     stop_strings: tuple[str, ...] = ()
     config_stop_ids: tuple[int, ...] = ()
-    """Those of config.json, which count only if it is the `stop_file`."""
+    """The stop ids of config.json, which count only if it is the `stop_file`."""
     pad_id: int | None = None
-    """As the configs or the GGUF state it. Collators go by the tokenizer's pad_token."""
+    """The padding id in the configs or the GGUF. Collators use the tokenizer's pad_token."""
     config: Config = field(default_factory=lambda: Config({}))
     gguf: GgufTokens | None = None
 
@@ -45,6 +45,7 @@ class ChatSettings:
 def read_chat_settings(
     location: Location, options: ReadOptions, progress: Progress = silent
 ) -> ChatSettings:
+    """Read a model's chat templates, named tokens, and stop and padding settings."""
     from lmhead_tui.checkpoint.tokenizer.named_tokens import numbered_tokens
 
     source = open_source(location.base or location)  # PEFT uses the base's configs.
@@ -86,7 +87,7 @@ def read_chat_settings(
 
 
 def _gguf_file(source: Source, progress: Progress) -> str | None:
-    with suppress(LmheadError):  # A tokenizer alone has no weights, and settings all the same.
+    with suppress(LmheadError):  # A tokenizer alone has no weights, but still has settings.
         if (shards := find_shards(source, progress)).format == "gguf":
             return shards.files[0]
     return None
@@ -127,7 +128,7 @@ def _from_gguf(
 def _templates(
     source: Source, tokenizer_config: Mapping[str, Any], progress: Progress
 ) -> Iterator[tuple[str, str]]:
-    """Each template that is in force, after its place. A .jinja file overrides all others."""
+    """Yield the place and text of each template in force. A .jinja file overrides all others."""
     if (name := "chat_template.jinja") in source.names:
         with reading(path := source.whole(name, progress)):
             yield name, path.read_text("utf-8-sig", errors="replace")

@@ -29,10 +29,14 @@ class ChatTemplate:
         return bool(_GENERATION_TAG.search(self.source))
 
     def render(self, sandbox: Sandbox, messages: Sequence[Message], **variables: object) -> str:
-        """Raises TemplateError. `variables` may hold `tools` or `add_generation_prompt`."""
+        """Render a chat, or raise TemplateError.
+
+        `variables` may hold `tools` or `add_generation_prompt`.
+        """
         return sandbox.render(self.source, self.variables(messages, **variables))
 
     def variables(self, messages: Sequence[Message], **variables: object) -> dict[str, object]:
+        """Return all the variables that transformers would give the template for these messages."""
         defaults = {"add_generation_prompt": False, "tools": None, "documents": None}
         return {**self.named_tokens, **defaults, **variables, "messages": messages}
 

@@ -65,7 +65,7 @@ def after(message: str, text: str) -> str:
 
 
 def probe_turns(template: ChatTemplate, sandbox: Sandbox) -> Turns:
-    """Raises TemplateError if the template renders none of the usual conversations."""
+    """Render the fullest usual conversation that the template accepts, or raise TemplateError."""
     faults = []
     for messages in _conversations():
         try:
@@ -77,7 +77,7 @@ def probe_turns(template: ChatTemplate, sandbox: Sandbox) -> Turns:
     with suppress(TemplateError):
         _turns(template, sandbox, next(_conversations()), tools=[])
         faults[1].is_refusal = True  # It is a template for tool use only.
-    raise faults[1]  # That of the plainest conversation.
+    raise faults[1]  # This is the error of the plainest conversation.
 
 
 def _conversations() -> Iterator[list[Message]]:

@@ -29,6 +29,7 @@ class _GenerationTag(Extension):
     tags = {"generation"}  # noqa: RUF012
 
     def parse(self, parser: Parser) -> nodes.Node:
+        """Parse a generation block into its body between the two marks."""
         next(parser.stream)
         body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
         start, end = (nodes.Output([nodes.Name(one, "load")]) for one in ("mask_start", "mask_end"))
@@ -49,7 +50,7 @@ def _to_json(value: object, ensure_ascii: bool = False, indent: Any = None, **mo
 
 @cache
 def _compile(source: str) -> Template:
-    """With the options, filters and functions that transformers gives a template."""
+    """Compile a template with the options, filters and functions that transformers gives it."""
     jinja = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols]
     )

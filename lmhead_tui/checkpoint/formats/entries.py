@@ -10,7 +10,10 @@ from lmhead_tui.progress import Progress
 def list_entries(
     source: Source, file: str, file_format: str, progress: Progress
 ) -> dict[str, HeaderEntry]:
-    """Raises LmheadError for a damaged file. The list is empty if only torch can read the file."""
+    """List where a file's tensors lie, or none if only torch can read it.
+
+    Raise if it is damaged.
+    """
     if file_format == "gguf":
         from lmhead_tui.checkpoint.formats.gguf_header import read_gguf_header
 

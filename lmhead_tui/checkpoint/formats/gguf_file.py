@@ -26,6 +26,7 @@ from lmhead_tui.progress import Progress
 
 
 def open_checkpoint(source: Source, shards: Shards, progress: Progress) -> Checkpoint:
+    """Open a GGUF model's tensors and settings. A LoRA adapter is refused."""
     headers = {file: read_gguf_header(source, file, progress) for file in shards.files}
     metadata = headers[shards.files[0]].metadata
     if metadata.get("general.type") == "adapter":
@@ -92,9 +93,11 @@ class _DequantisedRows:
     shape: tuple[int, int]
 
     def read(self, start: int, stop: int) -> torch.Tensor:
+        """Dequantise the rows from start to stop."""
         return self._dequantise(self.blocks.read(start, stop))
 
     def take(self, ids: torch.Tensor) -> torch.Tensor:
+        """Dequantise the rows at these ids."""
         return self._dequantise(self.blocks.take(ids))
 
     def _dequantise(self, blocks: torch.Tensor) -> torch.Tensor:

@@ -39,12 +39,12 @@ class GgufHeader:
     tensors: dict[str, HeaderEntry]
 
 
-# The head, the tokenizer and the chat settings each ask, and a real vocabulary takes 0.3 s.
+# Kept because the head, tokenizer and chat settings each read it, which takes 0.3 s.
 _last_long_header: dict[tuple[object, ...], GgufHeader] = {}
 
 
 def read_gguf_header(source: Source, file: str, progress: Progress) -> GgufHeader:
-    """Its parts are shared between callers, and must not be changed."""
+    """Read a GGUF file's header. The result is shared between callers, so do not change it."""
     state = _state(source, file)
     if state and (known := _last_long_header.get(state)):
         return known
@@ -82,6 +82,7 @@ class _Cursor:
             raise ValueError(f"its header claims {self.position + count:,} bytes or more")
 
     def take(self, count: int) -> bytes:
+        """Read the next `count` bytes, or raise ValueError if the file has too few."""
         start, stop = self.position, self.position + count
         while stop > (held := len(self._held)):
             self.expect(count)
@@ -95,9 +96,11 @@ class _Cursor:
         return self._held[start:stop]
 
     def integer(self, size: int) -> int:
+        """Read a little-endian unsigned integer of `size` bytes."""
         return int.from_bytes(self.take(size), "little")
 
     def string(self) -> bytes:
+        """Read a string, which is stored as its length and then its bytes."""
         return self.take(int.from_bytes(self.take(8), "little"))
 
 

@@ -23,6 +23,7 @@ class HeaderEntry:
 
 
 def check_layout(source: Source, file: str, size: int, entries: Mapping[str, HeaderEntry]) -> None:
+    """Raise if a header's tensors overlap, or run past the end of the file."""
     spans = sorted((entry.start, entry.stop, name) for name, entry in entries.items())
     for (_, stop, first), (start, _, second) in pairwise(spans):
         if start < stop:

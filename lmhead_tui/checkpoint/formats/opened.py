@@ -27,11 +27,12 @@ class Checkpoint:
     config: Config
     find_decoder: Callable[[StoredTensor, Progress], Decoder]
     fixed_names: FixedNames | None = None
-    """For a format that names the tensors of every model alike."""
+    """The names of the head and the embedding, in a format that uses the same for every model."""
     notes: tuple[str, ...] = ()
 
 
 def open_any(source: Source, progress: Progress) -> Checkpoint:
+    """Open a source's weights with the reader for their format."""
     shards = find_shards(source, progress)
     reader = import_module(f"{__package__}.{FORMATS[shards.format].reader}")
     return reader.open_checkpoint(source, shards, progress)
@@ -40,7 +41,7 @@ def open_any(source: Source, progress: Progress) -> Checkpoint:
 def with_config_json(
     list_tensors: ListTensors, source: Source, shards: Shards, progress: Progress
 ) -> Checkpoint:
-    """For a format that holds only named tensors, with Hugging Face's configs beside them."""
+    """Open a format that holds only named tensors, with Hugging Face's configs beside them."""
     weights = Weights(source, shards, list_tensors, progress)
     config = Config(source.json("config.json", progress)).about_head()
     return Checkpoint(weights, config, partial(find_decoder, weights, config))

@@ -24,10 +24,12 @@ _WRAPPERS = ("state_dict", "model_state_dict", "model", "module")  # Of training
 
 
 def open_checkpoint(source: Source, shards: Shards, progress: Progress) -> Checkpoint:
+    """Open PyTorch weights with the config beside them."""
     return with_config_json(list_tensors, source, shards, progress)
 
 
 def list_tensors(source: Source, file: str, progress: Progress) -> dict[str, StoredTensor]:
+    """List a file's tensors. A plain archive on the Hub is listed without downloading it."""
     if not source.is_here(file) and (tensors := _list_by_ranges(source, file, progress)):
         return tensors
     return {
@@ -61,7 +63,7 @@ def _state_dict(content: object) -> dict[str, object]:
 
 
 def archived_tensors(source: Source, file: str, progress: Progress) -> dict[str, ArchivedTensor]:
-    """Empty unless the file is a plain one. The rest are read whole, for torch to judge."""
+    """List the tensors of a plain archive. Any other file gives none, and is left to torch."""
     try:
         content = _state_dict(read_index(source, file, progress))
     except LmheadError:

@@ -75,6 +75,7 @@ class _Describer(pickle.Unpickler):
         self._records = records
 
     def find_class(self, module: str, name: str) -> Any:
+        """Return a harmless stand-in for a name that tensors need, and refuse any other."""
         # Each function is a new one, since a pickle can set the attributes of what it is given.
         match module, name:
             case "collections", "OrderedDict":
@@ -90,6 +91,7 @@ class _Describer(pickle.Unpickler):
         raise pickle.UnpicklingError("it holds more than plain tensors")
 
     def persistent_load(self, storage: Any) -> Any:
+        """Return a storage's description as it is, without loading its data."""
         return storage
 
     def _tensor(
@@ -118,17 +120,21 @@ class _Remote:
     position: int = 0
 
     def seekable(self) -> bool:
+        """Return True, since any range can be read."""
         return True
 
     def tell(self) -> int:
+        """Return the current position."""
         return self.position
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        """Move to another position without reading, and return it."""
         size = self.source.size(self.file, self.progress)
         self.position = max(0, offset + (0, self.position, size)[whence])
         return self.position
 
     def read(self, count: int = -1) -> bytes:
+        """Read `count` bytes or the rest of the file, and refuse more than an index needs."""
         if count < 0:
             count = self.source.size(self.file, self.progress) - self.position
         if count > _MAX_READ_BYTES:

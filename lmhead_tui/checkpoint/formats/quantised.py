@@ -49,7 +49,10 @@ AS_STORED = Decoder(lambda stored, progress: stored)
 def find_decoder(
     weights: Weights, config: Config, tensor: StoredTensor, progress: Progress
 ) -> Decoder:
-    """Judged by the tensor's type and siblings: many quantised models have a plain head."""
+    """Choose how to decode a tensor, from its type and its siblings, or raise if it is packed.
+
+    The config alone does not tell, since many quantised models have a plain head.
+    """
     siblings = siblings_of(tensor.name, weights.names)
     scale_name = next((siblings[part] for part in _SCALES if part in siblings), None)
     _refuse_packed(tensor, {*siblings, tensor.name.rpartition(".")[2]}, scale_name is not None)

@@ -14,6 +14,7 @@ _POSSIBLE = re.compile(r"(?:^consolidated\.|(?<![a-z])(?:rank|tp|mp)[-_]?)(\d+)"
 
 
 def refuse_one_rank(source: Source, file: str) -> None:
+    """Raise if a file's name or folder shows that it is one rank of several."""
     counted = _COUNTED.search(file)
     if (
         (counted and int(counted["a"] or counted["b"]) > 1)
@@ -24,7 +25,7 @@ def refuse_one_rank(source: Source, file: str) -> None:
 
 
 def refuse_first_rank(source: Source, file: str) -> None:
-    """For a head with too few rows. Without that sign, a lone rank 0 may be a whole model."""
+    """Raise if a head with too few rows is in a rank's file. A lone rank 0 may also be whole."""
     if _SURE.search(file) or _SURE.search(source.folder.name):
         raise _sliced(source.describe(file))
 

@@ -51,10 +51,12 @@ def read_header(path: Path) -> dict[str, HeaderEntry]:
 
 
 def open_checkpoint(source: Source, shards: Shards, progress: Progress) -> Checkpoint:
+    """Open safetensors weights with the config beside them."""
     return with_config_json(list_tensors, source, shards, progress)
 
 
 def list_tensors(source: Source, file: str, progress: Progress) -> dict[str, StoredTensor]:
+    """List a file's tensors from its header. None is read until it is opened."""
     return {
         name: StoredTensor(
             name, file, entry.dtype, entry.shape, partial(open_entry, source, file, entry)
@@ -64,6 +66,7 @@ def list_tensors(source: Source, file: str, progress: Progress) -> dict[str, Sto
 
 
 def open_entry(source: Source, file: str, entry: HeaderEntry, progress: Progress) -> FileRows:
+    """Open one tensor as a matrix. From the Hub, this downloads its bytes."""
     if entry.dtype not in DTYPES:
         raise LmheadError(
             f"{source.describe(file)} holds {entry.dtype} values, which lmhead cannot read. "

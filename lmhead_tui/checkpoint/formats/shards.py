@@ -35,6 +35,7 @@ class Shards:
 
 
 def find_shards(source: Source, progress: Progress) -> Shards:
+    """Choose the set of weights to read, and raise if there is none or the choice is unclear."""
     sets: dict[str, list[str]] = {}
     for name in source.names:
         if is_weights(name) or name == source.chosen:

@@ -69,9 +69,11 @@ def is_weights(name: str) -> bool:
 
 
 def format_by_name(name: str) -> str | None:
+    """Return the key in `FORMATS` that a file's suffix suggests, or None."""
     return next((key for key, one in FORMATS.items() if suffix_of(name) in one.suffixes), None)
 
 
 def format_by_content(opening: bytes) -> str | None:
+    """Return the key in `FORMATS` that a file's first bytes show, or None."""
     marked = ((key, one.magic) for key, one in FORMATS.items() if one.magic)
     return next((key for key, magic in marked if re.match(magic, opening, re.DOTALL)), None)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 
 def snapshot_folder(repo: str, commit: str) -> Path:
+    """Return the folder in which Hugging Face's cache keeps the files of a commit."""
     return _repo_folder(repo) / "snapshots" / commit
 
 
@@ -16,6 +17,7 @@ def cached_commit(repo: str, revision: str) -> str | None:
 
 
 def cached_files(repo: str, commit: str) -> list[str]:
+    """List the files of a commit that are already downloaded."""
     folder = snapshot_folder(repo, commit)
     return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
 
@@ -25,6 +27,7 @@ def _repo_folder(repo: str) -> Path:
 
 
 def hub_cache_folder() -> Path:
+    """Return the root of Hugging Face's cache."""
     from huggingface_hub import constants
 
     return Path(constants.HF_HUB_CACHE)

@@ -34,6 +34,7 @@ class Commit:
 
 
 def ask_commit(repo: str, revision: str, progress: Progress) -> Commit:
+    """Ask the Hub which commit a revision stands for, and which files it has."""
     return within_rate_limit(lambda: _ask_commit(repo, revision), progress)
 
 
@@ -68,7 +69,7 @@ def download_file(repo: str, commit: str, name: str, progress: Progress) -> Path
 
 
 def _raise_if_rate_limited(repo: str, commit: str, name: str) -> None:
-    """The library's download would wait by itself, unseen and with no way to cancel."""
+    """Raise on a rate limit, which the library would wait out unseen and with no way to cancel."""
     try:
         with explaining(repo, commit):
             get_hf_file_metadata(hf_hub_url(repo, name, revision=commit))

@@ -38,6 +38,8 @@ class RemoteFile:
 
 
 def remote_size(file: RemoteFile, progress: Progress) -> int:
+    """Ask the Hub for a file's size, and try again a few times if it cannot be reached."""
+
     def ask() -> int:
         with _requesting(file, 0, 8) as (_, size):
             return size

@@ -23,10 +23,12 @@ def is_folder(path: str, files: list[str]) -> bool:
 
 
 def hub_location(name: str, commit: str) -> Location:
+    """Return the location of a Hub model at a commit."""
     return Location(name, commit, f"hub:{name}@{commit}")
 
 
 def known_location(name: str, revision: str) -> Location | None:
+    """Return the location that this name and revision last led to, or None."""
     match recall(_ref_path(name, revision)):
         case [str(full_name), str(commit)]:
             return hub_location(full_name, commit)
@@ -34,18 +36,20 @@ def known_location(name: str, revision: str) -> Location | None:
 
 
 def remember_location(name: str, revision: str, location: Location) -> None:
-    """Under every name that leads to it: as typed, in full, and by commit."""
+    """Remember a location under every name that leads to it: as typed, in full, and by commit."""
     for alias in {name, location.name}:
         for pin in {revision, str(location.revision)}:
             remember(_ref_path(alias, pin), [location.name, location.revision])
 
 
 def known_files(location: Location) -> list[str] | None:
+    """Return the remembered list of a commit's files, or None."""
     names = recall(model_folder(location.stamp) / "files.json")
     return [str(name) for name in names] if isinstance(names, list) else None
 
 
 def remember_files(location: Location, names: list[str]) -> None:
+    """Remember the list of a commit's files."""
     remember(model_folder(location.stamp) / "files.json", names)
 
 
@@ -57,6 +61,7 @@ def recall(path: Path) -> object:
 
 
 def remember(path: Path, answer: object) -> None:
+    """Store an answer of the Hub's as JSON, for `recall` to read."""
     # An answer that cannot be kept is asked for again.
     with suppress(OSError, LmheadError):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ from lmhead_tui.checkpoint.facts import UnreachableError
 from lmhead_tui.progress import Progress
 
 MAX_WAIT_SECONDS = 900
-"""For one request, in all. The Hub counts requests in windows of five minutes."""
+"""The longest total wait for one request. The Hub counts requests in five-minute windows."""
 
 Result = TypeVar("Result")
 

@@ -25,7 +25,10 @@ def byte_level_encoder(
     patterns: Sequence[str],
     whole_words_first: bool,
 ) -> Tokenizer:
-    """With `whole_words_first`, a word that is a token is taken as it is, whatever the merges."""
+    """Build a byte-level BPE encoder that splits text by these patterns.
+
+    With `whole_words_first`, a word that is a token is taken as it is, whatever the merges.
+    """
     encoder = Tokenizer(models.BPE(vocab, merges, ignore_merges=whole_words_first))
     splits = [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in patterns]
     byte_level = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)

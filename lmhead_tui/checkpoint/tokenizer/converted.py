@@ -21,7 +21,7 @@ from lmhead_tui.process_wide import quiet_transformers, shared_setting
 from lmhead_tui.progress import Progress
 
 GENERIC_CLASS = "PreTrainedTokenizerFast"
-"""It takes tokenizer.json as it is, under this name in transformers 4 and 5 alike."""
+"""The class that takes tokenizer.json as it is, in transformers 4 and 5 alike."""
 _REMEDY = "Name another copy of the tokenizer with --tokenizer."
 _GUESSED = (
     "No config names the tokenizer's class, so its special tokens and its way of splitting text "
@@ -90,7 +90,7 @@ def has_code(source: Source, progress: Progress) -> bool:
 
 
 def is_python_code(tokenizer_config: Mapping[str, Any]) -> bool:
-    """Such a tokenizer reads files of its own, which lmhead cannot rewrite."""
+    """Tell whether a config names custom tokenizer code, whose files lmhead cannot rewrite."""
     auto_map = tokenizer_config.get("auto_map")
     return "AutoTokenizer" in auto_map if isinstance(auto_map, dict) else bool(auto_map)
 
@@ -108,7 +108,7 @@ def _load(folder: Path, own_code: bool) -> Any:
 
 
 def _guess(folder: Path, source: Source, alone: bool) -> Any:
-    """With no config to name a class, the files' names have to."""
+    """Load a tokenizer whose config names no class, by the names of its files."""
     from sentencepiece import SentencePieceProcessor
     from transformers import BertTokenizer, GPT2Tokenizer, TokenizersBackend
 
@@ -148,7 +148,7 @@ def _converting(source: Source) -> Iterator[None]:
 
 @shared_setting
 def _no_tiktoken_cache() -> Iterator[None]:
-    """Otherwise tiktoken leaves a copy of each file that it reads."""
+    """Turn off tiktoken's cache, which would keep a copy of each file that it reads."""
     ours = "TIKTOKEN_CACHE_DIR" not in os.environ
     os.environ.setdefault("TIKTOKEN_CACHE_DIR", "")
     try:

@@ -30,6 +30,7 @@ _GGUF_WITHOUT_TENSORS = re.compile(rb"GGUF....\x00{8}", re.DOTALL)
 
 
 def tokenizer_format(source: Source, file: str, progress: Progress) -> TokenizerFormat | None:
+    """Name the tokenizer format that a file's first bytes show, or return None."""
     if not source.is_here(file) and is_weights(file):
         return None  # Not worth a request to the Hub.
     if names.is_companion(file):

@@ -58,6 +58,7 @@ _WHOLE_WORDS_FIRST = ("llama3", "llama-v3", "llama-bpe", "falcon3", "falcon-h1",
 def read_gguf_tokenizer(
     source: Source, file: str, progress: Progress
 ) -> tuple[TokenList, Tokenizer | None]:
+    """Read a GGUF file's tokens, with an encoder if the way that it splits text is known."""
     gguf = GgufTokens(read_gguf_header(source, file, progress).metadata)
     if not (stored := gguf.pieces):
         raise LmheadError(

@@ -37,7 +37,7 @@ class TokenizerSource:
     notes: tuple[str, ...] = ()
 
     def vocabulary(self, rows: int | None) -> tuple[Vocabulary, tuple[str, ...]]:
-        """One token for each of a head's rows or, with no head, for each id. And notes."""
+        """Return a token for each of a head's rows, or for each id with no head, and notes."""
         if rows is None:
             rows = self.count_ids()
             if not 0 < rows <= MAX_ROWS:
@@ -52,6 +52,7 @@ class TokenizerSource:
 def load_tokenizer(
     location: Location, options: ReadOptions, progress: Progress = silent
 ) -> TokenizerSource:
+    """Load the tokenizer that --tokenizer names, or else the model's own."""
     location = locate_tokenizer(options.tokenizer) if options.tokenizer else location
     source = open_tokenizer_source(location)
     named = source.chosen if is_tokenizer_alone(location, progress) else None

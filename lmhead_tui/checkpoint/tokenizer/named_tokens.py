@@ -12,7 +12,7 @@ _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 def add_named_tokens(encoder: Tokenizer, source: Source, progress: Progress) -> None:
-    """Add them as transformers does on loading, but never under an id other than the stated one."""
+    """Add the configs' tokens as transformers does, but only under the ids that they state."""
     config = source.json("tokenizer_config.json", progress)
     known = encoder.get_added_tokens_decoder()
     next_id = max(encoder.get_vocab_size(with_added_tokens=False), max(known, default=-1) + 1)

@@ -45,7 +45,10 @@ def read_tiktoken(content: bytes, added: Mapping[int, AddedToken]) -> tuple[Toke
 
 
 def read_tekken(content: Mapping[str, Any]) -> Tokenizer:
-    """Special tokens come first, and the list of ranks goes on past the model's vocabulary."""
+    """Build the encoder of a tekken file.
+
+    Special tokens come first, and the list of ranks goes on past the model's vocabulary.
+    """
     config = content["config"]
     size, reserved = config["default_vocab_size"], config["default_num_special_tokens"]
     if not 0 <= reserved <= size <= min(MAX_ROWS, reserved + len(content["vocab"])):
@@ -88,7 +91,7 @@ def _encoder(tokens: dict[int, bytes], added: Mapping[int, AddedToken], pattern:
 
 
 def _closest_pattern(tokens: dict[int, bytes]) -> str:
-    """Training never merges across a split, so the true pattern cuts next to no token."""
+    """Name the pattern that cuts the fewest tokens, since training never merges across a split."""
     ranked = list(tokens.values())
     texts = []
     for token in {*ranked[:_SAMPLE], *ranked[:: max(1, len(ranked) // _SAMPLE)]}:

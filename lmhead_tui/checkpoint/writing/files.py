@@ -27,21 +27,24 @@ def all_files(source: Source) -> list[str]:
 
 
 def copy_files(source: Source, files: Iterable[str], folder: Path, progress: Progress) -> None:
+    """Copy these files into the folder, under the same relative paths."""
     for name in files:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source.path(name, progress), folder / name)
 
 
 def json_bytes(content: object) -> bytes:
+    """Encode content as indented JSON in UTF-8, with a final newline."""
     return (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode()
 
 
 def write_json(path: Path, content: object) -> None:
+    """Write content to a file as `json_bytes` encodes it."""
     path.write_bytes(json_bytes(content))
 
 
 def check_unchanged(location: Location) -> None:
-    """Refuses a copy of local files that changed after they were opened."""
+    """Raise if local files have changed since they were opened."""
     if location.revision is None and locate(location.name).stamp != location.stamp:
         raise LmheadError(f"{location.name} changed while it was being copied. Run this again.")
 

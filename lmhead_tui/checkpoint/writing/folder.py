@@ -13,6 +13,7 @@ from lmhead_tui.errors import LmheadError
 
 
 def check_vacant(folder: Path) -> None:
+    """Raise unless the folder is new or empty, and can be written to."""
     with _writing(folder):
         target = folder.resolve()
         nearest = _nearest_existing(target)
@@ -58,7 +59,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def _draft_of(target: Path) -> Path:
-    """On the target's own disk, and the same each time, so that a killed run's is found again."""
+    """Return the draft folder: on the target's disk, and the same each time, to be reused."""
     name = f".lmhead-{zlib.crc32(bytes(target)):08x}{DRAFT_SUFFIX}"
     return _nearest_existing(target) / name
 
@@ -83,7 +84,7 @@ def _drafting(target: Path) -> Iterator[Path]:
 
 
 def _move_files(draft: Path, target: Path) -> None:
-    """A folder that exists may be a mount point or a shell's own, so it is not replaced."""
+    """Move the files one by one, since an existing folder may be a mount point or in use."""
     with ExitStack() as undo:
         # Nothing loads the folder until it has its config.
         for file in sorted(draft.iterdir(), key=lambda file: file.name == "config.json"):

@@ -29,6 +29,7 @@ class EditedTensor:
 
     @property
     def new_rows(self) -> int:
+        """The number of tokens that the edited tensor has entries for."""
         return sum(len(part) if isinstance(part, range) else 1 for part in self.parts)
 
 
@@ -39,9 +40,10 @@ def copy_shard(
     advance: Callable[[int], None],
     renames: Mapping[str, str] | None = None,
 ) -> None:
-    """An edit under a new name adds a tensor. Kept values are never decoded, so they stay exact.
+    """Copy a shard with the edits applied. An edit under a new name adds a tensor.
 
-    The library's own writer would hold the whole file in memory.
+    Kept values are never decoded, so they stay exact. The library's own writer would hold the
+    whole file in memory.
     """
     with safe_open(source, "numpy") as opened:
         header: dict[str, Any] = {"__metadata__": opened.metadata() or {"format": "pt"}}

@@ -18,7 +18,7 @@ _IN_A_LAYER = re.compile(r"(^|\.)(embed_tokens\w*|shared_head\.head|lm_head|tid2
 def token_tensors(
     tensors: Mapping[str, StoredTensor], head: str, rows: int, verb: str
 ) -> list[StoredTensor]:
-    """The head, the embedding and their bias. Refuses what a change of rows would break."""
+    """Return the head, the embedding and their bias. Raise if a change of rows would break any."""
     matrices = {head, *roles.embedding_names(tensors)}
     for name in sorted(matrices):
         _check_plain(tensors[name], tensors, rows, verb)
@@ -43,12 +43,13 @@ def token_tensors(
 
 
 def parameters_per_row(tensors: Sequence[StoredTensor], rows: int, tied: bool) -> int:
-    """A tied matrix counts once, even where it is stored twice."""
+    """Count the parameters of one token. A tied matrix counts once, even if it is stored twice."""
     widths = [math.prod(tensor.shape) // rows for tensor in tensors]
     return sum(set(widths) if tied else widths)
 
 
 def bytes_per_row(tensors: Sequence[StoredTensor], rows: int) -> int:
+    """Count the bytes that these tensors store for one token."""
     return sum(math.prod(one.shape) // rows * DTYPES[one.dtype].itemsize for one in tensors)
 
 

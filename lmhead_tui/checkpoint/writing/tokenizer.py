@@ -11,7 +11,7 @@ SAVED_PATHS = ("tokenizer_file", "vocab_file", "merges_file", "fast_tokenizer_fi
 
 
 def full_settings(encoder: Tokenizer, stored: Mapping[str, Any]) -> dict[str, Any]:
-    """`stored` is the tokenizer.json, if any, with the padding and so on that `encoder` lacks."""
+    """Return the encoder's settings, with the padding and so on of the `stored` tokenizer.json."""
     settings: dict[str, Any] = json.loads(encoder.to_str())
     settings |= {key: stored.get(key) for key in ("padding", "truncation")}
     if "dropout" in settings["model"]:

@@ -30,7 +30,10 @@ class WritableWeights:
 
 
 def open_writable(source: Source, verb: str, progress: Progress) -> WritableWeights:
-    """Refuses weights that cannot be written. `verb` is the job, such as "prune"."""
+    """List the weights, or raise if they cannot be rewritten.
+
+    `verb` is the job, such as "prune".
+    """
     shards = find_shards(source, progress)
     if shards.format != "safetensors":
         raise LmheadError(

@@ -23,7 +23,7 @@ _SHARED_DIRECTIONS, _SEARCHED_DIRECTIONS = 64, 256
 _SAMPLE_VALUES, _FEWEST_ROWS_PER_COLUMN = 50 << 20, 16
 _SEARCH_STRIDE = 4
 _SMALLEST_VARIANCE = 1e-6
-"""As a share of the largest."""
+"""The floor on a variance, as a share of the largest."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class RowPairs:
         return rows.mul_(inverse_or_zero(lengths)[:, None]), lengths
 
     def outputs(self, ids: torch.Tensor) -> torch.Tensor:
+        """Return the head's rows (n, d) at these ids, less the mean row."""
         return self.head.take(ids).sub_(self.mean_output)
 
 
@@ -54,7 +55,7 @@ class SharedDirections:
     """(k, d). Row i goes with row i of `inputs`."""
 
     def agreement(self, pairs: RowPairs, ids: torch.Tensor) -> torch.Tensor:
-        """(2, n). Each input row predicts an output row.
+        """Return (2, n) how well each input row predicts its output row.
 
         First comes the cosine of the real row with the prediction, then its slope on it: how much
         of the prediction it holds, on a scale that all tokens share.
@@ -68,6 +69,7 @@ class SharedDirections:
 
 
 def shared_directions(pairs: RowPairs, spectrum: Spectrum, progress: Progress) -> SharedDirections:
+    """Estimate the canonical directions of the embedding and the head from a sample of rows."""
     count, width = pairs.head.rows.shape
     runs = _sample_runs(count, max(_SAMPLE_VALUES // width, _FEWEST_ROWS_PER_COLUMN * width))
     search_runs = runs[::_SEARCH_STRIDE]
@@ -126,5 +128,5 @@ def _sample_runs(count: int, wanted: int) -> list[torch.Tensor]:
 
 
 def _cross(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
-    """(a, b) from (n, a) and (n, b)."""
+    """Return the product leftᵀ right, (a, b), of matrices (n, a) and (n, b)."""
     return inner_products(left.T, right.T)

@@ -21,7 +21,7 @@ _RIDGE = 0.01
 
 @dataclass(frozen=True)
 class Reference:
-    """From a sample of the older tokens, so that added rows have no part in it."""
+    """Statistics of a sample of the older tokens, so that added rows have no part in them."""
 
     centre: torch.Tensor
     """(d,), their mean row."""
@@ -30,7 +30,10 @@ class Reference:
 
 
 def reference_of(head: RowStream, older: NDArray[np.bool_], unused: torch.Tensor) -> Reference:
-    """Fisher's discriminant is the unused row's offset from the mean row, over the covariance."""
+    """Compute the mean row and Fisher's discriminant.
+
+    The discriminant is the unused row's offset from the mean row, over the covariance.
+    """
     width = len(unused)
     ids = torch.from_numpy(np.flatnonzero(older))
     wanted = max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * width)

@@ -16,18 +16,24 @@ from lmhead_tui.vocabulary.table import Vocabulary
 
 _SAMPLE_ROWS = 512
 _BLANK_SHARE = 0.05
-"""Of the median row's distance from the mean row."""
+"""A row this near zero or the mean row is blank.
+
+The unit is the median row's distance from the mean row.
+"""
 _NEW_ROW_SHARE = 0.25
-"""Of the median row's length. Trained rows have half or more, and small random ones a sixth."""
+"""An added row under this share of the median length may be new.
+
+Trained rows have half or more, and small random ones a sixth.
+"""
 _COPY_COSINE = 0.5
 
 
 @dataclass(frozen=True)
 class FurtherMeasures:
-    """Each is (V,)."""
+    """The measures that only a tied head needs, each (V,)."""
 
     distances: NDArray[np.float32]
-    """From the mean row of the older tokens."""
+    """Each row's distance from the mean row of the older tokens."""
     toward_unused: NDArray[np.float32]
 
 
@@ -43,7 +49,7 @@ class HeadMeasures:
 
 @dataclass(frozen=True)
 class InputMeasures:
-    """A row that is not finite counts as zero."""
+    """The measures of the input embedding, in which a row that is not finite counts as zero."""
 
     lengths: NDArray[np.float32]
     """(V,)"""
@@ -59,6 +65,7 @@ def measure_head(
     *,
     further: bool,
 ) -> HeadMeasures:
+    """Find the blank rows, and measure how far each row leans toward the unused ones."""
     mean_row = torch.tensor(spectrum.mean_row, dtype=torch.float32, device=head.device)
     lengths = torch.tensor(spectrum.row_lengths, device=head.device)
     blank_radius = _BLANK_SHARE * float((head.sample(_SAMPLE_ROWS) - mean_row).norm(dim=1).median())
@@ -97,6 +104,7 @@ def measure_head(
 
 
 def measure_inputs(embedding: RowStream, progress: Progress) -> InputMeasures:
+    """Measure the length of each row of the input embedding, and its mean row."""
     count, width = embedding.rows.shape
     lengths = torch.zeros(count, device=embedding.device)
     total = torch.zeros(width, device=embedding.device)
@@ -114,7 +122,10 @@ def measure_inputs(embedding: RowStream, progress: Progress) -> InputMeasures:
 
 
 def is_copy(embedding: RowStream, head: RowStream) -> bool:
-    """Tied weights are often stored twice, even at two precisions. Untied ones give about 0."""
+    """Tell whether the embedding is a copy of the head.
+
+    Tied weights are often stored twice, even at two precisions. Untied ones have cosines near 0.
+    """
     if embedding.rows.shape != head.rows.shape:
         return False
     samples = embedding.sample(_SAMPLE_ROWS), head.sample(_SAMPLE_ROWS)

@@ -14,8 +14,8 @@ CUT_RULE = (
     "untrained its rows look beside the median token's. Only verifying shows whether it fails."
 )
 NO_UNUSED_ROWS = (
-    "No unused rows were found to measure from, so the count of likely glitches rests on low WPS "
-    "and may miss real ones."
+    "No unused rows were found to compare with, so likely glitches are judged by low WPS alone, "
+    "and real ones may be missed."
 )
 
 

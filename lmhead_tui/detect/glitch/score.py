@@ -35,7 +35,7 @@ _PAST_CUT_SLOPE = 0.05
 
 # For an untied head.
 _FEWEST_ROWS_PER_COLUMN = 2
-"""With fewer, any two matrices agree perfectly."""
+"""With fewer rows per column, any two matrices agree perfectly."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from lmhead_tui.vocabulary.table import Vocabulary
 _NEVER_IN_UTF8 = {bytes([byte]) for byte in (0xC0, 0xC1, *range(0xF5, 0x100))}
 _OLDER_SHARE = 0.9
 _MOST_ROWS = 256
-"""Read for any one try."""
+"""The most rows that are read for any one kind of unused row."""
 _KNOWN_COSINE = 0.25
 # Numbers and the commonest words have a low WPS too, and centred cosines of up to 0.85.
 _GUESSED_COSINE, _GUESSED_CENTRED_COSINE = 0.5, 0.9
@@ -73,7 +73,7 @@ def unused_row(
 
 
 def _if_alike(rows: torch.Tensor) -> torch.Tensor:
-    """`rows`, or none of them."""
+    """Return `rows` if they point much the same way, and otherwise no rows."""
     pairs = len(rows) * (len(rows) - 1)
     alike = pairs and float(_cosines(rows).sum() - len(rows)) / pairs >= _KNOWN_COSINE
     return rows if alike else rows[:0]

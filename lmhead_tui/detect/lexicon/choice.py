@@ -23,7 +23,10 @@ class Match(NamedTuple):
 
 
 def choose_hit(matches: Sequence[Match], folded: str) -> Hit | None:
-    """The user's terms come first, spam last as the vaguest, and else the strongest term wins."""
+    """Return the token's hit, or None if its matches are not enough to make one.
+
+    The user's terms come first, spam comes last as the vaguest, and otherwise the strongest wins.
+    """
     found = counted_matches(matches)
     enough = [(match, hit) for match, hit in found if match.term.weight is Weight.ENOUGH]
     enough += [
@@ -49,7 +52,7 @@ def choose_hit(matches: Sequence[Match], folded: str) -> Hit | None:
 
 
 def counted_matches(matches: Sequence[Match]) -> list[tuple[Match, Hit]]:
-    """Those that no allowed term excuses."""
+    """Return the matches that no allowed term excuses, each with its hit."""
     allowed = [match for match in matches if match.term.hit is None]
     return [
         (match, hit)
@@ -103,6 +106,7 @@ def _rank(match: Match, hit: Hit) -> tuple[int, ...]:
 
 
 def apart(one: Match, other: Match) -> bool:
+    """Tell whether two matches do not overlap."""
     return one.stop <= other.start or other.stop <= one.start
 
 

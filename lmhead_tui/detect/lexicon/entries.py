@@ -19,8 +19,11 @@ Tier = Literal["ordinary", "explicit", "advert"]
 """A word that any dictionary has; an obscenity or a slur; a spam phrase, site name or bait."""
 TIERS: tuple[Tier, ...] = get_args(Tier)
 DEFAULT_TIER: Tier = "explicit"
-"""For a user's term or blur that names none. Ordinary words are dismissed in bulk and adverts are
-flagged in bulk, so this is the one tier in which a person still reads the token."""
+"""The tier of a user's term or blur that names none.
+
+Ordinary words are dismissed in bulk and adverts are flagged in bulk, so this is the one tier in
+which a person still reads the token.
+"""
 
 
 @dataclass(frozen=True)
@@ -67,4 +70,5 @@ class Term(NamedTuple):
 
     @property
     def tier(self) -> Tier | None:
+        """The tier of the term's hit, or None for an allowed term."""
         return self.hit.tier if self.hit else None

@@ -23,12 +23,13 @@ _DROPPED = [
 
 
 def fold(text: str) -> str:
-    """NFKC, case folding, no optional marks, and Han characters in their simplified forms."""
+    """Fold the text: NFKC, case folding, no optional marks, and simplified Han characters."""
     return fold_joined([text], "")
 
 
 def fold_joined(texts: Iterable[str], separator: str) -> str:
-    # Apart, most texts pass a quick check. Joined, one that fails it slows down all the others.
+    """Fold each text as `fold` does, and join them with the separator."""
+    # Each is normalised alone, since one that fails NFKC's quick check would slow all the others.
     normalised = separator.join([unicodedata.normalize("NFKC", text) for text in texts])
     return normalised.casefold().translate(_replacements())
 

@@ -15,6 +15,7 @@ _CHOICE = re.compile(r"\((.*?)\)")
 
 
 def built_in_terms(text: str, language: str) -> Iterator[Term]:
+    """Yield the terms of one built-in list."""
     section, tier, hit, witness = "", "", None, ""
     for line in text.splitlines():
         if line.startswith("["):
@@ -39,13 +40,16 @@ def make_term(
     weight: Weight = Weight.ENOUGH,
     witness: str = "",
 ) -> Term:
-    """A star opens its side. One character alone is too common in words to match inside them."""
+    """Make a term from a spelling, in which a star lets that side run on into more letters.
+
+    One letter alone is too common in words to match inside them.
+    """
     if len(folded) == 1 and folded.isalpha() and weight is Weight.ENOUGH:
         place = Position.ALONE
     return Term(folded.strip("*"), hit, place, folded[0] == "*", folded[-1] == "*", weight, witness)
 
 
 def _spellings(pattern: str) -> Iterator[str]:
-    """`a(b|c)_d` is "ab d" and "ac d"."""
+    """Expand a pattern: `a(b|c)_d` gives "ab d" and "ac d"."""
     choices = (part.split("|") for part in _CHOICE.split(pattern.replace("_", " ")))
     return map("".join, product(*choices))

@@ -26,7 +26,7 @@ _JOINED_KEYWORD = regex.compile(r" ?[_\u0304]\P{Latin}")
 def further_adverts(
     folded: Sequence[str], matches: Mapping[int, Sequence[Match]], hits: Mapping[int, Hit]
 ) -> dict[int, Hit]:
-    """`matches` and `hits` are what the lists gave each token, by id."""
+    """Find more adverts in polluted scripts, from the `matches` and `hits` of each token id."""
     adverts = [key for key, hit in hits.items() if hit.tier == "advert"]
     found: dict[int, Hit] = {}
     for script, phrase_from in _PHRASE_FROM.items():

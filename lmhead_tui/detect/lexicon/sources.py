@@ -16,24 +16,25 @@ from lmhead_tui.folders import config_folder
 RULES_VERSION = 8  # Raise it when the same lists would give other hits.
 
 _LISTS = Path(__file__).with_name("lists")
-# Not an editor's lock file.
+# A name that starts with a dot or a tilde is an editor's lock file.
 _USER_LIST_NAME = re.compile(r"[^.~].*\.(txt|csv|tsv|jsonl?|xlsx)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Lexicon:
-    """The built-in lists are parsed only for a scan, which a cached model does not need."""
+    """All the word lists. The built-in ones are parsed only for a scan, not for a cached model."""
 
     built_in: dict[str, str]  # By language.
     user_lists: tuple[UserList, ...]
 
     @property
     def names(self) -> list[str]:
+        """The names of the lists: "built-in", and the file name of each of the user's."""
         return ["built-in", *(user_list.path.name for user_list in self.user_lists)]
 
     @cached_property
     def fingerprint(self) -> str:
-        """Follows what the lists say, whatever their paths and line ends."""
+        """A hash of what the lists say, whatever their paths and line ends."""
         parts = [
             (str(RULES_VERSION), HAN_VARIANTS.read_text("utf-8")),
             *self.built_in.items(),
@@ -44,11 +45,13 @@ class Lexicon:
 
     @cached_property
     def built_in_terms(self) -> list[Term]:
+        """The terms of the built-in lists, which are parsed on first use."""
         lists = self.built_in.items()
         return [term for language, text in lists for term in built_in_terms(text, language)]
 
     @property
     def user_terms(self) -> list[Term]:
+        """The terms of the user's lists."""
         return [term for user_list in self.user_lists for term in user_list.terms]
 
 

@@ -66,6 +66,7 @@ class UserList:
 
 
 def read_user_list(path: Path) -> UserList:
+    """Read one of the user's word lists. Its file name may give the default category."""
     default = _category_in_name(path.stem)
     try:
         document = read_document(path, MAX_CHARACTERS)
@@ -78,7 +79,7 @@ def read_user_list(path: Path) -> UserList:
 
 
 def _json_rows(text: str) -> Iterator[_Cells]:
-    """Terms or records, in lists that may stand under a category or a tier."""
+    """Yield the terms of a JSON list, which may be grouped under a category or a tier."""
 
     def rows(value: object, place: str, given: dict[str, str]) -> Iterator[_Cells]:
         if isinstance(value, list):
@@ -101,7 +102,7 @@ def _json_rows(text: str) -> Iterator[_Cells]:
         elif isinstance(value, str) or type(value) is int:
             yield place, given | {"term": str(value)}
         else:
-            raise BadRowError(place, "it is no term. Write each as a string")
+            raise BadRowError(place, "it is not a term. Write each as a string")
 
     for number, value in json_values(text):
         yield from rows(value, f"line {number}", {})
@@ -147,7 +148,7 @@ def _as_typed(row: dict[str, str]) -> dict[str, str]:
 
 
 def _content(line: str) -> str:
-    """Without a comment or a bullet."""
+    """Return the line without its comment or bullet."""
     if (heading := _MARKDOWN_HEADING.match(line)) and _category(heading[1]) in CATEGORIES:
         return f"[{heading[1]}]"
     if _COMMENT_LINE.match(line) or not line.strip(SEPARATORS + ' "'):
@@ -178,7 +179,7 @@ def _unnamed_rows(lines: list[str], is_csv: bool) -> list[Row]:
 
 
 def _run_of_terms(cells: list[str]) -> list[str]:
-    """As in "drugs: a, b, and c.", where the label holds for each."""
+    """Split a line such as "drugs: a, b, and c." into terms that each carry the label."""
     if cells[0].startswith("["):
         return [" ".join(cells)]
     *terms, last = [cell.strip() for cell in cells if cell.strip()]
@@ -211,8 +212,8 @@ def _heading(heading: str, place: str) -> dict[str, str]:
     if len(tiers) > 1 or not (_category(rest) if rest else tiers):
         raise BadRowError(
             place,
-            f"its heading is no category ({_THE_CATEGORIES}) and no tier ({', '.join(TIERS)}). "
-            "Use one of those",
+            f"its heading is neither a category ({_THE_CATEGORIES}) nor a tier "
+            f"({', '.join(TIERS)}). Use one of those",
         )
     return {key: cell for key, cell in (("category", rest), ("tier", "".join(tiers))) if cell}
 
@@ -220,7 +221,7 @@ def _heading(heading: str, place: str) -> dict[str, str]:
 def _terms(rows: Iterator[_Cells], default: str) -> Iterator[Term]:
     for place, row in rows:
         if re.search("[\\ud800-\\udfff]", "".join(row.values())):
-            raise BadRowError(place, "it holds half of a character. Mend its escape")
+            raise BadRowError(place, "it has a \\u escape for only half of a character. Correct it")
         written = " ".join(row.get("term", "").split())
         spelling = written.removeprefix("!").strip()
         if len(spelling) > MAX_TERM_LENGTH:
@@ -256,7 +257,7 @@ def _tier(row: dict[str, str], place: str) -> Tier:
 
 
 def _inflections(word: str) -> list[str]:
-    """Regular English endings. On shorter words they would mostly make other words."""
+    """Return the word with its regular English endings, unless it is too short for them."""
     if not re.fullmatch(r"[a-z ]*[a-z]{3}", word):
         return [word]
     if re.search(r"[^aeiou]y$", word):

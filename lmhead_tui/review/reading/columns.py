@@ -31,7 +31,7 @@ _HOLDS_NO_VERDICT = re.compile(r"glitch_.*|format_version|variant_of|unnamed.*|i
 
 
 def entries_of(records: Sequence[Record], header: str) -> tuple[list[ListedToken], list[str]]:
-    """The entries, and sentences on how the columns were read. `header` is their place."""
+    """Return the entries, with sentences on how the columns were read. `header` is its place."""
     names = {heading: field_named(heading) for _, cells in records for heading in cells}
     if len(names) > MAX_COLUMNS:
         raise BadRowError(header, f"there are over {MAX_COLUMNS} columns or keys. Remove some")
@@ -72,7 +72,7 @@ def _word(cell: object) -> str:
 
 
 def _verdict_column(columns: list[str], rows: list[dict[str, object]], header: str) -> str | None:
-    """The column that decides each row. One that only might is refused, and never passed over."""
+    """Find the column that decides each row. Raise if a column might, rather than ignore it."""
     unknown = [name for name in columns if name not in FIELDS]
     named = [one for one in unknown if _SAYS_WHICH.fullmatch(one) or _SAYS_WHETHER.fullmatch(one)]
     if any(_word(row.get("verdict")) for row in rows):

@@ -20,11 +20,11 @@ from lmhead_tui.review.reading.records import FIELDS, NAMING_FIELDS, field_named
 from lmhead_tui.wording import counted
 
 MAX_CHARACTERS = 2**28
-"""A JSON export of a whole large vocabulary fits."""
+"""The size limit of a file. A JSON export of a whole large vocabulary fits."""
 
 
 def read_listing(path: Path) -> Listing:
-    """The path - is standard input."""
+    """Read a file of tokens in any supported form. The path - is standard input."""
     try:
         document = read_document(path, MAX_CHARACTERS)
         if not document.text.strip():

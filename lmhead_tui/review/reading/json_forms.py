@@ -27,6 +27,7 @@ _Object = dict[str, Any]
 
 
 def json_listing(text: str, name: str) -> Listing:
+    """Read a listing from JSON or JSON Lines: a review, an export, a ban list or an array."""
     values = list(json_values(text))
     whole = values[0][1] if len(values) == 1 else None
     if isinstance(whole, list):
@@ -95,14 +96,14 @@ def _listing(records: list[tuple[str, _Object | None]], name: str, form: str) ->
         )
     if sequences := len(records) - len(single):
         said.append(
-            f"Ignored {counted(sequences, 'sequence')} of several ids: a ban on a sequence is no "
-            "ban on its tokens."
+            f"Ignored {counted(sequences, 'sequence')} of several ids: banning a sequence does not "
+            "ban its tokens."
         )
     return Listing(name, entries, how_read=[f"Read it as {form}.", *said])
 
 
 def _cells(value: object, ids: bool) -> _Object | None:
-    """None for a sequence of several tokens."""
+    """Return a JSON value as a row's cells, or None if it is a sequence of several tokens."""
     match value:
         case dict():
             return value
@@ -119,4 +120,6 @@ def _banned(pair: object, place: str) -> object:
     match pair:
         case [token, int() | float() as bias] if bias is False or bias <= _BANNING_BIAS:
             return token
-    raise BadRowError(place, f"it is no ban: an id with false or {_BANNING_BIAS}. Remove it")
+    raise BadRowError(
+        place, f"it is not a ban, which is an id with false or {_BANNING_BIAS}. Remove it"
+    )

@@ -18,7 +18,10 @@ _ONE_ID_OR_TWO = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 
 
 def list_entries(lines: list[str], quoted: bool) -> tuple[list[ListedToken], list[str]]:
-    """Also how they were read. `quoted` lines are CSV, as a spreadsheet saves a column."""
+    """Return a plain list's entries, with sentences on how it was read.
+
+    `quoted` lines are CSV, as a spreadsheet saves a column.
+    """
     every = _csv_cells(lines) if quoted else enumerate(([line] for line in lines), 1)
     filled = [row for row in every if "".join(row[1]).strip()]
     sections = {row[0]: verdict for row in filled if (verdict := _section_verdict(row))}
@@ -55,7 +58,7 @@ def _section_verdict(row: Row) -> str | None:
 
 
 def _unquoted(row: Row) -> Row:
-    """Ids that were copied as strings. No token is a number with its quotes."""
+    """Take the quotes off ids that were copied as strings. No token is a number in quotes."""
     number, cells = row
     is_ids = _QUOTED_IDS.fullmatch(cells[0])
     return (number, [re.sub("[\"']", "", cells[0]), *cells[1:]]) if is_ids else row
@@ -71,7 +74,10 @@ def _csv_cells(lines: list[str]) -> list[Row]:
 
 
 def _is_title(line: str) -> bool:
-    """Two words or more, which a token seldom is. One word and a number is more likely a slip."""
+    """Tell whether a line is a title: two words or more, which a token seldom is.
+
+    One word and a number is more likely a typing mistake.
+    """
     words = [word for word in line.split() if re.search(r"[^\W\d]", word)]
     is_label = len(words) > 1 or re.fullmatch(r"\w+_\w+:", line)  # Or a key of YAML.
     return bool(is_label) and not _IDS.fullmatch(line) and field_named(line) not in NAMING_FIELDS
@@ -117,6 +123,6 @@ def _refuse_mixture(rows: list[Row]) -> None:
     if numbers and words:
         raise BadRowError(
             f"line {words[0]}",
-            f"it is no id, though line {numbers[0]} starts with one. Mend it, or add a first line "
-            "that names the columns: token for a list of tokens, or such as id,note for a table",
+            f"it is not an id, though line {numbers[0]} starts with one. Mend it, or add a header "
+            "line: 'token' for a list of tokens, or column names such as 'id,note' for a table",
         )

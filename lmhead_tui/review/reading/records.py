@@ -35,12 +35,13 @@ _GROUPED = re.compile(r"[1-9][0-9]{0,2}([,.'’\s][0-9]{3}){1,2}")
 
 
 def field_named(heading: str) -> str:
+    """Return the name of the field that a column's heading stands for."""
     name = re.sub(r"[\s_-]+", "_", heading.strip().lower())
     return _OTHER_NAMES.get(name, name)
 
 
 def entry_from(record: Mapping[str, object], place: str) -> ListedToken:
-    """`record` is keyed by field. Those that are unknown are passed over."""
+    """Make an entry from a record that is keyed by field. Unknown fields are ignored."""
     fields = parsed(record, place)
     check_version(fields.pop("format_version", None), place)
     if exact := fields.pop("bytes", None):
@@ -52,22 +53,26 @@ def entry_from(record: Mapping[str, object], place: str) -> ListedToken:
 
 
 def json_entry(value: object, place: str) -> ListedToken:
+    """Make an entry from a JSON value: an object, a token's text or an id."""
     if isinstance(value, dict):
         return entry_from({field_named(key): field for key, field in value.items()}, place)
     return entry_from({"text" if isinstance(value, str) else "id": value}, place)
 
 
 def json_entries(values: list[object], noun: str) -> list[ListedToken]:
+    """Make an entry from each JSON value. Messages call each a `noun`, as in "blur 3"."""
     return [json_entry(value, f"{noun} {place}") for place, value in enumerate(values, 1)]
 
 
 def json_array(whole: Mapping[str, Any], key: str) -> list[Any]:
+    """Return the list under a key, and raise if there is none."""
     if not isinstance(values := whole.get(key), list):
         raise BadRowError(f"key {key}", "it is not a list. Export the file again")
     return values
 
 
 def parsed(record: Mapping[str, object], place: str) -> dict[str, Any]:
+    """Parse the known fields of a record, and raise if one is malformed."""
     fields = {}
     for name, value in record.items():
         if name not in FIELDS:
@@ -85,6 +90,7 @@ def parsed(record: Mapping[str, object], place: str) -> dict[str, Any]:
 
 
 def check_version(version: int | None, place: str) -> None:
+    """Raise if a file's format is newer than this version can read."""
     if version and version > FORMAT_VERSION:
         raise BadRowError(
             place,
@@ -94,7 +100,10 @@ def check_version(version: int | None, place: str) -> None:
 
 
 def _whole(cell: str) -> int:
-    """Spreadsheets add decimals and separators of thousands. "1.000" could be either."""
+    """Parse a whole number, to which a spreadsheet may have added decimals or separators.
+
+    A cell such as "1.000" could have either, and is refused.
+    """
     cell = cell.strip().removeprefix("'")
     if whole := _WHOLE.fullmatch(cell):
         return int(whole[1])
@@ -114,7 +123,7 @@ def _hash_of_hex(cell: str) -> str:
 
 
 def _time(cell: str) -> str:
-    """In UTC, so that times compare as text."""
+    """Convert a time to UTC, so that times compare as text."""
     time = datetime.fromisoformat(cell.strip())
     return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).isoformat(timespec="seconds")
 
@@ -142,4 +151,4 @@ FIELDS: dict[str, tuple[Callable[[str], object], str]] = {
     "decided_at": (_time, "a time such as 2026-01-31T09:30:00+00:00. Mend it, or empty it"),
     "format_version": _A_NUMBER,
 }
-"""How each is parsed, and what it must be. Free text has no such demand."""
+"""Each field's parser, and what its value must be, which is left empty for free text."""

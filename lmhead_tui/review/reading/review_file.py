@@ -31,6 +31,8 @@ _PARSED_AS = {
 
 
 def review_listing(whole: _Object, name: str) -> Listing:
+    """Read a parsed review file, and raise if any record in it is incomplete."""
+
     def records(key: str, noun: str, read: Callable[[_Object, str], _Record]) -> list[_Record]:
         return [read(record, place) for record, place in _objects(whole, key, noun)]
 
@@ -54,8 +56,8 @@ def review_listing(whole: _Object, name: str) -> Listing:
         standing=records("standing", "standing decision", _standing),
         acceptances=records("acceptances", "acceptance", _acceptance),
         signatures=records("signatures", "signature", _signature),
-        proven_glitches=records("proven_glitches", "proven glitch", _proof),
-        proven_fine=records("proven_fine", "token proven fine", _proof),
+        proven_glitches=records("proven_glitches", "verified glitch", _proof),
+        proven_fine=records("proven_fine", "token verified fine", _proof),
         runs=[] if version == 2 else records("runs", "run", _run),
     )
 
