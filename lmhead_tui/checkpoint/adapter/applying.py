@@ -50,6 +50,7 @@ class _Matrix:
 
     @property
     def start(self) -> StoredTensor:
+        """The matrix before any change: the adapter's copy, or else the base's."""
         return self.saved or self.in_base
 
     @property

@@ -14,6 +14,7 @@ _MULTIPLIER = np.uint32(2654435761)  # Knuth's: it spreads small differences int
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
+    """Return the code point of each character of the text."""
     return np.frombuffer(text.encode("utf-32-le"), "<u4")
 
 
