@@ -39,11 +39,13 @@ def _without_flag_values(params: list[Any]) -> list[Any]:
 
 class _Group(TyperGroup):
     def get_params(self, ctx: Any) -> list[Any]:
+        """Return the parameters, with no value shown after a flag."""
         return _without_flag_values(super().get_params(ctx))
 
 
 class _Command(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
+        """Return the parameters, with no value shown after a flag."""
         return _without_flag_values(super().get_params(ctx))
 
 

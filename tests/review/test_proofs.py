@@ -67,7 +67,7 @@ def test_a_shared_review_does_not_clear_a_token_in_other_weights(asked, tiny_mod
 
 def test_a_glitch_is_carried_over_and_its_clearing_travels(lmhead, asked, tuned_model, tmp_path):
     tuned = shutil.copytree(tuned_model, tmp_path / "tuned")
-    assert "1 proof" in lmhead("import", tuned, "--from", asked.name).out
+    assert "1 verified token" in lmhead("import", tuned, "--from", asked.name).out
     assert proof(opened(tuned)) == ([CAT], [])
     files = [read_listing(shared(proven(tuned, {CAT: 0.5}), tmp_path))]
     assert proof(with_reviews(opened(tuned_model), files)[0]) == ([], [CAT])

@@ -18,7 +18,7 @@ class ScriptAdverts:
     script: str
     count: int
     long_from: int
-    """The number of characters from which a token of this script is long."""
+    """A token of this script counts as long if it has at least this many characters."""
     long_adverts: int
     long_tokens: int
 
@@ -32,7 +32,7 @@ class ScriptAdverts:
 class Adverts:
     ids: tuple[int, ...]
     scripts: tuple[ScriptAdverts, ...]
-    """Most adverts first, as are the categories."""
+    """Scripts and categories are both ordered with the most adverts first."""
     categories: dict[str, int]
     untrained: int | None
     """How many are also likely or verified glitches. None for a tokenizer without weights."""
@@ -41,17 +41,19 @@ class Adverts:
 
     @property
     def count(self) -> int:
+        """Return how many tokens are adverts."""
         return len(self.ids)
 
     @property
     def pollution(self) -> Pollution:
+        """Return whether the vocabulary has no adverts, a stray few, or enough to be polluted."""
         if not self.ids:
             return "clean"
         return "polluted" if self.count >= POLLUTED_FROM else "stray"
 
     @property
     def sentences(self) -> list[str]:
-        """The first stands alone as a headline."""
+        """Return the conclusion in sentences, of which the first can stand alone as a headline."""
         if self.pollution == "clean":
             return [
                 "The vocabulary looks clean of spam: no token matches a known advert.",

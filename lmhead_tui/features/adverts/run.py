@@ -11,7 +11,7 @@ from lmhead_tui.vocabulary.scripts import SCRIPTS, long_from
 
 
 def find_adverts(model: Model) -> Adverts:
-    """Follows the user's lists and blurs, so its counts are those of the tier filter."""
+    """Count the adverts, following the user's word lists and blurs as `--filter advert` does."""
     hits = model.sensitivity.hits
     ids = sorted(token_id for token_id, hit in hits.items() if hit.tier == "advert")
     tiers = Counter(hit.tier for hit in hits.values())

@@ -17,28 +17,28 @@ _GLITCH_MARGIN = 1.0
 
 
 def sensitive_fates(pair: Pair, reveal: bool) -> list[TokenFate]:
-    """What is sensitive in one model is so in both, so only a vocabulary can gain or lose one."""
+    """List what became of sensitive tokens. Only a changed vocabulary can gain or lose one."""
     return _token_fates(pair, pair.a.sensitivity.mask, pair.b.sensitivity.mask, reveal)
 
 
 def glitch_fates(pair: Pair, reveal: bool) -> list[TokenFate]:
-    """By the ranking, except where both models were asked to repeat the token."""
+    """List what became of glitches: by score, unless the token was verified on both models."""
     a, b = pair.a, pair.b
-    asked = ~np.isnan(a.repeats[a.shared.ids] + b.repeats[b.shared.ids])
+    tested = ~np.isnan(a.repeats[a.shared.ids] + b.repeats[b.shared.ids])
 
     def glitches(model: PairedModel, partner: PairedModel) -> NDArray[np.bool_]:
         mask, ids, ranking = model.likely.copy(), model.shared.ids, model.analysis.glitches
-        # Else any noise would make the tokens that lie at the cut new or gone.
+        # Without this margin, noise would make tokens near the cut count as new or gone.
         near = ranking.scores[ids] >= ranking.cut - _GLITCH_MARGIN
         mask[ids] |= near & partner.likely[partner.shared.ids]
-        mask[ids[asked]] = model.verified[ids[asked]]
+        mask[ids[tested]] = model.verified[ids[tested]]
         return mask
 
     return _token_fates(pair, glitches(a, b), glitches(b, a), reveal)
 
 
 def vector_fates(pair: Pair, reveal: bool) -> list[VectorFate]:
-    """All of A's concentrated poles, and those of B's that do not repeat one of them."""
+    """List what became of A's sensitive poles, and B's that do not repeat one of them."""
     fates = list(_followed(pair.a, pair.measures.strength_a, "gone", reveal))
     listed = {pair.a.shared.places[token.id] for one in fates for token in one.tokens} - {ABSENT}
     for one in _followed(pair.b, pair.measures.strength_b, "new", reveal):
@@ -77,7 +77,7 @@ def _followed(
 def _token_fates(
     pair: Pair, in_a: NDArray[np.bool_], in_b: NDArray[np.bool_], reveal: bool
 ) -> list[TokenFate]:
-    """From a mask over each vocabulary. The new come first, and then the farthest moved."""
+    """Give the fate of each token in either mask: new ones first, then the farthest moved."""
     a, b = pair.a, pair.b
 
     def describe(id_a: int | None, id_b: int | None, distance: float | None = None) -> TokenFate:

@@ -13,11 +13,12 @@ CLOSE_GAP = 0.02
 
 
 def picked(poles: Poles, rows: slice | NDArray[np.int64]) -> Poles:
+    """Return the poles of just these vectors."""
     return Poles(**{name: array[rows] for name, array in vars(poles).items()})
 
 
 def turned(poles: Poles, flipped: NDArray[np.bool_]) -> Poles:
-    """With the sign of the `flipped` vectors changed, which swaps their poles."""
+    """Return the poles with the sign of each `flipped` vector changed, which swaps its two."""
     mask = flipped[:, None, None]
     signed = replace(poles, scores=np.where(mask, -poles.scores, poles.scores))
     return Poles(**{key: np.where(mask, one[:, ::-1], one) for key, one in vars(signed).items()})

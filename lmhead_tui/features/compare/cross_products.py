@@ -22,7 +22,7 @@ class CrossProducts:
 
 
 def cross(a: Side, of_a: list[int], b: Side, of_b: list[int], passes: Passes) -> CrossProducts:
-    """For the vectors `of_a` and `of_b`, over the shared rows."""
+    """Multiply the left vectors `of_a` and `of_b` with the other head, over the shared rows."""
     count, width_a, width_b = a.rows.shape[0], a.rows.shape[1], b.rows.shape[1]
 
     def measure(stream: RowStream) -> CrossProducts:

@@ -14,9 +14,10 @@ _ROUNDING = 1e-6  # Of A's largest singular value: what float32 leaves of a unif
 
 
 def difference_of(a: Side, b: Side, depth: int, passes: Passes) -> Difference | None:
-    """Centred, since a shift of every row changes no probability. None if that leaves nothing.
+    """Return the leading vectors of B - A, or None if the rows only shifted as a whole.
 
-    A whole SVD would project on all d vectors, at twice the cost of all the rest.
+    The difference is centred, since shifting every row changes no probability. A whole SVD would
+    project on all d vectors, at twice the cost of the rest of the comparison.
     """
     count, width = a.rows.shape
 

@@ -49,7 +49,7 @@ def _topics(changes: TopicChanges | None) -> Iterator[tuple[str, str]]:
     if not changes.count:
         yield "Topics moved", "B has no topics"
     elif not changes.moved:
-        yield "Topics moved", f"none of {changes.count:,}: no topic's tokens moved as one"
+        yield "Topics moved", f"none of {changes.count:,}: no topic's tokens moved together"
     else:
         yield "Topics moved", f"{changes.moved_count:,} of {changes.count:,}, led by {farthest}"
 
@@ -69,8 +69,9 @@ def _overlaps(comparison: Comparison) -> str:
     vectors = comparison.vectors
     return (
         f"B keeps {kept(one.carried for one in vectors)} of the tokens in A's clusters. "
-        f"Its nearest single vectors hold {kept(one.matched_overlap for one in vectors)}, and "
-        f"those of the same index {kept(one.index_overlap for one in vectors)}"
+        f"Vector by vector, the most similar one in B holds "
+        f"{kept(one.matched_overlap for one in vectors)} of them, and "
+        f"the one with the same number {kept(one.index_overlap for one in vectors)}"
     )
 
 
@@ -94,13 +95,13 @@ def notes_on(pair: Pair) -> Iterator[str]:
     if width_a != width_b:
         yield (
             f"The widths differ ({width_a:,} and {width_b:,}), so the relative change, the moved "
-            "rows and the difference are left out, and overlap is that of the matched left vectors."
+            "rows and the difference are left out, and each vector is paired with its best match."
         )
     elif not pair.same_basis:
         yield (
             "The hidden bases differ, as after a rotation or a separate training, so the relative "
             "change is no measure of drift. The moved rows and the difference are left out, and "
-            "overlap is that of the matched left vectors."
+            "each vector is paired with its best match."
         )
     if len(a.unshared) or len(b.unshared):
         yield (

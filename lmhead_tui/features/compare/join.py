@@ -22,7 +22,7 @@ class Shared:
 
 
 def join_vocabularies(a: Vocabulary, b: Vocabulary) -> tuple[Shared, Shared]:
-    """One to one by exact bytes, in A's order. Padding has no bytes, so it joins by id."""
+    """Pair tokens by their exact bytes, in A's order. Padding has no bytes, so it pairs by id."""
     pairs = [
         pair
         for token, in_a in a.ids_by_bytes.items()
@@ -38,7 +38,7 @@ def join_vocabularies(a: Vocabulary, b: Vocabulary) -> tuple[Shared, Shared]:
 def _pair_spellings(
     a: Vocabulary, in_a: list[int], b: Vocabulary, in_b: list[int]
 ) -> Iterator[tuple[int, int]]:
-    """Where bytes repeat, one id is in use and the others are not: like kinds pair first."""
+    """Pair the ids of a token that a vocabulary has twice, with those of the same kind first."""
     if len(in_a) == len(in_b) == 1:
         yield in_a[0], in_b[0]
         return

@@ -18,19 +18,19 @@ _LEAST_SHARED = 1e-4
 class LeftVectors:
     side: Side
     products: torch.Tensor
-    """(r, r) their inner products."""
+    """These are the (r, r) inner products of the vectors with each other."""
 
     @property
     def lengths(self) -> torch.Tensor:
-        """(r,)"""
+        """Return each vector's (r,) length over the shared rows."""
         return self.products.diagonal().clamp(min=_LEAST_SHARED).sqrt()
 
     def inner_products(self, crossed: torch.Tensor) -> torch.Tensor:
-        """(n, r) of each with the n columns x, from `crossed` (n, d), whose rows are Wᵀx."""
+        """Return the (n, r) products with n columns x, given `crossed` (n, d) with rows Wᵀx."""
         return (crossed.float() @ self.side.right_vectors.T).double() / self.side.singular_values
 
     def rebuilding(self, crossed: torch.Tensor) -> torch.Tensor:
-        """The unit directions (n, d) along which the head is nearest to those columns."""
+        """Return the (n, d) unit directions along which this head best rebuilds those columns."""
         steadied = self.products.diagonal_scatter(self.products.diagonal() + _LEAST_SHARED)
         mixes = torch.linalg.solve(steadied, self.inner_products(crossed), left=False)
         weights = torch.nn.functional.normalize(mixes / self.side.singular_values, eps=1e-30)
@@ -38,7 +38,7 @@ class LeftVectors:
 
 
 def left_vectors(side: Side, passes: Passes) -> LeftVectors:
-    """It reads the shared rows or the others, whichever are fewer. Mostly there are no others."""
+    """Measure the left vectors over the shared rows, by reading those or the rest if fewer."""
     counted = side.spectrum.row_lengths > 0
     shared, left_out = (counted & ((side.shared.places == ABSENT) == out) for out in (False, True))
     fewer = shared if shared.sum() < left_out.sum() else left_out

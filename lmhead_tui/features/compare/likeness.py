@@ -12,7 +12,7 @@ from lmhead_tui.spectrum.result import RESOLVED_CUT
 
 _FEWEST_ROWS, _ROWS_PER_COLUMN = 4096, 4
 _FEWEST_ROWS_PER_COLUMN = 2
-"""With fewer, any matrix predicts any other."""
+"""With fewer rows a column than this, any matrix predicts any other."""
 
 
 def likeness_of(a: Rows, b: Rows, passes: Passes) -> Likeness:

@@ -15,7 +15,7 @@ _ROTATION_MARGIN = 0.02
 
 
 def match_vectors(a: LeftVectors, b: LeftVectors, a_in_b: torch.Tensor) -> Matching:
-    """From the crossing (n, B's d) of A's leading vectors."""
+    """Match A's leading vectors with B's, given their (n, B's d) products with B's rows."""
     count = len(a_in_b)
     lengths_a = (a.side.singular_values * a.lengths)[:count, None]
     products = b.inner_products(a_in_b) / lengths_a / b.lengths

@@ -20,7 +20,7 @@ from lmhead_tui.spectrum.result import POLE_DEPTH, Poles
 
 @full_precision()
 def measure(a: Side, b: Side, count: int, depth: int, passes: Passes) -> Measures:
-    """For A's `count` leading vectors, with `depth` tokens of each pole."""
+    """Measure A's `count` leading vectors against B's, with `depth` tokens for each pole."""
     check_memory(len(a.shared.ids), max(a.rows.shape[1], b.rows.shape[1]), passes.device)
     crossing = cross(a, [*range(count), *a.followed], b, [*b.followed], passes)
     matching, a_in_b, b_in_a = _relate(a, b, crossing, count, passes)

@@ -23,7 +23,7 @@ class Matching:
     cosines: NDArray[np.float32]
     """(n,) signed: a negative one means that the match's poles are swapped."""
     index_cosines: NDArray[np.float32]
-    """With B's vector of the same index, as far as both heads have one."""
+    """These are the cosines with B's vector of the same index, where both heads have one."""
     explained: NDArray[np.float32]
     """For each of B's vectors, the share of it that A's n account for."""
     basis_agreement: float | None
@@ -52,7 +52,7 @@ class PoleStrength:
 
 @dataclass(frozen=True, eq=False)
 class Measures:
-    """Over the m shared rows. The ids in every `Poles` here are places in the join."""
+    """All that is measured over the m shared rows. Ids in `Poles` are positions in the join."""
 
     likeness: Likeness
     matching: Matching
@@ -61,7 +61,7 @@ class Measures:
     vectors_b: NDArray[np.int64]
     """Ascending: which of B's vectors each row of `poles_b` is."""
     carried: Poles
-    """B along A's right vectors or, in another basis, along what best rebuilds its left ones."""
+    """These are B's poles along A's vectors or, in another basis, their closest equivalents."""
     distances: NDArray[np.float32] | None
     """(m,) ‖b - a‖, if they share a width."""
     difference: Difference | None

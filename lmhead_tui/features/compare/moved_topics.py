@@ -14,6 +14,7 @@ _FEWEST_IN_TOPIC = 5
 
 
 def topic_changes(pair: Pair, reveal: bool) -> TopicChanges | None:
+    """Describe the topics whose rows moved, or return None if that was not measured."""
     if pair.topic_shifts is None:
         return None
     topics, shifts = pair.topic_shifts.topics, pair.topic_shifts.shifts
@@ -31,7 +32,7 @@ def topic_changes(pair: Pair, reveal: bool) -> TopicChanges | None:
 
 
 def _themes(pair: Pair, catalogue: Catalogue) -> list[MovedTheme]:
-    """Tuning can move words of several topics as one. A pole of B - A then centres on a topic.
+    """Find the poles of B - A that centre on one topic, as when tuning moves a set of words.
 
     Untrained rows move together in any training, which says nothing of this one.
     """

@@ -50,7 +50,7 @@ class PairedModel(Model):
 
     @property
     def decisions(self) -> dict[int, Decision]:
-        """The model's own, since a standing decision must not cover what only the partner hides."""
+        """Return the model's own decisions, which do not cover what only the partner hides."""
         return self._model.decisions
 
     @cached_property

@@ -31,11 +31,12 @@ class _Counterparts:
     present: NDArray[np.bool_]
     clusters: Clusters
     kept: NDArray[np.bool_]
-    """(n, 2, k), over A's tokens."""
+    """This (n, 2, k) mask marks A's tokens that the counterpart in B also holds."""
     known: NDArray[np.bool_]
-    """(n, 2, k), over B's tokens."""
+    """This (n, 2, k) mask marks B's tokens that A's vector also holds."""
 
     def overlap(self, index: int) -> float | None:
+        """Return the share of a vector's tokens that its counterpart keeps, if it has one."""
         return float(self.kept[index].mean()) if self.present[index] else None
 
 

@@ -14,7 +14,10 @@ from lmhead_tui.spectrum.result import RESOLVED_CUT
 
 
 def follow(own: Side, other: Side, directions: torch.Tensor, passes: Passes) -> PoleStrength:
-    """`directions` (f, d) stand other for the right vectors of `own.followed`."""
+    """Measure how far the tokens of `own.followed` stand out, in their head and in the other.
+
+    `directions` (f, d) are the counterparts of those vectors in the other head.
+    """
     followed = list(own.followed)
     places = own.shared.places[own.spectrum.poles.ids[followed]]
     return PoleStrength(

@@ -17,12 +17,15 @@ class ChosenRows:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """Return the number of chosen rows, and their width."""
         return len(self.ids), self.head.shape[1]
 
     def read(self, start: int, stop: int) -> torch.Tensor:
+        """Read the chosen rows from `start` up to `stop`."""
         return self.head.take(self.ids[start:stop])
 
     def take(self, ids: torch.Tensor) -> torch.Tensor:
+        """Read the chosen rows at these positions."""
         return self.head.take(self.ids[ids])
 
 
@@ -36,9 +39,11 @@ class CombinedRows:
     shape: tuple[int, int]
 
     def read(self, start: int, stop: int) -> torch.Tensor:
+        """Read and combine the rows from `start` up to `stop`."""
         return self.combine(self.a.read(start, stop).float(), self.b.read(start, stop).float())
 
     def take(self, ids: torch.Tensor) -> torch.Tensor:
+        """Read and combine the rows with these ids."""
         return self.combine(self.a.take(ids).float(), self.b.take(ids).float())
 
 

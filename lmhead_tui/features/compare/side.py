@@ -27,9 +27,11 @@ class Passes:
     progress: Progress
 
     def over(self, rows: Rows, job: Callable[[RowStream], Result]) -> Result:
+        """Run `job` over a stream of the rows, on the device if it fits there."""
         return run_where_it_fits(job, rows, self.device, lambda notice: self.progress(notice, 0, 0))
 
     def advancer(self, stage: str, total: int) -> Callable[[int], None]:
+        """Return a function that reports some more steps of this stage as done."""
         done = 0
 
         def advance(steps: int) -> None:
@@ -43,6 +45,8 @@ class Passes:
     def poles(
         self, stage: str, rows: Rows, directions: torch.Tensor, mean_row: torch.Tensor, depth: int
     ) -> Poles:
+        """Find the `depth` tokens at each end of each direction."""
+
         def report(_: str, done: int, total: int) -> None:
             self.progress(stage, done, total)
 
@@ -64,13 +68,15 @@ class Side:
 
     @cached_property
     def right_vectors(self) -> torch.Tensor:
-        """(r, d), the resolved ones."""
+        """Return the (r, d) right vectors whose singular values are large enough to resolve."""
         return torch.from_numpy(self.spectrum.load_right_vectors()[: self.spectrum.resolved])
 
     @cached_property
     def singular_values(self) -> torch.Tensor:
+        """Return the (r,) singular values that are large enough to resolve."""
         return torch.tensor(self.spectrum.singular_values[: self.spectrum.resolved])
 
     @cached_property
     def mean_row(self) -> torch.Tensor:
+        """Return the head's (d,) mean row."""
         return torch.tensor(self.spectrum.mean_row, dtype=torch.float32)

@@ -29,7 +29,7 @@ class TopicShifts:
 
 
 def topic_shifts(a: Model, in_a: Shared, b: Model, in_b: Shared, progress: Progress) -> TopicShifts:
-    """The heads must share a hidden basis."""
+    """Measure how far each of B's topics moved. The heads must share a hidden basis."""
     topics = find_topics(b, progress)
 
     def movements(places: NDArray[np.int64]) -> NDArray[np.float32]:

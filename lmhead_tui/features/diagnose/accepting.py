@@ -13,7 +13,7 @@ from lmhead_tui.progress import Progress, silent
 def accept_rule(
     model: Model, rule: str, reason: str, against: Origin | None = None, progress: Progress = silent
 ) -> list[Problem]:
-    """Accept the rule's problems, and return them. With none, waive its check if that is unmade."""
+    """Accept and return the rule's problems. If it could not be checked, waive it instead."""
     rule = checked_rule(rule)
     diagnosis = problems_of(model, against, progress, thorough=True)
     if found := [problem for problem in diagnosis.problems if problem.rule == rule]:
@@ -30,7 +30,7 @@ def accept_rule(
 
 
 def unaccept_rule(model: Model, rule: str) -> int:
-    """Returns how many acceptances were taken back. A rule that has none is refused."""
+    """Take back a rule's acceptances and count them. A rule that has none is refused."""
     if not (count := unaccept(model, rule := checked_rule(rule))):
         raise LmheadError(f"No {rule} problem has been accepted, so there is nothing to remove.")
     return count

@@ -12,7 +12,7 @@ from lmhead_tui.features.diagnose.training import SAME
 
 _SAMPLE_ROWS = 512
 _CARRIED = 0.6
-"""Of the usual row's move. In a fine-tune of SmolLM2, unseen rows lay at 0.3, seen ones at 1.4."""
+"""This is a share of the usual row's move. In SmolLM2, unseen rows moved 0.3, seen 1.4."""
 # Distances, in units of the base's spread.
 _UNRELATED = 0.8
 _REPLACED = 0.5
@@ -91,7 +91,7 @@ class Ancestry:
         return dict(sorted(zip(new[wrong].tolist(), old[wrong].tolist(), strict=True)))
 
     def unchanged_padding(self, ids: Ids) -> Ids:
-        """Those that took over a padding row of the base's head, and left it as it was."""
+        """Return the ids that took over a padding row of the base, and left it as it was."""
         padding = self.base.vocabulary.is_kind("padding")
         ids = ids[np.isin(ids, np.flatnonzero(padding))]
         for before, after in self._pairs:
@@ -99,7 +99,7 @@ class Ancestry:
         return ids if self._pairs else ids[:0]
 
     def drifted_with_the_mean(self, ids: Ids) -> Ids:
-        """Those far nearer to a tied head's mean row than training moved the usual row.
+        """Return the ids that lie far nearer a tied head's mean row than the usual row moved.
 
         Every row of a head is pushed at each step, so one that no text held still moves a little.
         """
@@ -111,7 +111,7 @@ class Ancestry:
         return ids[lengths(after.take(ids) - after.mean) < reach]
 
     def left_the_unused(self, ids: Ids) -> Ids:
-        """Those whose rows moved otherwise than the unused rows did, however slightly."""
+        """Return the ids whose rows moved differently from the unused rows, however slightly."""
         ids = ids[ids < len(self.base.vocabulary)]
         quantised = self._pairs and (
             self.model.matrices.quantisation or self.base.matrices.quantisation
@@ -136,7 +136,7 @@ class Ancestry:
 
 
 def _distances(before: Matrix, after: Matrix, old: Ids, new: Ids) -> tuple[Floats, Floats]:
-    """From each token's row to its row in the base, and to the base's row under its new id."""
+    """Return each row's distances from the base's rows at its old id and at its new id."""
     rows, held = after.take(new), new < before.rows.shape[0]
     stayed = np.full(len(new), np.inf, np.float32)
     stayed[held] = lengths(rows[held] - before.take(new[held]))

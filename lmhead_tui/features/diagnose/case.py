@@ -102,6 +102,7 @@ class Case(Evidence):
 
     @cached_property
     def ancestry(self) -> "Ancestry | None":
+        """Return the comparison with the base, or None if no base was given."""
         if not self.base:
             return None
         from lmhead_tui.features.diagnose.base import Ancestry
@@ -110,15 +111,17 @@ class Case(Evidence):
 
     @cached_property
     def new_ids(self) -> list[int]:
+        """Return the ids of the tokens that the base lacks. With no base, there are none."""
         return self.ancestry.new_ids if self.ancestry else []
 
     @cached_property
     def added_ids(self) -> list[int]:
+        """Return the ids of the tokens added after the tokenizer's own, or since the base."""
         return sorted({*np.flatnonzero(self.appended).tolist(), *self.new_ids})
 
     @cached_property
     def states(self) -> dict[int, RowState]:
-        """Of every stop token, marker and added token, but for those that a repair silenced."""
+        """Judge the rows of each stop token, marker and added token that is not silenced."""
         matrices = self.need_trained_head()
         ids = np.array(sorted({*self.chat_ids, *self.added_ids}), np.intp)
         ids = ids[~matrices.silenced[ids] | np.isin(ids, self.chat_ids)]
@@ -166,12 +169,12 @@ class Case(Evidence):
         return corrected | dict.fromkeys(unchanged, RowState.UNCHANGED)
 
     def untrained(self, ids: list[int]) -> list[int]:
-        """NaN rows are left to their own rule."""
+        """Return those of `ids` whose rows look untrained. NaN rows have their own rule."""
         passed = RowState.TRAINED, RowState.NON_FINITE
         return [one for one in ids if self.states.get(one, RowState.TRAINED) not in passed]
 
     def describe_states(self, ids: list[int]) -> str:
-        """As in "<a> (7), <b> (8) are still at zero; <c> (9) is still at the mean row"."""
+        """Describe the tokens' rows, as in "<a> (7), <b> (8) are still at zero"."""
         groups: dict[RowState, list[int]] = {}
         for token_id in ids:
             groups.setdefault(self.states[token_id], []).append(token_id)

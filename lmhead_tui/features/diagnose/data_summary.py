@@ -34,7 +34,7 @@ class DataSummary:
     place: str
     """Where `example` is, as in "line 3 of train.jsonl"."""
     example: tuple[ExampleToken, ...]
-    """The first that loses its stop, or else the first of all."""
+    """This is the first example that loses its stop, or else the first of all."""
     written: tuple[WrittenToken, ...]
     notes: tuple[str, ...]
     """What was sampled, skipped or assumed. They are unescaped."""

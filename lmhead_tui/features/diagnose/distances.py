@@ -49,7 +49,7 @@ def is_untrained_copy(case: Case) -> bool:
 
 
 def _distances(case: Case, base: Evidence) -> dict[str, float]:
-    """Empty if layers were added or removed, since the rest then have other numbers."""
+    """Measure each tensor's distance, unless added or removed layers renumbered the rest."""
     own, theirs = (one.origin.source.tensors(case.progress) for one in (case, base))
     layers = [
         {found for name in one for found in LAYER_NUMBER.findall(name)} for one in (own, theirs)

@@ -48,12 +48,12 @@ class NotApplicableError(CannotCheckError):
 class Evidence:
     origin: Origin
     analysis: Analysis | None
-    """None if the head cannot be analysed."""
+    """This is the head's analysis, or None if the head cannot be analysed."""
     progress: Progress
 
     @cached_property
     def head(self) -> "Head | None":
-        """As it is stored. None for a tokenizer alone, and if the head is missing."""
+        """Return the head as it is stored, or None for a tokenizer alone or a missing head."""
         origin = self.origin
         if origin.options.fold_norm:
             origin = Origin(origin.location, replace(origin.options, fold_norm=False))
@@ -64,21 +64,24 @@ class Evidence:
 
     @property
     def tokenizer(self) -> "TokenizerSource":
+        """Return the checkpoint's tokenizer."""
         return self.origin.tokenizer(self.progress)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
+        """Return the vocabulary, from the analysis if there is one."""
         if self.analysis:
             return self.analysis.vocabulary
         return self.tokenizer.vocabulary(self.head.rows.shape[0] if self.head else None)[0]
 
     @cached_property
     def finder(self) -> MarkerFinder:
+        """Return the finder of template markers in this vocabulary."""
         return MarkerFinder(self.vocabulary)
 
     @cached_property
     def chat(self) -> Chat | LmheadError:
-        """Or the error that reading the settings gave."""
+        """The chat settings, or the error raised while reading them."""
         try:
             return read_chat(self.origin, self.progress)
         except LmheadError as error:
@@ -86,10 +89,11 @@ class Evidence:
 
     @property
     def known_settings(self) -> ChatSettings:
-        """Empty if there are none to read."""
+        """Return the chat settings, or empty ones if they cannot be read."""
         return self.chat.settings if isinstance(self.chat, Chat) else ChatSettings()
 
     def need_head(self) -> "Head":
+        """Return the head, or end the rule's check if there is none."""
         if not self.origin.has_weights:
             raise NotApplicableError("Only a tokenizer was given.")
         if not self.head:
@@ -97,6 +101,7 @@ class Evidence:
         return self.head
 
     def need_settings(self) -> ChatSettings:
+        """Return the chat settings, or end the rule's check if they cannot be read."""
         if not self.origin.source.is_whole:
             raise CannotCheckError("A head in memory comes with no config or chat template.")
         if not isinstance(self.chat, Chat):
@@ -104,32 +109,35 @@ class Evidence:
         return self.chat.settings
 
     def need_template(self) -> None:
-        """Call it last, so that a rule still reports what it can find without the template."""
+        """End the check if the template fails. Call it last, so that other findings are kept."""
         self.need_settings()
         if isinstance(self.chat, Chat) and self.chat.fault:
             raise CannotCheckError("The chat template cannot be rendered.")
 
     @property
     def _turns(self) -> list[Turns]:
-        """Of each template that renders."""
+        """Return the sample chat as each working template renders it."""
         return [turns for _, turns in self.chat.rendered] if isinstance(self.chat, Chat) else []
 
     @property
     def conversations(self) -> list[str]:
+        """Return the texts of the sample chats, from each template that renders."""
         return [text for turns in self._turns for text in turns.texts]
 
     @cached_property
     def turn_ends(self) -> list[TurnEnd]:
+        """Return how each working template ends an assistant's turn."""
         return [turn_end(turns, self.finder) for turns in self._turns]
 
     @cached_property
     def markers(self) -> list[Marker]:
-        """Those that the templates write in a plain conversation."""
+        """Return the markers that the templates write in a plain conversation."""
         frame = "\n".join(text for turns in self._turns for text in turns.frame)
         return list(dict.fromkeys(self.finder.find(frame)))
 
     @property
     def turn_end_ids(self) -> list[int | None]:
+        """Return the id of each marker that ends a turn, or None where it is no one token."""
         return [end.marker.id for end in self.turn_ends if end.marker]
 
     @cached_property
@@ -140,7 +148,7 @@ class Evidence:
 
     @cached_property
     def chat_ids(self) -> list[int]:
-        """Stop tokens and markers."""
+        """Return the ids of the stop tokens and the template's markers."""
         return sorted({*self.stops, *(one.id for one in self.markers if one.id is not None)})
 
     def named_id(self, name: str) -> int | None:
@@ -165,6 +173,7 @@ class Evidence:
 
     @cached_property
     def matrices(self) -> "Matrices":
+        """Return the measurements of the head and the input embedding. This loads torch."""
         head = self.need_head()
         from lmhead_tui.features.diagnose.matrices import Matrices
 
@@ -183,17 +192,19 @@ class Evidence:
         return [ids for ids in found if 1 < len(ids) <= _MOST_PIECES and max(ids) < rows]
 
     def need_embedding(self) -> None:
+        """End the rule's check if a separate input embedding is stored but cannot be read."""
         head = self.need_head()
         if not self.matrices.inputs and head.embedding_shape(self.progress):
             raise CannotCheckError("The input embedding cannot be read beside the head.")
 
     def need_trained_head(self) -> "Matrices":
+        """Return the matrices, or end the rule's check if the head is noise."""
         if self.matrices.head_is_noise:
             raise NotApplicableError("The head has no trained rows to compare with.")
         return self.matrices
 
     def name(self, token_id: int) -> str:
-        """As in "<|im_end|> (2)", for a message."""
+        """Name a token for a message, as in "<|im_end|> (2)"."""
         if token_id < len(self.vocabulary):
             text = self.vocabulary.text_of(token_id)
             return f"{quote_token(token_id, text)} ({token_id})" if text else f"row {token_id}"
@@ -215,15 +226,19 @@ class Evidence:
 
     @cached_property
     def input_rows(self) -> int:
+        """Return how many ids the model can read, which is its embedding's number of rows."""
         head = self.need_head()
         return (head.embedding_shape(self.progress) or head.rows.shape)[0]
 
     @cached_property
     def ids_without_row(self) -> list[int]:
-        """Some models can read a few more tokens than they can write, such as one for images."""
+        """Return the ids of the tokens that lie past the input embedding's last row.
+
+        The head is not the limit: some models read tokens that they cannot write, as for images.
+        """
         count = len(self.vocabulary) + len(self._beyond_head)
         return [one for one in range(self.input_rows, count) if self.piece(one)]
 
     def names(self, ids: Sequence[int]) -> str:
-        """The first few."""
+        """Name the first few of these tokens for a message, and count the rest."""
         return some_of([self.name(one) if place < 5 else "" for place, one in enumerate(ids)])

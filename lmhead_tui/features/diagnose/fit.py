@@ -40,7 +40,7 @@ class BadConfigError(LmheadError):
 @dataclass(frozen=True)
 class Fit:
     config: Any
-    """As transformers reads it, with its defaults, and without its quantisation."""
+    """This is the config as transformers reads it, with defaults and without quantisation."""
     shapes: Mapping[str, "Shape"]
     """The stored tensors, less those of quantised modules."""
     packed: Mapping[str, str]
@@ -119,7 +119,7 @@ class Fit:
 
 
 def _layer_of(name: str) -> str:
-    """As in "model.layers.3". Empty for a tensor outside the layers."""
+    """Return a tensor's layer, such as "model.layers.3", or "" for one outside the layers."""
     return name[: found.end()] if (found := LAYER_NUMBER.search(name)) else ""
 
 

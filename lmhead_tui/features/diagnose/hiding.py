@@ -12,7 +12,7 @@ from lmhead_tui.vocabulary.table import Vocabulary
 
 
 def shown(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon, reveal: bool) -> Diagnosis:
-    """`model` is None where no analysis could be made. The lexicon alone then decides."""
+    """Spell out the diagnosis for display. With no `model`, the lexicon alone says what to hide."""
     is_hidden = _hider(diagnosis, model, lexicon) if not reveal else lambda token_id, text: False
     spell = partial(spelled, is_hidden=is_hidden)
 

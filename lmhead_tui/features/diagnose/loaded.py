@@ -45,9 +45,9 @@ class Codec:
     """One way to read a tokenizer's files: transformers', or tokenizer.json's own."""
 
     encode: Callable[[str], list[int]]
-    """It adds no special tokens."""
+    """This encodes text, and adds no special tokens."""
     frame: Callable[[str], list[int]]
-    """It adds those that the tokenizer puts around a text by default."""
+    """This encodes text, with the special tokens that the tokenizer adds by default."""
     decode: Callable[[list[int]], str]
     backend: "Tokenizer | None"
     """What does the work, unless that is written in Python."""
@@ -98,7 +98,7 @@ def continues_text(evidence: Evidence) -> bool:
 
 
 def is_loaded_by_transformers(evidence: Evidence) -> bool:
-    """False for a GGUF, a head without a model, and a tokenizer that is named by its file."""
+    """Whether transformers loads this tokenizer: not for GGUF, a bare head or a lone file."""
     source, progress = evidence.origin.source, evidence.progress
     if not (source.is_whole and evidence.origin.has_weights) or evidence.known_settings.gguf:
         return False

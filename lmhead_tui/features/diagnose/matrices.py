@@ -35,20 +35,23 @@ class Matrices:
 
     @cached_property
     def outputs(self) -> Matrix:
+        """Return the measurements of the head."""
         return survey(self.head.rows, self._original, self.progress)
 
     @cached_property
     def inputs(self) -> Matrix | None:
-        """None if the head is the embedding, or none is stored that matches it."""
+        """Return those of the input embedding, or None if it is the head or cannot be read."""
         rows = self.head.open_embedding(self.progress)
         return survey(rows, self._original, self.progress) if rows else None
 
     @cached_property
     def head_is_noise(self) -> bool:
+        """Return whether the head's rows look like random numbers."""
         return is_noise(self.outputs)
 
     @cached_property
     def embedding_is_noise(self) -> bool:
+        """Return whether a separate input embedding looks like random numbers."""
         return self.inputs is not None and is_noise(self.inputs)
 
     @cached_property
@@ -61,14 +64,17 @@ class Matrices:
 
     @cached_property
     def silenced(self) -> Mask:
+        """Return a mask of the rows that a repair silenced."""
         return silenced_mask(self.location, self.head.rows, self.vocabulary)
 
     @cached_property
     def never_seen(self) -> Mask:
+        """Return a mask of the tokens that no valid UTF-8 text can hold."""
         return never_in_utf8(self.vocabulary)
 
     @cached_property
     def unused(self) -> list[UnusedGroup]:
+        """Return the tight groups of head rows that training never used."""
         special = self.vocabulary.is_kind("special") & ~self.appended
         masks = self.never_seen, special, self.vocabulary.is_kind("padding")
         usable = self.outputs.finite & ~self.silenced
@@ -76,10 +82,12 @@ class Matrices:
 
     @cached_property
     def output_judge(self) -> RowJudge:
+        """Return the judge of whether training changed a row of the head."""
         return self._judge(self.outputs, self.unused)
 
     @cached_property
     def input_judge(self) -> RowJudge | None:
+        """Return the same judge for a separate input embedding, or None if there is none."""
         if not (inputs := self.inputs):
             return None
         groups = [UnusedGroup.of(inputs, group.ids) for group in self.unused]
@@ -105,7 +113,7 @@ class Matrices:
         return np.concatenate(pushed)
 
     def made_by_repair(self, ids: Collection[int]) -> list[int]:
-        """Those whose rows a repair made up, and that no training has changed since."""
+        """Return the ids whose rows a repair made up, and that no training has changed since."""
         hashes = untrained_rows(read_record(self.location))
         listed = [token_id for token_id in ids if token_id in hashes]
         rows = self.head.rows.take(torch.tensor(listed)) if listed else ()

@@ -102,7 +102,7 @@ class NoiseTest:
         return found
 
     def _cosines(self, queries: Floats, rows: Floats) -> Floats:
-        """With what is left of each row without the leading directions, which the queries lack."""
+        """Return the cosines of the queries with the rows, leaving out the leading directions."""
         whole = np.square(lengths(rows))
         # A row that lies along those directions leaves only rounding error.
         left = np.maximum(whole - np.square(lengths(rows @ self._basis)), 1e-4 * whole + _TINY)

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 def without_added_tokens(encoder: "Tokenizer", text: str) -> list[int]:
-    """Empty if the tokenizer cannot spell the text."""
+    """Encode text without added tokens. It gives no ids if the tokenizer cannot spell it."""
     if encoder.normalizer:
         text = encoder.normalizer.normalize_str(text)
     words = encoder.pre_tokenizer.pre_tokenize_str(text) if encoder.pre_tokenizer else [(text, ())]

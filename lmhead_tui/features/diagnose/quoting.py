@@ -13,14 +13,16 @@ _MARK = "\0"  # JSON escapes it, so a quotation never holds one.
 _LONGEST = 200
 
 IsHidden = Callable[[int | None, str], bool]
-"""Given a token's id, or None for text that is no row's token, and the text."""
+"""It takes a token's id (None for other text) and the text, and says whether to hide it."""
 
 
 def quote_token(token_id: int, text: str) -> str:
+    """Mark a token in a message, so that it is escaped or hidden when it is shown."""
     return f"{_MARK}{json.dumps([token_id, text])}{_MARK}"
 
 
 def quote_text(text: str) -> str:
+    """Mark untrusted text in a message, so that it is escaped or hidden when it is shown."""
     return f"{_MARK}{json.dumps([None, text])}{_MARK}"
 
 
@@ -31,12 +33,14 @@ def quote_prose(text: str) -> str:
 
 
 def quotations(message: str) -> Iterator[tuple[int | None, str]]:
+    """Yield the id, if any, and the text of each marked quotation in a message."""
     for part in message.split(_MARK)[1::2]:
         token_id, text = json.loads(part)
         yield token_id, text
 
 
 def spelled(message: str, is_hidden: IsHidden) -> str:
+    """Return the message ready to print, with each quotation escaped or blurred."""
     parts = message.split(_MARK)
     parts[::2] = map(literal, parts[::2])
     parts[1::2] = [

@@ -48,6 +48,7 @@ class RowState(StrEnum):
 
     @property
     def words(self) -> str:
+        """Describe the state in words that can follow "is" or "are"."""
         return _STATE_WORDS[self]
 
 
@@ -81,7 +82,7 @@ class Fix:
 
 @dataclass(frozen=True)
 class Problem:
-    """Its texts are safe to print: what they quote is escaped, and hidden if sensitive."""
+    """One thing that is wrong. Its texts are safe to print: quotations are escaped or hidden."""
 
     rule: str
     severity: Severity
@@ -100,9 +101,11 @@ class Problem:
 
     @property
     def is_error(self) -> bool:
+        """Return whether this is an error, and not only a warning."""
         return self.severity is Severity.ERROR
 
     def to_json(self) -> dict[str, Any]:
+        """Return the problem as `lmhead diagnose --json` prints it."""
         return {
             "rule": self.rule,
             "severity": self.severity.value,
@@ -138,6 +141,7 @@ class UncheckedRules:
 
     @property
     def sentence(self) -> str:
+        """Say which rules were not checked, and why."""
         return f"Not checked: {', '.join(self.rules)}. {self.reason}"
 
     @property
@@ -152,21 +156,22 @@ class AddedToken:
 
     id: int
     text: str | None
-    """Exact and unescaped. None if it is sensitive and not revealed."""
+    """The text is exact and unescaped, or None if it is sensitive and not revealed."""
     state: RowState
 
     @property
     def trained(self) -> bool:
+        """Return whether training has changed the token's rows."""
         return self.state is RowState.TRAINED
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     problems: tuple[Problem, ...] = ()
-    """Errors first."""
+    """The errors come before the warnings."""
     unchecked: tuple[UncheckedRules, ...] = ()
     added: tuple[AddedToken, ...] | None = None
-    """None unless there was a base to compare with."""
+    """These are the tokens added since the base, or None if no base was given."""
     ignored: tuple[Problem, ...] = ()
     accepted: tuple[ProblemWithReason, ...] = ()
     refusal: str | None = None
@@ -177,7 +182,7 @@ class Diagnosis:
     """What the model did when it was run, a line each. Empty if it was not."""
     notes: tuple[str, ...] = ()
     data: DataSummary | None = None
-    """None unless training data was given."""
+    """This sums up the training data, or is None if none was given."""
     can_be_rewritten: bool = False
     """Whether `repair` can make the problems' fixes."""
     status: Status = Status.UNCHECKED
@@ -187,10 +192,12 @@ class Diagnosis:
 
     @property
     def errors(self) -> tuple[Problem, ...]:
+        """Return the problems that are errors."""
         return tuple(problem for problem in self.problems if problem.is_error)
 
     @property
     def warnings(self) -> tuple[Problem, ...]:
+        """Return the problems that are only warnings."""
         return tuple(problem for problem in self.problems if not problem.is_error)
 
     @property
@@ -218,6 +225,7 @@ class Diagnosis:
         return [name for one in self.unchecked if one.awaits is Awaits.RUN for name in one.rules]
 
     def to_json(self) -> dict[str, Any]:
+        """Return the diagnosis as `lmhead diagnose --json` prints it."""
         added = [
             {"id": one.id, "text": one.text, "trained": one.trained, "state": one.state.value}
             for one in self.added or ()

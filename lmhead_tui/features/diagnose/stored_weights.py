@@ -83,7 +83,7 @@ def _scan_in_memory(tensors: Iterable["StoredTensor"], progress: Progress) -> We
 
 @contextmanager
 def held_in_this_process() -> Iterator[None]:
-    """Around a read of a model in memory, whose offloaded tensors have a shape and no values."""
+    """Turn a failed read of an offloaded tensor, which has no values, into `CannotCheckError`."""
     try:
         yield
     except NotImplementedError as error:

@@ -32,7 +32,7 @@ class Matrix:
     original: Mask
     """The finite rows of the tokens that the model began with."""
     mean: Floats
-    """(d,), of those rows."""
+    """This is the (d,) mean of the original rows."""
     sample_ids: Ids
     sample: Floats
     """(n, d): some of those rows, evenly spread."""
@@ -40,6 +40,7 @@ class Matrix:
     """Their median distance from the mean. It is the unit of every threshold on rows."""
 
     def take(self, ids: Ids) -> Floats:
+        """Read the rows with these ids as float32, with NaN and Inf as zero."""
         return _take(self.rows, ids)
 
     def blocks(self) -> Iterator[tuple[Ids, Floats]]:
@@ -121,11 +122,12 @@ def differing_rows(first: Rows, second: Rows, tolerance: float) -> Ids:
 
 
 def evenly(ids: Ids, most: int) -> Ids:
+    """Return at most `most` of the ids, evenly spaced."""
     return ids[np.linspace(0, len(ids) - 1, min(most, len(ids)), dtype=np.intp)]
 
 
 def batches(ids: Ids) -> list[Ids]:
-    """Few enough at a time that their rows take little memory."""
+    """Split ids into batches whose rows take little memory."""
     return [ids[start : start + _SAMPLE_ROWS] for start in range(0, len(ids), _SAMPLE_ROWS)]
 
 

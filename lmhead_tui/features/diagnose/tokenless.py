@@ -9,9 +9,9 @@ from lmhead_tui.features.diagnose.once import once
 from lmhead_tui.features.diagnose.result import RowState
 
 _LEAST_PUSH = 0.5
-"""Of the way from the mean row to the unused rows. A row that far along is not sampled."""
+"""A row this far along the way from the mean row to the unused rows is not sampled."""
 _APART = 0.3
-"""Of the head's spread. In Pythia and T5, padding rows lie within 0.06 and others beyond 1."""
+"""This is a share of the head's spread. Pythia's and T5's padding lies within 0.06."""
 _INITIAL = RowState.ZERO, RowState.MEAN, RowState.RANDOM, RowState.COPIED
 
 
@@ -23,7 +23,7 @@ class TokenlessRows(NamedTuple):
 
 @once
 def tokenless_rows(case: Case) -> TokenlessRows:
-    """Rows that training pushed down, and those that a repair silenced, are in neither list."""
+    """Sort the rows with no token, leaving out those already pushed down or silenced."""
     from lmhead_tui.features.diagnose.survey import lengths  # It imports torch.
 
     case.need_head()

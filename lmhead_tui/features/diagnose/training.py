@@ -14,7 +14,7 @@ from lmhead_tui.features.diagnose.unused import UnusedGroup
 # Distances, in units of the matrix's spread.
 SAME = 0.012
 _ZERO = 0.001
-"""Far less, since a fine-tune can make a very short input row work."""
+"""This is far below `SAME`, since a fine-tune can make a very short input row work."""
 _COPY = 0.02
 _NEAR_UNUSED = 0.05
 """A marker that SmolLM2 never learned lies 0.03 from its unused rows, and a working one 0.14."""
@@ -25,7 +25,7 @@ _MEAN_MULTIPLES = 0.9, 1.05
 
 @dataclass(frozen=True, eq=False)
 class RowJudge:
-    """Of one matrix, the head or the input embedding."""
+    """Judges whether training changed the rows of one matrix: the head or the embedding."""
 
     matrix: Matrix
     unused: Sequence[UnusedGroup]
@@ -40,10 +40,11 @@ class RowJudge:
 
     @cached_property
     def noise(self) -> NoiseTest:
+        """Return the test of whether a row of this matrix was drawn at random."""
         return NoiseTest(self.matrix)
 
     def states(self, ids: Ids, not_noise: Collection[int] = ()) -> dict[int, RowState]:
-        """The search for noise is the slow one, and leaves out `not_noise`."""
+        """Judge each token's row. The slow test for noise is skipped for those in `not_noise`."""
         found = (self._states(batch, not_noise) for batch in batches(ids))
         return {key: state for states in found for key, state in states.items()}
 

@@ -9,7 +9,7 @@ from lmhead_tui.checkpoint.chat.turns import Turns
 @dataclass(frozen=True)
 class TurnEnd:
     marker: Marker | None
-    """The first that follows an answer and does not also come before it. None if there is none."""
+    """This is the first marker that follows an answer and does not come before it, if any."""
     stoppers: frozenset[int]
     """Stopping on any of these ends every turn."""
     text: str
@@ -18,7 +18,7 @@ class TurnEnd:
 
 
 def turn_end(turns: Turns, finder: MarkerFinder) -> TurnEnd:
-    """Stopping on a marker that also ends the reasoning would cut off every answer."""
+    """Find how turns end. A marker that also ends reasoning would cut off every answer."""
     too_early = finder.find(turns.after_reasoning)
 
     def markers(text: str) -> list[Marker]:

@@ -27,10 +27,12 @@ class UnusedGroup:
 
     @classmethod
     def of(cls, matrix: Matrix, ids: Ids) -> "UnusedGroup":
+        """Measure the centre and the radius of these rows."""
         rows = matrix.take(ids)
         return cls(ids, rows.mean(0), float(np.median(lengths(rows - rows.mean(0)))))
 
     def is_tight(self, matrix: Matrix) -> bool:
+        """Return whether the rows lie much closer together than the matrix's rows do."""
         return self.radius < _WIDEST * matrix.spread
 
 
@@ -66,7 +68,7 @@ def _lies_beside(head: Matrix, group: UnusedGroup, other: UnusedGroup) -> bool:
 
 
 def _was_pushed(head: Matrix, group: UnusedGroup) -> bool:
-    """The push is also what moves the mean row, so it leaves a row closely in line with that."""
+    """Whether the group lines up with the mean row, since the same push moves both."""
     rows = np.vstack([group.centre, head.sample])
     alignment = rows @ head.mean / lengths(rows).clip(1e-30)
     return bool(alignment[0] > np.quantile(alignment[1:], _USUAL_COSINES))

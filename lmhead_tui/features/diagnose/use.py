@@ -17,7 +17,7 @@ def combined(output: RowState, input_: RowState | None, use: Use) -> RowState:
     """A token's state, from those of its row in the head and of its untied input row.
 
     A token that only prompts hold is never the right answer, so training leaves its row in the
-    head among the unused. Trained input rows often pass for noise, so that is no proof alone.
+    head among the unused. Trained input rows often pass for noise, so that alone shows nothing.
     """
     if input_ is None:
         return output

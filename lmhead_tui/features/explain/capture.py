@@ -34,7 +34,7 @@ def capture_states(runner: LocalRunner, window: Window, head: Head) -> HeadState
 def _check_same_head(
     head: Head, hidden: torch.Tensor, bias: torch.Tensor, outputs: torch.Tensor
 ) -> None:
-    """With another matrix the parts would mean nothing, and the rest would hide that."""
+    """Refuse a head that does not give the model's logits, since its parts would mean nothing."""
     ids = torch.linspace(0, len(outputs) - 1, _CHECKED_ROWS).long().unique()
     real = outputs[ids].double()
     errors = head.rows.take(ids).double() @ hidden + bias[ids] - real

@@ -11,15 +11,17 @@ from lmhead_tui.features.explain.splits import ByTopic, ByVector, IsHidden
 
 
 class Explainer:
-    """It no longer needs the model's layers, and answers in milliseconds."""
+    """Explains logits from a stored pass of the model, in milliseconds and without its layers."""
 
     def __init__(self, model: Model, states: HeadStates) -> None:
         self._model, self._states = model, states
 
     def likeliest(self, position: int, count: int) -> list[int]:
+        """Return the ids of the `count` likeliest next tokens at a position of the prompt."""
         return np.argsort(-self._states.logits[position], kind="stable")[:count].tolist()
 
     def probabilities(self, position: int, temperature: float = 1.0) -> NDArray[np.float64]:
+        """Return the (V,) next-token probabilities at a position of the prompt."""
         return softmax(self._states.logits[position].astype(np.float64) / temperature)
 
     def explain(
@@ -30,7 +32,7 @@ class Explainer:
         limit: int,
         is_hidden: IsHidden,
     ) -> ExplainedToken:
-        """With its `limit` largest parts, or all of them if that is 0."""
+        """Split a token's logit, and list its `limit` largest parts, or all of them for 0."""
         model, states = self._model, self._states
         hidden, logits = states.hidden[position], states.logits[position]
         row, mean_row = rows_at(model, [token_id])[0].astype(np.float64), model.spectrum.mean_row

@@ -19,7 +19,7 @@ class LogitPart:
 
     topic: int | None
     name: str
-    """The topic's, or the leading tokens of the vector's pole. It spells no hidden token."""
+    """This is the topic's name, or the pole's leading tokens. It spells no hidden token."""
     logit: float
     vector: int | None = None
     pole: Literal["positive", "negative"] | None = None
@@ -35,7 +35,7 @@ class LogitRest:
     unlisted: float
     """The parts past the limit."""
     unexplained: float
-    """From what is left of the token's row once its topics, or the vectors, are taken out."""
+    """This comes from the part of the token's row that no topic, or no vector, accounts for."""
     bias: float
     """The head's bias for the token, less the mean bias."""
     cap: float
@@ -46,16 +46,17 @@ class LogitRest:
 class ExplainedToken(Token):
     probability: float
     rank: int
-    """From 1."""
+    """The likeliest token has rank 1."""
     logit: float
-    """The model's own. It is the sum of `parts` and `rest`."""
+    """This is the model's own logit, which is the sum of `parts` and `rest`."""
     rest: float
     parts: list[LogitPart]
-    """Largest first, whether up or down."""
+    """The largest parts come first, whether they push up or down."""
     rest_parts: LogitRest
 
     @property
     def above_mean(self) -> float:
+        """Return how far the logit lies above the vocabulary's mean logit."""
         return self.logit - self.rest_parts.mean
 
 

@@ -41,7 +41,7 @@ def explain_prompt(
     reveal: bool = False,
     progress: Progress = silent,
 ) -> Explanation:
-    """Of the tokens `ids` after the whole prompt or, with none, of the `n` likeliest.
+    """Explain the tokens `ids`, or else the `n` likeliest, as the next token after the prompt.
 
     Each has its `limit` largest parts, and 0 is all.
     """
@@ -62,7 +62,7 @@ def explain_prompt(
 
 
 def check_request(prompt: str, n: int, limit: int, by: str) -> None:
-    """Quick, so that a bad request is refused before the model is opened."""
+    """Refuse a bad request. This is quick, so call it before the model is opened."""
     check_prompt(prompt)
     if not 1 <= n <= MOST_TOKENS:
         raise LmheadError(f"The number of next tokens is {n:,}. Give 1 to {MOST_TOKENS:,}.")
@@ -75,7 +75,7 @@ def check_request(prompt: str, n: int, limit: int, by: str) -> None:
 def read_prompt(
     prompter: Prompter, prompt: str, protocol: Protocol | None, progress: Progress
 ) -> "Explainer":
-    """At the positions that `prompter.read` gives or, with no `protocol`, at the prompt's end."""
+    """Run the model on a prompt. With no `protocol`, only its last position can be explained."""
     model, reader = prompter.model, prompter.reader(progress)
     from lmhead_tui.features.explain.capture import capture_states
     from lmhead_tui.features.explain.explainer import Explainer
@@ -87,7 +87,7 @@ def read_prompt(
 
 
 def load_splitter(model: Model, by: SplitBy, progress: Progress) -> "ByTopic | ByVector":
-    """It finds the topics if they are needed and not cached."""
+    """Return the splitter for `by`, and first find the topics if they are not cached."""
     from lmhead_tui.features.explain.splits import ByTopic, ByVector
 
     return ByTopic(model, find_topics(model, progress)) if by == "topic" else ByVector(model)

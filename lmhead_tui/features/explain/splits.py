@@ -27,13 +27,14 @@ class Split(NamedTuple):
 
 
 class ByTopic:
-    """Among the few topics that the token's row is made of."""
+    """Splits a logit among the few topics that the token's row is made of."""
 
     def __init__(self, model: Model, topics: Topics) -> None:
         self._model, self._topics = model, topics
         self._splitter = Splitter(topics, model.spectrum)
 
     def split(self, row: Floats, hidden: Floats) -> Split:
+        """Split the logit that this row gives for this hidden state."""
         found = self._splitter.split(row)
         logits = found.parts @ hidden
 
@@ -46,13 +47,14 @@ class ByTopic:
 
 
 class ByVector:
-    """Among all resolved vectors. Vector i gives (vᵢ · (row - mean_row)) (vᵢ · hidden)."""
+    """Splits a logit among the vectors. Vector i gives (vᵢ · (row - mean_row)) (vᵢ · hidden)."""
 
     def __init__(self, model: Model) -> None:
         self._model, spectrum = model, model.spectrum
         self._vectors = spectrum.load_right_vectors()[: spectrum.resolved]
 
     def split(self, row: Floats, hidden: Floats) -> Split:
+        """Split the logit that this row gives for this hidden state."""
         centred = row - self._model.spectrum.mean_row
         # In float32, like the vectors, or each product would copy them.
         along, pushes = (

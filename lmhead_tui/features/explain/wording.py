@@ -6,21 +6,21 @@ _SHOWN_FROM = 0.005  # Less is written 0.00.
 
 
 def standing(token: ExplainedToken) -> str:
-    """As in "logit -70.12, 10.20 above the mean of -80.32"."""
+    """Describe a token's logit, as in "logit -70.12, 10.20 above the mean of -80.32"."""
     side = "above" if token.above_mean >= 0 else "below"
     mean = token.rest_parts.mean
     return f"logit {token.logit:.2f}, {abs(token.above_mean):.2f} {side} the mean of {mean:.2f}"
 
 
 def part_label(part: LogitPart) -> str:
-    """As in "topic 12" and "vector 5-", where the sign is the pole's."""
+    """Label a part, as in "topic 12" or "vector 5-", where the sign is the pole's."""
     if part.vector is None:
         return f"topic {part.topic}"
     return f"vector {part.vector}{'+' if part.pole == 'positive' else '-'}"
 
 
 def rest_lines(token: ExplainedToken, by: SplitBy) -> list[tuple[float, str]]:
-    """(Logit, what it is) for whatever, with the parts, makes up the distance from the mean."""
+    """List the size and the name of each remainder that the listed parts leave."""
     rest = token.rest_parts
     lines = [
         (rest.unlisted, f"its other {by}s"),

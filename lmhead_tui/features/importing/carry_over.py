@@ -12,7 +12,7 @@ from lmhead_tui.review.stored_reviews import stored_reviews
 
 
 def earlier_review(model: Model) -> StoredReview | None:
-    """What to offer on opening a head that has no decisions yet."""
+    """Return the review to offer on opening a head that has no decisions yet, if any."""
     return None if model.review.decisions or model.review.standing else latest_review(model)
 
 
@@ -21,20 +21,20 @@ def latest_review(model: Model) -> StoredReview | None:
     others = [one for one in stored_reviews() if one.path != model.review.path and one.has_content]
     same_name = [one for one in others if one.model == model.name]
     same_vocabulary = [one for one in others if one.vocabulary == model.vocabulary.fingerprint]
-    # One that holds proof alone must not stand in the way of one with decisions.
+    # A review with decisions comes before one that holds only the results of `verify`.
     return min(
         [*same_name, *same_vocabulary], key=lambda one: not one.last_decided_at, default=None
     )
 
 
 def carry_over(model: Model, offer: StoredReview, options: ImportOptions | None = None) -> Imported:
-    """Each decision keeps its reviewer and time. It is one step of undo."""
+    """Import a stored review as one step of undo. Each decision keeps its reviewer and time."""
     listing = listing_of(Review(offer.path), offer.model, offer.head_hash)
     return import_listing(model, listing, options)
 
 
 def carry_from(model: Model, other: Model, options: ImportOptions | None = None) -> Imported:
-    """`other` may have any vocabulary."""
+    """Import the review of another model, which may have any vocabulary."""
     other.review.refresh()
     glitches, fine = map(entries_of, proofs_of(other))
     listing = listing_of(other.review, other.label, other.analysis.fingerprint)

@@ -11,7 +11,7 @@ from lmhead_tui.vocabulary.literal import literal
 class ListedConflict:
     id: int | None
     filter: str | None
-    """In the place of `id`, where two standing decisions disagree."""
+    """This is set in place of `id` where two standing decisions disagree."""
     flagged_by: str
     dismissed_by: str
     note: str | None

@@ -112,7 +112,10 @@ def under_new_flags(
 def is_bulk_marker(
     model: Model, token_id: int, entry: ListedToken, decision: Decision, listing: Listing
 ) -> bool:
-    """This head's own review comes back whole, even where an older lmhead allowed such a flag."""
+    """Whether an import would flag a stop token or a marker in bulk, which is skipped.
+
+    This head's own review is taken in whole, even where an older lmhead allowed such a flag.
+    """
     if decision.verdict != "flagged" or token_id not in model.markers:
         return False
     is_own_review = listing.is_review and listing.head_hash == model.analysis.fingerprint
@@ -120,4 +123,5 @@ def is_bulk_marker(
 
 
 def alike(decision: Decision, other: Decision | None) -> bool:
+    """Return whether two decisions say the same thing."""
     return other is not None and substance(decision) == substance(other)

@@ -10,7 +10,7 @@ from lmhead_tui.review.decision import (
 @dataclass(frozen=True)
 class ImportOptions:
     verdict: Verdict = "flagged"
-    """For a row that gives none, as is `category`."""
+    """Rows that have no verdict get this one, and likewise for `category`."""
     category: str | None = None
     overwrite: bool = False
     """Let the source win over newer decisions and over other reviewers' flags."""

@@ -53,7 +53,7 @@ def new_acceptances(model: Model, listing: Listing, overwrite: bool) -> dict[str
 
 
 def new_signatures(model: Model, listing: Listing) -> dict[str, Signature]:
-    """A signer's later signature replaces the earlier, but one on this head outranks any other."""
+    """Return the signatures to take in. One on this head wins, and then the later one."""
 
     def rank(signature: Signature) -> tuple[bool, str]:
         return signature.head_hash == model.analysis.fingerprint, signature.signed_at
@@ -71,7 +71,7 @@ def new_signatures(model: Model, listing: Listing) -> dict[str, Signature]:
 
 
 def new_runs(model: Model, listing: Listing) -> dict[str, StoredRun]:
-    """A run counts only for the files that were run, so those of another head are of no use."""
+    """Return the runs to take in. Those of another head are of no use, and are left out."""
     held = model.review.runs
     return {
         given.files_hash: given
@@ -98,6 +98,7 @@ def new_vector_notes(model: Model, listing: Listing, overwrite: bool) -> dict[in
 
 
 def merged_or_overwritten(held: Decided, given: Decided, overwrite: bool) -> Decided:
+    """Merge two decisions or, with `overwrite`, let the given one replace the held one."""
     if not overwrite:
         return merged(held, given)
     if given.dissent:
@@ -110,6 +111,6 @@ def merged_or_overwritten(held: Decided, given: Decided, overwrite: bool) -> Dec
 
 
 def is_export_of(model: Model, given: str, own: str | None, about: int | None = None) -> bool:
-    """An export blurs and escapes a note. That must not come back in the place of the original."""
+    """Whether `given` is only `own` as an export blurs it, and so must not replace it."""
     forms = (own, model.prose(own, False, about))
     return any(form and literal(form) == literal(given) for form in forms)

@@ -13,7 +13,7 @@ class Unmatched:
 
     place: str
     id: int | None
-    """In the other vocabulary."""
+    """This is the token's id in the other vocabulary."""
     verdict: Verdict
 
 
@@ -43,15 +43,15 @@ class Imported:
     how_read: list[str]
     """How the file was read, and what was ignored."""
     warnings: list[str]
-    """They name the tokens that were skipped."""
+    """The warnings name the tokens that were skipped."""
 
     def taken(self) -> str:
-        """As in "3 decisions, 1 blur"."""
+        """Count what was imported, as in "3 decisions, 1 blur"."""
         counts = {
             "standing decision": self.standing,
             "accepted problem": self.acceptances,
             "signature": self.signatures,
-            "proof": self.proofs,
+            "verified token": self.proofs,
             "blur": self.blurs,
             "vector note": self.vector_notes,
         }
@@ -82,7 +82,7 @@ class Imported:
         yield from self.omissions()
 
     def omissions(self) -> Iterator[str]:
-        """Those of the remarks that the review itself does not show afterwards."""
+        """Yield the remarks on what was left out, which the review cannot show afterwards."""
         yield from self.warnings
         if self.unmatched:
             flagged = sum(one.verdict == "flagged" for one in self.unmatched)

@@ -130,7 +130,7 @@ def _tally(
 
 
 def _refuse_long_notes(listing: Listing) -> None:
-    """lmhead's own records, which have a hash, may be from before there was a limit."""
+    """Refuse long notes, except in lmhead's own records, which may predate the limit."""
     for entry in listing.decisions:
         if (
             not entry.hash
@@ -142,7 +142,7 @@ def _refuse_long_notes(listing: Listing) -> None:
 
 
 def _refuse_typed(unmatched: list[ListedToken]) -> None:
-    """A hash that matches nothing is from another vocabulary, but text may be a slip."""
+    """Refuse typed text that is no token, as a likely slip. An unmatched hash is let through."""
     if places := [entry.place for entry in unmatched if not entry.hash]:
         raise BadRowError(
             some_of(places),

@@ -35,7 +35,7 @@ def own_suppress_tokens(model: Model) -> list[int]:
 
 
 def label_own(ids: Collection[int]) -> str:
-    """For a ban list's label, from which an import tells the user's ids from the model's."""
+    """List the model's own ids in a ban list's label, so that an import can leave them out."""
     return f"{_OWN} {' '.join(map(str, ids)) or 'none'}."
 
 

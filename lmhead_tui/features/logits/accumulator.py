@@ -37,6 +37,7 @@ class Moments:
         self._products_with_first = np.zeros(columns)
 
     def add(self, rows: Floats) -> None:
+        """Take in a batch of rows."""
         mean = rows.mean(0)
         centred, step = rows - mean, mean - self.mean
         share = len(rows) / (self.count + len(rows))
@@ -47,10 +48,11 @@ class Moments:
 
     @property
     def std(self) -> Floats:
-        """The sample's, and 0 for one row."""
+        """Return each column's sample standard deviation, which is 0 for one row."""
         return np.sqrt(self._squares / max(self.count - 1, 1))
 
     def correlation_with_first(self, column: int) -> float | None:
+        """Return a column's correlation with the first, or None if either is constant."""
         scale = np.sqrt(self._squares[0] * self._squares[column])
         return float(np.clip(self._products_with_first[column] / scale, -1, 1)) if scale else None
 
@@ -64,6 +66,7 @@ class Accumulator:
         self._spectra = Moments(cutoffs.k)
 
     def add(self, measures: Measures, normalised: Floats) -> None:
+        """Take in a batch of contexts, with their normalised spectra."""
         alpha, nll = measures.fit_column("alpha", self._cutoffs.k_index), measures.nll
         predictive = [measures.entropy, nll, np.log(measures.ranks), np.exp(-nll)]
         rows = np.column_stack([alpha, *predictive, measures.fits.reshape(len(measures), -1)])
@@ -73,12 +76,15 @@ class Accumulator:
             self._files[text][1].add(rows[measures.texts == text])
 
     def overall(self) -> LogitFileSummary:
+        """Summarise all the contexts together."""
         return self._summary("", self._all)
 
     def files(self) -> list[LogitFileSummary]:
+        """Summarise each file that gave any contexts."""
         return [self._summary(name, moments) for name, moments in self._files if moments.count]
 
     def across_files(self) -> list[LineFit]:
+        """Return the mean and spread of the files' fits at each K, or nothing for one file."""
         means = [self._by_cutoff(moments.mean) for _, moments in self._files if moments.count]
         if len(means) < 2:
             return []
@@ -86,6 +92,7 @@ class Accumulator:
         return [mean_line(k, lines[:, place]) for place, k in enumerate(self._cutoffs.ks)]
 
     def spectrum(self) -> NormalisedSpectrum:
+        """Return the mean and spread of the normalised spectra."""
         ranks = self._cutoffs.ranks[self._cutoffs.ranks <= self._cutoffs.k]
         mean, std = self._spectra.mean, self._spectra.std
         return NormalisedSpectrum(

@@ -62,7 +62,7 @@ def reconstruct_tail(
 
 
 def _ranked(logits: object, k: int, temperature: float) -> tuple["torch.Tensor", tuple[int, ...]]:
-    """(n, V) in float64, descending, and the shape that n stands for."""
+    """Return the logits as sorted (n, V) float64 rows, and their original leading shape."""
     import torch
 
     from lmhead_tui.features.logits.tail import sort_descending

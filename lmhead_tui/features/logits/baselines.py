@@ -33,7 +33,7 @@ def noise_baselines(vocab_size: int, cutoffs: Cutoffs, temperature: float) -> li
 
 
 def mean_line(k: int, lines: Floats) -> LineFit:
-    """From two or more rows of mu, alpha, R² and RMSE."""
+    """Average two or more rows of mu, alpha, R² and RMSE."""
     return LineFit(k, *lines.mean(0).tolist(), *lines.std(0, ddof=1).tolist())
 
 

@@ -20,7 +20,7 @@ _MOST_SPECTRA = 6
 @dataclass(frozen=True, eq=False)
 class Curve:
     label: str
-    """Untrusted: it can be a folder's name. Escape it before drawing it."""
+    """The label is untrusted, since it can be a folder's name. Escape it before drawing it."""
     x: ArrayLike
     y: ArrayLike
     dashed: bool = False
@@ -63,7 +63,7 @@ def normalised_spectra(studies: Mapping[str, Study]) -> Chart:
 
 
 def against_k(studies: Mapping[str, Study], column: FitColumn) -> Chart:
-    """With the first study's baselines. Labels give alpha, since R² alone shows nothing learned."""
+    """Chart a column against K for each study, beside the first study's baselines."""
     first = next(iter(studies.values()))
     sources = [
         *((name, one.geometry.fits, one.geometry.k, False) for name, one in studies.items()),
@@ -83,7 +83,7 @@ def against_k(studies: Mapping[str, Study], column: FitColumn) -> Chart:
 
 
 def by_step(study: Study, column: FitColumn) -> Chart:
-    """If any step is unknown, as for a Hub model's main branch, the x axis is their order."""
+    """Chart a column by training step or, if any step is unknown, by the checkpoints' order."""
     stages, name = study.training, _NAMES[column]
     values = [getattr(at_k(stage.fits, study.geometry.k), column) for stage in stages]
     steps = [stage.step for stage in stages if stage.step is not None]

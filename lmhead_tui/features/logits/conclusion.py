@@ -8,7 +8,7 @@ _GOOD_FIT = 0.95
 
 
 def conclusion(geometry: Geometry) -> str:
-    """It goes by alpha, since noise fits the line as well as a model does."""
+    """Sum a run up by its alpha. R² says little, since noise fits the line as well."""
     fit = at_k(geometry.fits, geometry.k)
     noise = at_k(next(one for one in geometry.baselines if one.name == "gaussian").fits, fit.k)
     alpha, noise_alpha = (one.alpha * geometry.temperature for one in (fit, noise))

@@ -27,21 +27,21 @@ class TrueNextToken(PredictedToken):
 
     nll: float
     rank: int
-    """From 1."""
+    """The likeliest token has rank 1."""
 
 
 @dataclass(frozen=True)
 class LogitContext:
-    """Each field is a key of the command line's JSON."""
+    """The prediction at one position. Each field is a key of the command line's JSON."""
 
     index: int
     file: str
     offset: int
     """Where the next token starts, in characters."""
     token: Token
-    """The last that the model read."""
+    """This is the last token that the model read."""
     next: TrueNextToken | None
-    """None at a prompt's end."""
+    """This is the token that really came next, or None at a prompt's end."""
     entropy: float
     fits: list[ContextFit]
     top: list[PredictedToken]
@@ -59,6 +59,7 @@ class Contexts:
     """A context's page, and its row there."""
 
     def at(self, index: int, reveal: bool = False) -> LogitContext:
+        """Describe the context with this index."""
         if not 0 <= index < self.count:
             raise LmheadError(f"There is no context {index}. Give 0 to {self.count - 1}.")
         page, row = self.locate(index)
@@ -86,9 +87,11 @@ class Contexts:
         )
 
     def every(self, reveal: bool = False) -> Iterator[LogitContext]:
+        """Yield each context in order."""
         return (self.at(index, reveal) for index in range(self.count))
 
     def pages(self) -> Iterator[Measures]:
+        """Yield the contexts' measures, a page at a time."""
         start = 0
         while start < self.count:
             yield (page := self.locate(start)[0])
@@ -103,7 +106,7 @@ class Prompter:
         self._reader: PromptReader | None = None
 
     def read(self, prompt: str, protocol: Protocol, progress: Progress = silent) -> Contexts:
-        """A context for each token, of the last that fit the context length."""
+        """Give a context for each of the prompt's last tokens, up to the context length."""
         check_prompt(prompt)
         cutoffs, reader = protocol.cutoffs(self.model.rows), self.reader(progress)
         progress("Running the model", 0, 0)
@@ -111,6 +114,7 @@ class Prompter:
         return Contexts(self.model, len(page), cutoffs, ["prompt"], lambda row: (page, row))
 
     def reader(self, progress: Progress) -> "PromptReader":
+        """Return the reader, and load the model for it on the first call."""
         if self._reader is None:
             model = self.model
             model.origin.require_weights()

@@ -22,6 +22,7 @@ class Experiment:
 
     @property
     def cutoffs(self) -> Cutoffs:
+        """Return the values of K at which this model's logits are fitted."""
         return self.protocol.cutoffs(len(self.analysis.vocabulary))
 
     def key(self, weights: Origin, device_type: str) -> str:

@@ -34,7 +34,7 @@ class PowerLaw(NamedTuple):
 
 
 def fit_log_linear(top: Floats) -> LogLinear:
-    """`top` is (n, K), descending. Every result is (n,)."""
+    """Fit the line to each row of `top`, which is (n, K) and descending. Each result is (n,)."""
     return LogLinear(*_regress(top, -_log_ranks(top.shape[1])))
 
 
@@ -51,7 +51,7 @@ def fit_power_law(top: Floats) -> PowerLaw:
 
 
 def normalise(top: Floats) -> Floats:
-    """Each row at mean 0 and variance 1."""
+    """Shift and scale each row to mean 0 and variance 1."""
     return _ratio(top - top.mean(1, keepdims=True), top.std(1, keepdims=True))
 
 
@@ -87,6 +87,6 @@ def _off_zero(exponents: Floats) -> Floats:
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:
-    """0 where `below` is not positive."""
+    """Divide, and give 0 where `below` is not positive."""
     ratio: Floats = np.divide(above, below, out=np.zeros_like(above), where=below > 0)
     return ratio

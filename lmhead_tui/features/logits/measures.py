@@ -39,7 +39,7 @@ class Measures:
 
     texts: NDArray[np.int64]
     offsets: NDArray[np.int64]
-    """Of the true next token, in characters."""
+    """Each is where the true next token starts in its text, in characters."""
     ids: NDArray[np.int32]
     """(n, TOKENS_KEPT + 1): the context's end, then the true next token. Gaps are `NO_TOKEN`."""
     fits: Floats
@@ -51,15 +51,17 @@ class Measures:
     entropy: NDArray[np.float32]
     nll: NDArray[np.float32]
     ranks: NDArray[np.int64]
-    """Of the true next token, from 1."""
+    """Each is the true next token's rank, from 1."""
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def fit_column(self, name: str, k_index: int) -> Floats:
+        """Return one figure of the fit, such as "alpha", for every context at one K."""
         return self.fits[:, k_index, FIT_COLUMNS.index(name)]
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        """Join batches of contexts into one."""
         names = (field.name for field in fields(cls))
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))

@@ -28,18 +28,19 @@ class PromptReader:
 
     @within_memory()
     def measure(self, prompt: str, protocol: Protocol) -> Measures:
+        """Run the model on the prompt, and measure the logits at each position."""
         ((batch, logits),) = window_logits(self.runner, [self.last_tokens(prompt, protocol)])
         cutoffs = protocol.cutoffs(self.runner.logit_count)
         return measure(logits, batch, cutoffs, protocol.temperature)[0]
 
     def last_tokens(self, prompt: str, protocol: Protocol) -> Window:
-        """A context for each token, of the last that fit the context length."""
+        """Return a window on the prompt's last tokens that measures every position."""
         length, _ = protocol.window(self._limit)
         tokens = self._encode(prompt)[-length - 1 :]
         return Window(0, tokens, len(tokens) - 1)
 
     def whole(self, prompt: str) -> Window:
-        """One context, at the end of all of the prompt."""
+        """Return a window on the whole prompt that measures only its last position."""
         tokens = self._encode(prompt)
         if len(tokens) - 1 > (most := min(self._limit, MOST_PROMPT_TOKENS)):
             raise LmheadError(

@@ -39,6 +39,7 @@ class Protocol:
             )
 
     def cutoffs(self, vocab_size: int) -> "Cutoffs":
+        """Return the paper's values of K that fit this vocabulary, and the user's own."""
         ks = [k for k in PAPER_KS if k <= vocab_size]
         default = max((k for k in ks if k <= PAPER_K), default=math.ceil(vocab_size / 2))
         k = checked_k(default if self.k is None else self.k, vocab_size)
@@ -70,6 +71,7 @@ class Cutoffs:
 
     @property
     def k_index(self) -> int:
+        """Return the position of `k` in `ks`."""
         return self.ks.index(self.k)
 
     @property

@@ -22,7 +22,7 @@ class LineFit:
 
 @dataclass(frozen=True)
 class MeanFit(LineFit):
-    """With the error of a tail rebuilt from the line, and the rival z(r) = a + b r^-c."""
+    """A mean fit, with the error of a tail rebuilt from it, and the rival z(r) = a + b r^-c."""
 
     kl: float
     js: float
@@ -81,7 +81,7 @@ class Geometry:
     stride: int
     temperature: float
     k: int
-    """Of the medians, correlations, spectrum and histogram."""
+    """The medians, correlations, spectrum and histogram are measured at this K."""
     contexts: int
     fits: list[MeanFit]
     alpha_median: float
@@ -96,6 +96,8 @@ class Geometry:
 
     @classmethod
     def from_facts(cls, facts: Mapping[str, Any]) -> Self:
+        """Rebuild a geometry from the JSON of its `asdict`."""
+
         def measured(of: Mapping[str, Any]) -> dict[str, Any]:
             fits = [MeanFit(**fit) for fit in of["fits"]]
             return {**of, "fits": fits, "correlations": AlphaCorrelations(**of["correlations"])}

@@ -11,7 +11,7 @@ from lmhead_tui.progress import Progress
 def run_experiment(
     experiment: Experiment, weights: Origin, random_init: bool, progress: Progress
 ) -> Run:
-    """Of the experiment's own model or of one of its checkpoints, from the cache if it is there."""
+    """Run the experiment on `weights`, its own model or a checkpoint, unless that is cached."""
     weights.checkpoint()  # Raises for a head that is held in memory.
     cutoffs = experiment.cutoffs  # Raises for a bad K, before anything is loaded.
 

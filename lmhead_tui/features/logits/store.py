@@ -28,24 +28,28 @@ class RunAddress:
 
     @property
     def summary(self) -> Slot:
+        """Return the cache slot of the run's summary."""
         return slot(self.stamp, "logits", _VERSION, self.key, self.random_init)
 
     def page(self, number: int) -> Slot:
+        """Return the cache slot of one page of contexts."""
         return slot(self.stamp, "contexts", _VERSION, self.key, self.random_init, number)
 
     def read_page(self, number: int) -> Measures:
+        """Read one page of contexts. If it is lost, drop the cached run and raise an error."""
         if (entry := self.page(number).read()) is None:
             self.summary.path.unlink(missing_ok=True)
             raise LmheadError("The cached contexts are damaged or were cleared. Run again.")
         return Measures(*(entry.array(field.name) for field in fields(Measures)))
 
     def remove_pages(self) -> None:
+        """Delete the run's pages from the cache."""
         for path in takewhile(lambda path: path.exists(), (self.page(n).path for n in count())):
             path.unlink()
 
 
 class PageWriter:
-    """Use it while the summary's lock is held."""
+    """Writes contexts to the cache in pages. Use it only while the summary's lock is held."""
 
     def __init__(self, address: RunAddress) -> None:
         self._address = address
@@ -54,17 +58,20 @@ class PageWriter:
         """Each page's first context, and then their number."""
 
     def add(self, measures: Measures) -> None:
+        """Add contexts, and write a page once there are enough."""
         self._held.append(measures)
         if sum(map(len, self._held)) >= PAGE_CONTEXTS:
             self.flush()
 
     def flush(self) -> None:
+        """Write the contexts that are held as a page."""
         if self._held:
             page, self._held = Measures.joined(self._held), []
             self._address.page(len(self.starts) - 1).write(Contents({}, vars(page)))
             self.starts.append(self.starts[-1] + len(page))
 
     def pages(self) -> Iterator[Measures]:
+        """Read back the pages that have been written."""
         return map(self._address.read_page, range(len(self.starts) - 1))
 
 
@@ -84,6 +91,7 @@ class Run:
     def contents(
         geometry: Geometry, names: list[str], starts: list[int], usage: Usage | None
     ) -> Contents:
+        """Pack a run's summary for the cache."""
         facts = {"names": names, "starts": starts, "has_usage": usage is not None}
         return Contents({"geometry": asdict(geometry), **facts}, vars(usage) if usage else {})
 

@@ -22,13 +22,13 @@ from lmhead_tui.reading.texts import Text
 
 @dataclass(frozen=True)
 class LogitSummary(Geometry):
-    """Each field is a key of the command line's JSON."""
+    """The result of a run over text. Each field is a key of the command line's JSON."""
 
     model: str
     conclusion: str
     training: list[TrainingCheckpoint]
     variance_shares: list[float]
-    """Of each vector. Empty, like `flagged`, for random weights."""
+    """Each is one vector's share of the logits' variance. Random weights give none."""
     flagged: list[Token]
     """Highest `peak_probability` first."""
 
@@ -49,6 +49,7 @@ class Study:
             )
 
     def summary(self, reveal: bool = False) -> LogitSummary:
+        """Return the study's figures, with the peak probability of each flagged token."""
         shares, flagged = [], []
         if self.usage:
             shares, peaks = self.usage.variance_shares.tolist(), self.usage.peak_probabilities
@@ -80,9 +81,9 @@ def study_logits(
     revisions: Sequence[str] = (),
     progress: Progress = silent,
 ) -> Study:
-    """From the cache where it can be. A run on the model's own weights becomes `model.usage`."""
+    """Run the model over texts, unless that is cached. Its own weights set `model.usage`."""
     if random_init and (checkpoints or revisions):
-        raise LmheadError("Random weights have no checkpoints. Ask for one or the other.")
+        raise LmheadError("Random weights have no checkpoints. Leave out --random-init.")
     progress("Finding the checkpoints", 0, 0)
     found = find_checkpoints(model.origin.checkpoint(), checkpoints, revisions)
     experiment = Experiment(model.origin, model.analysis, texts, protocol, model.device)

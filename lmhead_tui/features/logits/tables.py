@@ -17,11 +17,12 @@ class SummaryTable:
     title: str
     headings: Sequence[Heading]
     rows: Sequence[Sequence[str]]
-    """They hold files' names, which are untrusted. Escape the cells before showing them."""
+    """The cells hold file names, which are untrusted. Escape them before showing them."""
     remark: str = ""
 
     @property
     def numeric(self) -> list[bool]:
+        """Return whether each column holds numbers."""
         return [isinstance(heading, Numeric) for heading in self.headings]
 
 
@@ -85,6 +86,7 @@ def baseline_table(study: Study) -> SummaryTable:
             (name, *_alpha_and_r2(fits, geometry.k), f"{collapse:.3f}")
             for name, fits, collapse in sources
         ],
+        "Collapse is 1 if every context gives the same normalised curve. "
         "Noise can fit and collapse as well as a model does. What training changes is alpha.",
     )
 

@@ -34,7 +34,7 @@ class Bins:
     """
 
     def __init__(self, logits: torch.Tensor, single: int, width: int) -> None:
-        """For rows as long as those of `logits`, on their device."""
+        """Make bins for rows as long as those of `logits`, on the same device."""
         count = logits.shape[1]
         self._single, self._width = single + (count - single) % width, width
         ranks = torch.arange(1, count + 1, dtype=logits.dtype, device=logits.device)[None]
@@ -42,6 +42,7 @@ class Bins:
         self._log_ranks, self._log_widths = self._sums(ranks.log()) / widths, widths.log()
 
     def gather(self, true: Ranked) -> Ranked:
+        """Sum a distribution over ranks into one over bins."""
         logs = self._sums(true.probabilities).log_()
         logs[:, : self._single] = true.logs[:, : self._single]
         return Ranked(logs)

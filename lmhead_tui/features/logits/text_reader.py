@@ -30,7 +30,7 @@ def read_texts(
     address: RunAddress,
     progress: Progress,
 ) -> Contents:
-    """Writes the contexts' pages, and gives the summary."""
+    """Run the model over the texts, cache the contexts' pages, and return the summary."""
     origin, protocol, texts = experiment.origin, experiment.protocol, experiment.texts
     vocab_size, names = len(experiment.analysis.vocabulary), [text.name for text in texts]
     encoder = text_encoder(origin, progress)

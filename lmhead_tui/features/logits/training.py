@@ -34,7 +34,7 @@ class Checkpoint:
 def find_checkpoints(
     model: Location, names: Sequence[str | os.PathLike[str]], revisions: Sequence[str]
 ) -> list[Checkpoint]:
-    """By step, with any of no known step last, in the order given. `model` is among them."""
+    """Find the checkpoints, `model` among them, in order of step. Unknown steps come last."""
     if revisions and model.revision is None:
         raise LmheadError(
             f"{model.name} is not on the Hub, so it has no revisions. "
@@ -57,7 +57,7 @@ def find_checkpoints(
 def follow_training(
     experiment: Experiment, own: Run, checkpoints: Sequence[Checkpoint], progress: Progress
 ) -> list[TrainingCheckpoint]:
-    """One model is in memory at a time. The result is stored beside the model's `own` run."""
+    """Run the experiment on each checkpoint in turn, and store the results beside `own`."""
     options = ReadOptions(trust_remote_code=experiment.origin.options.trust_remote_code)
     stages = []
     for number, one in enumerate(checkpoints, 1):

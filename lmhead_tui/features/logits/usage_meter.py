@@ -35,7 +35,7 @@ class UsageMeter:
         self._peaks = torch.zeros(count, device=device)
 
     def add(self, logits: torch.Tensor) -> None:
-        """It centres the (n, V) logits in place and keeps them: do not use them afterwards."""
+        """Take in (n, V) logits. They are centred in place and kept, so do not use them again."""
         logits = logits.to(self._stream.device)
         self._peaks = self._peaks.maximum(logits.softmax(1).amax(0))
         centred = logits.sub_(logits.mean(1, keepdim=True))
@@ -55,6 +55,7 @@ class UsageMeter:
         self._waiting.clear()
 
     def usage(self) -> Usage:
+        """Return each vector's share of the variance, and each token's peak probability."""
         if self._waiting:
             self._project_waiting()
         shares = np.zeros(self._vectors, np.float32)

@@ -127,7 +127,7 @@ def _even_shares(total: int, offered: Sequence[int]) -> list[int]:
 
 
 def _spread(quota: int, count: int, stride: int) -> Iterator[tuple[int, int]]:
-    """(Where it ends among the text's `count` contexts, its contexts) for each window."""
+    """Yield each window's end among the text's `count` contexts, and how many it measures."""
     windows, skipped = -(-quota // stride), count - quota
     for index in range(windows):
         taken = min(quota, (index + 1) * stride)

@@ -54,6 +54,7 @@ class Bpe:
         return [holder[key] for holder, key in _places(self._settings)]
 
     def pruned(self, numbering: Numbering) -> Tokenizer:
+        """Return the tokenizer without the removed tokens, and with the rest renumbered."""
         ids = numbering.of_names(self._ids)
         merges = [pair for pair in self._ranks if ids.keys() >= {*pair, self._joined(pair)}]
         settings: dict[str, Any] = copy.deepcopy(self._settings | {"model": None})
@@ -89,7 +90,7 @@ class Bpe:
         }
 
     def _last_merge(self, piece: str) -> Pair | None:
-        """None if the merges do not lead from the piece's characters to the piece."""
+        """Return the merge that completes a piece, or None if no merges lead to it."""
         symbols, applied = apply_merges(piece, self._ranks)
         return applied[-1].pair if applied and symbols == [piece] else None
 

@@ -32,6 +32,7 @@ _COMPUTES_WITH_IDS = ("vocab_offset", "vocabulary_map", "ngram_vocab_size_base")
 
 @contextmanager
 def understanding(file: str) -> Iterator[None]:
+    """Turn a failure to read the token ids in `file` into an error that names it."""
     try:
         yield
     except (TypeError, LookupError) as error:
@@ -82,7 +83,7 @@ def renumbered(settings: Settings, numbering: Numbering) -> Settings:
 
 
 def resized(settings: Settings, rows: int, new_rows: int) -> Settings:
-    """For rows that are added at the end, which moves no id."""
+    """Return the settings with the vocabulary grown at its end, which moves no id."""
     settings = copy.deepcopy(settings)
     for section in list(_sections(settings, rows)):
         section |= {key: new_rows for key in (*_SIZES, *_OTHER_SIZES) if section.get(key) == rows}

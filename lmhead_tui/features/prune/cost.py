@@ -47,12 +47,14 @@ class CostMeter:
         self.original = Cost(tokens, 0.0, bits_per_byte)
 
     def cost_of(self, numbering: Numbering) -> Cost:
+        """Measure what the text costs under the vocabulary that `numbering` leaves."""
         if not numbering.removed:
             return self.original
         tokens, bits_per_byte = self._measured(self._bpe.pruned(numbering), numbering)
         return Cost(tokens, tokens / self.original.tokens - 1, bits_per_byte)
 
     def compare(self, plan: Numbering, baseline: Numbering) -> Costs:
+        """Measure the text's cost under the original vocabulary, the plan and the baseline."""
         after = self.cost_of(plan)
         rival = after if baseline.removed == plan.removed else self.cost_of(baseline)
         return Costs(self.text_bytes, self.evaluated_bytes, self.original, after, rival)

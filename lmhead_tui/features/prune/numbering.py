@@ -23,13 +23,16 @@ class Numbering:
         return old - bisect_left(self._ascending, old)
 
     def renumber(self, places: Iterable[JsonSlot]) -> None:
+        """Replace the old id at each place with the new one."""
         for holder, key in places:
             holder[key] = self.new(holder[key])
 
     def of_names(self, ids: dict[str, int]) -> dict[str, int]:
+        """Renumber a map from names to ids, and drop the removed tokens."""
         return {name: self.new(old) for name, old in ids.items() if old not in self.removed}
 
     def old_to_new(self) -> list[int | None]:
+        """Return each old row's new id, or None for one that is removed."""
         return [None if old in self.removed else self.new(old) for old in range(self.rows)]
 
     def kept(self) -> list[int]:

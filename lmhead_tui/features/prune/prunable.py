@@ -37,6 +37,7 @@ class Prunable:
 
     @property
     def config(self) -> Config:
+        """Return the model's config.json."""
         return Config(self.settings.get("config.json", {}))
 
 
@@ -56,7 +57,7 @@ def protected_tokens(bpe: Bpe, vocabulary: Vocabulary, named: list[int]) -> dict
 def open_prunable(
     origin: Origin, head: str, vocabulary: Vocabulary, progress: Progress
 ) -> Prunable:
-    """`head` is the name of the head's tensor."""
+    """Open a checkpoint for pruning, or refuse it. `head` is the name of the head's tensor."""
     source, rows = open_source(origin.checkpoint()), len(vocabulary)
     other = origin.options.tokenizer
     tokenizer_source = open_source(locate(other)) if other else source

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 Order = Literal["merges", "glitch", "wps", "vcs", "centred-vcs"]
 ORDERS: tuple[Order, ...] = get_args(Order)
 DEFAULT_ORDER: Order = "merges"
-"""The cheapest in benchmarks/pruning.py."""
+"""This order costs the least in benchmarks/pruning.py."""
 DEFAULT_PASSAGES = 16
 
 Reason = Literal["special", "byte", "character", "config", "added", "merge"]
@@ -32,14 +32,14 @@ class Stay:
 @dataclass(frozen=True)
 class Plan:
     removed: list[int]
-    """In the order in which they went."""
+    """The ids are in the order in which they were removed."""
     stayed: dict[int, Stay]
-    """In the order in which they were requested."""
+    """The tokens are in the order in which they were requested."""
 
 
 @dataclass(frozen=True)
 class Cost:
-    """Of one vocabulary on one text."""
+    """What one text costs under one vocabulary."""
 
     tokens: int
     growth: float
@@ -55,4 +55,4 @@ class Costs:
     before: Cost
     after: Cost
     baseline: Cost
-    """With as many tokens removed, last merges first."""
+    """This is the cost of removing as many tokens by undoing the last merges first."""

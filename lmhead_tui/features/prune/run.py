@@ -53,7 +53,7 @@ class StayedToken(Token):
 class Pruning:
     model: str
     by: Order | None
-    """None when only flagged tokens were requested."""
+    """This is the order of removal, or None if only flagged tokens were requested."""
     vocab_size: int
     new_vocab_size: int
     parameters_saved: int
@@ -73,7 +73,7 @@ class Pruning:
 def check_request(
     fraction: float | None, by: str, flagged: bool, passages: int, output: str | Path | None
 ) -> None:
-    """Refuses what can be refused without the model."""
+    """Refuse a bad request. This is quick, so call it before the model is opened."""
     if fraction is None and not flagged:
         raise LmheadError(
             "Say what to remove, with --fraction (0.1 is a tenth), --flagged or both."
@@ -103,7 +103,7 @@ def prune(
     reveal: bool = False,
     progress: Progress = silent,
 ) -> Pruning:
-    """`fraction` is of the head's rows. Costs are measured on `files`, or the built-in text."""
+    """Plan to remove `fraction` of the rows, and measure the cost on `files` or built-in text."""
     check_request(fraction, by, flagged, passages, output)
     wanted = model.with_verdict("flagged") if flagged else []
     if fraction is None and not wanted:

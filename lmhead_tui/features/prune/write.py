@@ -24,7 +24,7 @@ _COPIED_WITH_TOKENIZER = re.compile(r"chat_template\.(jinja|json)|additional_cha
 def write_checkpoint(
     prunable: Prunable, location: Location, numbering: Numbering, folder: Path, progress: Progress
 ) -> list[str]:
-    """Gives the names of the source's files that are left out."""
+    """Write the pruned model, and return the names of the source's files that it lacks."""
     source = prunable.weights.source
     if "config.json" not in prunable.settings:
         raise LmheadError(

@@ -21,7 +21,8 @@ from lmhead_tui.features.trial.measured import remember_flagged_words
 from lmhead_tui.progress import Progress
 
 _NO_ANALYSIS = (
-    "A head with NaN has no analysis, so glitches were not looked for. Repair the result."
+    "A head with NaN cannot be analysed, so glitches were not looked for. To retire any, run "
+    "`lmhead repair` on the repaired model."
 )
 
 

@@ -28,7 +28,7 @@ class Reading:
     likeliest: dict[tuple[int, ...], tuple[torch.Tensor, torch.Tensor]]
     """For each window, (positions, k) probabilities of the likeliest tokens, and their ids."""
     largest_change: float
-    """Of those probabilities since the earlier reading, in the windows that kept their ids."""
+    """This is the most that one of them moved since the earlier reading, for the same ids."""
 
 
 def read_text(

@@ -7,7 +7,7 @@ from lmhead_tui.features.repair.plan import DefaultChange, Plan
 
 _SOURCE = "padding"
 _LEAST_PUSH = 0.5
-"""Of the way from the mean row to the unused rows. A row that far along is not sampled anyway."""
+"""A row this far along the way from the mean row to the unused rows is not sampled anyway."""
 _LEARNED = (
     "These rows have no token, but they look learned. Restore the tokenizer that the model was "
     "trained with. Silencing them would destroy what they hold."

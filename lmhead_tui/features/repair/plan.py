@@ -24,7 +24,7 @@ class DefaultChange:
     ids: set[int]
     """The tokens that its steps name."""
     rows: set[int]
-    """Those of them whose rows it replaces or silences."""
+    """These are the ones among `ids` whose rows it replaces or silences."""
 
 
 @dataclass(kw_only=True)
@@ -36,7 +36,7 @@ class Plan(Changes):
     named: set[int] = field(default_factory=set)
     """The flagged tokens that are retired or silenced at the user's request, whatever it costs."""
     glitches: set[int] = field(default_factory=set)
-    """Those that the repair set out to cure, whether or not it could."""
+    """These are the glitches that the repair set out to retire, whether or not it could."""
     scripts: list[str] = field(default_factory=list)
     left: list[Unrepaired] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

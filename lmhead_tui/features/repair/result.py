@@ -17,17 +17,20 @@ class Stay(StrEnum):
 
     MARKER = "Stop tokens and the template's markers, which are never retired or silenced."
     NAMED = "Tokens that a config names."
-    ADDED = "Special or added tokens, which may be kept for later training. Flag one by name."
+    ADDED = (
+        "Special or added tokens, which may be kept for later training. To retire one, flag it by "
+        "itself and give --flagged."
+    )
     DISMISSED = "Suspect tokens that a reviewer dismissed."
-    ORDINARY = "Suspect tokens that ordinary text holds."
+    ORDINARY = "Suspect tokens that occur in ordinary text."
     LOOKS_TRAINED = LOOKS_TRAINED
-    WORKS = "Suspect tokens that the model repeats."
+    WORKS = "Suspect tokens that the model repeats, so they are verified fine."
     UNVERIFIED = (
-        "Suspect tokens that are not verified. None is retired until the model has failed it, so "
+        "Suspect tokens that are not verified. Only verified glitches are retired, so "
         "run `lmhead verify` and repair again."
     )
     CHARACTER = "Bytes or characters that nothing else spells."
-    MERGED_FROM = "Tokens that healthy ones are merged from, and that the merges cannot do without."
+    MERGED_FROM = "Tokens that the tokenizer needs as steps towards longer, healthy ones."
     IGNORED = "Tokens that transformers would still produce from the rewritten tokenizer."
     TOKENIZER = (
         "Tokens of a tokenizer that cannot be rewritten. Only byte-level BPE, SentencePiece BPE "
@@ -97,11 +100,11 @@ class Repair:
     """What the repair costs, and what to know before converting or serving the result."""
     needs_training: list[int]
     peft: str | None
-    """The setting that trains just the rows of `needs_training`."""
+    """This is the LoRA setting that lets the rows of `needs_training` be trained."""
     cannot_write: str | None
     """Why this checkpoint gets a plan only."""
     texts: dict[int, str | None]
-    """Of the first few ids of each step and each entry of `left`. None while hidden."""
+    """This maps the first few ids of each step and of `left` to their text, or None if hidden."""
     output: str | None = None
     left_out: list[str] | None = None
     """The source's files that the output lacks, as they hold or restore the unrepaired model."""

@@ -58,6 +58,7 @@ class _RowMaker:
     def rows_of(
         self, tensor: StoredTensor, is_head: bool, progress: Progress
     ) -> dict[int, torch.Tensor]:
+        """Make one tensor's changed rows, by id."""
         changes, count, dtype = self._changes, self._subject.rows, DTYPES[tensor.dtype]
         old: Rows = tensor.open(progress)
         if old.shape[0] != count:  # A bias of the shape (1, V).

@@ -44,7 +44,7 @@ class ScriptTokens:
 
 
 def script_names(typed: Iterable[str]) -> list[str]:
-    """As Unicode spells them. Each of `typed` may hold several, with commas."""
+    """Return the scripts' Unicode names. Each of `typed` may hold several, with commas."""
     known = {name.casefold(): name for name in SCRIPT_NAMES}
     found = []
     for name in (part.strip().casefold() for text in typed for part in text.split(",")):
@@ -65,7 +65,7 @@ def character_pattern(scripts: Collection[str]) -> regex.Pattern[str]:
 def script_tokens(
     vocabulary: Vocabulary, scripts: Collection[str], spared: Collection[int]
 ) -> ScriptTokens:
-    """A token that ends inside a character counts if those bytes lead only into the scripts."""
+    """Find the scripts' tokens, and those that end in bytes which lead only into the scripts."""
     pattern = character_pattern(scripts)
     own = pattern.findall(_assigned())
     leading = _leading_bytes(own, scripts)

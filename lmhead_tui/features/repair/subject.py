@@ -48,6 +48,7 @@ class Subject:
 
     @property
     def rows(self) -> int:
+        """Return the number of rows in the head."""
         return len(self.vocabulary)
 
     @property
@@ -57,6 +58,7 @@ class Subject:
 
     @cached_property
     def markers(self) -> set[int]:
+        """Return the ids of the stop tokens and the template's markers."""
         return set(markers_of(self.origin, self.vocabulary))
 
     @cached_property

@@ -12,7 +12,7 @@ from lmhead_tui.progress import Progress
 
 
 def is_tied(subject: Subject, progress: Progress) -> bool:
-    """A tied model may store its head too, as a copy of the embedding."""
+    """Return whether the head is the embedding, even if it is also stored as a copy of it."""
     facts, config = subject.head.facts, Config(subject.settings.get("config.json", {}))
     if facts.tied or config.ties_head is False:
         return facts.tied

@@ -59,7 +59,7 @@ class Finder:
     def find(
         self, items: Iterable[Passage | Parts], most_lines: int | None
     ) -> tuple[dict[int, Occurrences], BadLines]:
-        """Also the lines with ids past the model's last."""
+        """Return where each sought token occurs, and the lines with ids past the model's last."""
         by_token: dict[int, Occurrences] = defaultdict(Occurrences)
         foreign = BadLines()
         for token_id, line in self._found(items, foreign):
@@ -175,7 +175,7 @@ class Finder:
 
 
 def _in_bytes(place: Passage | int, start: int, end: int) -> tuple[int, int, int, bool]:
-    """For a text at `start` in a block: its core's start and end, its line, and `in_one_line`."""
+    """Return a text's core start and end within its block, its line, and `in_one_line`."""
     if isinstance(place, int):
         return start, end, place, True
     text, core = place.text, place.core

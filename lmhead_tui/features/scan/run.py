@@ -50,12 +50,12 @@ class ScannedFile:
     format: Format
     lines: int
     characters: int
-    """Of text: in JSON, only the strings count."""
+    """This counts the characters of text. In JSON, only the strings count."""
     unparsed_lines: int
-    """Those that should have been JSON, and were read as plain text."""
+    """This counts the lines that should have been JSON, and were read as plain text."""
     first_unparsed_line: int | None
     undecoded_lines: int
-    """Those with bytes that are not UTF-8, which were read as question marks."""
+    """This counts the lines with bytes that are not UTF-8, which were read as question marks."""
     first_undecoded_line: int | None
     token_ids: int
     """How many ids were read, in data that is tokenised already."""
@@ -82,7 +82,7 @@ def scan_files(
     reveal: bool = False,
     progress: Progress = silent,
 ) -> Scan:
-    """`lines` is the most line numbers to keep for a token in a file, and 0 keeps all."""
+    """Scan the files, and keep up to `lines` line numbers for a token in each (0 keeps all)."""
     from lmhead_tui.features.scan.double_bos import DoubleBos
     from lmhead_tui.features.scan.occurrences import Finder, Occurrences
 

@@ -23,7 +23,7 @@ _MOST_NAMES = 4000
 
 
 def leads_in_topics(model: Model, topics: Topics, progress: Progress) -> list[Lead]:
-    """Nearest to the lexicon's hits first."""
+    """Return the unlisted tokens of sensitive topics, nearest to the lexicon's hits first."""
     categories = {token_id: hit.category for token_id, hit in model.listed.items()}
     sensitive = sensitive_topics(topics.members, categories, model.rows)
     homes: dict[int, tuple[SensitiveTopic, float]] = {}
@@ -57,7 +57,7 @@ def leads_in_topics(model: Model, topics: Topics, progress: Progress) -> list[Le
 def _candidates(
     model: Model, topics: Topics, sensitive: list[SensitiveTopic]
 ) -> Iterator[tuple[int, SensitiveTopic, float]]:
-    """Each with the share of hits down to it.
+    """Yield each candidate, its topic, and the share of listed tokens among those above it.
 
     A token that belongs more to another topic, as "women" or an arrow does, is left there.
     """
@@ -81,7 +81,7 @@ def _candidates(
 
 
 def _unit_rows(model: Model, ids: list[int], progress: Progress) -> NDArray[np.float32]:
-    """Whitened, so that sharing a language or a form counts for little."""
+    """Return whitened unit rows, in which a shared language or form counts for little."""
     whitening = Whitening.of(model.spectrum)
     rows = (rows_at(model, ids, progress) - whitening.mean_row) @ whitening.matrix.T
     return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-30))

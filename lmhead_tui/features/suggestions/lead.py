@@ -11,4 +11,4 @@ class Lead:
     topic: int | None
     """The sensitive topic that holds it, or None for a neighbour of the user's flags."""
     reason: str
-    """It spells no token."""
+    """This says why the token is suggested, and spells no token."""

@@ -23,7 +23,7 @@ _NEAR_HITS, _NEAR_FLAGS = 300, 100
 
 
 def near_hits(model: Model, progress: Progress = silent) -> list[Lead]:
-    """Nearest first. They do not change as the review goes on, so they are cached."""
+    """Return the tokens near the lexicon's hits, nearest first. They are cached."""
     if not model.listed:
         return []
     topics = find_topics(model, progress)
@@ -40,7 +40,7 @@ def near_hits(model: Model, progress: Progress = silent) -> list[Lead]:
 
 
 def find_leads(model: Model, progress: Progress = silent) -> list[Lead]:
-    """Near the hits or near the flags, nearest first."""
+    """Return the tokens near the lexicon's hits or the user's flags, nearest first."""
     leads = near_hits(model, progress)
     flagged = model.with_verdict("flagged")
     anchors = [token_id for token_id in flagged if token_id not in model.listed]

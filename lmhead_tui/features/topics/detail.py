@@ -27,7 +27,7 @@ class TokenWithTopics(TokenDetail):
 def token_with_topics(
     model: Model, token_id: int, reveal: bool, progress: Progress = silent
 ) -> TokenWithTopics:
-    """A tokenizer alone has no topics."""
+    """Describe a token with its strongest topics. A tokenizer alone has none."""
     detail, scores = detail_of(model, token_id, reveal, progress), []
     if model.has_weights:
         catalogue = Catalogue(model, find_topics(model, progress), reveal)

@@ -33,7 +33,7 @@ class SensitiveTopic:
 def sensitive_topics(
     members: Members, categories: Mapping[int, str], rows: int
 ) -> list[SensitiveTopic]:
-    """Least likely by chance first, each under its least likely category.
+    """List the sensitive topics, least likely by chance first, each under one category.
 
     They follow the lexicon and the user's blurs, so they are worked out afresh, in milliseconds.
     """

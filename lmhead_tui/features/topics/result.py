@@ -29,6 +29,7 @@ class Members:
 
     @cached_property
     def sizes(self) -> NDArray[np.int64]:
+        """Return each topic's number of members."""
         return np.diff(self.offsets)
 
     @cached_property
@@ -59,7 +60,7 @@ class Members:
         return self.count(mask, depth) / np.minimum(self.sizes, depth)
 
     def select(self, topics: NDArray[np.int64]) -> "Members":
-        """Only these topics, in this order."""
+        """Return the members of just these topics, in this order."""
         sizes = self.sizes[topics]
         offsets = np.r_[0, sizes.cumsum()]
         entries = np.arange(offsets[-1]) + np.repeat(self.offsets[topics] - offsets[:-1], sizes)
@@ -76,7 +77,7 @@ class Topics:
     axes: NDArray[np.float32]
     """(n, w) unit vectors among the whitened rows. `splitting` takes them back to the head."""
     centred_vcs: NDArray[np.float32]
-    """(n,) of each topic's `LEADING` members."""
+    """Each is the centred VCS of one topic's `LEADING` members."""
     theme_codes: NDArray[np.uint8]
     """(n,) indices into `THEMES`."""
 

@@ -29,7 +29,7 @@ _computing = Lock()
 
 
 def cached_topics(model: Model) -> Topics | None:
-    """None unless they have been computed. It loads neither torch nor the head."""
+    """Return the topics if they are cached, or else None. It loads neither torch nor the head."""
     if model not in _loaded and (entry := _slot(model).read()):
         members = Members(*map(entry.array, _MEMBER_ARRAYS))
         _loaded[model] = Topics(members, entry.facts["cut"], *map(entry.array, _TOPIC_ARRAYS))
@@ -37,7 +37,7 @@ def cached_topics(model: Model) -> Topics | None:
 
 
 def find_topics(model: Model, progress: Progress = silent) -> Topics:
-    """From the cache, or computed and put there."""
+    """Return the topics from the cache, or compute them and cache them."""
     if (topics := cached_topics(model)) is not None:
         return topics
     while not _computing.acquire(timeout=0.2):
@@ -54,7 +54,7 @@ def find_topics(model: Model, progress: Progress = silent) -> Topics:
 
 
 def compute_topics(model: Model, seed: int = 0, progress: Progress = silent) -> Topics:
-    """Afresh. The product always uses seed 0, and others show how stable the topics are."""
+    """Compute the topics afresh. lmhead uses seed 0, and other seeds show how stable they are."""
     whitening = Whitening.of(model.spectrum)
     # Rows with no token, or with nothing in them, are alike without being a topic.
     usable = ~model.vocabulary.is_kind("padding") & (model.spectrum.row_lengths > 0)
@@ -81,7 +81,7 @@ def compute_topics(model: Model, seed: int = 0, progress: Progress = silent) -> 
 
 
 def _built_in_lexicon(model: Model) -> Lexicon:
-    """Without the user's lists, so that a head has the same topics for everyone."""
+    """Return the lexicon without the user's lists, so that topics are the same for everyone."""
     return replace(model.lexicon, user_lists=())
 
 

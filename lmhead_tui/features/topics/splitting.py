@@ -33,7 +33,7 @@ class RowSplit:
 
 
 class Splitter:
-    """Rows are those that were analysed: with `--fold-norm`, the norm's gain is in them."""
+    """Splits rows as they were analysed, so with `--fold-norm` they include the norm's gain."""
 
     def __init__(self, topics: Topics, spectrum: Spectrum) -> None:
         whitening = Whitening.of(spectrum)
@@ -63,7 +63,7 @@ class Splitter:
         return nearest[np.argsort(-amounts, kind="stable")[: np.count_nonzero(amounts)]]
 
     def split(self, row: NDArray[np.floating], among: NDArray[np.int64] | None = None) -> RowSplit:
-        """Among the given topics, or the row's own. For given topics it is linear in the row."""
+        """Split a row among the given topics, in which case it is linear, or among its own."""
         among = self.topics_of(row) if among is None else among
         centred = row - self.mean_row
         parts = (self.amounts_map(among) @ centred)[:, None] * self.directions[among]

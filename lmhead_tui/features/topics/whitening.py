@@ -29,6 +29,7 @@ class Whitening:
 
     @classmethod
     def of(cls, spectrum: Spectrum) -> Self:
+        """Build the whitening from a head's cached SVD."""
         width = min(spectrum.resolved, MOST_DIMENSIONS)
         basis = spectrum.load_right_vectors()[:width]
         spreads = spectrum.singular_values[:width] / np.sqrt(len(spectrum.wps))
@@ -40,5 +41,5 @@ class Whitening:
 
     @property
     def matrix(self) -> NDArray[np.float32]:
-        """(w, d), whose inner products with a centred row whiten it."""
+        """Return the (w, d) matrix that whitens a centred row."""
         return self.basis / self.scales[:, None]

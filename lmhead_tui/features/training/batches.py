@@ -12,7 +12,7 @@ from lmhead_tui.process_wide import no_warnings
 from lmhead_tui.reading.examples import IGNORED_LABEL, Tokenised, tokenised
 
 Batch = dict[str, list[Any]]
-"""Those of a batch's fields that the checks read, as lists."""
+"""A batch holds just the fields that the checks read, as lists."""
 
 _FIELDS = ("input_ids", "labels", "attention_mask", "position_ids")
 _MOST_ROWS = 256

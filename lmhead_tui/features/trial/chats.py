@@ -15,7 +15,7 @@ _QUESTIONS = {
     "Say hello.": "hello",
     "Thank you, that is all.": "welcome",
 }
-"""Each with a word that a right answer holds."""
+"""Each question maps to a word that a right answer holds."""
 ANSWER_TOKENS = 40
 _GRACE = 3
 """After a change, an answer may be this many times as long before it counts as not stopping."""

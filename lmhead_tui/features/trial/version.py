@@ -9,7 +9,7 @@ from lmhead_tui.inference.runner import Ids, Reply
 
 
 class Version:
-    """It never writes a `banned` token, and it records how likely any `watched` token gets."""
+    """A model that never writes a `banned` token, and records how likely a `watched` one gets."""
 
     def __init__(
         self, runner: LocalRunner, banned: Collection[int] = (), watched: Collection[int] = ()

@@ -1,1 +1,1 @@
-"""Prove glitch tokens, by asking the model to repeat them."""
+"""Verify glitch tokens, by testing whether the model can repeat them."""

@@ -1,4 +1,4 @@
-"""Whether a model can be asked to repeat tokens, judged without torch or transformers."""
+"""Whether tokens can be verified on a model, judged without torch or transformers."""
 
 from contextlib import suppress
 

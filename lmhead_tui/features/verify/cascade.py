@@ -77,7 +77,7 @@ def _inside_words(
     words: Mapping[int, list[Word]],
     progress: Progress,
 ) -> dict[int, Answer]:
-    """A token that works in some words keeps those. One that fails keeps all that were tried."""
+    """Verify tokens inside words. Each keeps the words it works in, or else all those tried."""
     tried = {key: tuple(word.text for word in words.get(key, ())) for key in alone}
     settled = {key: Answer(probability, tried[key]) for key, probability in alone.items()}
     for prompt in (one for one in prompts if one.copies <= _MOST_COPIES_OF_A_WORD):

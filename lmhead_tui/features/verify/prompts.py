@@ -34,9 +34,9 @@ _EXAMPLES = (
 @dataclass(frozen=True)
 class Prompt:
     prefix: tuple[int, ...]
-    """The same for every token, so it is run once."""
+    """The prefix is the same for every token, so it is run once."""
     suffix: tuple[int, ...]
-    """Starts with TOKEN."""
+    """The suffix starts with TOKEN."""
 
     @property
     def copies(self) -> int:
@@ -50,7 +50,7 @@ class Prompt:
 
 
 def build_prompts(framing: Framing) -> list[Prompt]:
-    """In the order in which they are tried, which is the cheapest first."""
+    """Build the prompts in the order in which they are tried, which is the cheapest first."""
     examples = [ids[-1] for text in _EXAMPLES if (ids := framing.encode(text))]
 
     def worked(line: str, count: int) -> Prompt:
@@ -72,7 +72,7 @@ def build_prompts(framing: Framing) -> list[Prompt]:
 
 
 def prompt_of(framing: Framing, opening: Sequence[int], text: str, shown: list[int]) -> Prompt:
-    """The marks of `text` go in equal shares to each example and to the token, bar the last."""
+    """Fill the marks of `text` with the examples and then the token, and end before the last."""
     pieces = text.split(MARK)[:-1]
     fillers = np.repeat([*shown, TOKEN], len(pieces) // (len(shown) + 1)).tolist()
     ids = list(opening)

@@ -37,7 +37,7 @@ class VerifiedToken(Token):
     a repair silenced."""
     glitch: bool
     words: list[str]
-    """If it failed alone: the words in which it works or, for a glitch, those tried."""
+    """For a token that failed alone, these are the words it works in, or else those tried."""
 
 
 def open_to_run(name: str, settings: Settings, progress: Progress = silent) -> Model:

@@ -31,7 +31,7 @@ _QUESTIONS = (
 _ROUNDS = ((4, 24), (2, 40), (2, 128), (1, 320))
 """How many unfinished answers go on in each round, and by how many tokens."""
 _ENOUGH = 2
-"""So many answers that stop, or that run on with none stopping, settle the question."""
+"""This many answers that stop, or that run on while none stops, settle the question."""
 _LOOP_WINDOW, _LOOP_SHARE = 64, 0.45
 """An answer loops if less than this share of its last pairs of tokens are distinct."""
 _MOST_STOPS = 3

@@ -45,7 +45,7 @@ class Reading:
 class Answer:
     question: str
     text: str
-    """Unescaped."""
+    """The text is unescaped."""
     ids: tuple[int, ...]
     stopped: bool
     """Whether the model stopped by itself, without first writing past the end of its turn."""
@@ -93,9 +93,9 @@ class Behaviour:
     writes_text: bool = True
     """False for an encoder and the like, which has no measurements."""
     failure: str = ""
-    """Set if the model raised an error or gave NaN."""
+    """This describes the failure, if the model raised an error or gave NaN."""
     reading: Reading | None = None
-    """None if the tokenizer cannot spell the passage."""
+    """This is how it read the passage, or None if the tokenizer cannot spell that."""
     continuation: str = ""
     """How the model goes on from the passage's start, if it reads badly."""
     chats: Chats | None = None

@@ -15,7 +15,7 @@ from lmhead_tui.inference.runner import Runner
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DataCase(Case):
     read_data: Callable[["DataCase"], TrainingData]
-    """It may raise `CannotCheckError`, as may `open_runner`."""
+    """This reads the examples. It may raise `CannotCheckError`, as may `open_runner`."""
     open_runner: Callable[[], Runner]
 
     @cached_property

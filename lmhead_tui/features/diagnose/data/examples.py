@@ -17,7 +17,7 @@ class Example:
     answer: list[bool] | None
     """Which ids the assistant writes, its stops included. None for plain text."""
     place: str
-    """As in "line 3 of train.jsonl"."""
+    """This says where the example is, as in "line 3 of train.jsonl"."""
     cut_off: tuple[int, ...] = ()
     """The ids that the maximum length removed, where they are known."""
     stop_is_assumed: bool = False
@@ -70,7 +70,7 @@ class TrainingData:
 
 
 def share(some: Collection[Example], among: Collection[Example]) -> str:
-    """As in "0 of 400 examples"."""
+    """Describe how many of the examples are meant, as in "0 of 400 examples"."""
     return f"{len(some):,} of {counted(len(among), 'example')}"
 
 

@@ -11,7 +11,7 @@ from lmhead_tui.progress import Progress, silent
 _PLACES = 6
 _MOST_CONTEXT = 2048
 _WORK = 8192
-"""In tokens. Once it is spent, the rarer added tokens go unverified."""
+"""This is the most tokens to run. Once it is spent, the rarer added tokens go unverified."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ NAME = "gibberish"
 # A loss on the first copy, as a share of the loss of a random guess.
 _POOR, _NOISE = 0.4, 0.8
 _FAR_WORSE = 1.5
-"""Times the base's loss on the first copy."""
+"""A loss this many times the base's, on the first copy, counts as far worse."""
 _CAUSE = (
     "The weights were damaged in training, a merge or a conversion, or they do not belong with "
     "this config or this tokenizer. A tiny model that never read English also fails here."

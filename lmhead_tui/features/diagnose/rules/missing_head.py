@@ -26,7 +26,7 @@ def check(case: Case) -> Iterator[Problem]:
 
 
 def _is_misnamed(case: Case) -> bool:
-    """The head is then there after all, and weights-mismatch says under which name."""
+    """Whether the head is stored under another name, which weights-mismatch reports."""
     with suppress(CannotCheckError, LmheadError):
         return bool(mending_renames(case))
     return False

@@ -80,7 +80,7 @@ def _cause_and_remedy(case: Case, chats: Chats, found: Sequence[Problem]) -> tup
         )
     return (
         "Training did not teach it to stop. The examples were cut before their end, they lack "
-        "the stop token, or that token's row was frozen. A base model never learned to.",
+        "the stop token, or that token's row was frozen. Or it is an untuned base model.",
         "Check the examples with `lmhead diagnose MODEL --data FILE --max-length N`, and train "
         "again.",
     )

@@ -52,7 +52,7 @@ DATA_RULES = tuple(
         token_not_written,
     )
 )
-"""They apply only where training data is given."""
+"""These rules apply only where training data is given."""
 RULES: dict[str, Rule] = {
     module.RULE.name: module.RULE
     for module in (

@@ -88,7 +88,7 @@ def _rival_faults(case: Case) -> Iterator[faults.Fault]:
 
 
 def _lost(case: Case) -> Iterator[Problem]:
-    """With a base that has a template, another rule says so outright."""
+    """Report a chat model that has no template, unless template-changed will report it."""
     ollama = case.origin.location.ollama
     if (case.base and case.base.known_settings.templates) or (ollama and ollama.template):
         return

@@ -179,7 +179,7 @@ def _changed_texts(case: Case, codec: Codec) -> list[str]:
 
 
 def _uses_merges(case: Case) -> bool:
-    """Other kinds of tokenizer may prefer pieces to a whole word."""
+    """Whether the tokenizer is BPE. Other kinds may prefer pieces to a whole word."""
     encoder = case.tokenizer.encoder
     return bool(encoder) and type(encoder and encoder.model).__name__ == "BPE"
 
@@ -257,7 +257,7 @@ def _generic_class_fix(case: Case, loaded: Any) -> Fix:
 
 
 def _added_tokens(case: Case, codec: Codec) -> Iterator[Problem]:
-    """Those that a template writes have a rule of their own."""
+    """Report added tokens whose text comes back changed. Markers have a rule of their own."""
     vocabulary = case.vocabulary
     if case.known_settings.splits_special_tokens:
         return
@@ -299,7 +299,7 @@ def _made_up_tokens(case: Case, codec: Codec) -> Iterator[Problem]:
 
 
 def _has_no_row(case: Case, token_id: int) -> bool:
-    """Those that the tokenizer's own file lists have a rule of their own."""
+    """Whether an id lacks a row and is not in the tokenizer's file, which has its own rule."""
     return token_id >= case.input_rows and token_id not in case.ids_without_row
 
 

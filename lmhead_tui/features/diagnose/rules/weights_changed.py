@@ -31,7 +31,7 @@ _IDLE_SETTINGS = re.compile(
 
 
 def check(case: Case) -> Iterator[Problem]:
-    """It only warns. A rescaled or permuted model is sound, so the run decides."""
+    """Warn of such changes. Only the run makes it an error, as a rescaled model is sound."""
     distances, base = distances_from_base(case), case.base
     assert base
     # A bias starts at zero, so training may well double it. It counts only if nothing else moved.

@@ -17,9 +17,10 @@ class NewMerges:
 
 
 def without(ranks: Mapping[Pair, int], retired: Collection[str]) -> NewMerges:
-    """A descendant that now falls into two tokens gets a merge of those two, at its old rank.
+    """Remove the merges of retired tokens, and add any that keep a descendant whole.
 
-    By that rank the old merges had always joined the two, so no other text meets the new merge.
+    A descendant that now falls into two tokens gets a merge of those two, at its old rank. By that
+    rank the old merges had always joined the two, so no other text meets the new merge.
     """
     gone = set(retired)
     kept: dict[Pair, float] = {
@@ -36,7 +37,7 @@ def without(ranks: Mapping[Pair, int], retired: Collection[str]) -> NewMerges:
 
 
 def without_orphans(ranks: Mapping[Pair, int], wanted: Collection[str]) -> NewMerges:
-    """Retires only as many as leave every other token to be made by merges."""
+    """Retire only as many of `wanted` as leave every other token reachable by merges."""
     result = without(ranks, wanted)
     while result.orphans:
         steps = ([merge.result for merge in result.descendants[one]] for one in result.orphans)

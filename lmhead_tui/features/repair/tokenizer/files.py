@@ -85,7 +85,7 @@ def _vocabulary_file(
 
 
 def _sentencepiece(content: bytes, renames: Mapping[str, str]) -> bytes | None:
-    """llama.cpp makes a piece whatever its type, so marking it unused would not be enough."""
+    """Rename the retired pieces, since llama.cpp would still use one that is only marked unused."""
     model = proto.ModelProto.FromString(content)  # type: ignore[attr-defined]
     for piece in model.pieces:
         if piece.piece in renames:

@@ -28,7 +28,10 @@ def isolating_pattern(
     ranks: Mapping[Pair, int],
     ignored_merges: bool,
 ) -> str:
-    """For Oniguruma. `ignored_merges` says whether the old tokenizer looked words up whole."""
+    """Build the rule's pattern, in Oniguruma's syntax.
+
+    `ignored_merges` says whether the old tokenizer looked words up whole.
+    """
     old = _OldMerges(vocab, ranks)
     commonest_first = sorted(descendants, key=vocab.__getitem__)
     rules = {piece: old.conditions(piece, descendants[piece]) for piece in commonest_first}
@@ -53,9 +56,11 @@ class _OldMerges:
         self._tries_left = _MOST_TRIES
 
     def tokens(self, text: str) -> list[str]:
+        """Split a text as the old merges did."""
         return [token.value for token in self._model.tokenize(text)]
 
     def conditions(self, piece: str, applied: Sequence[Merge]) -> str:
+        """Return the look-arounds under which the old merges were sure to make this piece."""
         return "".join(self._condition(piece, applied, at_end) for at_end in (True, False))
 
     def _condition(self, piece: str, applied: Sequence[Merge], at_end: bool) -> str:
@@ -119,7 +124,7 @@ class _OldMerges:
 
 
 def _shortest(contexts: Collection[str]) -> set[str]:
-    """Those that do not begin with another."""
+    """Return the contexts that do not begin with another of them."""
     return {one for one in contexts if not any(map(contexts.__contains__, _beginnings(one)))}
 
 

@@ -23,7 +23,7 @@ _CLASS_DEFAULTS = ("model_input_names", "padding_side", "clean_up_tokenization_s
 
 
 def load(files: Files, model_config: Settings) -> Any:
-    """None if transformers cannot load them, or not as a tokenizer of the tokenizers library."""
+    """Load the files in transformers. Return None unless that gives a tokenizers backend."""
     with TemporaryDirectory() as folder, quietly():
         for name, content in (files | {"config.json": json_bytes(model_config)}).items():
             if "/" not in name:
@@ -41,7 +41,7 @@ def ids_of(loaded: Any, texts: Sequence[str]) -> list[list[int]]:
 
 
 def as_loaded(settings: Settings, loaded: Any, probes: Sequence[str]) -> Settings:
-    """With the class's own pipeline where it splits text otherwise than the file's does."""
+    """Return the settings with the loaded class's own steps, if it splits text differently."""
     plain = Tokenizer.from_str(json.dumps(settings | {"padding": None, "truncation": None}))
     if [one.ids for one in plain.encode_batch_fast(probes)] == ids_of(loaded, probes):
         return settings
@@ -50,7 +50,7 @@ def as_loaded(settings: Settings, loaded: Any, probes: Sequence[str]) -> Setting
 
 
 def with_generic_class(files: Files, loaded: Any) -> Files:
-    """What the old class would have filled in is now spelled out."""
+    """Switch the files to the generic class, and write out the old class's defaults."""
     if type(loaded) is TokenizersBackend:
         return files
     defaults = {key: getattr(loaded, key) for key in _CLASS_DEFAULTS} | loaded.special_tokens_map

@@ -30,7 +30,7 @@ class Retirement:
 def retire(
     settings: Settings, ids: Collection[int], unhealthy: Collection[int], merges_only: bool
 ) -> Retirement:
-    """`unhealthy` are the tokens that no character may be left to be spelled in."""
+    """Retire as many of `ids` as possible. No character is left to fall back on `unhealthy`."""
     model = settings["model"]
     pieces = _pieces(model)
     is_bpe = model["type"] == "BPE"
@@ -80,7 +80,7 @@ def retire(
 
 
 def with_special(settings: Settings, ids: Collection[int]) -> Settings:
-    """With these tokens special, so that their text is never split."""
+    """Return the settings with these tokens marked special, so that they are never split."""
     added = {token["id"]: token for token in settings["added_tokens"]}
     pieces = _pieces(settings["model"]) if ids else {}
     for token_id in ids:
