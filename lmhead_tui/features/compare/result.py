@@ -171,7 +171,10 @@ class ShiftedTopic:
 
 @dataclass(frozen=True)
 class Taught:
-    """What B has gained and lost. Each list runs from the most raised to the most lowered."""
+    """What B has gained and lost. Each list runs from the most raised to the most lowered.
+
+    For a fine-tune, every figure is relative to the change in the median token.
+    """
 
     tokens: list[ShiftedToken]
     topics: list[ShiftedTopic]

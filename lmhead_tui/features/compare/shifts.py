@@ -40,12 +40,14 @@ class Shifts:
 
 
 def shifts_on_shared_text(pair: Pair, policy: RunPolicy, progress: Progress) -> Shifts:
-    """Compare the models' mean log-probabilities on the built-in text."""
+    """Compare the models' mean log-probabilities on the built-in text, against the median token's."""
     for model in (pair.a, pair.b):
         if not _slot(model).read():
             policy.check(model.origin, model.device, progress)
     in_a, in_b = _mean_log_probs(pair.a, progress), _mean_log_probs(pair.b, progress)
-    return _shifts(pair, in_a, in_b, float(np.nanquantile(in_a, _RAREST_SHARE)))
+    # Tuning makes a model surer of itself, which lowers nearly every token, and shows no subject.
+    usual = np.nanmedian(in_b[pair.b.shared.ids] - in_a[pair.a.shared.ids])
+    return _shifts(pair, in_a, in_b - usual, float(np.nanquantile(in_a, _RAREST_SHARE)))
 
 
 def shifts_in_own_text(pair: Pair, policy: RunPolicy, progress: Progress) -> Shifts:

@@ -21,10 +21,10 @@ class AnswerPane(TokenListsPane):
 
     TITLE = "Lineage, and what B was taught"
     HELP = (
-        "Whether B is derived from A, and the words that it has gained and lost. ×8 means that B "
-        "finds a word eight times as likely as A does, and ÷8 an eighth as likely. The other view "
-        "lists the topics, from the most gained to the most lost. The tables compare the heads "
-        "row by row and vector by vector."
+        "Whether B is derived from A, and the words that it has gained and lost. ×8 means that a "
+        "word is eight times as likely in B, and ÷8 an eighth as likely. For a fine-tune that is "
+        "measured against the typical word. The other view lists the topics, from the most gained "
+        "to the most lost. The tables compare the heads row by row and vector by vector."
     )
     HINTS = ("tables", "view words/topics", "right next list", *TOKEN_HINTS)
     NARROWEST = 30
