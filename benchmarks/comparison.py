@@ -30,7 +30,7 @@ def compare(a: str, b: str) -> None:
         for analysis in folders.rglob("analysis-*"):
             analysis.unlink()
         analyses = [run_module("lmhead_tui", "analyze", name) for name in (a, b)]
-        run = run_module("lmhead_tui", "compare", a, b, "--json")
+        run = run_module("lmhead_tui", "compare", a, b, "--no-run", "--json")
     result = json.loads(run.output)
     vectors, drift = result["vectors"], result["drift"]
     print_row(

@@ -194,3 +194,16 @@ def test_other_weights_that_cannot_be_compared_fail_unless_waived(models, tmp_pa
         check = later.check(against=base, max_drift=9, run=run)
         assert (check.drift.other_weights, check.drift.passed) == (None, run is False)
         assert any("Only one of the models has" in warning for warning in check.warnings)
+
+
+def test_untying_the_head_and_renaming_the_tensors_is_no_drift(tmp_path):
+    """As in GPT-2's own file, A's names lack the outermost module's, and it holds masks."""
+    tied = write_tiny_causal(tmp_path / "tied", tiny_causal("gpt2"))
+    tensors = load_file(tied / "model.safetensors")
+    untied = write_tiny_causal(tmp_path / "untied", tiny_causal("gpt2", tie_word_embeddings=False))
+    head = {"lm_head.weight": tensors["transformer.wte.weight"].clone()}
+    save_file(tensors | head, untied / "model.safetensors")
+    renamed = {name.removeprefix("transformer."): one for name, one in tensors.items()}
+    save_file(renamed | {"h.0.attn.bias": torch.ones(1, 1, 8, 8)}, tied / "model.safetensors")
+    drift = open_audit(untied).check(against=open_audit(tied), max_drift=0, run=False).drift
+    assert (drift.other_weights, drift.passed) == (0, True)

@@ -40,7 +40,7 @@ class Shifts:
 
 
 def shifts_on_shared_text(pair: Pair, policy: RunPolicy, progress: Progress) -> Shifts:
-    """Compare the models' mean log-probabilities on the built-in text, against the median token's."""
+    """Compare mean log-probabilities on the built-in text, against the median token's change."""
     for model in (pair.a, pair.b):
         if not _slot(model).read():
             policy.check(model.origin, model.device, progress)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import torch
 
 from lmhead_tui.checkpoint import roles
-from lmhead_tui.checkpoint.facts import HeadFacts
 from lmhead_tui.checkpoint.model_source import ModelSource
 from lmhead_tui.checkpoint.rows import Rows
 from lmhead_tui.checkpoint.stored import StoredTensor
@@ -23,8 +22,10 @@ _MASK_DIMENSIONS = 4
 
 def relative_change(pair: Pair, a: ModelSource, b: ModelSource, progress: Progress) -> float:
     """Give ‖B - A‖ / ‖A‖ over all the weights but the head."""
-    in_a = _other_weights(a, pair.a.analysis.head, progress)
-    in_b = _other_weights(b, pair.b.analysis.head, progress)
+    head_a, head_b = pair.a.analysis.head, pair.b.analysis.head
+    both_tied = head_a.tied and head_b.tied
+    in_a = _other_weights(a.tensors(progress), head_a.tensor, both_tied)
+    in_b = _other_weights(b.tensors(progress), head_b.tensor, both_tied)
     # transformers loads a checkpoint with or without its outermost module's name, as in GPT-2's.
     in_a, in_b = _named_as(in_a, in_b), _named_as(in_b, in_a)
     if unmatched := sorted(in_a.keys() ^ in_b.keys()):
@@ -45,16 +46,16 @@ def relative_change(pair: Pair, a: ModelSource, b: ModelSource, progress: Progre
 
 
 def _other_weights(
-    source: ModelSource, head: HeadFacts, progress: Progress
+    tensors: dict[str, StoredTensor], head: str, both_tied: bool
 ) -> dict[str, StoredTensor]:
-    tensors = source.tensors(progress)
-    heads = {head.tensor, *roles.head_names(tensors)}
+    """Leave out the head and the constants. The embedding is the head if both models tie them."""
+    heads = {head, *roles.head_names(tensors)}
     return {
         name: tensor
         for name, tensor in tensors.items()
-        if name not in heads and not name.endswith(_CONSTANTS)
-        if len(tensor.shape) != _MASK_DIMENSIONS or not name.endswith("bias")
-        if not (head.tied and roles.is_embedding(name))
+        if not (both_tied if roles.is_embedding(name) else name in heads)
+        and not name.endswith(_CONSTANTS)
+        and not (name.endswith("bias") and len(tensor.shape) == _MASK_DIMENSIONS)
     }
 
 
