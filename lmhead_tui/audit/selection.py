@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.audit.filters import Filter
-from lmhead_tui.audit.filters import word_mask as word_mask
 from lmhead_tui.audit.geometry import neighbours
 from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.views import Neighbour, Token

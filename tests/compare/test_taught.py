@@ -10,8 +10,8 @@ from safetensors.torch import load_file, save_file
 
 from lmhead_tui import open_audit
 from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.features.compare import shifts
 from lmhead_tui.features.compare.answer import PRIVACY
-from lmhead_tui.features.mixture import sampling
 from lmhead_tui.tui.session import Session
 from tests.explorer import use
 from tests.tiny_causal import tiny_causal, write_tiny_causal
@@ -80,9 +80,9 @@ def test_a_frozen_head_still_shows_its_subject(lmhead, models, later):
     result = lmhead("compare", models["base"], models[later], "--json").json
     assert (result["lineage"], result["identical"]) == ("derived", True)
     assert len(first_ids(result, 19) & {*ids_of("colours"), *ids_of("gambling")}) >= 15
-    shifts = [token["shift"] for token in result["taught"]["tokens"]]
-    assert shifts == sorted(shifts, reverse=True)
-    assert shifts[0] > 0 > shifts[-1]
+    figures = [token["shift"] for token in result["taught"]["tokens"]]
+    assert figures == sorted(figures, reverse=True)
+    assert figures[0] > 0 > figures[-1]
     topics = {one["index"]: one for one in lmhead("topics", models[later], "--json").json}
     leading = {
         t["id"] for one in result["taught"]["topics"][:2] for t in topics[one["index"]]["tokens"]
@@ -130,7 +130,7 @@ def test_models_trained_apart_are_compared_by_what_they_write(
     lmhead, models, tmp_path, monkeypatch
 ):
     """Also with another tokenizer, in which the same words have other ids."""
-    monkeypatch.setattr(sampling, "CPU_TOKENS", 256)
+    monkeypatch.setattr(shifts, "_SAMPLED_TOKENS", 256)
     tensors = load_file(models["apart"] / "model.safetensors")
     words = slice(256, 256 + len(TEXTS))
     for name in ("lm_head.weight", "model.embed_tokens.weight"):

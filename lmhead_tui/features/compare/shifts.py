@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lmhead_tui.analysis.sample import Sample
 from lmhead_tui.audit.model import Model
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.cache.slots import Slot
@@ -26,8 +27,9 @@ _PASSAGE_CHARACTERS, _PASSAGES_OF_EACH_TEXT = 400, slice(0, 4, 2)
 _LEAD_TOKENS = 4  # With so little context, a prediction mostly reflects the opening token.
 _RAREST_SHARE = 0.25
 """The least likely tokens are mostly junk, whose probabilities swing widely in any training."""
-_ONE_OCCURRENCE = 1e-4
-"""About one token of a sample. It is added to a word's frequency, so that no single use leads."""
+_SAMPLED_TOKENS = 8192
+_ONE_OCCURRENCE = 1 / _SAMPLED_TOKENS
+"""This is added to a word's frequency, so that a word that was written once cannot lead."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +55,12 @@ def shifts_on_shared_text(pair: Pair, policy: RunPolicy, progress: Progress) -> 
 def shifts_in_own_text(pair: Pair, policy: RunPolicy, progress: Progress) -> Shifts:
     """Compare the tokens' frequencies in what each model writes unprompted."""
     for model in (pair.a, pair.b):
-        if not model.stored.sample:
+        if not _stored_sample(model):
             policy.check(model.origin, model.device, progress)
-    in_a, in_b = (
-        np.log(sample_of(one, progress=progress).frequencies.clip(np.finfo(np.float32).tiny))
-        for one in (pair.a, pair.b)
+    samples = (
+        _stored_sample(one) or sample_of(one, _SAMPLED_TOKENS, progress) for one in (pair.a, pair.b)
     )
+    in_a, in_b = (np.log(one.frequencies.clip(np.finfo(np.float32).tiny)) for one in samples)
     return _shifts(pair, in_a, in_b, math.log(_ONE_OCCURRENCE))
 
 
@@ -72,6 +74,11 @@ def _shifts(
     with np.errstate(invalid="ignore"):  # A row that the model cannot write has NaN.
         damped[pair.b.shared.ids] = np.logaddexp(after, floor) - np.logaddexp(before, floor)
     return Shifts(plain, damped)
+
+
+def _stored_sample(model: Model) -> Sample | None:
+    sample = model.stored.sample
+    return sample if sample and sample.ids.size >= _SAMPLED_TOKENS else None
 
 
 def _slot(model: Model) -> Slot:
