@@ -37,9 +37,9 @@ class PolePair:
     a: Pole
     b: Pole
     lost: list[int]
-    """Ids in A."""
+    """These are the ids in A of the tokens that B's cluster lacks."""
     gained: list[int]
-    """Ids in B."""
+    """These are the ids in B of the tokens that A's cluster lacks."""
     vcs_change: float | None
 
 
@@ -49,17 +49,17 @@ class VectorPair:
     match: int | None
     """B's vector, or None once B's have run out."""
     cosine: float | None
-    """Of the left vectors. Negative only when pairing by index, which aligns no signs."""
+    """This is the left vectors' cosine. It can be negative only when pairing by index."""
     overlap: float | None
     """The share of both poles' tokens kept on A's basis or, if B has another, by the match."""
     matched_overlap: float | None
     rebuilt_overlap: float | None
-    """If B has another basis: kept by the mix of B's left vectors that is nearest to this one."""
+    """If B has another basis, this is the share kept by the closest mix of B's left vectors."""
     index_overlap: float | None
     close: bool
     """Its singular value, or its match's, is too near a neighbour's to tell them apart."""
     changed: bool
-    """By the overlap on A's basis or the rebuilt one, neither of which minds mixed vectors."""
+    """Whether too few tokens are kept, by `carried`, which is not misled when vectors mix."""
     singular_value: float
     match_singular_value: float | None
     positive: PolePair
@@ -73,19 +73,19 @@ class VectorPair:
 
 @dataclass(frozen=True)
 class DifferenceVector:
-    """Of the centred B - A. Its tokens have B's ids, and its VCS is that of their movements."""
+    """A vector of the centred B - A. Tokens have B's ids, and VCS is that of their movements."""
 
     index: int
     singular_value: float
     share: float
-    """Of ‖B - A‖²."""
+    """This is its share of ‖B - A‖²."""
     positive: Pole
     negative: Pole
 
 
 @dataclass(frozen=True)
 class MovedToken(Token):
-    """As it is in B."""
+    """A token whose row moved, described as it is in B."""
 
     distance: float
     """‖b - a‖ / ‖a‖."""
@@ -94,7 +94,7 @@ class MovedToken(Token):
 
 @dataclass(frozen=True)
 class TokenFate(Token):
-    """As it is in B, or in A if B lacks it."""
+    """A token that persists, is new or is gone, described as in B, or as in A if B lacks it."""
 
     fate: Fate
     id_in_a: int | None
@@ -182,13 +182,13 @@ class Taught:
 
 @dataclass(frozen=True)
 class Comparison:
-    """It prints as its answer. The fields after `taught` hold the detailed tables."""
+    """The result of a comparison. Its repr leaves out the tables, which follow `taught`."""
 
     lineage: Lineage
     summary: list[str]
     """The answer in a few sentences."""
     taught: Taught | None
-    """None if the models were not run. The summary says why."""
+    """This is what B was taught, or None if the models were not run. The summary says why."""
     likeness: Likeness = field(repr=False)
     a: ComparedHead = field(repr=False)
     b: ComparedHead = field(repr=False)
