@@ -86,6 +86,11 @@ def test_a_tensor_of_zeros(folder, name, severity):
     assert name in only(INCOMPLETE, folder, severity=severity)[1]
 
 
+def test_a_whole_layer_of_zeros_is_an_error(folder):
+    change_tensors(folder, lambda held: {k: one * (".1." not in k) for k, one in held.items()})
+    assert "9 tensors" in only(INCOMPLETE, folder)[1]
+
+
 def test_nan_in_a_layer(folder):
     assert not found_by("non-finite", folder)
     change_tensors(folder, lambda tensors: tensors | {UP: torch.nan * tensors[UP]})

@@ -19,9 +19,9 @@ _OTHER_MODALITIES = ("vision_config", "audio_config", "vq_config", "codec_config
 def check(case: Case) -> Iterator[Problem]:
     if not (ids := tokenless_rows(case).learned):
         return
-    config, evidence = case.known_settings.config, ()
+    config, evidence = case.known_settings.config, list[str]()
     if case.base and (known := [one for one in ids if case.base.piece(one)]):
-        evidence = (f"In the base they are {case.base.names(known)}",)
+        evidence.append(f"In the base they are {case.base.names(known)}")
     is_usual = not evidence and any(map(config.get, _OTHER_MODALITIES))
     highest = int(np.flatnonzero(~case.vocabulary.is_kind("padding")).max())
     yield Problem(

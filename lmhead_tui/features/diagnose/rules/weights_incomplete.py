@@ -114,8 +114,10 @@ def _zeros(case: Case) -> Iterator[Problem]:
         severity, shown = Severity.ERROR, vital
         harm = "Every token passes through them, so the model cannot work."
     elif shown := [name for name in zero if has_layers([name])]:
-        # Some merges and expanded models switch a layer off in this way.
-        severity, harm = Severity.WARNING, "That part of the model does nothing."
+        # Some merges switch a layer off by zeroing its output. None zeroes its norms as well.
+        is_wiped = len({bool(_NORM.search(name)) for name in shown}) > 1
+        severity = Severity.ERROR if is_wiped else Severity.WARNING
+        harm = "That part of the model does nothing."
     else:
         return
     yield Problem(
