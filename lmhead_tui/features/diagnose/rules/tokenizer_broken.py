@@ -107,6 +107,8 @@ def _stripped(case: Case) -> Iterator[Problem]:
     if ids := stripped_tokens(case):
         # Such a token is also cut out of longer words, so a short one spoils most text.
         is_common = any(case.piece(one) in text for one in ids for text in ORDINARY_TEXTS)
+        if is_common and is_loaded_by_transformers(case):  # Its config may overrule the file.
+            is_common = not loaded_tokenizer(case).added_tokens_decoder.keys().isdisjoint(ids)
         yield Problem(
             NAME,
             Severity.ERROR if is_common else Severity.WARNING,
@@ -199,6 +201,7 @@ def _clash(case: Case, codec: Codec) -> Problem | None:
         return None
     text, is_ordinary = differing[0]
     is_sound = own.round_trip(PROSE) == PROSE and not any(_losses(case, own))
+    is_sound &= set(own.encode(PROSE)).isdisjoint(stripped_tokens(case))
     is_grave = is_sound and is_ordinary
     outcome = "This version of transformers avoids that class, but others use it." * is_avoided
     return Problem(
