@@ -7,7 +7,11 @@ import pytest
 from tokenizers import processors
 
 import lmhead_tui
+from lmhead_tui.features.diagnose.data.examples import Example, TrainingData
+from lmhead_tui.features.diagnose.data.writing import verify_writing
 from lmhead_tui.features.diagnose.rules.table import DATA_RULES
+from lmhead_tui.inference.framing import Framing
+from lmhead_tui.inference.local import LocalRunner
 from lmhead_tui.progress import silent
 from lmhead_tui.reading import examples
 from tests.tiny import END
@@ -173,6 +177,16 @@ def test_added_tokens_before_and_after_training(tmp_path):
     assert [one.written == one.places for one in diagnosis.data.written if one.id == think] == [
         True
     ]
+
+
+def test_a_tag_that_is_only_just_the_likeliest_token_does_not_work():
+    model, tokenizer = base_model()
+    model.model.norm.weight.data *= 1e-3  # Every token is now about as likely as any other.
+    runner = LocalRunner(model, Framing.of(tokenizer))
+    (likeliest,) = runner.generate([[5, 6]], 1)[0].ids
+    data = TrainingData([Example([5, 6, likeliest], [True] * 3, None, "")], None, False)
+    (writing,) = verify_writing(data, [likeliest], runner)
+    assert (writing.written, writing.works) == (1, False)
 
 
 def test_chats_without_a_template_are_unchecked(lmhead, tmp_path):

@@ -43,9 +43,10 @@ def problems(case: DataCase, results: list[Writing]) -> Iterator[Problem]:
 
 def _evidence(case: DataCase, one: Writing) -> str:
     instead = "a stop" if one.instead is None else case.name(one.instead)
+    otherwise = f" Otherwise it mostly wrote {instead}." if one.written < one.places else ""
     return (
-        f"It wrote {case.name(one.id)} in {one.written} of {one.places} places, and mostly "
-        f"{instead} instead. See {one.place}."
+        f"It wrote {case.name(one.id)} in {one.written} of {one.places} places, with a median "
+        f"probability of {one.chance:.2g}.{otherwise} See {one.place}."
     )
 
 
