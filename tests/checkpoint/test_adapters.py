@@ -88,8 +88,8 @@ def edit(file, **changes):
 @pytest.mark.parametrize("kind", KINDS)
 @torch.no_grad()
 def test_rows_and_logits_are_pefts(tmp_path, bases, kind, tied):
-    if kind in ("rows of each", "saved and kept tied"):
-        pytest.importorskip("peft", minversion="0.19")  # Earlier ones get their ties wrong.
+    if kind in ("rows of each", "saved and kept tied", "lora kept tied"):
+        pytest.importorskip("peft", minversion="0.20")  # Earlier ones get their ties wrong.
     settings = {key: one() if callable(one) else one for key, one in KINDS[kind].items()}
     write_adapter(tmp_path, bases[tied], **settings)
     peft = load_with_peft(tmp_path, bases[tied], settings.get("rows"))
