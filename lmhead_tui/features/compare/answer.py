@@ -11,6 +11,7 @@ from lmhead_tui.features.compare.pair import Pair
 from lmhead_tui.features.compare.result import ShiftedTopic
 from lmhead_tui.features.compare.taught import Lessons, describe_lessons, find_lessons
 from lmhead_tui.features.topics.naming import shown_words
+from lmhead_tui.features.topics.themes import THEMES
 from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.progress import Progress
 from lmhead_tui.wording import counted, listed, ratio
@@ -94,12 +95,15 @@ def _about_lessons(pair: Pair, lessons: Lessons, lineage: Lineage, reveal: bool)
     taught, is_tuned = describe_lessons(pair, lessons, _WORDS, reveal), lineage in DESCENDED
     if not (taught.tokens or taught.topics):
         yield "No word or topic is clearly likelier in one model than in the other."
+    codes = lessons.topics.theme_codes.tolist() if lessons.topics is not None else []
     for sign, opening in (
         (1, "B has gained" if is_tuned else "B writes more of"),
         (-1, "B has lost" if is_tuned else "B writes less of"),
     ):
         ids = [one.id for one in taught.tokens[::sign] if sign * one.shift > 0]
-        topics = [one for one in taught.topics[::sign] if sign * (one.ratio - 1) > 0][:_TOPICS]
+        topics = [one for one in taught.topics[::sign] if sign * (one.ratio - 1) > 0]
+        # Topics of grammar and punctuation say little about a subject, so they come last.
+        topics = sorted(topics, key=lambda one: THEMES[codes[one.index]].general)[:_TOPICS]
         parts = [f"these words: {_words(pair, ids, reveal)}"] * bool(ids)
         parts += [f"these topics: {', '.join(map(_topic, topics))}"] * bool(topics)
         if parts:

@@ -61,7 +61,10 @@ def shifts_in_own_text(pair: Pair, policy: RunPolicy, progress: Progress) -> Shi
         _stored_sample(one) or sample_of(one, _SAMPLED_TOKENS, progress) for one in (pair.a, pair.b)
     )
     in_a, in_b = (np.log(one.frequencies.clip(np.finfo(np.float32).tiny)) for one in samples)
-    return _shifts(pair, in_a, in_b, math.log(_ONE_OCCURRENCE))
+    shifts = _shifts(pair, in_a, in_b, math.log(_ONE_OCCURRENCE))
+    # A piece of a word mostly shows how a tokenizer cuts, or one passage that repeated itself.
+    shifts.of_words[[not token.startswith(b" ") for token in pair.b.vocabulary.tokens]] = 0
+    return shifts
 
 
 def _shifts(
