@@ -1,12 +1,17 @@
 """What users install runs outside the checkout, with its stylesheet, lists, templates and text."""
 
+import ast
 import os
 import shutil
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
@@ -62,3 +67,22 @@ def test_an_installed_copy_runs(repository, tiny_model, tmp_path, way):
     run(sys.executable, "-c", USE, tiny_model, site, **outside)
     assert (site / "lmhead_tui" / "py.typed").exists()
     assert "<svg" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_every_library_that_the_source_imports_is_a_dependency_of_a_plain_install():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    declared = {canonicalize_name(Requirement(one).name) for one in listed}
+    sources = (path.read_text("utf-8") for path in ROOT.glob("lmhead_tui/**/*.py"))
+    imported = {
+        name.partition(".")[0]
+        for node in (node for text in sources for node in ast.walk(ast.parse(text)))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for name in ([node.module] if hasattr(node, "module") else [a.name for a in node.names])
+    }
+    owners = packages_distributions()
+    missing = {
+        name
+        for name in imported - sys.stdlib_module_names - {"lmhead_tui"}
+        if declared.isdisjoint(map(canonicalize_name, owners[name]))
+    }
+    assert missing == {"pandas"}  # Only `to_pandas` needs it, and says so.
