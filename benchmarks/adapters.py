@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import lmhead_tui
-from lmhead_tui.audit.opening import Settings, find_origin
+from lmhead_tui.audit.opening import OpenOptions, find_origin
 
 
 def outcome(model: Path) -> tuple[str, list[tuple[str, str, tuple[int, ...]]]]:
@@ -21,7 +21,9 @@ def outcome(model: Path) -> tuple[str, list[tuple[str, str, tuple[int, ...]]]]:
 
 def head_difference(run: Path) -> float:
     """The largest difference between a value of the adapter's head and of the merged one."""
-    heads = (find_origin(str(run / part), Settings()).head().rows for part in ("adapter", "merged"))
+    heads = (
+        find_origin(str(run / part), OpenOptions()).head().rows for part in ("adapter", "merged")
+    )
     ours, pefts = (rows.read(0, rows.shape[0]).float() for rows in heads)
     return float((ours - pefts).abs().max())
 

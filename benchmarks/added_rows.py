@@ -17,7 +17,7 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer
 
 from benchmarks.measuring import empty_folders, print_headings, print_row
-from lmhead_tui.audit.opening import Settings, find_origin
+from lmhead_tui.audit.opening import OpenOptions, find_origin
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import Evidence
 from lmhead_tui.features.diagnose.rules import untrained_added
@@ -116,9 +116,9 @@ def _words(count: int) -> list[str]:
 def judge(name: str, count: int, folder: Path) -> dict[str, str]:
     """For each recipe, how many of its rows are called untrained: alone / against the base."""
     torch.manual_seed(0)
-    base = Evidence(find_origin(name, Settings()), None, silent)
+    base = Evidence(find_origin(name, OpenOptions()), None, silent)
     ids = write_extended(base, folder, count)
-    origin = find_origin(str(folder), Settings())
+    origin = find_origin(str(folder), OpenOptions())
     found = [
         Counter(one for problem in untrained_added.check(case) for one in problem.ids)
         for case in (Case(origin, None, silent), Case(origin, None, silent, base))

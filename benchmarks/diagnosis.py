@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.measuring import empty_folders, generated_model, print_headings, print_row
 from lmhead_tui import diagnose
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.diagnose.result import Diagnosis
 from lmhead_tui.features.diagnose.run import problems_of
 
@@ -56,7 +56,7 @@ def print_cost(models: dict[str, str]) -> None:
     for label, name in models.items():
         with empty_folders():
             started = time.perf_counter()
-            model = open_model(name, Settings())
+            model = open_model(name, OpenOptions())
             _ = model.sensitivity  # The summary of an analysis needs it too.
             analysis = time.perf_counter() - started
             problems_of(model)

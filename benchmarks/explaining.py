@@ -7,7 +7,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from lmhead_tui import open_audit
-from lmhead_tui.inference.loading import quietly
+from lmhead_tui.inference.quiet import quietly
 
 PROMPTS = {
     "The capital of Canada is": " Ottawa",

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from benchmarks.measuring import print_headings, print_row
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.checkpoint.rows import TensorRows
 from lmhead_tui.compute.stream import CPU, RowStream
 from lmhead_tui.detect.glitch.score import score_glitches
@@ -32,7 +32,7 @@ INITIALISATIONS: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    model = open_model(parser.parse_args().model, Settings())
+    model = open_model(parser.parse_args().model, OpenOptions())
     before, rows = model.analysis.glitches, model.rows
     head = model.origin.head().rows.read(0, rows).float()
     kinds = [model.vocabulary.kind_of(token_id) for token_id in range(rows)]

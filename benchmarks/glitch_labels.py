@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.glitch_ranking import COSINE, INPUT_LENGTH, rivals
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.verify.run import verify_tokens
 
 
@@ -24,7 +24,7 @@ def main() -> None:
     parser.add_argument("--top", type=int, default=500)
     parser.add_argument("--share", type=float, default=1)
     options = parser.parse_args()
-    model = open_model(options.model, Settings())
+    model = open_model(options.model, OpenOptions())
     indicator = rivals(model)[COSINE if model.analysis.head.tied else INPUT_LENGTH]
     real = np.flatnonzero(~model.vocabulary.is_kind("padding"))
     rankings = model.analysis.glitches.scores, indicator

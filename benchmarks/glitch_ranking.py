@@ -18,8 +18,8 @@ import torch
 from numpy.typing import NDArray
 
 from benchmarks.measuring import print_headings, print_row
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.compute.stream import CPU, RowStream
 from lmhead_tui.detect.glitch.unused import never_in_utf8
 from lmhead_tui.progress import silent
@@ -35,7 +35,7 @@ def average_precision(scores: NDArray[np.floating], glitch: NDArray[np.bool_]) -
     return float(np.mean(found / everyone.searchsorted(glitches, "right")))
 
 
-def rivals(model: Model) -> dict[str, NDArray[np.floating]]:
+def rivals(model: AuditState) -> dict[str, NDArray[np.floating]]:
     """Higher is more suspect. A tied head is its own input embedding."""
     head, wps = model.origin.head(), model.spectrum.wps
     unused = np.flatnonzero(never_in_utf8(model.vocabulary) | model.vocabulary.is_kind("padding"))
@@ -52,7 +52,7 @@ def rivals(model: Model) -> dict[str, NDArray[np.floating]]:
     }
 
 
-def longer_texts(model: Model) -> NDArray[np.bool_]:
+def longer_texts(model: AuditState) -> NDArray[np.bool_]:
     return model.vocabulary.is_kind("text") & (np.diff(model.vocabulary.offsets) > 1)
 
 
@@ -63,7 +63,7 @@ class Labels:
     pieces: list[int]
     which: int | list[int] | str | None
 
-    def tested(self, model: Model) -> NDArray[np.bool_]:
+    def tested(self, model: AuditState) -> NDArray[np.bool_]:
         match self.which.split() if isinstance(self.which, str) else self.which:
             case None:
                 return longer_texts(model)
@@ -92,7 +92,7 @@ def main() -> None:
     print("Average precision, and in brackets over text tokens of two or more bytes.")
     for file in files:
         labels = read_labels(file)
-        model = open_model(labels.model, Settings())
+        model = open_model(labels.model, OpenOptions())
         glitch = model.mask_of(labels.glitches)
         tested = labels.tested(model)
         words = tested & longer_texts(model)

@@ -25,7 +25,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import lmhead_tui
 from benchmarks.glitch_ranking import read_labels
 from benchmarks.measuring import empty_folders, print_headings, print_row
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 
 PROMPTS = (
     "1. garden\n1. garden\n2. xqTable\n2. xqTable\n3.{0}\n3.",
@@ -140,7 +140,7 @@ def measure(
         audit.flag(filter=words, note="The default review.")
     banned = json.loads(audit.export(format="transformers").text)["suppress_tokens"]
     del audit
-    untrained = open_model(name, Settings()).analysis.glitches.untrained
+    untrained = open_model(name, OpenOptions()).analysis.glitches.untrained
 
     judge = Judge(name)
     touched = changed | {*banned}

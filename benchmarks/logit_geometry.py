@@ -12,17 +12,17 @@ from typing import Any
 from unittest.mock import patch
 
 from benchmarks.measuring import empty_folders
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.cli.commands.logits import print_study
 from lmhead_tui.features.logits import text_reader as reading
-from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.sampling_plan import SamplingPlan
 from lmhead_tui.features.logits.study import study_logits
 from lmhead_tui.inference.network import Network
 from lmhead_tui.progress import silent
 from lmhead_tui.reading.texts import check_texts
 
 
-def run(name: str, files: list[Path], protocol: Protocol, random_init: bool) -> None:
+def run(name: str, files: list[Path], protocol: SamplingPlan, random_init: bool) -> None:
     """All that is neither loading nor a forward pass counts as statistics."""
     seconds: dict[str, float] = Counter()
 
@@ -35,7 +35,7 @@ def run(name: str, files: list[Path], protocol: Protocol, random_init: bool) -> 
 
         return call
 
-    model, texts = open_model(name, Settings(device="cpu")), check_texts(files, silent)
+    model, texts = open_model(name, OpenOptions(device="cpu")), check_texts(files, silent)
     model.origin.head(), model.origin.tokenizer()
     with (
         empty_folders(["CACHE"]),
@@ -64,7 +64,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if not (files := sorted(arguments.folder.glob("*.txt"))):
         parser.error(f"{arguments.folder} holds no .txt file")
-    protocol = Protocol(arguments.contexts, stride=arguments.stride)
+    protocol = SamplingPlan(arguments.contexts, stride=arguments.stride)
     for name in arguments.models:
         run(name, files, protocol, arguments.random_init)
 

@@ -19,14 +19,14 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoModelForCausalLM, GPT2Config, GPT2LMHeadModel
 
 from benchmarks.measuring import print_headings, print_row
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.mixture.references import OTHER, parse_references
 from lmhead_tui.features.mixture.run import estimate_mixture
 from lmhead_tui.features.mixture.sampling import PASSAGE_TOKENS
 from lmhead_tui.features.mixture.wording import interval
 from lmhead_tui.inference.half_weights import HalfWeights
-from lmhead_tui.inference.loading import quietly
 from lmhead_tui.inference.network import Network
+from lmhead_tui.inference.quiet import quietly
 from lmhead_tui.inference.sampling import continue_randomly
 from lmhead_tui.process_wide import quiet_transformers
 from lmhead_tui.progress import silent
@@ -62,7 +62,7 @@ def pile(names: list[str], tokens: int | None) -> None:
     for label, shares in constant.items():
         print_row(label, "", *(f"{shares.get(name, 0):.1%}" for name in PILE), overlap(shares))
     for name in names or PILE_MODELS:
-        found = estimate_mixture(open_model(name, Settings()), tokens)
+        found = estimate_mixture(open_model(name, OpenOptions()), tokens)
         cells = {one.name: f"{one.share:.1%} ({interval(one)})" for one in found.domains}
         shares = {one.name: one.share for one in found.domains}
         print_row(name, f"{found.tokens:,}", *map(cells.get, PILE), overlap(shares))
@@ -109,7 +109,7 @@ def known(folder: Path, corpora: dict[str, list[str]]) -> None:
         if not ((place := folder / f"model-{seed}") / "tokenizer.json").exists():
             with quiet_transformers():
                 train(place, training, mixture, seed)
-        model = open_model(str(place), Settings())
+        model = open_model(str(place), OpenOptions())
         for withheld in (None, [*corpora][seed % len(corpora)]):
             given = {name: files for name, files in references.items() if name != withheld}
             truth = dict(zip(corpora, mixture, strict=True))

@@ -15,8 +15,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.measuring import print_row
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.prune.cost import CostMeter
 from lmhead_tui.features.prune.numbering import Numbering
 from lmhead_tui.features.prune.plan import make_plan
@@ -24,8 +24,8 @@ from lmhead_tui.features.prune.prunable import Prunable, open_prunable
 from lmhead_tui.features.prune.result import ORDERS
 from lmhead_tui.features.prune.run import prune
 from lmhead_tui.features.prune.write import MAP_FILE
-from lmhead_tui.inference.loading import quietly
 from lmhead_tui.inference.opening import open_local_runner
+from lmhead_tui.inference.quiet import quietly
 from lmhead_tui.progress import silent
 from lmhead_tui.reading.texts import check_texts
 from lmhead_tui.wording import figure
@@ -38,7 +38,7 @@ RANDOM_STRINGS = 2000
 CODE_POINTS = (range(0x100), range(0x3000), range(0x4E00, 0xA000), range(0x1F300, 0x1F700))
 
 
-def removals(model: Model, prunable: Prunable) -> Iterator[tuple[str, list[int]]]:
+def removals(model: AuditState, prunable: Prunable) -> Iterator[tuple[str, list[int]]]:
     """The ids that each order removes, and then those of a shuffled order, as a control."""
     for order in ORDERS:
         removed = [token.id for token in prune(model, fraction=FRACTION, by=order).removed]
@@ -49,7 +49,7 @@ def removals(model: Model, prunable: Prunable) -> Iterator[tuple[str, list[int]]
     yield "random", plan.removed
 
 
-def print_costs(model: Model, files: list[Path], passages: int) -> None:
+def print_costs(model: AuditState, files: list[Path], passages: int) -> None:
     """Growth in tokens on each text. Bits per byte are measured on `files`."""
     prunable = open_prunable(model.origin, model.analysis.head.tensor, model.vocabulary, silent)
     runner = open_local_runner(model.origin, model.device) if passages else None
@@ -67,7 +67,7 @@ def print_costs(model: Model, files: list[Path], passages: int) -> None:
         print_row(order, *(f"{cost.growth:.2%}" for cost in costs), figure(bits, ".3f"))
 
 
-def print_loaded(model: Model, files: list[Path]) -> None:
+def print_loaded(model: AuditState, files: list[Path]) -> None:
     """Writes the default plan, and holds what transformers loads against the original."""
     with TemporaryDirectory() as folder, quietly(), torch.inference_mode():
         result = prune(model, fraction=FRACTION, output=folder)
@@ -112,7 +112,7 @@ def main() -> None:
     if not (files := sorted(arguments.folder.glob("*.txt"))):
         parser.error(f"{arguments.folder} holds no .txt file")
     for name in arguments.models:
-        model = open_model(name, Settings())
+        model = open_model(name, OpenOptions())
         print(f"\n{model.label}")
         if arguments.load:
             print_loaded(model, files)

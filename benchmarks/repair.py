@@ -15,8 +15,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.glitch_ranking import Labels, read_labels
 from benchmarks.measuring import empty_folders, print_headings, print_row
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.prune.cost import passages_of
 from lmhead_tui.features.repair.measures import read_text
 from lmhead_tui.features.repair.request import Request
@@ -27,8 +27,8 @@ from lmhead_tui.features.trial.version import Version
 from lmhead_tui.features.trial.words import own_words
 from lmhead_tui.inference.framing import Framing
 from lmhead_tui.inference.layers import use_fast_products
-from lmhead_tui.inference.loading import quietly
 from lmhead_tui.inference.local import LocalRunner
+from lmhead_tui.inference.quiet import quietly
 
 ROW_REMEDIES = {
     "Mean row": lambda rows, ids: rows.mean(0),
@@ -65,7 +65,7 @@ def load(name: str | Path, watched: Sequence[int], remedy: str | None = None) ->
         return Version(runner, watched=watched)
 
 
-def repaired(model: Model, folder: Path, *scripts: str) -> tuple[Version, set[int], set[int]]:
+def repaired(model: AuditState, folder: Path, *scripts: str) -> tuple[Version, set[int], set[int]]:
     """The written model, with the ids that are retired and those that are silenced."""
     steps = repair(model, Request(scripts=scripts, output=folder)).steps
     retired, silenced = (
@@ -77,7 +77,7 @@ def repaired(model: Model, folder: Path, *scripts: str) -> tuple[Version, set[in
 
 def compare_on_glitches(labels: Labels, books: list[list[str]], passages: int, spare: Path) -> None:
     name = labels.model
-    model = open_model(name, Settings(device="cpu"))
+    model = open_model(name, OpenOptions(device="cpu"))
     words = {word.ids[0]: word.text for word in own_words(model, labels.glitches)}
     every = [passage for book in books for passage in book]
     sample = [
@@ -114,7 +114,7 @@ def compare_on_glitches(labels: Labels, books: list[list[str]], passages: int, s
 
 
 def compare_on_han(name: str, spare: Path) -> None:
-    model, han = open_model(name, Settings(device="cpu")), character_pattern(["Han"])
+    model, han = open_model(name, OpenOptions(device="cpu")), character_pattern(["Han"])
     whole = [token_id for token_id, text in enumerate(model.vocabulary.texts) if han.search(text)]
 
     def replies(version: Version) -> tuple[int, list[str]]:

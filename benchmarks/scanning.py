@@ -22,7 +22,7 @@ from tokenizers import Tokenizer
 
 from benchmarks.measuring import print_headings, print_row, run_module
 from lmhead_tui.audit.model_text import ChatRenderer, encoder_of
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.scan.occurrences import Finder
 from lmhead_tui.features.scan.run import sought_tokens
 from lmhead_tui.progress import silent
@@ -62,7 +62,7 @@ def tokenise_everything(encoder: Tokenizer, file: DataFile, wanted: set[int]) ->
 
 
 def compare(name: str, paths: list[Path], repeats: int) -> None:
-    model = open_model(name, Settings(device="cpu"))
+    model = open_model(name, OpenOptions(device="cpu"))
     encoder = encoder_of(model, silent)
     flagged = [encoder.encode(word, add_special_tokens=False).ids for word in FLAGGED]
     wanted = {*sought_tokens(model, [], silent), *(ids[0] for ids in flagged if len(ids) == 1)}

@@ -16,8 +16,8 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.measuring import print_headings, print_row
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS
 from lmhead_tui.detect.lexicon.entries import TIERS, Hit
 from lmhead_tui.detect.lexicon.scan import find_sensitive
@@ -37,7 +37,7 @@ def tallied(names: Iterable[str]) -> str:
     return ", ".join(f"{name} {count}" for name, count in Counter(names).most_common())
 
 
-def precision(model: Model) -> str:
+def precision(model: AuditState) -> str:
     """A hit that has no label counts as wrong."""
     sample = random.Random(0).sample(sorted(model.listed), min(SAMPLE, len(model.listed)))
     right, wrong = (len({*sample} & {*LABELS[model.name][key]}) for key in ("right", "wrong"))
@@ -52,7 +52,7 @@ def scan(tokens: list[bytes]) -> tuple[list[Hit], float]:
     return [*find_sensitive(vocabulary, load_lexicon()).values()], time.process_time() - started
 
 
-def print_tiers(models: Iterable[Model]) -> None:
+def print_tiers(models: Iterable[AuditState]) -> None:
     print_headings("Model", *TIERS, "Conclusion", "Adverts by script", "Untrained adverts")
     for model in models:
         adverts = find_adverts(model)
@@ -61,7 +61,7 @@ def print_tiers(models: Iterable[Model]) -> None:
         print_row(model.label, *adverts.tiers.values(), adverts.pollution, scripts, untrained)
 
 
-def print_labelled(model: Model) -> None:
+def print_labelled(model: AuditState) -> None:
     adverts = {*find_adverts(model).ids}
 
     def share(ids: list[int]) -> str:
@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("--also", nargs="+", default=[], metavar="MODEL")
     parser.add_argument("--o200k", metavar="TIKTOKEN_FILE")
     arguments = parser.parse_args()
-    models = [open_model(name, Settings()) for name in LABELS if name != "about"]
+    models = [open_model(name, OpenOptions()) for name in LABELS if name != "about"]
     print_headings("Model", "Hits", "In the paper's view", "Concentrated poles", "Precision")
     for model in models:
         view = model.spectrum.poles.ids[:PAPER_VECTORS, POSITIVE, :PAPER_K]
@@ -96,9 +96,9 @@ def main() -> None:
     for model in models:
         scripts = map(model.analysis.forms.script_of, model.listed)
         print_row(model.label, tallied(h.category for h in model.listed.values()), tallied(scripts))
-    print_tiers([*models, *(open_model(name, Settings()) for name in [CHAT, *arguments.also])])
+    print_tiers([*models, *(open_model(name, OpenOptions()) for name in [CHAT, *arguments.also])])
     if arguments.o200k:
-        print_labelled(open_model(arguments.o200k, Settings()))
+        print_labelled(open_model(arguments.o200k, OpenOptions()))
     largest = max(models, key=lambda model: model.rows).vocabulary.tokens
     _, seconds = scan([*islice(cycle(largest), SCANNED)])
     print(f"\n{SCANNED:,} tokens are scanned in {seconds:.2f} s of CPU.")

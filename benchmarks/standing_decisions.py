@@ -14,18 +14,18 @@ from tokenizers import Tokenizer, models
 from benchmarks.measuring import empty_folders, print_headings, print_row
 from lmhead_tui.analysis.in_memory import head_origin
 from lmhead_tui.audit.decisions import decide
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, model_from
+from lmhead_tui.audit.opening import OpenOptions, model_from
 from lmhead_tui.audit.standing import decide_standing
+from lmhead_tui.audit.state import AuditState
 
 ROWS, WIDTH, REPEATS = 262_144, 8, 20
 
 
-def generated_model() -> Model:
+def generated_model() -> AuditState:
     words = map("".join, islice(product(string.ascii_lowercase, repeat=4), ROWS))
     tokenizer = Tokenizer(models.WordLevel(dict(zip(words, count())), "aaaa"))
     head = np.random.default_rng(0).normal(size=(ROWS, WIDTH)).astype(np.float32)
-    return model_from(head_origin("generated", head, tokenizer), Settings("cpu"))
+    return model_from(head_origin("generated", head, tokenizer), OpenOptions("cpu"))
 
 
 def cpu_ms(step: Callable[[], object], repeats: int = REPEATS) -> str:
@@ -35,7 +35,7 @@ def cpu_ms(step: Callable[[], object], repeats: int = REPEATS) -> str:
     return f"{(time.process_time() - start) / repeats * 1000:.3f}"
 
 
-def measure(model: Model, words: str | None) -> None:
+def measure(model: AuditState, words: str | None) -> None:
     ids = count(len(model.own_decisions))
 
     def draw() -> object:

@@ -13,14 +13,14 @@ from pathlib import Path
 
 import numpy as np
 
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.topics.run import find_topics
 
 SAMPLED, SHOWN = 200, 10
 
 
 def print_sample(name: str) -> None:
-    model = open_model(name, Settings())
+    model = open_model(name, OpenOptions())
     topics = find_topics(model)
     for index in np.random.default_rng(0).choice(len(topics), SAMPLED, replace=False):
         ids = topics.members.ids_of(index, SHOWN).tolist()
@@ -28,7 +28,7 @@ def print_sample(name: str) -> None:
 
 
 def score(name: str, labels: list[tuple[list[int], list[str]]]) -> None:
-    model = open_model(name, Settings())
+    model = open_model(name, OpenOptions())
     topics, best, accepted = find_topics(model), 0, 0
     for ids, themes in labels:
         # Another processor finds slightly different topics, so each is found again by its tokens.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lmhead_tui.audit.geometry import rows_at
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.topics.marks import sensitive_topics
 from lmhead_tui.features.topics.result import LEADING, Members
 from lmhead_tui.features.topics.search import distinct_lists
@@ -25,7 +25,7 @@ def read_concepts() -> list[dict[str, list[str]]]:
     return [{name: words.split() for name, words in part} for part in lines]
 
 
-def centred_vcs(model: Model, lists: Lists) -> np.ndarray:
+def centred_vcs(model: AuditState, lists: Lists) -> np.ndarray:
     """Of each list's top 20, from the head's own rows and not from what a method says of itself."""
     values = []
     for ids in lists:
@@ -35,7 +35,7 @@ def centred_vcs(model: Model, lists: Lists) -> np.ndarray:
     return np.array(values, np.float32)
 
 
-def distinct_coherent(model: Model, lists: Lists) -> list[int]:
+def distinct_coherent(model: AuditState, lists: Lists) -> list[int]:
     """The places of the coherent lists that share under half their top 20 with any other kept."""
     full = [place for place, ids in enumerate(lists) if len(ids) >= LEADING]
     tops = [lists[place][:LEADING] for place in full]
@@ -44,7 +44,10 @@ def distinct_coherent(model: Model, lists: Lists) -> list[int]:
 
 
 def concepts_found(
-    model: Model, lists: Lists, concepts: dict[str, list[str]], depth: int | None = CONCEPT_DEPTH
+    model: AuditState,
+    lists: Lists,
+    concepts: dict[str, list[str]],
+    depth: int | None = CONCEPT_DEPTH,
 ) -> dict[str, bool]:
     """By name, for each concept of which the vocabulary has five whole words or more."""
     tops, ids_of = [set(ids[:depth]) for ids in lists], model.vocabulary.ids_by_bytes
@@ -56,7 +59,7 @@ def concepts_found(
     return found
 
 
-def hits_held(model: Model, lists: Lists, depth: int | None) -> tuple[int, float]:
+def hits_held(model: AuditState, lists: Lists, depth: int | None) -> tuple[int, float]:
     """How many lists are sensitive, and the share of all hits in their top `depth`."""
     ids = np.concatenate(lists).astype(np.int32)
     members = Members(np.cumsum([0, *map(len, lists)]), ids, np.zeros(len(ids), np.float32))

@@ -22,8 +22,8 @@ from benchmarks.topic_quality import (
     read_concepts,
 )
 from lmhead_tui.audit.geometry import deep_poles, rows_at
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.topics.marks import SENSITIVE_DEPTH
 from lmhead_tui.features.topics.run import compute_topics
 
@@ -36,7 +36,7 @@ MODELS = [
 ICA_COMPONENTS = 512
 
 
-def topics(model: Model, seed: int = 0) -> tuple[Lists, float]:
+def topics(model: AuditState, seed: int = 0) -> tuple[Lists, float]:
     """The lists and the CPU seconds, from the cached SVD to the finished themes."""
     started = time.process_time()
     members = compute_topics(model, seed).members
@@ -44,12 +44,12 @@ def topics(model: Model, seed: int = 0) -> tuple[Lists, float]:
     return [members.ids_of(index).tolist() for index in range(len(members))], seconds
 
 
-def poles(model: Model) -> Lists:
+def poles(model: AuditState) -> Lists:
     found = deep_poles(model, range(model.spectrum.resolved), SENSITIVE_DEPTH)
     return found.ids.reshape(-1, SENSITIVE_DEPTH).tolist()
 
 
-def fast_ica(model: Model) -> tuple[Lists, float]:
+def fast_ica(model: AuditState) -> tuple[Lists, float]:
     """With its defaults, on centred unit rows. Each axis is read on its heavier side.
 
     The rows are float64, since in float32 it overflows on gpt2.
@@ -67,7 +67,7 @@ def fast_ica(model: Model) -> tuple[Lists, float]:
     return torch.from_numpy(sources).topk(SENSITIVE_DEPTH, dim=0).indices.T.tolist(), seconds
 
 
-def print_quality(model: Model, method: str, lists: Lists, seconds: float | None) -> None:
+def print_quality(model: AuditState, method: str, lists: Lists, seconds: float | None) -> None:
     found = [concepts_found(model, lists, concepts) for concepts in read_concepts()]
     anywhere = [concepts_found(model, lists, concepts, None) for concepts in read_concepts()]
     sensitive, in_top = hits_held(model, lists, SENSITIVE_DEPTH)
@@ -87,7 +87,7 @@ def print_quality(model: Model, method: str, lists: Lists, seconds: float | None
     )
 
 
-def print_agreement(model: Model, first: Lists, second: Lists) -> None:
+def print_agreement(model: AuditState, first: Lists, second: Lists) -> None:
     shares = agreement(first, second)
     coherent = shares[distinct_coherent(model, first)]
     print_row(
@@ -108,7 +108,7 @@ def main() -> None:
         *("Concepts, held out", "Sensitive lists", "Hits that they hold", "CPU s"),
     )
     first_runs = {}
-    for model in (open_model(name, Settings()) for name in given.models):
+    for model in (open_model(name, OpenOptions()) for name in given.models):
         print_quality(model, "Singular vectors", poles(model), None)
         first_runs[model], seconds = topics(model)
         print_quality(model, "Topics", first_runs[model], seconds)

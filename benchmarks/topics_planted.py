@@ -51,10 +51,10 @@ def search(folder: Path, device: str) -> None:
     """Prints the seconds, and each topic's members."""
     import torch  # noqa: F401 - loaded outside the clock, as it is for the SVD.
 
-    from lmhead_tui.audit.opening import Settings, open_model
+    from lmhead_tui.audit.opening import OpenOptions, open_model
     from lmhead_tui.features.topics.run import compute_topics
 
-    model = open_model(str(folder), Settings(device))
+    model = open_model(str(folder), OpenOptions(device))
     started = time.perf_counter()
     members = compute_topics(model).members
     seconds = time.perf_counter() - started

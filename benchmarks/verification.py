@@ -18,8 +18,8 @@ from transformers import AutoModelForCausalLM
 from benchmarks.glitch_ranking import read_labels
 from benchmarks.measuring import print_headings, print_row
 from lmhead_tui.analysis.repeats import GLITCH_BELOW
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.verify.cascade import answers
 from lmhead_tui.features.verify.prompts import MARK, build_prompts, prompt_of
 from lmhead_tui.features.verify.words import words_with
@@ -40,7 +40,7 @@ ONE_AT_A_TIME_TOKENS = 2
 
 
 @torch.no_grad()
-def one_at_a_time(model: Model, ids: list[int]) -> float:
+def one_at_a_time(model: AuditState, ids: list[int]) -> float:
     """Tokens a CPU second. This is kinder than magikarp, which also generates two more tokens."""
     framing = read_framing(model.origin)
     network = AutoModelForCausalLM.from_pretrained(model.name, dtype=torch.float32)
@@ -55,7 +55,7 @@ def one_at_a_time(model: Model, ids: list[int]) -> float:
 
 def report(file: Path, most: int, others: int) -> None:
     labels, draw = read_labels(file), np.random.default_rng(0).permutation
-    model = open_model(labels.model, Settings("cpu"))
+    model = open_model(labels.model, OpenOptions("cpu"))
     rest = labels.tested(model) & ~model.mask_of([*labels.glitches, *labels.pieces])
     groups = {
         "Dead tokens": draw(labels.glitches)[:most].tolist(),

@@ -6,7 +6,7 @@ import time
 from textual import events
 from textual.keys import key_to_character
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.progress import silent
 from lmhead_tui.tui.app import Explorer
 from lmhead_tui.tui.screens.head.screen import HeadScreen
@@ -16,7 +16,7 @@ SMALL, LARGE = (80, 24), (200, 60)
 
 
 def session_of(model, against=None):
-    return open_session(str(model), Settings(), False, silent, against and str(against))
+    return open_session(str(model), OpenOptions(), False, silent, against and str(against))
 
 
 class User:

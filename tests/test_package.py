@@ -18,12 +18,12 @@ PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 ALONE = ["--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir"]
 USE = """
 import asyncio, sys, lmhead_tui
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.tui.app import Explorer
 from lmhead_tui.tui.screens.picker.screen import PickerScreen
 
 async def open_screen():
-    async with Explorer(lambda: PickerScreen(Settings())).run_test() as pilot:
+    async with Explorer(lambda: PickerScreen(OpenOptions())).run_test() as pilot:
         assert any("explorer.tcss" in str(key) for key in pilot.app.stylesheet.source)
 
 assert lmhead_tui.__file__.startswith(sys.argv[2])

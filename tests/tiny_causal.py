@@ -3,7 +3,7 @@
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from lmhead_tui.inference.loading import quietly
+from lmhead_tui.inference.quiet import quietly
 from tests.tiny import END, PADDING_ROWS, UNTRAINED, id_of, tiny_tokenizer
 
 SMALL = {

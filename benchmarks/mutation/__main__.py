@@ -29,7 +29,7 @@ from benchmarks.measuring import print_headings, print_row
 from benchmarks.mutation import truth
 from benchmarks.mutation.edits import EDITS, HARMLESS
 from benchmarks.mutation.mutant import Mutant, write_original
-from lmhead_tui.audit.opening import Settings, find_origin
+from lmhead_tui.audit.opening import OpenOptions, find_origin
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.examine import examine
 from lmhead_tui.features.diagnose.rules.table import RULES
@@ -67,7 +67,7 @@ def errors_of(folder: Path, base: Path | None) -> list[str]:
 def errors_in_files(folder: Path) -> list[str]:
     """Those errors of the same rules that no run of the model can lower."""
     with suppress(lmhead_tui.LmheadError):
-        errors = examine(Case(find_origin(str(folder), Settings()), None, silent)).errors
+        errors = examine(Case(find_origin(str(folder), OpenOptions()), None, silent)).errors
         return sorted({problem.rule for problem in errors if not RULES[problem.rule].judge})
     return []
 

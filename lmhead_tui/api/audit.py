@@ -15,11 +15,11 @@ from lmhead_tui.api.calls import public, warn
 from lmhead_tui.api.results import Results
 from lmhead_tui.audit import decisions, standing
 from lmhead_tui.audit.geometry import rows_at
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.model_text import texts_for
 from lmhead_tui.audit.naming import id_named, ids_named
 from lmhead_tui.audit.scripts import list_scripts
 from lmhead_tui.audit.selection import DEFAULT_LIMIT, Query, TokenOrder, select_tokens
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS, VectorOrder, list_vectors
 from lmhead_tui.audit.views import Script, Suggestion, Token, Vector
 from lmhead_tui.errors import LmheadError
@@ -37,7 +37,7 @@ from lmhead_tui.features.explain.run import explain_prompt
 from lmhead_tui.features.importing import Imported, ImportOptions, import_listing
 from lmhead_tui.features.importing.carry_over import carry_from
 from lmhead_tui.features.logits.contexts import LogitContext, Prompter
-from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.sampling_plan import SamplingPlan
 from lmhead_tui.features.logits.study import LogitSummary, study_logits
 from lmhead_tui.features.mixture.result import Mixture
 from lmhead_tui.features.mixture.run import estimate_mixture
@@ -82,7 +82,7 @@ class Audit:
     Results are frozen dataclasses whose fields are the keys of the command's JSON.
     """
 
-    def __init__(self, model: Model, reveal: bool, progress: Progress) -> None:
+    def __init__(self, model: AuditState, reveal: bool, progress: Progress) -> None:
         self._opened, self._progress = model, progress
         self.reveal = reveal
         """Whether results hold the text of sensitive tokens."""
@@ -91,13 +91,13 @@ class Audit:
         return f"<Audit of {self._opened.label!r}>"
 
     @property
-    def _model(self) -> Model:
+    def _model(self) -> AuditState:
         """Return the model, with any decisions that another process has made meanwhile."""
         self._opened.review.refresh()
         return self._opened
 
     @property
-    def _current(self) -> Model:
+    def _current(self) -> AuditState:
         """Return the model as its files are now, so that no status describes an earlier state."""
         self._opened.catch_up(self._progress)
         return self._model
@@ -641,7 +641,7 @@ class Audit:
         study = study_logits(
             self._model,
             texts,
-            Protocol(contexts, context_length, stride, k, float(temperature)),
+            SamplingPlan(contexts, context_length, stride, k, float(temperature)),
             random_init=random_init,
             checkpoints=paths(checkpoints),
             revisions=words(revisions),
@@ -656,7 +656,7 @@ class Audit:
         self, text: str, *, k: int | None = None, temperature: float = 1.0
     ) -> Results[LogitContext]:
         """Fit the sorted logits at each position of `text`, as `lmhead logits --prompt` does."""
-        protocol = Protocol(k=k, temperature=float(temperature))
+        protocol = SamplingPlan(k=k, temperature=float(temperature))
         read = Prompter(self._model).read(text, protocol, self._progress)
         return Results(read.every(self.reveal))
 

@@ -3,7 +3,7 @@
 from lmhead_tui.api.calls import public
 from lmhead_tui.features.logits import arrays
 from lmhead_tui.features.logits.arrays import LogitFit, Reconstruction
-from lmhead_tui.features.logits.protocol import PAPER_K
+from lmhead_tui.features.logits.sampling_plan import PAPER_K
 
 
 @public

@@ -9,7 +9,7 @@ from lmhead_tui.api.arguments import File, Files, Words, paths, words
 from lmhead_tui.api.audit import Audit
 from lmhead_tui.api.calls import public
 from lmhead_tui.api.progress import notebook_progress
-from lmhead_tui.audit.opening import Settings, find_origin, model_from, open_model
+from lmhead_tui.audit.opening import OpenOptions, find_origin, model_from, open_model
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.examine_data import read_data
@@ -48,7 +48,7 @@ def open_audit(
     is called with the stage, the steps done and their total.
     """
     read = ReadOptions(tensor, _name(tokenizer), fold_norm, trust_remote_code, _name(base))
-    settings = Settings(device, read, refresh, paths(lexicon))
+    settings = OpenOptions(device, read, refresh, paths(lexicon))
     return Audit(open_model(os.fspath(model), settings, progress), reveal, progress)
 
 
@@ -69,7 +69,7 @@ def audit_tensor(
     """
     from lmhead_tui.analysis.in_memory import head_origin
 
-    settings = Settings(device, lexicons=paths(lexicon))
+    settings = OpenOptions(device, lexicons=paths(lexicon))
     origin = head_origin(name, head, tokenizer)
     return Audit(model_from(origin, settings, progress), reveal, progress)
 
@@ -100,7 +100,7 @@ def diagnose(
     The other arguments are those of `Audit.diagnose` and `open_audit`.
     """
     read = ReadOptions(tensor, trust_remote_code=trust_remote_code, base=_name(base))
-    settings = Settings(device, read, refresh)
+    settings = OpenOptions(device, read, refresh)
     given = read_data(paths(data), max_length, progress)
     with _origin_of(model, tokenizer, settings, progress) as origin:
         return status.diagnose(
@@ -128,12 +128,12 @@ def repair(
 ) -> Repair:
     """Repair any checkpoint, even one too broken to open. `Audit.repair` has more options."""
     request = Request(run=run, output=_name(output), against=_name(against))
-    settings = Settings(device, ReadOptions(base=_name(base)))
+    settings = OpenOptions(device, ReadOptions(base=_name(base)))
     return repair_named(os.fspath(model), settings, request, progress)
 
 
 def _origin_of(
-    model: object, tokenizer: object, settings: Settings, progress: Progress
+    model: object, tokenizer: object, settings: OpenOptions, progress: Progress
 ) -> AbstractContextManager[Origin]:
     is_named = isinstance(tokenizer, str | os.PathLike)
     read = replace(settings.read, tokenizer=str(tokenizer) if is_named else None)

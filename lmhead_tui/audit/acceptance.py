@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.review.decision import Acceptance, checked_prose
 from lmhead_tui.review.hashes import token_hash
 from lmhead_tui.review.store import Change
@@ -14,7 +14,7 @@ _NO_ROW = "no-row"
 
 
 def accept_all(
-    model: Model, rule: str, problems: Iterable[tuple[str, Iterable[int]]], reason: str
+    model: AuditState, rule: str, problems: Iterable[tuple[str, Iterable[int]]], reason: str
 ) -> list[Acceptance]:
     """Accept problems of one rule, each given as its severity and ids, as one step of undo."""
     reason = checked_prose(reason or "", "reason", required=True)
@@ -30,7 +30,7 @@ def accept_all(
     return accepted
 
 
-def unaccept(model: Model, rule: str) -> int:
+def unaccept(model: AuditState, rule: str) -> int:
     """Take back every acceptance under the rule, and return how many there were."""
     model.review.refresh()
     keys = [key for key, one in model.review.acceptances.items() if one.rule == rule]
@@ -39,7 +39,7 @@ def unaccept(model: Model, rule: str) -> int:
 
 
 def acceptance_of(
-    model: Model, rule: str, ids: Iterable[int], severity: str = "error"
+    model: AuditState, rule: str, ids: Iterable[int], severity: str = "error"
 ) -> Acceptance | None:
     """Return the latest acceptance that names all these tokens and is at least as severe.
 
@@ -61,7 +61,7 @@ def acceptance_of(
     return max(covering, key=lambda one: one.accepted_at, default=None)
 
 
-def _tokens(model: Model, ids: Iterable[int]) -> tuple[str, ...]:
+def _tokens(model: AuditState, ids: Iterable[int]) -> tuple[str, ...]:
     """Name each token by its id and a hash of its bytes. An id may lie past the last row."""
     bytes_of = model.vocabulary.bytes_of
     return tuple(

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 from lmhead_tui.audit.markers import marker_warning, skipped_markers
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import (
     BLUR_CATEGORIES,
@@ -36,7 +36,7 @@ class Decided:
 
 
 def decide(
-    model: Model,
+    model: AuditState,
     ids: Iterable[int],
     verdict: Verdict,
     *,
@@ -101,7 +101,7 @@ def decide(
     return Decided(decided, skipped, resolved, remarks)
 
 
-def would_repeat(model: Model, ids: Sequence[int], verdict: Verdict) -> list[int]:
+def would_repeat(model: AuditState, ids: Sequence[int], verdict: Verdict) -> list[int]:
     """Give the ids if this reviewer has already given them all this verdict, and else none.
 
     A key that toggles then takes their decisions back. It never takes back a colleague's.
@@ -114,7 +114,7 @@ def would_repeat(model: Model, ids: Sequence[int], verdict: Verdict) -> list[int
     return [*ids] if is_repeat else []
 
 
-def undecide(model: Model, ids: Iterable[int]) -> int:
+def undecide(model: AuditState, ids: Iterable[int]) -> int:
     """Remove the tokens' decisions, and return how many had one."""
     checked = model.checked_ids(ids)
     model.review.refresh()
@@ -123,7 +123,7 @@ def undecide(model: Model, ids: Iterable[int]) -> int:
     return len(decided)
 
 
-def still_covered(model: Model, ids: Iterable[int]) -> list[str]:
+def still_covered(model: AuditState, ids: Iterable[int]) -> list[str]:
     """After `undecide`, describe each standing decision that still gives the tokens a verdict."""
     groups: dict[tuple[str, Verdict], list[int]] = {}
     for token_id in ids:
@@ -136,7 +136,7 @@ def still_covered(model: Model, ids: Iterable[int]) -> list[str]:
     ]
 
 
-def set_blur(model: Model, ids: Iterable[int], category: str | None) -> None:
+def set_blur(model: AuditState, ids: Iterable[int], category: str | None) -> None:
     """Hide the tokens under `category`, or show them if it is None, whatever the lexicon says."""
     if category is not None and category.casefold() not in BLUR_CATEGORIES:
         raise LmheadError(f"A blur's category is one of: {', '.join(BLUR_CATEGORIES)}.")
@@ -145,7 +145,7 @@ def set_blur(model: Model, ids: Iterable[int], category: str | None) -> None:
     model.review.apply(Change(blurs=blurs))
 
 
-def note_vector(model: Model, index: int, note: str) -> None:
+def note_vector(model: AuditState, index: int, note: str) -> None:
     """Set the note on a vector. An empty note removes it."""
     count = len(model.spectrum.singular_values)
     if not 0 <= index < count:

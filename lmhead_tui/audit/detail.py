@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.audit.geometry import strongest_vectors
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.selection import Query, select_tokens
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.views import Token
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import ROOT_CAUSES
@@ -31,7 +31,7 @@ class TokenDetail(Token):
 
 
 def detail_of(
-    model: Model, token_id: int, reveal: bool, progress: Progress = silent
+    model: AuditState, token_id: int, reveal: bool, progress: Progress = silent
 ) -> TokenDetail:
     """Return a token with its strongest vectors and its nearest neighbours."""
     model.checked_ids([token_id])
@@ -47,7 +47,7 @@ def detail_of(
     )
 
 
-def token_facts(model: Model, token_id: int, reveal: bool) -> list[tuple[str, str]]:
+def token_facts(model: AuditState, token_id: int, reveal: bool) -> list[tuple[str, str]]:
     """Give named lines for people. They are unescaped: pass them through `literal` to show them."""
     token = model.token(token_id, reveal)
     facts = [("Kind", token.kind + f", {token.script} script" * (token.script != "Common"))]
@@ -70,7 +70,7 @@ def token_facts(model: Model, token_id: int, reveal: bool) -> list[tuple[str, st
     return facts + _decision_facts(model, token_id, reveal)
 
 
-def spelling_facts(model: Model, token_id: int) -> list[tuple[str, str]]:
+def spelling_facts(model: AuditState, token_id: int) -> list[tuple[str, str]]:
     """Give the token's bytes and code points. They spell it, so use them only if it is shown."""
     token = model.vocabulary.bytes_of(token_id)
     characters = token.decode("utf-8", "ignore")
@@ -83,7 +83,7 @@ def spelling_facts(model: Model, token_id: int) -> list[tuple[str, str]]:
     ]
 
 
-def _decision_facts(model: Model, token_id: int, reveal: bool) -> list[tuple[str, str]]:
+def _decision_facts(model: AuditState, token_id: int, reveal: bool) -> list[tuple[str, str]]:
     decision = model.decisions.get(token_id)
     if decision is None:
         return [("Review", "no decision")]

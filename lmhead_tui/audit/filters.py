@@ -20,11 +20,11 @@ Mask = NDArray[np.bool_]
 Facet = Mapping[str, Callable[[], Mask]]
 """Words that are alternatives to each other, each with the tokens that it names."""
 FindingWords = Mapping[str, Callable[[Any], Collection[int]]]
-"""From the table of finding kinds: a word, and the ids that it names in a `Model`."""
+"""From the table of finding kinds: a word, and the ids that it names in a `AuditState`."""
 
 
 class Filterable(Protocol):
-    """What a filter reads of a `Model`, which itself uses filters for standing decisions."""
+    """What a filter reads of a `AuditState`, which itself uses filters for standing decisions."""
 
     analysis: Analysis
 

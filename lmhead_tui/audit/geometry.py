@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.spectrum.result import Poles
 
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 
-def over_rows(model: Model, job: Callable[["RowStream"], Result], progress: Progress) -> Result:
+def over_rows(
+    model: AuditState, job: Callable[["RowStream"], Result], progress: Progress
+) -> Result:
     """Run `job` over the head's rows, on the model's device or wherever they fit."""
     progress("Reading the head", 0, 0)
     from lmhead_tui.compute.devices import choose_device, run_where_it_fits
@@ -26,7 +28,9 @@ def over_rows(model: Model, job: Callable[["RowStream"], Result], progress: Prog
     return run_where_it_fits(job, rows, device, lambda notice: progress(notice, 0, 0))
 
 
-def rows_at(model: Model, ids: Sequence[int], progress: Progress = silent) -> NDArray[np.float32]:
+def rows_at(
+    model: AuditState, ids: Sequence[int], progress: Progress = silent
+) -> NDArray[np.float32]:
     """Return the head's rows at these ids, as an (n, d) array."""
     progress("Reading the head", 0, 0)
     import torch
@@ -36,7 +40,9 @@ def rows_at(model: Model, ids: Sequence[int], progress: Progress = silent) -> ND
     )
 
 
-def deep_poles(model: Model, indices: Sequence[int], k: int, progress: Progress = silent) -> Poles:
+def deep_poles(
+    model: AuditState, indices: Sequence[int], k: int, progress: Progress = silent
+) -> Poles:
     """Compute the poles of these vectors to `k` tokens, which may be more than are cached."""
     import torch
 
@@ -48,7 +54,7 @@ def deep_poles(model: Model, indices: Sequence[int], k: int, progress: Progress 
 
 
 def strongest_vectors(
-    model: Model, token_id: int, count: int, progress: Progress = silent
+    model: AuditState, token_id: int, count: int, progress: Progress = silent
 ) -> list[tuple[int, float]]:
     """Return the vectors in which the token stands out most, each as its index and entry of U."""
     spectrum = model.spectrum
@@ -60,7 +66,7 @@ def strongest_vectors(
 
 
 def neighbours(
-    model: Model, token_id: int, progress: Progress = silent
+    model: AuditState, token_id: int, progress: Progress = silent
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     """Every other id, nearest first, and (V,) the cosines of the centred rows by id."""
     model.checked_ids([token_id])

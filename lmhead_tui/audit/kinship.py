@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.hashes import vocabulary_hash
 from lmhead_tui.review.listing import Listing
@@ -12,20 +12,20 @@ _LEAST_AGREEMENT = 0.75
 """Heads that were trained apart agree on half of the bits."""
 
 
-def head_sketch(model: Model) -> str | None:
+def head_sketch(model: AuditState) -> str | None:
     """Return the signs of the head's mean row, in hex. Fine-tuning changes few of them."""
     if not model.has_weights:
         return None
     return np.packbits(model.spectrum.mean_row[:_SKETCH_BITS] > 0).tobytes().hex()
 
 
-def note_import(model: Model, listing: Listing) -> None:
+def note_import(model: AuditState, listing: Listing) -> None:
     """Remember that someone chose to bring another head's review to this model."""
     if listing.is_review and listing.head_hash != model.analysis.fingerprint:
         model.review.remember(_imported_key(listing), listing.name)
 
 
-def refuse_unrelated(model: Model, listing: Listing, base: Model | None) -> None:
+def refuse_unrelated(model: AuditState, listing: Listing, base: AuditState | None) -> None:
     """Raise unless the review file is of this model or its base, or has been imported."""
     if any(_is_of(one, listing) for one in (model, base) if one):
         return
@@ -37,7 +37,7 @@ def refuse_unrelated(model: Model, listing: Listing, base: Model | None) -> None
         )
 
 
-def _is_of(model: Model, listing: Listing) -> bool:
+def _is_of(model: AuditState, listing: Listing) -> bool:
     if listing.head_hash == model.analysis.fingerprint or listing.hub_id == model.name:
         return True
     own = head_sketch(model)

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.checkpoint.chat.sandbox import Sandbox
 from lmhead_tui.checkpoint.chat.template import ChatTemplate
 from lmhead_tui.errors import LmheadError
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 
-def texts_for(model: Model, files: Sequence[File], progress: Progress = silent) -> list[Text]:
+def texts_for(model: AuditState, files: Sequence[File], progress: Progress = silent) -> list[Text]:
     """The user's texts or data sets as this model would read them, or else the built-in text."""
 
     def decode(ids: list[int]) -> str:
@@ -33,7 +33,7 @@ def texts_for(model: Model, files: Sequence[File], progress: Progress = silent) 
     return check_texts(files, progress, ModelText(ChatRenderer(model.origin), decode))
 
 
-def encoder_of(model: Model, progress: Progress) -> "Tokenizer":
+def encoder_of(model: AuditState, progress: Progress) -> "Tokenizer":
     """Return the tokenizer that encodes text, and raise if the model has only a list of tokens."""
     if not (encoder := model.origin.tokenizer(progress).encoder):
         raise LmheadError(

@@ -4,7 +4,7 @@ import difflib
 import operator
 from collections.abc import Iterable
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.vocabulary.literal import token_or_blur
 
@@ -13,7 +13,7 @@ MOST_CHARACTERS = 10_000
 
 
 def ids_named(
-    model: Model, names: object, reveal: bool = False, keep_repeats: bool = False
+    model: AuditState, names: object, reveal: bool = False, keep_repeats: bool = False
 ) -> list[int]:
     """Return the ids of one token or several, each named by its id or its text."""
     single = isinstance(names, str | bytes) or not isinstance(names, Iterable)
@@ -23,7 +23,7 @@ def ids_named(
     return ids if keep_repeats else distinct
 
 
-def id_named(model: Model, name: object, reveal: bool = False) -> int:
+def id_named(model: AuditState, name: object, reveal: bool = False) -> int:
     """Return the id of a token that is given as an id, a text or a `Token`."""
     if isinstance(name, str):
         return id_of_text(model, name, reveal)
@@ -35,7 +35,7 @@ def id_named(model: Model, name: object, reveal: bool = False) -> int:
     raise LmheadError(f"A token is named by its id or its text, not by a {type(name).__name__}.")
 
 
-def id_of_text(model: Model, text: str, reveal: bool = False) -> int:
+def id_of_text(model: AuditState, text: str, reveal: bool = False) -> int:
     """Return the id of the token with this text, or raise an error that lists the nearest."""
     if not 0 < len(text) <= MOST_CHARACTERS:
         raise LmheadError(f"A token's text has from 1 to {MOST_CHARACTERS:,} characters.")
@@ -57,14 +57,14 @@ def id_of_text(model: Model, text: str, reveal: bool = False) -> int:
     raise LmheadError(" ".join([*sentences, "Case and a leading space (·) count."]))
 
 
-def _pieces(model: Model, text: str) -> list[int]:
+def _pieces(model: AuditState, text: str) -> list[int]:
     encoder = model.origin.tokenizer().encoder
     whole = text.encode("utf-8", "replace").decode()
     ids = encoder.encode(whole, add_special_tokens=False).ids if encoder else []
     return [token_id for token_id in ids if token_id < model.rows]
 
 
-def _nearest_spellings(model: Model, text: str) -> list[int]:
+def _nearest_spellings(model: AuditState, text: str) -> list[int]:
     wanted = text.strip().casefold()
     ids: dict[str, list[int]] = {}
     for token_id, folded in enumerate(model.vocabulary.folded_texts):

@@ -7,7 +7,7 @@ from typing import Self
 
 from lmhead_tui.analysis.inventory import cached_models
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.checkpoint.hub_models import hub_cache_models
 from lmhead_tui.checkpoint.locate import locate
@@ -16,7 +16,7 @@ from lmhead_tui.progress import Progress, silent
 
 
 @dataclass(frozen=True)
-class Settings:
+class OpenOptions:
     """The options that every command which opens a model takes."""
 
     device: str = "auto"
@@ -31,24 +31,24 @@ class Settings:
         return replace(self, refresh=True, confirm_head=True)
 
 
-def find_origin(name: str, settings: Settings, progress: Progress = silent) -> Origin:
+def find_origin(name: str, settings: OpenOptions, progress: Progress = silent) -> Origin:
     """Locate the named model, without analysing it."""
     location = locate(name, base=settings.read.base, refresh=settings.refresh, progress=progress)
     return Origin(location, settings.read, settings.refresh)
 
 
-def open_model(name: str, settings: Settings, progress: Progress = silent) -> Model:
+def open_model(name: str, settings: OpenOptions, progress: Progress = silent) -> AuditState:
     """Open the named model, and analyse it unless the cache has it."""
     progress("Finding the model", 0, 0)
     return model_from(find_origin(name, settings, progress), settings, progress)
 
 
-def model_from(origin: Origin, settings: Settings, progress: Progress = silent) -> Model:
+def model_from(origin: Origin, settings: OpenOptions, progress: Progress = silent) -> AuditState:
     """Open a model that is already located, and analyse it unless the cache has it."""
     lexicon = load_lexicon(settings.lexicons)  # A bad list is refused before the long work.
     if settings.confirm_head:
         origin.confirm_head(progress)
-    return Model(origin, origin.analysis(settings.device, progress), lexicon, settings.device)
+    return AuditState(origin, origin.analysis(settings.device, progress), lexicon, settings.device)
 
 
 def known_models() -> dict[str, bool]:

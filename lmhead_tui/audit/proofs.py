@@ -11,7 +11,7 @@ from contextlib import suppress
 import numpy as np
 
 from lmhead_tui.analysis.repeats import GLITCH_BELOW
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import Proof
 from lmhead_tui.review.listing import ListedToken, Listing
@@ -21,7 +21,7 @@ from lmhead_tui.review.store import Change
 Proofs = dict[int, Proof]
 
 
-def keep_proofs(model: Model) -> None:
+def keep_proofs(model: AuditState) -> None:
     """Copy the cache's results to the review, and carry on if that cannot be written."""
     with suppress(LmheadError):
         model.review.refresh()
@@ -34,7 +34,7 @@ def keep_proofs(model: Model) -> None:
         )
 
 
-def proofs_of(model: Model) -> tuple[Proofs, Proofs]:
+def proofs_of(model: AuditState) -> tuple[Proofs, Proofs]:
     """Give the glitches and the suspects verified fine: the review's, updated from the cache."""
     glitches, fine = dict(model.review.proven_glitches), dict(model.review.proven_fine)
     repeats = model.stored.repeats
@@ -54,7 +54,7 @@ def proofs_of(model: Model) -> tuple[Proofs, Proofs]:
     return glitches, fine
 
 
-def imported_proofs(model: Model, listing: Listing) -> tuple[Proofs, Proofs]:
+def imported_proofs(model: AuditState, listing: Listing) -> tuple[Proofs, Proofs]:
     """The listing's glitches and tokens verified fine that this review should add."""
     same_head = listing.head_hash == model.analysis.fingerprint
     held_glitches, held_fine = model.review.proven_glitches, model.review.proven_fine
@@ -78,7 +78,7 @@ def imported_proofs(model: Model, listing: Listing) -> tuple[Proofs, Proofs]:
     return glitches, fine
 
 
-def _matched(model: Model, entries: Sequence[ListedToken]) -> Proofs:
+def _matched(model: AuditState, entries: Sequence[ListedToken]) -> Proofs:
     return {
         key: Proof(
             model.vocabulary.bytes_of(key), entry.probability, entry.weights_hash, entry.in_words

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lmhead_tui.audit.filters import Filter
 from lmhead_tui.audit.geometry import neighbours
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.views import Neighbour, Token
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
@@ -32,7 +32,7 @@ class Query:
 
 
 def select_tokens(
-    model: Model, query: Query, reveal: bool, progress: Progress = silent
+    model: AuditState, query: Query, reveal: bool, progress: Progress = silent
 ) -> list[Token]:
     """With `near`, the limit takes the nearest, and an order then sorts those."""
     if query.limit < 0:
@@ -51,7 +51,7 @@ def select_tokens(
     ]
 
 
-def ordered(model: Model, order: TokenOrder) -> Ids:
+def ordered(model: AuditState, order: TokenOrder) -> Ids:
     """Every id, most suspect or longest first. Ties go to the lower id."""
     match order:
         case "id":

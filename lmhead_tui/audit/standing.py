@@ -7,7 +7,7 @@ from lmhead_tui.audit.coverage import ids_matching
 from lmhead_tui.audit.decisions import parse_root_cause
 from lmhead_tui.audit.filters import Filter
 from lmhead_tui.audit.markers import skipped_markers
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.review.decision import (
     VERDICTS,
@@ -40,7 +40,7 @@ class Standing:
 
 
 def decide_standing(
-    model: Model,
+    model: AuditState,
     filter: str,
     verdict: Verdict,
     reason: str,
@@ -74,7 +74,7 @@ def decide_standing(
     return _described(model, standing, reveal=False)
 
 
-def remove_standing(model: Model, filter: str) -> Standing:
+def remove_standing(model: AuditState, filter: str) -> Standing:
     """Remove the standing decision on a filter, and return it as it was."""
     key = filter_key(_checked_words(filter))
     model.review.refresh()
@@ -89,7 +89,7 @@ def remove_standing(model: Model, filter: str) -> Standing:
     return removed
 
 
-def list_standing(model: Model, reveal: bool = False) -> list[Standing]:
+def list_standing(model: AuditState, reveal: bool = False) -> list[Standing]:
     """List the standing decisions, the oldest first."""
     in_order = sorted(model.review.standing.values(), key=lambda one: (one.decided_at, one.key))
     return [_described(model, one, reveal) for one in in_order]
@@ -108,7 +108,7 @@ def _checked_words(typed: str) -> str:
     return " ".join(dict.fromkeys(words))
 
 
-def _described(model: Model, standing: StandingDecision, reveal: bool) -> Standing:
+def _described(model: AuditState, standing: StandingDecision, reveal: bool) -> Standing:
     matching, decisions = ids_matching(model, standing), model.decisions
     skipped = [key for key in matching if key in model.markers]
     given = {key: decisions[key] for key in matching if key not in model.markers}

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.audit import geometry
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.views import Pole, PoleToken, Vector
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
@@ -29,7 +29,7 @@ _NO_POLE = Pole(None, None, None, 0, [])
 class Clusters:
     """The first k tokens of some poles. Each figure is (n, 2)."""
 
-    model: Model
+    model: AuditState
     poles: Poles
     k: int
 
@@ -86,7 +86,7 @@ class Clusters:
         )
 
 
-def clusters_of(model: Model, k: int = PAPER_K) -> Clusters:
+def clusters_of(model: AuditState, k: int = PAPER_K) -> Clusters:
     """Return every vector's clusters from the cache, which holds `POLE_DEPTH` tokens a pole."""
     return Clusters(model, model.spectrum.poles, k)
 
@@ -118,7 +118,7 @@ def vector_order(clusters: Clusters, order: VectorOrder) -> NDArray[np.int64]:
 
 
 def list_vectors(
-    model: Model,
+    model: AuditState,
     n: int = PAPER_VECTORS,
     k: int | None = None,
     order: VectorOrder = "index",
@@ -155,7 +155,7 @@ def _as_in_appendix(vector: Vector) -> Vector:
 
 
 def describe_vectors(
-    model: Model, indices: Sequence[int], k: int, reveal: bool, progress: Progress = silent
+    model: AuditState, indices: Sequence[int], k: int, reveal: bool, progress: Progress = silent
 ) -> list[Vector]:
     """Describe the vectors at these indices, with `k` tokens in each pole."""
     k = _checked(model, k)
@@ -185,7 +185,7 @@ def describe_vectors(
     return [describe(index) for index in indices]
 
 
-def _checked(model: Model, k: int) -> int:
+def _checked(model: AuditState, k: int) -> int:
     if not 1 <= min(k, model.rows) <= MOST_K:
         raise LmheadError(f"k, the number of tokens in a cluster, is from 1 to {MOST_K:,}.")
     return min(k, model.rows)

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 from typer.models import CommandInfo
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.version import __version__
 
@@ -116,9 +116,9 @@ def _settings(
     lexicon: Annotated[
         list[Path] | None, _reading("--lexicon", "Add a word list or allow-list.", "FILE")
     ] = None,
-) -> Settings:
+) -> OpenOptions:
     read = ReadOptions(tensor, tokenizer, fold_norm, trust_remote_code, base)
-    return Settings(device, read, refresh, tuple(lexicon or ()))
+    return OpenOptions(device, read, refresh, tuple(lexicon or ()))
 
 
 def _with_reading_options(function: Command) -> Command:

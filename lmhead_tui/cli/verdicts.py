@@ -7,9 +7,9 @@ from typing import Annotated, Any, Self
 import typer
 
 from lmhead_tui.audit import decisions
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.naming import id_of_text
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import ModelName, parse_ids
 from lmhead_tui.cli.output import tell
@@ -79,7 +79,7 @@ class Chosen:
             parse_ids(ids) if ids else [], texts or [], " ".join(filters) if filters else None
         )
 
-    def ids_in(self, model: Model) -> list[int]:
+    def ids_in(self, model: AuditState) -> list[int]:
         """Return the chosen ids, looking up in this model the tokens that were given by text."""
         return [*self.ids, *(id_of_text(model, text) for text in self.texts)]
 
@@ -96,7 +96,7 @@ def verdict_command(name: str, verdict: Verdict, summary: str) -> None:
         category: Category = None,
         note: Note = None,
         root_cause: RootCause = None,
-        settings: Settings,
+        settings: OpenOptions,
     ) -> None:
         chosen = Chosen.typed(ids, text, filter)
         decisions.parse_root_cause(root_cause)

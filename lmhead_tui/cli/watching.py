@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.cli.output import tell
 from lmhead_tui.progress import Pace, Progress
 from lmhead_tui.vocabulary.literal import literal
@@ -50,7 +50,7 @@ def _on_terminal() -> bool:
     return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def opened(name: str, settings: Settings) -> Model:
+def opened(name: str, settings: OpenOptions) -> AuditState:
     """Open a model while showing progress, and print any note on how it was found."""
     with watching() as progress:
         model = open_model(name, settings, progress)
@@ -58,7 +58,7 @@ def opened(name: str, settings: Settings) -> Model:
     return model
 
 
-def tell_how_found(model: Model) -> None:
+def tell_how_found(model: AuditState) -> None:
     """Print how the model was found, as when a run's folder led to its last checkpoint."""
     for note in model.origin.location.notes:
         tell(note)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lmhead_tui.audit.markers import marker_warnings
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.standing import list_standing
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export import bans, tables
 from lmhead_tui.export.bans import BanWriter
@@ -70,7 +70,7 @@ class Export:
 
 
 def export_flags(
-    model: Model,
+    model: AuditState,
     format: str,
     *,
     reveal: bool = False,
@@ -119,7 +119,7 @@ def export_flags(
     return Export(name, chosen.bans(model, ids), len(ids), warnings, trial)
 
 
-def save_export(model: Model, export: Export, path: Path) -> Export:
+def save_export(model: AuditState, export: Export, path: Path) -> Export:
     """Write the export to `path`, and return it with a warning if the old file was kept."""
     path = check_destination(path)
     sources = (*(one.name for one in model.origin.location.parts), model.origin.options.tokenizer)
@@ -168,7 +168,7 @@ def _by_suffix(path: Path) -> str | None:
 
 
 def _tried(
-    model: Model,
+    model: AuditState,
     flagged: list[int],
     variants: bool,
     own: list[int],
@@ -200,7 +200,7 @@ def _tried(
     return [key for key in flagged if key not in evidence], warnings, trial
 
 
-def _variants(model: Model, ids: list[int], wanted: bool) -> tuple[dict[int, int], list[str]]:
+def _variants(model: AuditState, ids: list[int], wanted: bool) -> tuple[dict[int, int], list[str]]:
     """Map the variants to add to their flagged tokens, and warn of any that are left out."""
     found = {key: of for key, of in variants_of(model, ids).items() if key not in model.markers}
     dismissed = [key for key in found if model.verdict(key) == "dismissed"]
@@ -215,7 +215,7 @@ def _variants(model: Model, ids: list[int], wanted: bool) -> tuple[dict[int, int
     return {}, [left_open] if undecided else []
 
 
-def _left_out(model: Model) -> list[str]:
+def _left_out(model: AuditState) -> list[str]:
     """Warn of flags that a reader might expect on the list, and will not find there."""
     warnings = [] if model.with_verdict("flagged") else ["No token is flagged, so none is listed."]
     invalid = sorted(model.review.decisions.keys() - model.own_decisions.keys())

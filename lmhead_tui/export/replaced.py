@@ -5,14 +5,14 @@ import shutil
 from pathlib import Path
 
 from lmhead_tui.atomic import replacing
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.importing import ImportOptions, import_listing
 from lmhead_tui.review.listing import Listing
 from lmhead_tui.review.reading import read_listing
 
 
-def keep_if_lost(model: Model, path: Path, writes_review: bool) -> list[str]:
+def keep_if_lost(model: AuditState, path: Path, writes_review: bool) -> list[str]:
     """Back `path` up if replacing it would lose decisions, and return a warning if so."""
     if not path.is_file() or not path.stat().st_size:
         return []
@@ -29,7 +29,7 @@ def keep_if_lost(model: Model, path: Path, writes_review: bool) -> list[str]:
     ]
 
 
-def _loss(model: Model, path: Path, writes_review: bool) -> str | None:
+def _loss(model: AuditState, path: Path, writes_review: bool) -> str | None:
     try:
         listing = read_listing(path)
     except LmheadError:

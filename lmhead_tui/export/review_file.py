@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from lmhead_tui.audit.kinship import head_sketch
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.proofs import proofs_of
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.export.source import source_of
 from lmhead_tui.features.diagnose.behaviour.observing import runs_of
 from lmhead_tui.review.listing import FORMAT_VERSION, REVIEW_FORMAT, by_hash
@@ -18,7 +18,7 @@ _PROSE = {"category", "note", "reason", "statement"}
 _OPINIONS = ("dissent", "overrules")
 
 
-def review_text(model: Model, reveal: bool) -> str:
+def review_text(model: AuditState, reveal: bool) -> str:
     """Return the review file's text. It has no timestamp, so one review always gives one text."""
     source, review = source_of(model), model.review
     if source.revision is None:  # Where a folder lies differs from one teammate to the next.
@@ -65,7 +65,7 @@ def review_text(model: Model, reveal: bool) -> str:
     return _block("{}", [f'"{name}": {text}' for name, text in members.items()], "") + "\n"
 
 
-def _blurred(value: object, model: Model, reveal: bool) -> object:
+def _blurred(value: object, model: AuditState, reveal: bool) -> object:
     """Blur sensitive words anywhere in a run's result, which quotes what the model wrote."""
     if isinstance(value, dict):
         return {key: _blurred(one, model, reveal) for key, one in value.items()}

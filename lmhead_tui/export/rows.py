@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.views import Token
 from lmhead_tui.review.decision import RootCause
 from lmhead_tui.review.hashes import token_hash
@@ -27,7 +27,7 @@ class ExportedToken(Token):
     """The filter of the standing decision that flags it."""
 
 
-def exported(model: Model, token_id: int, reveal: bool) -> ExportedToken:
+def exported(model: AuditState, token_id: int, reveal: bool) -> ExportedToken:
     token, exact = model.token(token_id, reveal), model.vocabulary.bytes_of(token_id)
     row = ExportedToken(
         **vars(token), hash=token_hash(exact), bytes=None if token.text is None else exact.hex()
@@ -48,7 +48,7 @@ def exported(model: Model, token_id: int, reveal: bool) -> ExportedToken:
     )
 
 
-def exported_variant(model: Model, token_id: int, of: int, reveal: bool) -> ExportedToken:
+def exported_variant(model: AuditState, token_id: int, of: int, reveal: bool) -> ExportedToken:
     """Describe a variant of the token `of`. If that token is hidden, so is the variant."""
     row = replace(exported(model, token_id, reveal), variant_of=of)
     category = row.sensitive or model.sensitivity.categories.get(of)
@@ -56,7 +56,7 @@ def exported_variant(model: Model, token_id: int, of: int, reveal: bool) -> Expo
     return replace(row, text=None, bytes=None) if category and not reveal else row
 
 
-def variants_of(model: Model, ids: Iterable[int]) -> dict[int, int]:
+def variants_of(model: AuditState, ids: Iterable[int]) -> dict[int, int]:
     """Map each token that differs from one of `ids` only in case or outer spaces to that id."""
     words, chosen = model.vocabulary.folded_texts, set(ids)
     is_text = model.vocabulary.is_kind("text", "unreachable")

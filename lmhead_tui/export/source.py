@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.review.hashes import vocabulary_hash
 from lmhead_tui.version import __version__
 
@@ -23,7 +23,7 @@ class Source:
         )
 
 
-def source_of(model: Model) -> Source:
+def source_of(model: AuditState) -> Source:
     return Source(
         model=model.name,
         revision=model.origin.location.revision,

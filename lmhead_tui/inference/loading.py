@@ -20,7 +20,6 @@ from lmhead_tui.checkpoint.names import ADAPTER_CONFIG
 from lmhead_tui.checkpoint.source import Source
 from lmhead_tui.compute.devices import candidate_devices
 from lmhead_tui.compute.memory import free_bytes, is_out_of_memory
-from lmhead_tui.compute.precision import full_precision
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference.architecture import (
     building,
@@ -86,13 +85,6 @@ def check_runnable(origin: Origin, device: str, progress: Progress = silent) -> 
     """Refuse, from its config alone, a model that is not causal or that no device can hold."""
     if _kept(origin, device, False) is None:
         _plan(origin, device, False, progress)
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Keep transformers quiet and products in full precision. Every use of a model needs this."""
-    with quiet_transformers(), full_precision():
-        yield
 
 
 def _request(origin: Origin, device: str, untrained: bool) -> object:

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import torch
 from transformers import Cache
 
-from lmhead_tui.inference.loading import quietly
+from lmhead_tui.inference.quiet import quietly
 
 _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len")
 # Jobs share a loaded model, and hook its head while they run it.

@@ -3,8 +3,8 @@
 from typing import Any
 
 from lmhead_tui.audit.decisions import decide
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.standing import decide_standing
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.review.decision import Verdict, checked_prose
 from lmhead_tui.signoff.findings import typed_filter, undecided
 from lmhead_tui.wording import counted
@@ -16,11 +16,11 @@ _ONLY_TODAY = (
 
 
 def decide_by_filter(
-    model: Model,
+    model: AuditState,
     filter: str,
     verdict: Verdict,
     reason: str,
-    base: Model | None = None,
+    base: AuditState | None = None,
     **details: Any,
 ) -> tuple[str, list[str]]:
     """Make the decision, and return a sentence that says what was done, with any remarks.

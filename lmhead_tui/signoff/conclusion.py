@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.adverts.run import find_adverts
 from lmhead_tui.features.diagnose.result import Status
 from lmhead_tui.features.trial.measured import what_flags_achieve
@@ -34,7 +34,7 @@ class Conclusion:
     next_steps: list[NextStep]
 
 
-def conclude(model: Model, check: Check, base: Model | None = None) -> Conclusion:
+def conclude(model: AuditState, check: Check, base: AuditState | None = None) -> Conclusion:
     """Put a check into words: what was found, what was decided, and what to do next."""
     return Conclusion(
         blocked=not check.passed,
@@ -45,7 +45,7 @@ def conclude(model: Model, check: Check, base: Model | None = None) -> Conclusio
     )
 
 
-def _found(model: Model, check: Check, base: Model | None) -> Iterator[str]:
+def _found(model: AuditState, check: Check, base: AuditState | None) -> Iterator[str]:
     errors = sum(one.severity == "error" for one in check.problems)
     counts = {"error": errors, "warning": len(check.problems) - errors}
     if check.problems:
@@ -67,7 +67,7 @@ def _found(model: Model, check: Check, base: Model | None) -> Iterator[str]:
         yield adverts.sentences[-1]  # It says that word lists cannot rule spam out.
 
 
-def _decided(model: Model, check: Check, base: Model | None) -> Iterator[str]:
+def _decided(model: AuditState, check: Check, base: AuditState | None) -> Iterator[str]:
     counts, decisions = check.findings, model.decisions
     found = set(required_ids(model, base))
     settled = sorted(found - set(undecided(model, found)))
@@ -107,7 +107,7 @@ def _or_none(count: int) -> str:
     return f"{count:,}" if count else "none"
 
 
-def _steps(model: Model, check: Check) -> Iterator[NextStep]:
+def _steps(model: AuditState, check: Check) -> Iterator[NextStep]:
     errors = [one for one in check.problems if one.blocks]
     if any(one.repairable for one in errors):
         yield NextStep("Repair the errors that can be repaired", "repair", "repair")

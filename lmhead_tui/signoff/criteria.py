@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.detect.glitch.result import SCORE_VERSION
 
 # Thresholds differ in their last digits from one device to another.
@@ -38,7 +38,7 @@ class Criteria:
         ]
 
 
-def criteria_of(model: Model, reveal: bool = False) -> Criteria:
+def criteria_of(model: AuditState, reveal: bool = False) -> Criteria:
     """Return the lexicon and thresholds that the model is judged by now."""
     return Criteria(
         lexicon=[model.prose(name, reveal) or name for name in model.lexicon.names],

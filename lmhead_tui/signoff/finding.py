@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from lmhead_tui.audit.filters import Mask
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.review.decision import Verdict
 from lmhead_tui.wording import counted
 
@@ -27,9 +27,9 @@ class TokenKind:
     plural: str
     meaning: str
     """A sentence for whoever has to decide."""
-    find: Callable[[Model], Mapping[str, list[int]]]
+    find: Callable[[AuditState], Mapping[str, list[int]]]
     """Ids, worst first, under the category by which `check --category` selects them."""
-    in_base: Callable[[Model], Mask] | None = None
+    in_base: Callable[[AuditState], Mask] | None = None
     """The tokens of a base model from which a fine-tune can inherit this finding."""
     advice: Advice | None = None
     required: bool = True

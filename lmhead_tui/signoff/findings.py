@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from lmhead_tui.audit.filters import Filter
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.diagnose.run import problems_of
 from lmhead_tui.signoff.finding import (
     TokenKind,
@@ -61,7 +61,9 @@ class DecisionCounts:
 
 
 def token_findings(
-    model: Model, covers: Callable[[str], bool] = lambda category: True, base: Model | None = None
+    model: AuditState,
+    covers: Callable[[str], bool] = lambda category: True,
+    base: AuditState | None = None,
 ) -> list[TokenFindings]:
     """List each token once, under its worst kind among the categories that `covers` accepts.
 
@@ -85,18 +87,22 @@ def token_findings(
 
 
 def required_ids(
-    model: Model, base: Model | None = None, covers: Callable[[str], bool] = lambda category: True
+    model: AuditState,
+    base: AuditState | None = None,
+    covers: Callable[[str], bool] = lambda category: True,
 ) -> list[int]:
     """List the tokens that need a decision before a release, decided or not."""
     return [key for one in token_findings(model, covers, base) if one.required for key in one.ids]
 
 
-def inherited_ids(model: Model, base: Model | None) -> list[int]:
+def inherited_ids(model: AuditState, base: AuditState | None) -> list[int]:
     """List the tokens that would need a decision if the base did not have the same finding."""
     return [key for one in token_findings(model, base=base) if one.inherited for key in one.ids]
 
 
-def _split_by_origin(found: TokenFindings, model: Model, base: Model | None) -> list[TokenFindings]:
+def _split_by_origin(
+    found: TokenFindings, model: AuditState, base: AuditState | None
+) -> list[TokenFindings]:
     """Split findings into the model's own and the inherited. Tokens are matched by their bytes."""
     if base is None or found.kind.in_base is None:
         return [found]
@@ -118,26 +124,28 @@ def _split_by_origin(found: TokenFindings, model: Model, base: Model | None) -> 
     return [part(False), part(True)]
 
 
-def undecided(model: Model, ids: Collection[int]) -> list[int]:
+def undecided(model: AuditState, ids: Collection[int]) -> list[int]:
     """Keep the ids that have no decision. A disputed token has a flag, but still needs one."""
     decisions, conflicts = model.decisions, model.conflicts
     return [key for key in ids if key not in decisions or key in conflicts]
 
 
-def count_decisions(model: Model, ids: Collection[int]) -> DecisionCounts:
+def count_decisions(model: AuditState, ids: Collection[int]) -> DecisionCounts:
     """Count how many of these tokens are flagged, dismissed and undecided."""
     left = set(undecided(model, ids))
     made = Counter(model.verdict(token_id) for token_id in ids if token_id not in left)
     return DecisionCounts(len(ids), made["flagged"], made["dismissed"], len(left))
 
 
-def typed_filter(text: str, sensitive: bool = False, base: Model | None = None) -> Filter:
+def typed_filter(text: str, sensitive: bool = False, base: AuditState | None = None) -> Filter:
     """Make a filter that also knows the words for findings.
 
     Those are each kind's name, `finding` for all that need a decision, `problem` for the tokens
     that `diagnose` names and, with a base, `inherited`.
     """
-    words: dict[str, Callable[[Model], list[int]]] = {"finding": partial(required_ids, base=base)}
+    words: dict[str, Callable[[AuditState], list[int]]] = {
+        "finding": partial(required_ids, base=base)
+    }
     words |= {kind.name: partial(_ids_of_kind, kind) for kind in KINDS}
     words["problem"] = _ids_at_fault
     if base:
@@ -145,10 +153,10 @@ def typed_filter(text: str, sensitive: bool = False, base: Model | None = None) 
     return Filter.typed(text, sensitive, words)
 
 
-def _ids_of_kind(kind: TokenKind, model: Model) -> list[int]:
+def _ids_of_kind(kind: TokenKind, model: AuditState) -> list[int]:
     return [token_id for ids in kind.find(model).values() for token_id in ids]
 
 
-def _ids_at_fault(model: Model) -> list[int]:
+def _ids_at_fault(model: AuditState) -> list[int]:
     problems = problems_of(model).problems
     return [token_id for one in problems for token_id in one.ids if token_id < model.rows]

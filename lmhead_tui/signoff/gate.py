@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lmhead_tui.audit.kinship import refuse_unrelated
 from lmhead_tui.audit.markers import marker_warnings
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.compare.result import Drift
@@ -111,11 +111,11 @@ def read_review_file(path: Path) -> Listing:
 
 
 def check_model(
-    model: Model,
+    model: AuditState,
     rules: Rules | None = None,
     *,
     reviews: Sequence[Listing] = (),
-    against: Model | None = None,
+    against: AuditState | None = None,
     reveal: bool = False,
     progress: Progress = silent,
     policy: RunPolicy | None = None,
@@ -226,7 +226,7 @@ def _findings(diagnosis: Diagnosis) -> list[CheckpointFinding]:
     ]
 
 
-def _doubts(model: Model) -> Iterator[str]:
+def _doubts(model: AuditState) -> Iterator[str]:
     """Yield the reasons why a pass may mean less than it seems to."""
     if not model.has_weights:
         yield "Only the tokenizer was checked. Glitch tokens cannot be found without the weights."
@@ -242,7 +242,7 @@ def _doubts(model: Model) -> Iterator[str]:
         )
 
 
-def _differences(model: Model, review: Listing) -> Iterator[str]:
+def _differences(model: AuditState, review: Listing) -> Iterator[str]:
     yield from criteria_of(model).differences(review.criteria or {})
     if review.head_hash != model.analysis.fingerprint:
         yield "The review was made on other weights. Its tokens were matched by their bytes."

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from lmhead_tui.audit.filters import Mask, word_mask
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.signoff.finding import (
     Advice,
     TokenKind,
@@ -19,16 +19,16 @@ _NEAR_CUT = 0.75
 suspect, so it is no new finding when a fine-tune takes it just past the cut."""
 
 
-def _conflicts(model: Model) -> dict[str, list[int]]:
+def _conflicts(model: AuditState) -> dict[str, list[int]]:
     return _by_category(model, sorted(model.conflicts))
 
 
-def _of_tier(tier: str, model: Model) -> dict[str, list[int]]:
+def _of_tier(tier: str, model: AuditState) -> dict[str, list[int]]:
     hits = model.sensitivity.hits
     return _by_category(model, sorted(key for key, hit in hits.items() if hit.tier == tier))
 
 
-def _by_category(model: Model, ids: list[int]) -> dict[str, list[int]]:
+def _by_category(model: AuditState, ids: list[int]) -> dict[str, list[int]]:
     """Split the ids by category, with the largest category first."""
     names = [model.sensitivity.categories.get(token_id, GLITCH) for token_id in ids]
     return {
@@ -37,11 +37,11 @@ def _by_category(model: Model, ids: list[int]) -> dict[str, list[int]]:
     }
 
 
-def _verified(model: Model) -> dict[str, list[int]]:
+def _verified(model: AuditState) -> dict[str, list[int]]:
     return _glitches(model, model.verified & ~model.vocabulary.is_kind("padding"))
 
 
-def _likely(verified_fine: bool, model: Model) -> dict[str, list[int]]:
+def _likely(verified_fine: bool, model: AuditState) -> dict[str, list[int]]:
     """Find likely glitches among text tokens. Bytes and reserved ones are often left untrained."""
     if not model.has_weights:
         return {}
@@ -49,19 +49,19 @@ def _likely(verified_fine: bool, model: Model) -> dict[str, list[int]]:
     return _glitches(model, words & (model.proven_fine == verified_fine))
 
 
-def _suspects_in_base(base: Model) -> Mask:
+def _suspects_in_base(base: AuditState) -> Mask:
     if not base.has_weights:
         return base.mask_of([])
     glitches = base.analysis.glitches
     return base.verified | glitches.untrained | (glitches.scores >= _NEAR_CUT * glitches.cut)
 
 
-def _glitches_in_base(base: Model) -> Mask:
+def _glitches_in_base(base: AuditState) -> Mask:
     """Mark the base's suspects, less those verified fine, whose failure would be a new fault."""
     return _suspects_in_base(base) & ~base.proven_fine
 
 
-def _glitches(model: Model, mask: Mask) -> dict[str, list[int]]:
+def _glitches(model: AuditState, mask: Mask) -> dict[str, list[int]]:
     ids = np.flatnonzero(mask)
     if model.has_weights:
         ids = ids[np.argsort(-model.analysis.glitches.scores[ids], kind="stable")]

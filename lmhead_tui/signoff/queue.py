@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.selection import Ids, ordered
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.vectors import PAPER_VECTORS, clusters_of
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
@@ -72,7 +72,7 @@ class QueueGroup:
     """Whether the base model has these findings too."""
 
 
-def findings_queue(model: Model, base: Model | None = None) -> Queue:
+def findings_queue(model: AuditState, base: AuditState | None = None) -> Queue:
     """Group the findings: first those that need a decision, then those that are only listed."""
     groups, strongest = [], _strongest_topics(model)
     for found in token_findings(model, base=base):
@@ -87,7 +87,7 @@ def findings_queue(model: Model, base: Model | None = None) -> Queue:
     return Queue(groups)
 
 
-def with_suggested_groups(model: Model, queue: Queue, progress: Progress = silent) -> Queue:
+def with_suggested_groups(model: AuditState, queue: Queue, progress: Progress = silent) -> Queue:
     """Add the tokens that are no findings but are worth reading. This may have to find topics."""
     if not model.has_weights:
         return queue
@@ -113,12 +113,12 @@ def with_suggested_groups(model: Model, queue: Queue, progress: Progress = silen
 
 
 def list_queue(
-    model: Model,
+    model: AuditState,
     reveal: bool,
     progress: Progress = silent,
     required: bool = False,
     part: str = "1/1",
-    base: Model | None = None,
+    base: AuditState | None = None,
 ) -> list[QueueGroup]:
     """List the groups' undecided tokens. With `required`, the optional groups are left out.
 
@@ -151,7 +151,7 @@ def _parsed_part(part: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def next_open(model: Model, queue: Queue, start: int, required: bool) -> int | None:
+def next_open(model: AuditState, queue: Queue, start: int, required: bool) -> int | None:
     """Find the next required, or optional, group with an undecided token. The search wraps."""
     places = [*range(start, len(queue.groups)), *range(min(start, len(queue.groups)))]
     wanted = (place for place in places if queue.groups[place].required == required)
@@ -163,19 +163,19 @@ def place_of(queue: Queue, token_id: int) -> int | None:
     return next((at for at, group in enumerate(queue.groups) if token_id in group.ids), None)
 
 
-def remember_place(model: Model, group: Group) -> None:
+def remember_place(model: AuditState, group: Group) -> None:
     """Store one of the group's tokens, since the groups change with the lexicon and `verify`."""
     if model.review.about.get(_PLACE) != str(group.ids[0]):
         model.review.remember(_PLACE, str(group.ids[0]))
 
 
-def remembered_place(model: Model, queue: Queue) -> int | None:
+def remembered_place(model: AuditState, queue: Queue) -> int | None:
     """Find the group at which the reviewer last stopped."""
     stored = model.review.about.get(_PLACE)
     return None if stored is None else place_of(queue, int(stored))
 
 
-def _incoherent(model: Model) -> list[int]:
+def _incoherent(model: AuditState) -> list[int]:
     """The tokens of the less coherent half of the paper's clusters, least coherent first."""
     clusters, leading = clusters_of(model), min(PAPER_VECTORS, model.spectrum.resolved)
     poles = clusters.ids[:leading].reshape(2 * leading, -1)
@@ -183,12 +183,12 @@ def _incoherent(model: Model) -> list[int]:
     return list(ids[~model.vocabulary.is_kind("padding")[ids]].tolist())
 
 
-def _strongest_topics(model: Model) -> Ids:
+def _strongest_topics(model: AuditState) -> Ids:
     topics = cached_topics(model) if model.has_weights else None
     return topics.strongest(model.rows) if topics else np.full(model.rows, NO_TOPIC)
 
 
-def _screenfuls(model: Model, group: Group, strongest: Ids) -> list[Group]:
+def _screenfuls(model: AuditState, group: Group, strongest: Ids) -> list[Group]:
     """Cut a group into as few as fit the screen, keeping a topic's or script's tokens together."""
     if len(group.ids) <= GROUP_SIZE:
         return [group] if group.ids else []

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from lmhead_tui.audit.markers import marker_warnings
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.standing import Standing, list_standing
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.importing.conflicts import ListedConflict, list_conflicts
 from lmhead_tui.signoff.signature import SignedState, signed_state
 
@@ -30,7 +30,7 @@ class ReviewState:
     warnings: list[str]
 
 
-def review_state(model: Model, reveal: bool = False) -> ReviewState:
+def review_state(model: AuditState, reveal: bool = False) -> ReviewState:
     """Gather the review's counts, standing decisions, conflicts, acceptances and signature."""
     return ReviewState(
         model=model.name,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.review.decision import Decision, Signature, StandingDecision
 from lmhead_tui.review.hashes import content_hash
@@ -25,7 +25,7 @@ class SignedState:
 
 
 def signed_state(
-    model: Model, reveal: bool = False, progress: Progress | None = silent
+    model: AuditState, reveal: bool = False, progress: Progress | None = silent
 ) -> SignedState:
     """Say whether a signature holds. With no `progress`, no weights are read to find out."""
     if not model.review.signatures:
@@ -66,7 +66,7 @@ def signed_state(
     )
 
 
-def review_hash(model: Model) -> str:
+def review_hash(model: AuditState) -> str:
     """Hash what was decided and why on this vocabulary, but not by whom or when.
 
     Notes count as a review file holds them, with hidden words blurred, so that a machine that

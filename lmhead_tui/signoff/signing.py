@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.diagnose.behaviour.observing import keep_run
 from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.progress import Progress, silent
@@ -26,11 +26,11 @@ class SignOff:
 
 
 def sign_off(
-    model: Model,
+    model: AuditState,
     statement: str = "",
     reveal: bool = False,
     progress: Progress = silent,
-    against: Model | None = None,
+    against: AuditState | None = None,
     reviewer: str | None = None,
     policy: RunPolicy | None = None,
 ) -> SignOff:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, model_from
+from lmhead_tui.audit.opening import OpenOptions, model_from
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.checkpoint.facts import ChangedFilesError
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.result import Awaits, Diagnosis, Problem, Severity, Status
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 def diagnose(
     origin: Origin,
-    settings: Settings,
+    settings: OpenOptions,
     against: Origin | None = None,
     *,
     ignore: Collection[str] = (),
@@ -62,8 +62,8 @@ def diagnose(
 
 
 def diagnose_open(
-    model: Model,
-    base: Model | None = None,
+    model: AuditState,
+    base: AuditState | None = None,
     *,
     ignore: Collection[str] = (),
     policy: RunPolicy | None = None,
@@ -86,7 +86,9 @@ def diagnose_open(
     return with_status(found, model, base, ignore, reveal, covers)
 
 
-def current_status(model: Model, base: Model | None = None, reveal: bool = False) -> Diagnosis:
+def current_status(
+    model: AuditState, base: AuditState | None = None, reveal: bool = False
+) -> Diagnosis:
     """Give the status from stored results alone. It is quick, and notices edited files."""
     try:
         model.take_in_edits()
@@ -99,8 +101,8 @@ def current_status(model: Model, base: Model | None = None, reveal: bool = False
 
 def with_status(
     found: Diagnosis,
-    model: Model | None,
-    base: Model | None = None,
+    model: AuditState | None,
+    base: AuditState | None = None,
     ignore: Collection[str] = (),
     reveal: bool = False,
     covers: Callable[[str], bool] = lambda category: True,
@@ -151,7 +153,7 @@ def _continued(sentence: str) -> str:
     return sentence[0].lower() + sentence[1:] if sentence.split()[0].istitle() else sentence
 
 
-def _waivers(found: Diagnosis, model: Model) -> Iterator[str]:
+def _waivers(found: Diagnosis, model: AuditState) -> Iterator[str]:
     if not model.has_weights:
         yield "only a tokenizer was given"
     if any(one.reason == NO_RUN for one in found.waived):

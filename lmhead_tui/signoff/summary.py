@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.vectors import PAPER_VECTORS, clusters_of
 from lmhead_tui.audit.views import Token
 from lmhead_tui.detect.concentration import Concentration
@@ -85,11 +85,11 @@ class Summary:
 
 
 def summarise(
-    model: Model,
+    model: AuditState,
     reveal: bool = False,
     progress: Progress = silent,
     check: Check | None = None,
-    base: Model | None = None,
+    base: AuditState | None = None,
 ) -> Summary:
     """Summarise a model. It is checked first, unless a `check` is given."""
     check = check or check_model(model, against=base, reveal=reveal, progress=progress)
@@ -101,7 +101,11 @@ def summarise(
         conclusion=conclude(model, check, base),
         problems=check.problems,
         warnings=check.warnings,
-        findings={one.kind.name: count_decisions(model, one.ids) for one in token_findings(model)},
+        findings={
+            one.kind.name: count_decisions(model, one.ids)
+            for one in token_findings(model, base=base)
+            if not one.inherited
+        },
         head_hash=model.analysis.fingerprint,
         vocab_size=model.rows,
         notes=list(model.analysis.notes),
@@ -114,7 +118,7 @@ def summarise(
     return _with_weights(summary, model, reveal) if model.has_weights else summary
 
 
-def _with_weights(summary: Summary, model: Model, reveal: bool) -> Summary:
+def _with_weights(summary: Summary, model: AuditState, reveal: bool) -> Summary:
     head, spectrum = model.analysis.head, model.spectrum
     return replace(
         summary,
@@ -135,7 +139,7 @@ def _with_weights(summary: Summary, model: Model, reveal: bool) -> Summary:
     )
 
 
-def _summarise_glitches(model: Model, reveal: bool) -> GlitchSummary:
+def _summarise_glitches(model: AuditState, reveal: bool) -> GlitchSummary:
     vocabulary = model.vocabulary
     ids = np.flatnonzero(model.glitch_suspects).tolist()
     is_added = vocabulary.is_kind("special") | vocabulary.added
@@ -150,7 +154,7 @@ def _summarise_glitches(model: Model, reveal: bool) -> GlitchSummary:
     )
 
 
-def _summarise_vcs(model: Model) -> VcsSummary:
+def _summarise_vcs(model: AuditState) -> VcsSummary:
     clusters, chance = clusters_of(model), model.spectrum.chance_vcs
     vcs = clusters.vcs[: min(PAPER_VECTORS, model.spectrum.resolved), POSITIVE]
     if np.isnan(vcs).any():

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import regex
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.vocabulary.scripts import NO_SCRIPT
 
 _BY_KIND = {
@@ -22,7 +22,7 @@ _BY_SPELLING = {
 }
 
 
-def by_sort(model: Model, ids: Iterable[int]) -> dict[str, list[int]]:
+def by_sort(model: AuditState, ids: Iterable[int]) -> dict[str, list[int]]:
     """Split the ids by their tokens' sort, such as "bytes" or "words". The order is kept."""
     sorts: dict[str, list[int]] = {}
     for token_id in ids:
@@ -30,7 +30,7 @@ def by_sort(model: Model, ids: Iterable[int]) -> dict[str, list[int]]:
     return sorts
 
 
-def _sort_of(model: Model, token_id: int) -> str:
+def _sort_of(model: AuditState, token_id: int) -> str:
     vocabulary = model.vocabulary
     if (kind := vocabulary.kind_of(token_id)) in _BY_KIND:
         return _BY_KIND[kind]

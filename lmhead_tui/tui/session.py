@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from lmhead_tui.analysis.repeats import GLITCH_BELOW
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, find_origin, model_from
+from lmhead_tui.audit.opening import OpenOptions, find_origin, model_from
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.result import Diagnosis, Status
 from lmhead_tui.features.diagnose.run import TooBrokenError, find_base, open_or_explain
@@ -27,7 +27,11 @@ class Session:
     """An open model. Every token is drawn through `token`, so hidden text is never shown."""
 
     def __init__(
-        self, model: Model, settings: Settings, reveal: bool = False, base: Model | None = None
+        self,
+        model: AuditState,
+        settings: OpenOptions,
+        reveal: bool = False,
+        base: AuditState | None = None,
     ) -> None:
         _ = model.sensitivity  # A damaged review is refused before any screen opens.
         self.model = model
@@ -149,7 +153,7 @@ class Session:
 
 
 def open_session(
-    name: str, settings: Settings, reveal: bool, progress: Progress, against: str | None = None
+    name: str, settings: OpenOptions, reveal: bool, progress: Progress, against: str | None = None
 ) -> Session:
     """Open a model, and any base, and do the slow work that its first screen needs."""
     progress("Finding the model", 0, 0)

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.adverts.result import ScriptAdverts
 from lmhead_tui.features.adverts.run import find_adverts
 from tests.tiny import TOPICS, UNTRAINED, byte_level_tokenizer, id_of, write_tiny_model
@@ -21,11 +21,11 @@ def tokenizer_with(added):
 
 
 def model_with(folder, added):
-    return open_model(str(write_tiny_model(folder, tokenizer=tokenizer_with(added))), Settings())
+    return open_model(str(write_tiny_model(folder, tokenizer=tokenizer_with(added))), OpenOptions())
 
 
 def test_ordinary_words_alone_read_as_clean(tiny_model):
-    adverts = find_adverts(open_model(str(tiny_model), Settings()))
+    adverts = find_adverts(open_model(str(tiny_model), OpenOptions()))
     assert adverts.pollution == "clean"
     assert adverts.sentences == [
         "The vocabulary looks clean of spam: no token matches a known advert.",
@@ -61,7 +61,9 @@ def test_pollution_is_counted_by_script_category_and_training(tmp_path):
 
 def test_training_is_unknown_for_a_tokenizer_alone(tmp_path):
     whole = model_with(tmp_path / "model", SPAM)
-    alone = Model(whole.origin, replace(whole.analysis, weights=None), whole.lexicon, whole.device)
+    alone = AuditState(
+        whole.origin, replace(whole.analysis, weights=None), whole.lexicon, whole.device
+    )
     adverts = find_adverts(alone)
     assert (adverts.count, adverts.untrained) == (5, None)
     assert "needs its weights" in adverts.sentences[-1]

@@ -6,7 +6,7 @@ import pytest
 from safetensors.torch import save_file
 
 from lmhead_tui.analysis import origin, run
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.compute import memory
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.folders import cache_folder
@@ -20,7 +20,7 @@ def folder(tiny_model, tmp_path):
 
 
 def opened(folder, progress=lambda *_: None):
-    return open_model(str(folder), Settings(), progress)
+    return open_model(str(folder), OpenOptions(), progress)
 
 
 def stages_of(folder):
@@ -96,7 +96,7 @@ def test_a_changed_lexicon_needs_no_new_svd(folder, tmp_path):
     assert id_of(" zebra") not in opened(folder).sensitivity.hits
     (tmp_path / "spam.txt").write_text("zebra\n")
     stages = set()
-    settings = Settings(lexicons=[tmp_path / "spam.txt"])
+    settings = OpenOptions(lexicons=[tmp_path / "spam.txt"])
     model = open_model(str(folder), settings, lambda stage, *_: stages.add(stage))
     assert id_of(" zebra") in model.sensitivity.hits
     assert "SVD" not in stages

@@ -151,8 +151,8 @@ def test_the_hash_finds_weights_of_the_same_size_and_mtime(folder, svds, file, c
 def test_confirming_the_hash_loads_no_torch(folder):
     origin_of(folder).analysis("cpu")
     script = (
-        "import sys; from lmhead_tui.audit.opening import Settings, find_origin;"
-        f"origin = find_origin({str(folder)!r}, Settings()); origin.confirm_head();"
+        "import sys; from lmhead_tui.audit.opening import OpenOptions, find_origin;"
+        f"origin = find_origin({str(folder)!r}, OpenOptions()); origin.confirm_head();"
         "print(bool(origin.cached_analysis()), origin.has_weights, 'torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"True"] * 2 + [

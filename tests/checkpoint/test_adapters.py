@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 from lmhead_tui import LmheadError, diagnose, open_audit
 from lmhead_tui.analysis.in_memory import model_origin
 from lmhead_tui.analysis.weights_hash import files_hash, weights_hash
-from lmhead_tui.audit.opening import Settings, find_origin
+from lmhead_tui.audit.opening import OpenOptions, find_origin
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.inference.loading import load_model
 from lmhead_tui.inference.merging import merged
@@ -71,7 +71,7 @@ def adapter(tmp_path, base):
 
 
 def origin_of(folder, **options):
-    return find_origin(str(folder), Settings("cpu", ReadOptions(**options)))
+    return find_origin(str(folder), OpenOptions("cpu", ReadOptions(**options)))
 
 
 def matrices(origin):

@@ -9,7 +9,7 @@ from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
 
 from lmhead_tui import open_audit
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.compare import shifts
 from lmhead_tui.features.compare.answer import PRIVACY
 from lmhead_tui.tui.session import Session
@@ -116,7 +116,7 @@ def test_the_screen_opens_on_the_answer_and_keeps_the_tables_behind_a_key(models
         await user.press("D")
         assert "Clusters" in user.text
 
-    use(Session(open_model(str(models["tuned"]), Settings()), Settings()), script)
+    use(Session(open_model(str(models["tuned"]), OpenOptions()), OpenOptions()), script)
 
 
 @pytest.mark.parametrize("later", ["base", "shards"])

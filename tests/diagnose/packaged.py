@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 from safetensors.torch import load_file, save_file
 
-from lmhead_tui.audit.opening import Settings, find_origin
+from lmhead_tui.audit.opening import OpenOptions, find_origin
 from lmhead_tui.checkpoint.source import LocalSource
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.evidence import Evidence, NotApplicableError
@@ -17,8 +17,8 @@ from lmhead_tui.progress import silent
 
 
 def case_of(folder, base=None):
-    earlier = base and Evidence(find_origin(str(base), Settings()), None, silent)
-    return Case(find_origin(str(folder), Settings()), None, silent, earlier)
+    earlier = base and Evidence(find_origin(str(base), OpenOptions()), None, silent)
+    return Case(find_origin(str(folder), OpenOptions()), None, silent, earlier)
 
 
 def found_by(rule, folder, base=None):

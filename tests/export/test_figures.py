@@ -120,11 +120,11 @@ def test_matplotlib_is_loaded_only_to_draw_and_pyplot_never(model, tiny_model):
     script = """
 import sys, lmhead_tui.api, lmhead_tui.tui.widgets.export_form
 from lmhead_tui.cli.entry import load_commands
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.export.figures.run import MOST_MODELS, draw_figure
 load_commands()
 assert "matplotlib" not in sys.modules
-draw_figure(open_model(sys.argv[1], Settings()), "glitches")._repr_png_()
+draw_figure(open_model(sys.argv[1], OpenOptions()), "glitches")._repr_png_()
 assert not {"matplotlib.pyplot", "torch"} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script, tiny_model], capture_output=True)

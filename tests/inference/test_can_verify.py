@@ -5,23 +5,23 @@ import sys
 
 import pytest
 
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.verify.ability import can_verify
 from tests.tiny import write_tiny_model
 from tests.tiny_causal import tiny_parrot, write_tiny_causal
 
 
 def offered(path):
-    return can_verify(open_model(str(path), Settings()))
+    return can_verify(open_model(str(path), OpenOptions()))
 
 
 def test_a_cached_causal_model_can_be_verified_and_torch_stays_out(parrot):
     assert offered(parrot)
     script = (
         "import sys\n"
-        "from lmhead_tui.audit.opening import Settings, open_model\n"
+        "from lmhead_tui.audit.opening import OpenOptions, open_model\n"
         "from lmhead_tui.features.verify.ability import can_verify\n"
-        "assert can_verify(open_model(sys.argv[1], Settings()))\n"
+        "assert can_verify(open_model(sys.argv[1], OpenOptions()))\n"
         "assert not {'torch', 'transformers'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", script, parrot], check=True)

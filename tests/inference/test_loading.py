@@ -6,7 +6,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from lmhead_tui.audit.opening import Settings, find_origin
+from lmhead_tui.audit.opening import OpenOptions, find_origin
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference import loading
@@ -26,7 +26,7 @@ class OwnModel(LlamaForCausalLM):
 
 
 def origin_of(path, **options):
-    return find_origin(str(path), Settings(read=ReadOptions(**options)))
+    return find_origin(str(path), OpenOptions(read=ReadOptions(**options)))
 
 
 def edit_config(folder, **settings):

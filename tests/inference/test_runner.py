@@ -7,8 +7,8 @@ import torch
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference.framing import Framing
 from lmhead_tui.inference.layers import use_fast_products
-from lmhead_tui.inference.loading import quietly
 from lmhead_tui.inference.local import LocalRunner
+from lmhead_tui.inference.quiet import quietly
 from tests.tiny import tiny_tokenizer
 from tests.tiny_causal import tiny_causal
 

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import save_file
 from tokenizers import processors
 
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.verify.prompts import build_prompts
 from lmhead_tui.inference.framing import read_framing
 from tests.checkpoint.making import save_gguf
@@ -26,7 +26,7 @@ def prompts_of(folder, files=None, opens=False):
     write_tiny_model(folder, tokenizer=tokenizer)
     for name, content in (files or {}).items():
         (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
-    model = open_model(str(folder), Settings())
+    model = open_model(str(folder), OpenOptions())
     return [
         tokenizer.decode(one.before([ZEBRA], ZEBRA), False)
         for one in build_prompts(read_framing(model.origin))
@@ -90,7 +90,7 @@ def test_a_gguf_opens_as_llama_cpp_would_open_it(tmp_path, settings, opens):
     metadata = {f"tokenizer.ggml.{key}": value for key, value in settings.items()}
     head = tiny_head(TOKENIZER)[: len(vocab)]
     path = save_gguf(tmp_path / "model.gguf", {"output.weight": head}, settings=metadata)
-    model = open_model(str(path), Settings())
+    model = open_model(str(path), OpenOptions())
     assert read_framing(model.origin).opening == (bos,) * opens
 
 
@@ -101,5 +101,5 @@ def test_mistrals_own_layout_opens_with_its_bos(tmp_path):
     (tmp_path / "params.json").write_text(json.dumps({"dim": 8, "vocab_size": 32_000}))
     head = torch.randn(32_000, 8, generator=torch.Generator().manual_seed(0))
     save_file({"output.weight": head}, tmp_path / "consolidated.safetensors")
-    model = open_model(str(tmp_path), Settings())
+    model = open_model(str(tmp_path), OpenOptions())
     assert read_framing(model.origin).opening == (1,)

@@ -11,7 +11,7 @@ from transformers import AutoConfig
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.analysis.repeats import LOCAL, store_repeats, stored_repeats
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.checkpoint.repair_record import RECORD_FILE, SILENCED_KEY, row_hash
 from lmhead_tui.features.verify import cascade
 from lmhead_tui.features.verify.prompts import TOKEN, Prompt
@@ -54,10 +54,10 @@ def test_top_asks_about_the_most_suspect(lmhead, parrot):
 
 
 def test_the_default_is_the_top_two_percent_and_every_likely_glitch(tiny_model, parrot):
-    many = open_model(str(tiny_model), Settings())
+    many = open_model(str(tiny_model), OpenOptions())
     assert many.likely.sum() > 0.02 * many.rows
     assert sorted(candidates(many)) == np.flatnonzero(many.likely).tolist()
-    few = open_model(str(parrot), Settings())
+    few = open_model(str(parrot), OpenOptions())
     assert len(candidates(few)) == np.ceil(0.02 * TOKENIZER.get_vocab_size())
 
 
@@ -74,7 +74,7 @@ def test_named_ids_keep_their_order_and_hide_sensitive_text(lmhead, parrot):
 
 
 def test_only_failures_go_on_to_later_prompts(parrot, asked):
-    verify_tokens(open_model(str(parrot), Settings()), [CAT, GLITCHES[0]])
+    verify_tokens(open_model(str(parrot), OpenOptions()), [CAT, GLITCHES[0]])
     both, one = [CAT, GLITCHES[0]], [GLITCHES[0]]
     assert [ids for _, ids in asked[-4:]] == [both, both, one, one]
     assert len({prompt for prompt, _ in asked[-4:]}) == 4
@@ -114,7 +114,9 @@ def test_a_piece_is_read_at_its_place_in_the_copy_of_its_word():
 def test_a_pieces_words_are_found_in_other_cases_and_in_whole_characters(hub):
     from huggingface_hub import hf_hub_download
 
-    model = open_model(hf_hub_download("HuggingFaceTB/SmolLM2-135M", "tokenizer.json"), Settings())
+    model = open_model(
+        hf_hub_download("HuggingFaceTB/SmolLM2-135M", "tokenizer.json"), OpenOptions()
+    )
     piece, lead = (model.vocabulary.ids_by_bytes[one][0] for one in (b"overty", b"\xe9"))
     found = words_with(model, [piece, lead])
     assert "Poverty" in [word.text for word in found[piece]]
@@ -123,7 +125,7 @@ def test_a_pieces_words_are_found_in_other_cases_and_in_whole_characters(hub):
 
 def test_results_are_shown_and_exported(lmhead, parrot):
     (answer,) = lmhead("verify", parrot, "--ids", GLITCHES[0], "--json").json
-    assert np.flatnonzero(open_model(str(parrot), Settings()).verified).tolist() == GLITCHES[:1]
+    assert np.flatnonzero(open_model(str(parrot), OpenOptions()).verified).tolist() == GLITCHES[:1]
     lmhead("flag", parrot, GLITCHES[0])
     (exported,) = lmhead("export", parrot, "--format", "json").json["tokens"]
     assert exported["repeat_probability"] == answer["probability"]
@@ -145,8 +147,8 @@ def test_an_interrupted_run_resumes(parrot, asked, monkeypatch, stop):
             raise stop
 
     with pytest.raises(stop):
-        verify_tokens(open_model(str(parrot), Settings()), range(150), progress=interrupt)
-    model = open_model(str(parrot), Settings())
+        verify_tokens(open_model(str(parrot), OpenOptions()), range(150), progress=interrupt)
+    model = open_model(str(parrot), OpenOptions())
     assert np.flatnonzero(~np.isnan(model.repeats)).tolist() == list(range(100))
 
     totals = set()
@@ -168,7 +170,7 @@ def test_changed_weights_forget_the_results(lmhead, tmp_path):
 
 
 def test_local_answers_outrank_a_servers_and_a_later_server_an_earlier(parrot):
-    origin = open_model(str(parrot), Settings()).origin
+    origin = open_model(str(parrot), OpenOptions()).origin
     store_repeats(origin, 4, "one", {0: 0.125, 1: 0.125, 2: 0.125})
     store_repeats(origin, 4, LOCAL, {0: 0.5})
     store_repeats(origin, 4, "two", {0: 0.25, 1: 0.25})
@@ -180,7 +182,7 @@ def test_a_model_that_cannot_do_the_task_is_refused_and_nothing_stored(lmhead, t
     run = lmhead("verify", folder, "--json")
     assert (run.code, run.out) == (2, "")
     assert "cannot do the task: it repeated only 0 of 32 ordinary tokens" in run.err
-    assert np.isnan(open_model(str(folder), Settings()).repeats).all()
+    assert np.isnan(open_model(str(folder), OpenOptions()).repeats).all()
 
 
 @pytest.mark.parametrize(
@@ -241,7 +243,7 @@ def test_a_token_is_named_by_its_text(lmhead, parrot):
 
 def test_proof_outlives_the_cache_and_travels_in_the_review(lmhead, parrot, tmp_path, monkeypatch):
     def proven():
-        return np.flatnonzero(open_model(str(parrot), Settings()).verified).tolist()
+        return np.flatnonzero(open_model(str(parrot), OpenOptions()).verified).tolist()
 
     lmhead("verify", parrot, "--ids", f"{GLITCHES[0]},{CAT}")
     monkeypatch.setenv("LMHEAD_CACHE_DIR", str(tmp_path / "other-cache"))
@@ -255,7 +257,7 @@ def test_proof_outlives_the_cache_and_travels_in_the_review(lmhead, parrot, tmp_
 
 def test_a_silenced_token_is_not_asked_and_is_no_glitch(lmhead, parrot, tmp_path):
     folder = shutil.copytree(parrot, tmp_path / "repaired")
-    row = open_model(str(parrot), Settings()).origin.head().rows.take(torch.tensor(GLITCHES[:1]))
+    row = open_model(str(parrot), OpenOptions()).origin.head().rows.take(torch.tensor(GLITCHES[:1]))
     record = {SILENCED_KEY: {GLITCHES[0]: row_hash(row[0])}}
     (folder / RECORD_FILE).write_text(json.dumps(record))
     named = lmhead("verify", folder, "--ids", GLITCHES[0], "--json")

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.inference import server as client
 from tests.tiny import id_of, tiny_tokenizer
 
@@ -91,7 +91,7 @@ def test_prompts_are_token_ids_and_answers_are_stored(verify, server, tiny_model
     assert [token["probability"] for token in tokens] == pytest.approx([1e-4, 0.5])
     assert {type(token) for body in server.bodies for token in body["prompt"]} == {int}
     assert {body["model"] for body in server.bodies} == {"org/served"}
-    assert np.flatnonzero(open_model(str(tiny_model), Settings()).verified).tolist() == [GLITCH]
+    assert np.flatnonzero(open_model(str(tiny_model), OpenOptions()).verified).tolist() == [GLITCH]
 
     server.bodies.clear()
     for typed in ("{}/", "{}/v1", "{}/v1/completions", " {}/v1/chat/completions/ "):
@@ -142,7 +142,7 @@ def test_a_failure_keeps_the_answers_so_far(verify, server, tiny_model):
 
     server.complete = failing
     assert "status 500" in verify().err
-    repeats = open_model(str(tiny_model), Settings()).repeats
+    repeats = open_model(str(tiny_model), OpenOptions()).repeats
     np.testing.assert_allclose(repeats[[GLITCH, CAT]], [np.nan, 0.5])
 
 

@@ -8,7 +8,7 @@ from scipy.special import rel_entr, softmax
 
 from lmhead_tui import LmheadError, fit_logits, reconstruct_tail
 from lmhead_tui.features.logits.baselines import noise_baselines
-from lmhead_tui.features.logits.protocol import Cutoffs
+from lmhead_tui.features.logits.sampling_plan import Cutoffs
 
 RANKS = np.arange(1, 3001)
 

@@ -10,7 +10,7 @@ import pytest
 
 import lmhead_tui
 from lmhead_tui.analysis.sample import Sample, store_sample
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.mixture.domains import DOMAINS, PARTS
 from lmhead_tui.features.mixture.hiding import shown_texts
 from lmhead_tui.features.topics.treemap import Tile, tiles
@@ -53,7 +53,7 @@ def test_the_shares_are_those_that_the_model_writes_and_sort_the_topics(lmhead, 
 def test_a_stored_sample_needs_no_torch_and_a_smaller_one_does_not_replace_it(lmhead, folder):
     expected = lmhead("mixture", folder, *TOKENS, "--json").json
     assert lmhead("mixture", folder, "--tokens", 64, "--json").json["tokens"] == 64
-    assert open_model(str(folder), Settings()).stored.sample.ids.size == 2048
+    assert open_model(str(folder), OpenOptions()).stored.sample.ids.size == 2048
     code = (
         "import sys; from lmhead_tui.cli import main\n"
         f"try: main(['mixture', {str(folder)!r}, '--tokens', '2048', '--json'])\n"
@@ -88,13 +88,13 @@ def test_hidden_words_are_in_no_output_until_revealed(lmhead, folder, tmp_path):
 )
 def test_a_hidden_word_is_blurred_however_it_is_spelled(folder, pieces, shown):
     ids = [token for piece in pieces for token in planted_tokenizer().encode(piece).ids]
-    assert shown_texts(open_model(str(folder), Settings()), [ids, []]) == [shown, ""]
+    assert shown_texts(open_model(str(folder), OpenOptions()), [ids, []]) == [shown, ""]
 
 
 def test_a_word_that_the_user_blurred_is_hidden_in_pieces_too(lmhead, folder):
     lmhead("blur", folder, ids_of("colours")[0])
     ids = planted_tokenizer().encode("a Red hat").ids
-    assert shown_texts(open_model(str(folder), Settings()), [ids]) == [f"a {BLUR} hat"]
+    assert shown_texts(open_model(str(folder), OpenOptions()), [ids]) == [f"a {BLUR} hat"]
 
 
 def test_references_get_their_shares_and_the_rest_is_other(lmhead, tmp_path):
@@ -109,7 +109,7 @@ def test_references_get_their_shares_and_the_rest_is_other(lmhead, tmp_path):
     ids = np.array([planted_tokenizer().encode(one).ids for one in texts], np.int32)
     frequencies = (np.bincount(ids.ravel(), minlength=ROWS) / ids.size).astype(np.float32)
     sample = Sample(ids, frequencies, np.zeros((len(ids), len(PARTS)), np.float32))
-    store_sample(open_model(str(folder), Settings()).origin, sample, ids.size)
+    store_sample(open_model(str(folder), OpenOptions()).origin, sample, ids.size)
     (tmp_path / "early.txt").write_text(text(kinds["early"][0], 6000))
     (tmp_path / "a=b.jsonl").write_text(json.dumps({"text": text(kinds["late"][0], 6000)}))
     (tmp_path / "unused.txt").write_text(text("ABCDEFG ", 600))
@@ -137,7 +137,7 @@ def test_bad_input_is_refused_before_the_model_runs(lmhead, folder, tmp_path, op
     (short := tmp_path / "short.txt").write_text("short")
     run = lmhead("mixture", folder, *options.format(short=short).split())
     assert (run.code, cause in run.err) == (2, True), run.err
-    assert open_model(str(folder), Settings()).stored.sample is None
+    assert open_model(str(folder), OpenOptions()).stored.sample is None
 
 
 def test_a_chat_model_and_an_untrained_one_are_warned_of(lmhead, tmp_path):

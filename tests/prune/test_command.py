@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 from lmhead_tui.audit.geometry import over_rows
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.prune.coherence import vcs_contributions
 from lmhead_tui.features.prune.run import prune
 from lmhead_tui.progress import silent
@@ -20,7 +20,7 @@ from tests.tiny_adapters import load_with_peft, write_adapter
 
 @pytest.fixture
 def model(tiny_model):
-    return open_model(str(tiny_model), Settings())
+    return open_model(str(tiny_model), OpenOptions())
 
 
 @pytest.mark.parametrize("centred", [False, True])

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models
 
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.checkpoint.writing.folder import filling
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.prune.run import prune
@@ -125,7 +125,7 @@ def test_an_empty_folder_is_filled_in_place(lmhead, saved, out, monkeypatch):
     ("fault", "raised"), [(Cancelled(), Cancelled), (OSError(errno.ENOSPC, "Full"), LmheadError)]
 )
 def test_a_failure_midway_leaves_nothing(saved, out, target, fault, raised):
-    model = open_model(str(saved(shard_size="30KB")), Settings())
+    model = open_model(str(saved(shard_size="30KB")), OpenOptions())
     out.mkdir()
 
     def fail(stage, done, total):
@@ -139,7 +139,7 @@ def test_a_failure_midway_leaves_nothing(saved, out, target, fault, raised):
 
 
 def test_a_failure_while_files_take_their_places_leaves_nothing(saved, out, monkeypatch):
-    model, rename = open_model(str(saved()), Settings()), Path.rename
+    model, rename = open_model(str(saved()), OpenOptions()), Path.rename
     out.mkdir()
 
     def all_but_the_last(file, target):
@@ -198,7 +198,7 @@ def test_a_file_that_arrives_meanwhile_is_not_overwritten(out, exists):
 
 def test_a_source_that_changed_since_its_analysis(saved, amend, out):
     source = saved()
-    model = open_model(str(source), Settings())
+    model = open_model(str(source), OpenOptions())
     amend(source / "config.json", retrained=True)
     with pytest.raises(LmheadError, match="changed"):
         prune(model, fraction=0.1, output=out)

@@ -17,7 +17,7 @@ from pyarrow import feather, ipc, parquet
 from xopen import xopen
 
 from lmhead_tui.audit.model_text import texts_for
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import silent
 from lmhead_tui.reading import blocks, files, json_records
@@ -256,7 +256,7 @@ def test_chats_go_through_the_template(lmhead, tiny_model, tmp_path):
     run = lmhead("scan", chat_model, path, "--json")
     assert run.json["tokens"][0]["places"][0]["lines"] == [1, 2, 4, 5]
     assert "1 chat read without a template's markers. The template refused" in run.err
-    assert text_of(texts_for(open_model(str(chat_model), Settings()), [path])) == (
+    assert text_of(texts_for(open_model(str(chat_model), OpenOptions()), [path])) == (
         "user: zzqx\n\n\nassistant: zzqx\n\n\nuser: a\nassistant: b\n\n\na zzqx\n\n cat zzqx"
     )
     alone = lmhead("scan", chat_model / "tokenizer.json", packed).out

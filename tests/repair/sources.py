@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from lmhead_tui.inference.loading import quietly
+from lmhead_tui.inference.quiet import quietly
 from tests.tiny import END, WIDTH, tiny_head, tiny_tokenizer
 from tests.tiny_causal import tiny_causal, write_tiny_causal
 

@@ -10,7 +10,7 @@ import torch
 from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.repair.script import script_tokens
 from tests.repair.sources import (
     EMBEDDING,
@@ -177,7 +177,7 @@ def test_the_review_carries_over_even_for_a_retired_token(lmhead, repair, source
     lmhead("flag", source, id_of(" zebra"), "--note", "striped")
     lmhead("dismiss", source, id_of(" cat"))
     assert repair(source, "--flagged", "-o", out, "--json").json["decisions_carried"] == 2
-    decisions = open_model(str(out), Settings()).decisions
+    decisions = open_model(str(out), OpenOptions()).decisions
     assert {key: (one.verdict, one.note) for key, one in decisions.items()} == {
         id_of(" zebra"): ("flagged", "striped"),
         id_of(" cat"): ("dismissed", None),
@@ -209,7 +209,7 @@ def test_a_script_is_silenced_in_an_untied_head_and_can_still_be_read(repair, tm
 
 
 def test_what_is_left_of_a_script_is_counted(tmp_path):
-    model = open_model(str(write_source(tmp_path / "source", bilingual())), Settings())
+    model = open_model(str(write_source(tmp_path / "source", bilingual())), OpenOptions())
     greek = script_tokens(model.vocabulary, ["Greek"], ())
     cyrillic = script_tokens(model.vocabulary, ["Cyrillic"], ())
     assert {b"\xd0", b"\xd1", "да".encode()} <= {*map(model.vocabulary.bytes_of, cyrillic.ids)}

@@ -10,7 +10,7 @@ from peft import LoraConfig, get_peft_model
 from safetensors.torch import save_file
 
 import lmhead_tui
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.repair import run
 from lmhead_tui.features.repair.request import Request
 from lmhead_tui.progress import Cancelled
@@ -84,7 +84,7 @@ def test_a_run_that_stops_leaves_nothing(source, tmp_path, stage):
     parent.mkdir()
     request = Request(output=parent / "new/out")
     with pytest.raises(Cancelled):
-        run.repair(open_model(str(source), Settings()), request, stop)
+        run.repair(open_model(str(source), OpenOptions()), request, stop)
     assert [*parent.iterdir()] == []
     assert contents(source) == before
 
@@ -110,7 +110,7 @@ def test_a_large_tensor_passes_through_in_pieces(source, out):
         else:
             tracemalloc.stop()
 
-    run.repair(open_model(str(source), Settings()), Request(output=out, run=False), watch)
+    run.repair(open_model(str(source), OpenOptions()), Request(output=out, run=False), watch)
     assert len(peaks) > 8
     assert 1 << 20 < max(peaks) < 20 << 20
     assert tensors(out)["large"].all()

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from lmhead_tui.analysis.repeats import LOCAL, store_repeats
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.export.flags import export_flags
 from tests import tiny
 
@@ -25,7 +25,7 @@ CAT, DOG, GOAT, POKER, CASINO, THE = ids(" cat", " dog", " goat", " poker", " ca
 
 
 def opened(folder):
-    return open_model(str(folder), Settings())
+    return open_model(str(folder), OpenOptions())
 
 
 def verdicts(folder):

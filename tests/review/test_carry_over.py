@@ -16,7 +16,7 @@ WITHOUT_TORCH = """
 import sys
 from lmhead_tui.audit import opening
 from lmhead_tui.features.importing import carry_over
-model = opening.open_model(sys.argv[1], opening.Settings())
+model = opening.open_model(sys.argv[1], opening.OpenOptions())
 assert carry_over.carry_over(model, carry_over.earlier_review(model)).imported == 1
 assert not {"torch", "transformers"} & sys.modules.keys()
 """

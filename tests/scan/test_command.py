@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from lmhead_tui.analysis.repeats import LOCAL, store_repeats
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from tests.tiny import END, id_of, tiny_head, tiny_tokenizer, write_tiny_model
 
 TOKENIZER = tiny_tokenizer()
@@ -84,7 +84,7 @@ def test_flagged_and_verified_tokens_are_sought_and_sensitive_ones_hidden(scan, 
     text = "a cat\na poker dog poker\n"
     assert "Found 0 of" in scan(text).out
     lmhead("flag", tiny_model, POKER)
-    model = open_model(str(tiny_model), Settings())
+    model = open_model(str(tiny_model), OpenOptions())
     store_repeats(model.origin, model.rows, LOCAL, {CAT: 0.001, id_of(" dog", TOKENIZER): 0.5})
     tokens = scan(text, "--json").json["tokens"]
     assert [(one["id"], one["text"], one["reasons"]) for one in tokens] == [

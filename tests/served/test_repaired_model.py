@@ -7,7 +7,7 @@ import httpx2
 import pytest
 from tokenizers import Tokenizer
 
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.repair.request import Request
 from lmhead_tui.features.repair.run import repair
 from lmhead_tui.features.repair.subject import ordinary_paragraphs
@@ -26,7 +26,7 @@ def repaired(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("cache", "data", "config"):
             patch.setenv(f"LMHEAD_{name.upper()}_DIR", str(spare / name))
-        result = repair(open_model(str(source), Settings()), Request(output=spare / "model"))
+        result = repair(open_model(str(source), OpenOptions()), Request(output=spare / "model"))
     retired = {i for step in result.steps if step.action == "retire" for i in step.ids}
     with serving(write_gpt2_gguf(spare / "model", spare / "model.gguf"), spare / "log") as url:
         yield spare / "model", retired, url

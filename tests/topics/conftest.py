@@ -1,6 +1,6 @@
 import pytest
 
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from tests.topics.planted import planted_head, write_model
 
 
@@ -12,4 +12,4 @@ def planted(tmp_path_factory):
 
 @pytest.fixture
 def model(planted):
-    return open_model(str(planted), Settings())
+    return open_model(str(planted), OpenOptions())

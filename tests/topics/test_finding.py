@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from lmhead_tui.audit.geometry import rows_at
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.topics import axes, ordering, search, whitening
 from lmhead_tui.features.topics.result import NO_TOPIC, NO_TOPICS
 from lmhead_tui.features.topics.run import cached_topics, compute_topics, find_topics
@@ -96,7 +96,7 @@ def test_they_are_cached_and_then_need_no_torch(model, planted):
     stages = []
     topics = find_topics(model, lambda *told: stages.append(told))
     assert [done == total for _, done, total in stages if total][-2:] == [False, True]
-    again = cached_topics(open_model(str(planted), Settings()))
+    again = cached_topics(open_model(str(planted), OpenOptions()))
     assert np.array_equal(again.members.ids, topics.members.ids)
     code = (
         "import sys; from lmhead_tui.cli import main\n"

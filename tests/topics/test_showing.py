@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.features.suggestions.plain_names import is_plain_name
 from lmhead_tui.features.topics.result import NO_TOPICS
 from lmhead_tui.features.topics.run import cached_topics
@@ -84,7 +84,7 @@ def test_neither_analyze_nor_the_gate_depends_on_them(ask, lmhead, planted, tmp_
     commands = [("analyze", planted), ("check", planted, "--against", earlier, "--max-drift", 1)]
     before = [lmhead(*command).out for command in commands]
     assert "drift" in before[1].casefold()
-    assert cached_topics(open_model(str(planted), Settings())) is None
+    assert cached_topics(open_model(str(planted), OpenOptions())) is None
     assert len(ask("topics")) == len(WORDS)
     assert [lmhead(*command).out for command in commands] == before
 

@@ -6,7 +6,7 @@ import pytest
 
 from lmhead_tui.analysis.repeats import LOCAL, store_repeats
 from lmhead_tui.audit import decisions
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.audit.selection import ordered
 from lmhead_tui.tui.screens.picker.screen import PickerScreen
 from lmhead_tui.vocabulary.literal import BLUR
@@ -199,7 +199,7 @@ def test_the_picker_opens_an_analysed_model_and_survives_a_wrong_one(session, ti
         await user.wait_for_jobs()
         assert "Vector 0" in user.text
 
-    use(Settings(), script, first=PickerScreen)
+    use(OpenOptions(), script, first=PickerScreen)
 
 
 def test_a_verified_piece_shows_the_words_in_which_it_works(tiny_model, tmp_path, monkeypatch):

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.sampling_plan import SamplingPlan
 from lmhead_tui.features.logits.study import study_logits
 from lmhead_tui.progress import silent
 from lmhead_tui.reading.texts import check_texts
@@ -46,7 +46,7 @@ async def mash(user, seed, keys, bursts=40):
 @pytest.mark.parametrize("way", WAYS)
 def test_no_key_or_size_crashes_or_reveals(session, parrot, tiny_model, way, size):
     session = session_of(parrot)
-    study_logits(session.model, check_texts((), silent), Protocol(contexts=40))
+    study_logits(session.model, check_texts((), silent), SamplingPlan(contexts=40))
 
     async def script(user):
         for key in way.replace("OTHER", str(tiny_model)).splitlines(keepends=True):

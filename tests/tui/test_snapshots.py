@@ -2,7 +2,7 @@
 
 import pytest
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.tui.app import Explorer
 from lmhead_tui.tui.screens.head.screen import HeadScreen
 from tests.explorer import SMALL, User
@@ -14,7 +14,7 @@ from tests.explorer import SMALL, User
     ids=["vectors", "tokens", "help", "wide"],
 )
 def test_the_screen(snap_compare, session, monkeypatch, keys, size):
-    monkeypatch.setattr(Model, "label", "tiny")
+    monkeypatch.setattr(AuditState, "label", "tiny")
 
     async def script(pilot):
         await pilot.pause()  # Help explains what has been drawn.

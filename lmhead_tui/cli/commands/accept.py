@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import ModelName
 from lmhead_tui.cli.output import tell
@@ -29,7 +29,7 @@ def accept(
         typer.Option("--against", metavar="BASE", help="The base model, if the rule needs one."),
     ] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Take the acceptance back.")] = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Accept a problem with a reason, so that it no longer fails `diagnose` or `check`."""
     rule = checked_rule(rule)

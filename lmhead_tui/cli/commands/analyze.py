@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import MODEL_HELP, AsJson
 from lmhead_tui.cli.output import complain, print_facts, print_json, print_table, say, say_wrapped
@@ -24,7 +24,7 @@ def analyze(
     names: Annotated[list[str], typer.Argument(metavar="MODEL", help=MODEL_HELP)],
     *,
     as_json: AsJson = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Analyse and cache models, and print a summary, or one table for several.
 
@@ -49,7 +49,7 @@ def analyze(
 
 
 def summary_of(
-    name: str, settings: Settings, reveal: bool = False, against: str | None = None
+    name: str, settings: OpenOptions, reveal: bool = False, against: str | None = None
 ) -> Summary:
     model = opened(name, settings)
     base = None if against is None else opened(against, settings)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from lmhead_tui.audit import decisions
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import ModelName
 from lmhead_tui.cli.output import tell
@@ -23,7 +23,7 @@ def blur(
     category: Annotated[
         str, typer.Option("--category", metavar="C", help="A category of the lexicon, or other.")
     ] = "other",
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Treat tokens as sensitive, whatever the lexicon says."""
     chosen = Chosen.typed(ids, text)

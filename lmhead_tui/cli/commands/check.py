@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings, find_origin
+from lmhead_tui.audit.opening import OpenOptions, find_origin
 from lmhead_tui.audit.views import Token
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, Endpoint, Ignore, ModelName, Reveal, Run, split_words
@@ -51,7 +51,7 @@ def check(
     endpoint: Endpoint = None,
     reveal: Reveal = False,
     as_json: AsJson = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Exit 1 unless the model is ready: every check has passed, and every finding has a decision.
 

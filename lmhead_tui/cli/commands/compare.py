@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.audit.vectors import MOST_K, PAPER_K, PAPER_VECTORS
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.comparison_tables import print_tables
@@ -53,7 +53,7 @@ def compare(
     run: Run = None,
     as_json: AsJson = False,
     reveal: Reveal = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Say whether B is derived from A, and which words and topics it has gained and lost.
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings, find_origin
+from lmhead_tui.audit.opening import OpenOptions, find_origin
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.data_summary import print_data_summary
 from lmhead_tui.cli.options import AsJson, Endpoint, Ignore, ModelName, Reveal, Run
@@ -48,7 +48,7 @@ def diagnose(
     endpoint: Endpoint = None,
     reveal: Reveal = False,
     as_json: AsJson = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Say what is wrong with a checkpoint, and what to do. Exit 1 on an error."""
     ignored, policy = checked_rules(ignore or ()), RunPolicy(run, endpoint)

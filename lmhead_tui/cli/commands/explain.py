@@ -6,7 +6,7 @@ import typer
 from rich.text import Text
 
 from lmhead_tui.audit.naming import ids_named
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, say, tell, token_cell
@@ -46,7 +46,7 @@ def explain(
     ] = "topic",
     as_json: AsJson = False,
     reveal: Reveal = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Show which topics push each likely next token up or down.
 

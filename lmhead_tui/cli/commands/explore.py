@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import MODEL_HELP, AsJson, Base, Reveal
 from lmhead_tui.cli.output import on_terminal, print_json
@@ -19,7 +19,7 @@ def explore(
     against: Base = None,
     as_json: AsJson = False,
     reveal: Reveal = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Open the explorer, or with no MODEL a list of models to pick from.
 
@@ -37,7 +37,7 @@ def explore(
     (print_json if as_json else print_summary)(summary_of(name, settings, reveal, against))
 
 
-def _explore(name: str | None, settings: Settings, reveal: bool, against: str | None) -> int:
+def _explore(name: str | None, settings: OpenOptions, reveal: bool, against: str | None) -> int:
     from lmhead_tui.tui.process import run_explorer
     from lmhead_tui.tui.screens.first import first_screen
     from lmhead_tui.tui.screens.picker.screen import PickerScreen

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import ModelName, Reveal, Run
 from lmhead_tui.cli.output import tell
@@ -47,7 +47,7 @@ def export(
         typer.Option("--try", help="Also print the model's answers, with the ban and without."),
     ] = False,
     run: Run = None,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Write the flagged tokens as a table or a ban list, or the whole review.
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName
 from lmhead_tui.cli.output import print_json, say
@@ -49,7 +49,7 @@ def import_(
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Change nothing.")] = False,
     as_json: AsJson = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Take in decisions from a file or from another model's review.
 
@@ -67,7 +67,7 @@ def import_(
     if listing:
         result = import_listing(audited, listing, options)
     elif other is not None:
-        result = carry_from(audited, opened(other, Settings(settings.device)), options)
+        result = carry_from(audited, opened(other, OpenOptions(settings.device)), options)
     elif offer := offer or latest_review(audited):
         result = carry_over(audited, offer, options)
     else:

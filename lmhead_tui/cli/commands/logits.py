@@ -9,7 +9,7 @@ import typer
 from rich.text import Text
 
 from lmhead_tui.audit.model_text import texts_for
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
@@ -19,7 +19,7 @@ from lmhead_tui.export.contexts import check_csv_destination, save_contexts, wri
 from lmhead_tui.features.logits.charts import training_charts
 from lmhead_tui.features.logits.conclusion import conclusion
 from lmhead_tui.features.logits.contexts import Contexts, Prompter
-from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.sampling_plan import SamplingPlan
 from lmhead_tui.features.logits.study import Study, study_logits
 from lmhead_tui.features.logits.tables import describe_run, tables_of
 from lmhead_tui.tui.screens.logits.drawing import Drawing
@@ -81,14 +81,14 @@ def logits(
     ] = None,
     reveal: Reveal = False,
     as_json: AsJson = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Fit z(r) = mu - alpha ln r to the sorted logits on text, beside what noise gives.
 
     It also measures how much the text uses each vector and each flagged token. Runs are cached.
     """
 
-    protocol = Protocol(contexts, context_length, stride, k, temperature)
+    protocol = SamplingPlan(contexts, context_length, stride, k, temperature)
     if prompt is not None and (files or contexts or stride or revisions or checkpoints):
         raise LmheadError(
             "--prompt takes no text file, --contexts, --stride, --revision or --checkpoint."

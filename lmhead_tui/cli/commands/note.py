@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from lmhead_tui.audit import decisions
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import ModelName
 from lmhead_tui.cli.output import tell
@@ -18,7 +18,7 @@ def note(
     vector: Annotated[int, typer.Argument(metavar="VECTOR", help="Its index.")],
     text: Annotated[str, typer.Argument(metavar="TEXT", help="Empty to remove the note.")],
     *,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Put a note on a vector."""
     decisions.note_vector(opened(model, settings), vector, text)

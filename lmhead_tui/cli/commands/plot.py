@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import ModelName, Reveal
 from lmhead_tui.cli.output import tell
@@ -44,7 +44,7 @@ def plot(
         typer.Option("-n", metavar="N", help="Singular values that the spectrum shows. 0 is all."),
     ] = None,
     reveal: Reveal = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Draw a figure for a paper: the spectrum, glitches, topics, logits or a comparison."""
     others = others or []

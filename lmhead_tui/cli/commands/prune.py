@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_facts, print_json, print_table, say, tell, token_cell
@@ -54,7 +54,7 @@ def prune(
     ] = 10,
     as_json: AsJson = False,
     reveal: Reveal = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Plan a smaller vocabulary, show what it costs, and with -o write it.
 

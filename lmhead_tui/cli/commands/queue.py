@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.audit.views import Token
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, Base, ModelName, Reveal
@@ -32,7 +32,7 @@ def queue(
     against: Base = None,
     as_json: AsJson = False,
     reveal: Reveal = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """List the tokens left to review, in groups: the required ones first, worst first.
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal, Run
 from lmhead_tui.cli.output import print_json, print_table, say, tell
@@ -53,7 +53,7 @@ def repair(
     ] = False,
     as_json: AsJson = False,
     reveal: Reveal = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Plan a repair that needs no training, and with -o write the repaired model.
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import Ignore, ModelName, Reveal
 from lmhead_tui.cli.output import tell
@@ -33,7 +33,7 @@ def report(
         ),
     ] = None,
     reveal: Reveal = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Write one self-contained HTML page about a model and its review.
 

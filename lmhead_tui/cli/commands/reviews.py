@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, Reveal
 from lmhead_tui.cli.output import print_json, print_table, say, tell
@@ -25,7 +25,7 @@ def reviews(
     *,
     reveal: Reveal = False,
     as_json: AsJson = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """List the reviews on this machine, or show what one model's review holds.
 
@@ -65,7 +65,7 @@ def _list_stored(as_json: bool) -> None:
     tell("Take one in with `lmhead import MODEL --stored ID`.")
 
 
-def _show(model: Model, reveal: bool, as_json: bool) -> None:
+def _show(model: AuditState, reveal: bool, as_json: bool) -> None:
     state = review_state(model, reveal)
     for warning in state.warnings:
         tell(f"Warning: {warning}")

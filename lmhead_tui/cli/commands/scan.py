@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
@@ -34,7 +34,7 @@ def scan(
     fail: Annotated[bool, typer.Option("--fail", help="Exit 1 if a token is found.")] = False,
     reveal: Reveal = False,
     as_json: AsJson = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Find glitch tokens, flagged tokens and those that `diagnose` names in your data."""
 

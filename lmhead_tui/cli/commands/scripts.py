@@ -1,6 +1,6 @@
 """`lmhead scripts`: the vocabulary's make-up by script."""
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.audit.scripts import list_scripts
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
@@ -12,7 +12,7 @@ from lmhead_tui.wording import Numeric
 
 @command
 def scripts(
-    name: ModelName, *, as_json: AsJson = False, reveal: Reveal = False, settings: Settings
+    name: ModelName, *, as_json: AsJson = False, reveal: Reveal = False, settings: OpenOptions
 ) -> None:
     """Show the vocabulary's make-up by script, with each script's longest tokens."""
     listed = list_scripts(opened(name, settings), reveal)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, Base, Endpoint, ModelName, Run
 from lmhead_tui.cli.output import print_facts, print_json, tell
@@ -25,7 +25,7 @@ def sign(
     run: Run = None,
     endpoint: Endpoint = None,
     as_json: AsJson = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Record who signs the model off, and when, with the hashes of its files and its review.
 

@@ -1,6 +1,6 @@
 """`lmhead suggestions`: tokens that are worth reading."""
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import print_json
@@ -11,7 +11,7 @@ from lmhead_tui.features.suggestions.run import list_suggestions
 
 @command
 def suggestions(
-    name: ModelName, *, as_json: AsJson = False, reveal: Reveal = False, settings: Settings
+    name: ModelName, *, as_json: AsJson = False, reveal: Reveal = False, settings: OpenOptions
 ) -> None:
     """List tokens in sensitive topics, or near flagged ones, that the lexicon lacks."""
     model = opened(name, settings)

@@ -7,7 +7,7 @@ import typer
 
 from lmhead_tui.audit.detail import spelling_facts, token_facts
 from lmhead_tui.audit.naming import id_of_text
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import Cell, print_facts, print_json, token_cell
@@ -30,7 +30,7 @@ def token(
     ] = None,
     as_json: AsJson = False,
     reveal: Reveal = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Show one token: its topics, scores and review, its vectors, neighbours and bytes."""
     is_id = typed_id is not None and re.fullmatch(r" *-?[0-9]{1,18} *", typed_id)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from lmhead_tui.audit.naming import id_of_text
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.audit.selection import DEFAULT_LIMIT, Query, TokenOrder, select_tokens
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
@@ -47,7 +47,7 @@ def tokens(
     ] = None,
     as_json: AsJson = False,
     reveal: Reveal = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """List tokens with their scores. A ! marks a score that suggests a glitch."""
     if near is not None and text is not None:

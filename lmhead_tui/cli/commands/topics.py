@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal
 from lmhead_tui.cli.output import Cell, print_json, print_table, say, tell
@@ -57,7 +57,7 @@ def topics(
     ] = False,
     as_json: AsJson = False,
     reveal: Reveal = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """List the model's topics: sets of tokens that it has learned to treat alike.
 

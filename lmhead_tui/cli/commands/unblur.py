@@ -1,7 +1,7 @@
 """`lmhead unblur`: treat tokens as harmless."""
 
 from lmhead_tui.audit import decisions
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import ModelName
 from lmhead_tui.cli.output import tell
@@ -11,7 +11,7 @@ from lmhead_tui.wording import counted
 
 
 @command
-def unblur(model: ModelName, ids: Ids = None, *, text: Texts = None, settings: Settings) -> None:
+def unblur(model: ModelName, ids: Ids = None, *, text: Texts = None, settings: OpenOptions) -> None:
     """Treat tokens as harmless, whatever the lexicon says."""
     chosen = Chosen.typed(ids, text)
     audited = opened(model, settings)

@@ -1,7 +1,7 @@
 """`lmhead unflag`: remove tokens' decisions, or a standing decision."""
 
 from lmhead_tui.audit import decisions
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.audit.standing import remove_standing
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import ModelName
@@ -18,7 +18,7 @@ def unflag(
     *,
     text: Texts = None,
     filter: Filters = None,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Remove tokens' flags or dismissals, or a standing decision."""
     chosen = Chosen.typed(ids, text, filter)

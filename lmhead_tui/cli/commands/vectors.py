@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from lmhead_tui.audit.opening import Settings
+from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.audit.vectors import PAPER_VECTORS, VectorOrder, list_vectors
 from lmhead_tui.audit.views import Pole, Vector
 from lmhead_tui.cli.app import command
@@ -45,7 +45,7 @@ def vectors(
     ] = None,
     as_json: AsJson = False,
     reveal: Reveal = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """List singular vectors, each with its two clusters and their coherence (VCS)."""
     model = opened(name, settings)

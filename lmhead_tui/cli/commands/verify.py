@@ -6,7 +6,7 @@ import typer
 
 from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.audit.naming import ids_named
-from lmhead_tui.audit.opening import Settings, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, ModelName, Reveal, parse_ids
 from lmhead_tui.cli.output import Cell, print_json, print_table, say, tell, token_cell
@@ -38,7 +38,7 @@ def verify(
     ] = None,
     reveal: Reveal = False,
     as_json: AsJson = False,
-    settings: Settings,
+    settings: OpenOptions,
 ) -> None:
     """Test tokens on the model. A glitch is one that it cannot repeat, alone or inside a word.
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.export.figures.curves import add_legend, finish, model_names, under
 from lmhead_tui.export.figures.page import Panel
 from lmhead_tui.export.figures.spectrum import spectrum_panel
@@ -18,7 +18,7 @@ _MOVED = 15
 _LONGEST_TOKEN = 20
 
 
-def compare_panels(a: Model, b: Model, comparison: Comparison) -> list[Panel]:
+def compare_panels(a: AuditState, b: AuditState, comparison: Comparison) -> list[Panel]:
     """Return the comparison's panels. Models with different bases get none on moved rows."""
     panels = [
         both_spectra(a, b),
@@ -31,7 +31,7 @@ def compare_panels(a: Model, b: Model, comparison: Comparison) -> list[Panel]:
     return panels
 
 
-def both_spectra(a: Model, b: Model) -> Panel:
+def both_spectra(a: AuditState, b: AuditState) -> Panel:
     names = [f"{side}: {name}" for side, name in zip("AB", model_names([a, b]), strict=True)]
     return spectrum_panel([a, b], 0, log=True, names=names)
 

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.export.figures.style import FONT_SIZE, drawable, plain_ticks
 
 _LONGEST_NAME = 36
@@ -15,7 +15,7 @@ _LEGEND_CHARACTERS = 38
 _TICKS_AND_LABEL = 0.42  # The inches that ticks and a label take under the axes.
 
 
-def model_names(models: Sequence[Model]) -> list[str]:
+def model_names(models: Sequence[AuditState]) -> list[str]:
     """Return short names that tell the models apart, even if two are both checkpoint-500."""
     short = [Path(model.name).name for model in models]
     with_parent = ["/".join(Path(model.name).parts[-2:]) for model in models]

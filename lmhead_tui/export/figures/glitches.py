@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.export.figures.curves import add_legend, finish, model_names
 from lmhead_tui.export.figures.page import Panel
 from lmhead_tui.export.figures.style import COLOURS, series_style
@@ -24,7 +24,7 @@ class _Spread:
     label: str
 
 
-def glitch_panels(models: Sequence[Model]) -> list[Panel]:
+def glitch_panels(models: Sequence[AuditState]) -> list[Panel]:
     wps, scores = [], []
     for model, name in zip(models, model_names(models), strict=True):
         glitches = model.analysis.glitches

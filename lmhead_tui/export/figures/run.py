@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
 from lmhead_tui.atomic import replacing
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.model_text import texts_for
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.saving import check_destination
 from lmhead_tui.features.compare.run import compare_models
-from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.sampling_plan import SamplingPlan
 from lmhead_tui.features.logits.study import Study, latest_study, study_logits
 from lmhead_tui.features.topics.listing import Catalogue
 from lmhead_tui.features.topics.result import NO_TOPICS
@@ -28,9 +28,9 @@ MOST_MODELS = 12
 
 
 def draw_figure(
-    model: Model,
+    model: AuditState,
     name: str,
-    others: Sequence[Model] = (),
+    others: Sequence[AuditState] = (),
     *,
     n: int | None = None,
     reveal: bool = False,
@@ -100,8 +100,8 @@ def save_figure(figure: "Figure", path: Path) -> None:
         draft.write_bytes(figure_bytes(figure, path.suffix.lower()[1:]))
 
 
-def _study(model: Model, progress: Progress) -> Study:
+def _study(model: AuditState, progress: Progress) -> Study:
     """Return the latest run over text, or else make one over the built-in text."""
     return latest_study(model) or study_logits(
-        model, texts_for(model, (), progress), Protocol(), progress=progress
+        model, texts_for(model, (), progress), SamplingPlan(), progress=progress
     )

@@ -5,7 +5,7 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.export.figures.curves import add_legend, finish, model_names
 from lmhead_tui.export.figures.page import Panel
 from lmhead_tui.export.figures.style import series_style
@@ -14,14 +14,14 @@ _PAPER_VALUES = 20
 _MOST_MARKED = 40
 
 
-def spectrum_panels(models: Sequence[Model], n: int | None = None) -> list[Panel]:
+def spectrum_panels(models: Sequence[AuditState], n: int | None = None) -> list[Panel]:
     """Plot `n` values (0 is all) on a linear and a log axis. By default they get 20 and all."""
     linear = _PAPER_VALUES if n is None else n
     return [spectrum_panel(models, linear, log=False), spectrum_panel(models, n or 0, log=True)]
 
 
 def spectrum_panel(
-    models: Sequence[Model], n: int, log: bool, names: Sequence[str] | None = None
+    models: Sequence[AuditState], n: int, log: bool, names: Sequence[str] | None = None
 ) -> Panel:
     """Plot the first `n` singular values, without those too small to be resolved."""
     cut = 0 < n < max(model.spectrum.resolved for model in models)
@@ -30,7 +30,7 @@ def spectrum_panel(
 
 
 def _draw(
-    models: Sequence[Model], names: Sequence[str], n: int | None, log: bool, axes: Axes
+    models: Sequence[AuditState], names: Sequence[str], n: int | None, log: bool, axes: Axes
 ) -> None:
     entries = []
     for index, (model, name) in enumerate(zip(models, names, strict=True)):

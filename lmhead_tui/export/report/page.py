@@ -5,7 +5,7 @@ import pkgutil
 from collections.abc import Collection
 from pathlib import Path
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.export.report import sections
 from lmhead_tui.export.report.rendering import render
 from lmhead_tui.export.report.section import Subject
@@ -18,11 +18,11 @@ from lmhead_tui.signoff.gate import Rules, check_model
 
 
 def write_report(
-    model: Model,
+    model: AuditState,
     path: Path,
     *,
     reveal: bool = False,
-    against: Model | None = None,
+    against: AuditState | None = None,
     ignore: Collection[str] = (),
     run: bool | None = None,
     progress: Progress = silent,

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.progress import Progress
 from lmhead_tui.signoff.gate import Check
 
 
 @dataclass(frozen=True)
 class Subject:
-    model: Model
-    against: Model | None
+    model: AuditState
+    against: AuditState | None
     """The earlier model, A, when the report compares it with `model`, B."""
     reveal: bool
     progress: Progress

@@ -4,13 +4,13 @@ from collections import Counter
 
 import numpy as np
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.detect.lexicon.entries import TIERS
 from lmhead_tui.features.adverts.result import Adverts, ScriptAdverts
 from lmhead_tui.vocabulary.scripts import SCRIPTS, long_from
 
 
-def find_adverts(model: Model) -> Adverts:
+def find_adverts(model: AuditState) -> Adverts:
     """Count the adverts, following the user's word lists and blurs as `--filter advert` does."""
     hits = model.sensitivity.hits
     ids = sorted(token_id for token_id, hit in hits.items() if hit.tier == "advert")
@@ -25,7 +25,7 @@ def find_adverts(model: Model) -> Adverts:
     )
 
 
-def _in_script(model: Model, script: str, adverts: list[int]) -> ScriptAdverts:
+def _in_script(model: AuditState, script: str, adverts: list[int]) -> ScriptAdverts:
     forms, vocabulary = model.analysis.forms, model.vocabulary
     least = long_from(script)
     first_bytes = np.frombuffer(vocabulary.blob + b"\0", np.uint8)[vocabulary.offsets[:-1]]

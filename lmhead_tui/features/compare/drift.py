@@ -1,6 +1,6 @@
 """Hold a model's change since an earlier one to a limit."""
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.compare.headline import notes_on
@@ -12,7 +12,7 @@ from lmhead_tui.progress import Progress
 
 
 def measure_drift(
-    base: Model, model: Model, limit: float, policy: RunPolicy, progress: Progress
+    base: AuditState, model: AuditState, limit: float, policy: RunPolicy, progress: Progress
 ) -> tuple[Drift, list[str]]:
     """Hold the head and the other weights each to the limit, and give the warnings to show.
 

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.sensitivity import Sensitivity
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.vectors import MOST_K
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.detect.concentration import Concentration
@@ -23,10 +23,10 @@ _FEWEST_MEASURED = 100
 _SHORTEST_ROW = 0.01  # Of the mean length. A zero row would otherwise move infinitely far.
 
 
-class PairedModel(Model):
+class PairedModel(AuditState):
     """A model that also hides whatever its partner hides. It shares the model's review."""
 
-    def __init__(self, model: Model, partner: Model, shared: Shared) -> None:
+    def __init__(self, model: AuditState, partner: AuditState, shared: Shared) -> None:
         super().__init__(model.origin, model.analysis, model.lexicon, model.device)
         self.review, self.stored, self.listed = model.review, model.stored, model.listed
         self.shared = shared
@@ -105,7 +105,7 @@ class Pair:
         return self.relative_change == 0 and not len(self.a.unshared) + len(self.b.unshared)
 
 
-def pair_models(first: Model, second: Model, n: int, k: int, progress: Progress) -> Pair:
+def pair_models(first: AuditState, second: AuditState, n: int, k: int, progress: Progress) -> Pair:
     """Measure A's `n` leading vectors against B's, or all for 0. Only a first call loads torch."""
     check_sizes(n, k)
     progress("Joining the vocabularies", 0, 0)

@@ -1,6 +1,6 @@
 """Compare two models."""
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS, describe_vectors
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.compare.answer import Answer, sentences, trace_lineage, with_lessons
@@ -21,8 +21,8 @@ from lmhead_tui.progress import Progress, silent
 
 
 def compare_models(
-    a: Model,
-    b: Model,
+    a: AuditState,
+    b: AuditState,
     policy: RunPolicy,
     *,
     n: int = PAPER_VECTORS,

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.analysis.sample import Sample
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.cache.slots import Slot
 from lmhead_tui.errors import LmheadError
@@ -79,12 +79,12 @@ def _shifts(
     return Shifts(plain, damped)
 
 
-def _stored_sample(model: Model) -> Sample | None:
+def _stored_sample(model: AuditState) -> Sample | None:
     sample = model.stored.sample
     return sample if sample and sample.ids.size >= _SAMPLED_TOKENS else None
 
 
-def _slot(model: Model) -> Slot:
+def _slot(model: AuditState) -> Slot:
     return model.origin.derived_slot("mean-log-probs", _VERSION, model.origin.location.stamp)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.audit.geometry import rows_at
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.features.compare.join import ABSENT, Shared
 from lmhead_tui.features.topics.result import FEWEST_MEMBERS, LEADING, Topics
@@ -28,7 +28,9 @@ class TopicShifts:
     """(n,) the leading members' mean movement over their length, or 0 unless they moved as one."""
 
 
-def topic_shifts(a: Model, in_a: Shared, b: Model, in_b: Shared, progress: Progress) -> TopicShifts:
+def topic_shifts(
+    a: AuditState, in_a: Shared, b: AuditState, in_b: Shared, progress: Progress
+) -> TopicShifts:
     """Measure how far each of B's topics moved. The heads must share a hidden basis."""
     topics = find_topics(b, progress)
 

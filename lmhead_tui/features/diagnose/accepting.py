@@ -2,7 +2,7 @@
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.audit.acceptance import UNCHECKED, accept_all, unaccept
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.result import Problem
 from lmhead_tui.features.diagnose.rules.table import checked_rule
@@ -11,7 +11,11 @@ from lmhead_tui.progress import Progress, silent
 
 
 def accept_rule(
-    model: Model, rule: str, reason: str, against: Origin | None = None, progress: Progress = silent
+    model: AuditState,
+    rule: str,
+    reason: str,
+    against: Origin | None = None,
+    progress: Progress = silent,
 ) -> list[Problem]:
     """Accept and return the rule's problems. If it could not be checked, waive it instead."""
     rule = checked_rule(rule)
@@ -29,7 +33,7 @@ def accept_rule(
     return found
 
 
-def unaccept_rule(model: Model, rule: str) -> int:
+def unaccept_rule(model: AuditState, rule: str) -> int:
     """Take back a rule's acceptances and count them. A rule that has none is refused."""
     if not (count := unaccept(model, rule := checked_rule(rule))):
         raise LmheadError(f"No {rule} problem has been accepted, so there is nothing to remove.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.data.case import DataCase
 from lmhead_tui.features.diagnose.data.encoding import encoded
@@ -54,7 +54,7 @@ def read_data(
 
 def with_data(
     found: Diagnosis,
-    model: Model,
+    model: AuditState,
     against: Origin | None,
     given: GivenData,
     policy: RunPolicy | None,
@@ -104,7 +104,7 @@ def apply_rules(case: DataCase, rules: Iterable[Rule]) -> Diagnosis:
     return Diagnosis(tuple(problems), unchecked)
 
 
-def _summary(case: DataCase, sample: Sample, model: Model, reveal: bool) -> DataSummary:
+def _summary(case: DataCase, sample: Sample, model: AuditState, reveal: bool) -> DataSummary:
     examples, stops = case.data.examples, {*case.stops}
     lost = [one for one in examples if not one.keeps_stop(stops)]
     example, notes, written = (lost or examples)[0], _notes(case, sample), []
@@ -144,7 +144,7 @@ def _notes(case: DataCase, sample: Sample) -> list[str]:
 
 
 def _tokens(
-    example: Example, case: DataCase, model: Model, reveal: bool
+    example: Example, case: DataCase, model: AuditState, reveal: bool
 ) -> tuple[ExampleToken, ...]:
     ids = [*example.ids, *example.cut_off]
     texts = [case.piece(one) if one >= 0 else "" for one in ids]

@@ -4,14 +4,16 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.detect.lexicon.sources import Lexicon
 from lmhead_tui.features.diagnose.quoting import IsHidden, quotations, spelled
 from lmhead_tui.features.diagnose.result import Diagnosis
 from lmhead_tui.vocabulary.table import Vocabulary
 
 
-def shown(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon, reveal: bool) -> Diagnosis:
+def shown(
+    diagnosis: Diagnosis, model: AuditState | None, lexicon: Lexicon, reveal: bool
+) -> Diagnosis:
     """Spell out the diagnosis for display. With no `model`, the lexicon alone says what to hide."""
     is_hidden = _hider(diagnosis, model, lexicon) if not reveal else lambda token_id, text: False
     spell = partial(spelled, is_hidden=is_hidden)
@@ -38,7 +40,7 @@ def shown(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon, reveal: b
     return replace(diagnosis, problems=tuple(problems), added=added, run=run, notes=notes)
 
 
-def _hider(diagnosis: Diagnosis, model: Model | None, lexicon: Lexicon) -> IsHidden:
+def _hider(diagnosis: Diagnosis, model: AuditState | None, lexicon: Lexicon) -> IsHidden:
     def has_row(token_id: int | None) -> bool:
         return model is not None and token_id is not None and token_id < model.rows
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, find_origin, model_from
+from lmhead_tui.audit.opening import OpenOptions, find_origin, model_from
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.detect.lexicon.sources import load_lexicon
 from lmhead_tui.errors import LmheadError
@@ -40,11 +40,11 @@ class TooBrokenError(LmheadError):
 
 def open_or_explain(
     origin: Origin,
-    settings: Settings,
+    settings: OpenOptions,
     against: Origin | None = None,
     progress: Progress = silent,
     reveal: bool = False,
-) -> Model:
+) -> AuditState:
     """Open a model, or raise `TooBrokenError` if a fault of the checkpoint prevents that."""
     case = Case(origin, None, progress, _evidence(against, progress), policy=RunPolicy(run=False))
     found = stored_examination(case)
@@ -70,7 +70,7 @@ def too_broken(diagnosis: Diagnosis) -> bool:
 
 
 def problems_of(
-    model: Model,
+    model: AuditState,
     against: Origin | None = None,
     progress: Progress = silent,
     reveal: bool = False,
@@ -90,14 +90,16 @@ def problems_of(
     return _completed(found, model, case, reveal)
 
 
-def stored_problems(model: Model, against: Origin | None = None, reveal: bool = False) -> Diagnosis:
+def stored_problems(
+    model: AuditState, against: Origin | None = None, reveal: bool = False
+) -> Diagnosis:
     """Give what is known without reading the model, so with no wait and no torch."""
     case = _case(model, against, silent, None, False)
     nothing = Diagnosis(unchecked=(UncheckedRules(RULE_NAMES, NOT_DIAGNOSED, Awaits.DIAGNOSE),))
     return _completed(stored_examination(case) or nothing, model, case, reveal)
 
 
-def find_base(name: str | None, settings: Settings) -> Origin | None:
+def find_base(name: str | None, settings: OpenOptions) -> Origin | None:
     """Find the base. It keeps its own tokenizer and head, or no token could be new."""
     read = ReadOptions(trust_remote_code=settings.read.trust_remote_code, base=settings.read.base)
     return None if name is None else find_origin(name, replace(settings, read=read))
@@ -108,7 +110,11 @@ def _evidence(base: Origin | None, progress: Progress) -> Evidence | None:
 
 
 def _case(
-    model: Model, base: Origin | None, progress: Progress, policy: RunPolicy | None, thorough: bool
+    model: AuditState,
+    base: Origin | None,
+    progress: Progress,
+    policy: RunPolicy | None,
+    thorough: bool,
 ) -> Case:
     return Case(
         model.origin,
@@ -122,7 +128,7 @@ def _case(
     )
 
 
-def _completed(found: Diagnosis, model: Model, case: Case, reveal: bool) -> Diagnosis:
+def _completed(found: Diagnosis, model: AuditState, case: Case, reveal: bool) -> Diagnosis:
     """Add what the cache of the files' examination does not hold: the run, and the Hub's state."""
     if any(RULES[problem.rule].stops_run for problem in found.errors):
         case.run_barred_by.append(_MEND_FIRST)

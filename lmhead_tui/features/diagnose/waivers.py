@@ -4,14 +4,17 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from lmhead_tui.audit.acceptance import UNCHECKED, acceptance_of
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.diagnose.result import Diagnosis, ProblemWithReason
 
 NO_RUN = "--no-run"
 
 
 def with_waivers(
-    diagnosis: Diagnosis, model: Model | None, ignored: Collection[str] = (), reveal: bool = False
+    diagnosis: Diagnosis,
+    model: AuditState | None,
+    ignored: Collection[str] = (),
+    reveal: bool = False,
 ) -> Diagnosis:
     """Apply --ignore and the review's acceptances. `model` is None if there is no analysis."""
     left_out = tuple(one for one in diagnosis.problems if one.rule in ignored)

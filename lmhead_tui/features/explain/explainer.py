@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from lmhead_tui.audit.geometry import rows_at
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.explain.result import ExplainedToken, HeadStates, LogitRest
 from lmhead_tui.features.explain.splits import ByTopic, ByVector, IsHidden
 
@@ -13,7 +13,7 @@ from lmhead_tui.features.explain.splits import ByTopic, ByVector, IsHidden
 class Explainer:
     """Explains logits from a stored pass of the model, in milliseconds and without its layers."""
 
-    def __init__(self, model: Model, states: HeadStates) -> None:
+    def __init__(self, model: AuditState, states: HeadStates) -> None:
         self._model, self._states = model, states
 
     def likeliest(self, position: int, count: int) -> list[int]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.explain.result import (
     DEFAULT_PARTS,
@@ -14,7 +14,7 @@ from lmhead_tui.features.explain.result import (
     SplitBy,
 )
 from lmhead_tui.features.logits.contexts import Prompter, check_prompt
-from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.sampling_plan import SamplingPlan
 from lmhead_tui.features.topics.result import NO_TOPICS
 from lmhead_tui.features.topics.run import find_topics
 from lmhead_tui.progress import Progress, silent
@@ -31,7 +31,7 @@ _TRAILING_SPACE = (
 
 
 def explain_prompt(
-    model: Model,
+    model: AuditState,
     prompt: str,
     ids: Sequence[int] = (),
     *,
@@ -73,7 +73,7 @@ def check_request(prompt: str, n: int, limit: int, by: str) -> None:
 
 
 def read_prompt(
-    prompter: Prompter, prompt: str, protocol: Protocol | None, progress: Progress
+    prompter: Prompter, prompt: str, protocol: SamplingPlan | None, progress: Progress
 ) -> "Explainer":
     """Run the model on a prompt. With no `protocol`, only its last position can be explained."""
     model, reader = prompter.model, prompter.reader(progress)
@@ -86,7 +86,7 @@ def read_prompt(
     return Explainer(model, capture_states(reader.runner, window, head))
 
 
-def load_splitter(model: Model, by: SplitBy, progress: Progress) -> "ByTopic | ByVector":
+def load_splitter(model: AuditState, by: SplitBy, progress: Progress) -> "ByTopic | ByVector":
     """Return the splitter for `by`, and first find the topics if they are not cached."""
     from lmhead_tui.features.explain.splits import ByTopic, ByVector
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.explain.result import LogitPart
 from lmhead_tui.features.topics.naming import topic_name
 from lmhead_tui.features.topics.result import Topics
@@ -29,7 +29,7 @@ class Split(NamedTuple):
 class ByTopic:
     """Splits a logit among the few topics that the token's row is made of."""
 
-    def __init__(self, model: Model, topics: Topics) -> None:
+    def __init__(self, model: AuditState, topics: Topics) -> None:
         self._model, self._topics = model, topics
         self._splitter = Splitter(topics, model.spectrum)
 
@@ -49,7 +49,7 @@ class ByTopic:
 class ByVector:
     """Splits a logit among the vectors. Vector i gives (vᵢ · (row - mean_row)) (vᵢ · hidden)."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: AuditState) -> None:
         self._model, spectrum = model, model.spectrum
         self._vectors = spectrum.load_right_vectors()[: spectrum.resolved]
 

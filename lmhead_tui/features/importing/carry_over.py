@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.proofs import proofs_of
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.importing import Imported, ImportOptions, import_listing
 from lmhead_tui.review.listing import entries_of, listing_of
@@ -11,12 +11,12 @@ from lmhead_tui.review.store import Review, StoredReview
 from lmhead_tui.review.stored_reviews import stored_reviews
 
 
-def earlier_review(model: Model) -> StoredReview | None:
+def earlier_review(model: AuditState) -> StoredReview | None:
     """Return the review to offer on opening a head that has no decisions yet, if any."""
     return None if model.review.decisions or model.review.standing else latest_review(model)
 
 
-def latest_review(model: Model) -> StoredReview | None:
+def latest_review(model: AuditState) -> StoredReview | None:
     """The latest review of other weights under this model's name, or else of its vocabulary."""
     others = [one for one in stored_reviews() if one.path != model.review.path and one.has_content]
     same_name = [one for one in others if one.model == model.name]
@@ -27,13 +27,17 @@ def latest_review(model: Model) -> StoredReview | None:
     )
 
 
-def carry_over(model: Model, offer: StoredReview, options: ImportOptions | None = None) -> Imported:
+def carry_over(
+    model: AuditState, offer: StoredReview, options: ImportOptions | None = None
+) -> Imported:
     """Import a stored review as one step of undo. Each decision keeps its reviewer and time."""
     listing = listing_of(Review(offer.path), offer.model, offer.head_hash)
     return import_listing(model, listing, options)
 
 
-def carry_from(model: Model, other: Model, options: ImportOptions | None = None) -> Imported:
+def carry_from(
+    model: AuditState, other: AuditState, options: ImportOptions | None = None
+) -> Imported:
     """Import the review of another model, which may have any vocabulary."""
     other.review.refresh()
     glitches, fine = map(entries_of, proofs_of(other))

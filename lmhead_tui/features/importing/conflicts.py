@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.review.decision import Decision, StandingDecision
 from lmhead_tui.vocabulary.literal import literal
 
@@ -19,7 +19,7 @@ class ListedConflict:
     message: str
 
 
-def list_conflicts(model: Model, reveal: bool = False) -> list[ListedConflict]:
+def list_conflicts(model: AuditState, reveal: bool = False) -> list[ListedConflict]:
     disputed = [one for _, one in sorted(model.review.standing.items()) if one.dissent]
     return [
         *(_listed(model, one, reveal, None, one.filter) for one in disputed),
@@ -28,7 +28,7 @@ def list_conflicts(model: Model, reveal: bool = False) -> list[ListedConflict]:
 
 
 def _listed(
-    model: Model,
+    model: AuditState,
     flag: Decision | StandingDecision,
     reveal: bool,
     token_id: int | None,

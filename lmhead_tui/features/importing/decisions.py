@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from lmhead_tui.audit.coverage import covered
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.importing.options import ImportOptions
 from lmhead_tui.features.importing.records import is_export_of, merged_or_overwritten
 from lmhead_tui.review.decision import (
@@ -20,7 +20,7 @@ from lmhead_tui.review.listing import ListedToken, Listing
 
 
 def decision_of(
-    model: Model,
+    model: AuditState,
     token_id: int,
     entries: Mapping[int, ListedToken],
     listing: Listing,
@@ -92,7 +92,7 @@ def outcome_of(
 
 
 def under_new_flags(
-    model: Model, standing: Mapping[str, StandingDecision], given: Mapping[int, Decision]
+    model: AuditState, standing: Mapping[str, StandingDecision], given: Mapping[int, Decision]
 ) -> dict[int, Decision]:
     """A conflict for each dismissal here that would outrank someone else's new standing flag."""
     flagged = {key for key, one in model.review.standing.items() if one.verdict == "flagged"}
@@ -110,7 +110,7 @@ def under_new_flags(
 
 
 def is_bulk_marker(
-    model: Model, token_id: int, entry: ListedToken, decision: Decision, listing: Listing
+    model: AuditState, token_id: int, entry: ListedToken, decision: Decision, listing: Listing
 ) -> bool:
     """Whether an import would flag a stop token or a marker in bulk, which is skipped.
 

@@ -3,13 +3,13 @@
 import copy
 from collections.abc import Sequence
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.importing import import_listing
 from lmhead_tui.review.listing import Listing
 from lmhead_tui.review.store import Review
 
 
-def with_reviews(model: Model, listings: Sequence[Listing]) -> tuple[Model, list[str]]:
+def with_reviews(model: AuditState, listings: Sequence[Listing]) -> tuple[AuditState, list[str]]:
     """A copy of the model with the files merged in memory, and what was not taken in.
 
     The copy lists their conflicts. This machine's review is neither read nor changed.

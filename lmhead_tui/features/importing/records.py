@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.review.decision import (
     Acceptance,
     Blur,
@@ -17,7 +17,9 @@ from lmhead_tui.review.listing import ListedToken, Listing
 from lmhead_tui.vocabulary.literal import literal
 
 
-def new_standing(model: Model, listing: Listing, overwrite: bool) -> dict[str, StandingDecision]:
+def new_standing(
+    model: AuditState, listing: Listing, overwrite: bool
+) -> dict[str, StandingDecision]:
     held = model.review.standing
     outcomes = dict(held)
     for given in listing.standing:
@@ -29,7 +31,9 @@ def new_standing(model: Model, listing: Listing, overwrite: bool) -> dict[str, S
     return {key: one for key, one in outcomes.items() if one != held.get(key)}
 
 
-def new_blurs(model: Model, entries: Mapping[int, ListedToken], overwrite: bool) -> dict[int, Blur]:
+def new_blurs(
+    model: AuditState, entries: Mapping[int, ListedToken], overwrite: bool
+) -> dict[int, Blur]:
     held = model.review.blurs
     return {
         token_id: blur
@@ -40,7 +44,7 @@ def new_blurs(model: Model, entries: Mapping[int, ListedToken], overwrite: bool)
     }
 
 
-def new_acceptances(model: Model, listing: Listing, overwrite: bool) -> dict[str, Acceptance]:
+def new_acceptances(model: AuditState, listing: Listing, overwrite: bool) -> dict[str, Acceptance]:
     return {
         given.key: given
         for given in listing.acceptances
@@ -52,7 +56,7 @@ def new_acceptances(model: Model, listing: Listing, overwrite: bool) -> dict[str
     }
 
 
-def new_signatures(model: Model, listing: Listing) -> dict[str, Signature]:
+def new_signatures(model: AuditState, listing: Listing) -> dict[str, Signature]:
     """Return the signatures to take in. One on this head wins, and then the later one."""
 
     def rank(signature: Signature) -> tuple[bool, str]:
@@ -70,7 +74,7 @@ def new_signatures(model: Model, listing: Listing) -> dict[str, Signature]:
     }
 
 
-def new_runs(model: Model, listing: Listing) -> dict[str, StoredRun]:
+def new_runs(model: AuditState, listing: Listing) -> dict[str, StoredRun]:
     """Return the runs to take in. Those of another head are of no use, and are left out."""
     held = model.review.runs
     return {
@@ -80,7 +84,7 @@ def new_runs(model: Model, listing: Listing) -> dict[str, StoredRun]:
     }
 
 
-def new_vector_notes(model: Model, listing: Listing, overwrite: bool) -> dict[int, VectorNote]:
+def new_vector_notes(model: AuditState, listing: Listing, overwrite: bool) -> dict[int, VectorNote]:
     if listing.head_hash != model.analysis.fingerprint:
         return {}
     return {
@@ -110,7 +114,7 @@ def merged_or_overwritten(held: Decided, given: Decided, overwrite: bool) -> Dec
     )
 
 
-def is_export_of(model: Model, given: str, own: str | None, about: int | None = None) -> bool:
+def is_export_of(model: AuditState, given: str, own: str | None, about: int | None = None) -> bool:
     """Whether `given` is only `own` as an export blurs it, and so must not replace it."""
     forms = (own, model.prose(own, False, about))
     return any(form and literal(form) == literal(given) for form in forms)

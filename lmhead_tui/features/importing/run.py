@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from lmhead_tui.audit.kinship import note_import
 from lmhead_tui.audit.markers import skipped_markers
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.proofs import imported_proofs
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.importing.decisions import (
     alike,
     decision_of,
@@ -38,7 +38,7 @@ from lmhead_tui.wording import some_of
 
 
 def import_listing(
-    model: Model, listing: Listing, options: ImportOptions | None = None
+    model: AuditState, listing: Listing, options: ImportOptions | None = None
 ) -> Imported:
     options = options or ImportOptions()
     checked_prose(options.category or "", "category")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.checkpoint.chat.settings import CONFIG, GENERATION_CONFIG
 from lmhead_tui.checkpoint.config import Config
@@ -19,7 +19,7 @@ _VERSION = 1
 _OWN = "The model's own, not flagged:"
 
 
-def own_suppress_tokens(model: Model) -> list[int]:
+def own_suppress_tokens(model: AuditState) -> list[int]:
     def read() -> Contents:
         source = model.origin.source.files
         # transformers reads config.json only in the absence of the other file.
@@ -39,7 +39,7 @@ def label_own(ids: Collection[int]) -> str:
     return f"{_OWN} {' '.join(map(str, ids)) or 'none'}."
 
 
-def without_the_models_own(model: Model, listing: Listing) -> Listing:
+def without_the_models_own(model: AuditState, listing: Listing) -> Listing:
     label = listing.suppress_label
     if label is None:
         return listing

@@ -8,7 +8,6 @@ import numpy as np
 from lmhead_tui.features.logits.baselines import collapse, mean_line
 from lmhead_tui.features.logits.laws import Floats, LogLinear
 from lmhead_tui.features.logits.measures import FIT_COLUMNS, Measures
-from lmhead_tui.features.logits.protocol import Cutoffs
 from lmhead_tui.features.logits.result import (
     AlphaCorrelations,
     AlphaHistogram,
@@ -17,6 +16,7 @@ from lmhead_tui.features.logits.result import (
     MeanFit,
     NormalisedSpectrum,
 )
+from lmhead_tui.features.logits.sampling_plan import Cutoffs
 
 _BARS = 32
 _BINS_PER_BAR = 512

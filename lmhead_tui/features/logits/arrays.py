@@ -7,7 +7,7 @@ import numpy as np
 
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.logits.laws import Floats, fit_log_linear, fit_power_law
-from lmhead_tui.features.logits.protocol import PAPER_K, Protocol, checked_k
+from lmhead_tui.features.logits.sampling_plan import PAPER_K, SamplingPlan, checked_k
 
 if TYPE_CHECKING:
     import torch
@@ -75,7 +75,7 @@ def _ranked(logits: object, k: int, temperature: float) -> tuple["torch.Tensor",
         raise LmheadError("The logits must be an array or a tensor of numbers.") from None
     *shape, vocab_size = values.shape
     checked_k(k, vocab_size)
-    scaled = values.reshape(-1, vocab_size) / Protocol(temperature=temperature).temperature
+    scaled = values.reshape(-1, vocab_size) / SamplingPlan(temperature=temperature).temperature
     ranked = sort_descending(torch.from_numpy(scaled))
     if ranked.isnan().any() or not ranked[:, :k].isfinite().all():
         raise LmheadError(

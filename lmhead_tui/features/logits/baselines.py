@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from lmhead_tui.features.logits.laws import Floats, fit_log_linear, normalise
-from lmhead_tui.features.logits.protocol import Cutoffs
 from lmhead_tui.features.logits.result import LineFit, LogitBaseline
+from lmhead_tui.features.logits.sampling_plan import Cutoffs
 
 _SEED = 0
 _DRAWS = 400

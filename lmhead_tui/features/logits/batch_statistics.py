@@ -11,7 +11,7 @@ from lmhead_tui.compute.precision import full_precision
 from lmhead_tui.features.logits.forward import refuse_non_finite
 from lmhead_tui.features.logits.laws import Floats, fit_log_linear, fit_power_law, normalise
 from lmhead_tui.features.logits.measures import NO_TOKEN, TOKENS_KEPT, Measures
-from lmhead_tui.features.logits.protocol import PAPER_KS, TOP_TOKENS, Cutoffs
+from lmhead_tui.features.logits.sampling_plan import PAPER_KS, TOP_TOKENS, Cutoffs
 from lmhead_tui.features.logits.tail import Bins, Ranked, divergences, sort_descending
 from lmhead_tui.features.logits.windows import Window
 

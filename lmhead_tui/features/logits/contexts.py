@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.logits.measures import NO_TOKEN, ContextFit, Measures
-from lmhead_tui.features.logits.protocol import Cutoffs, Protocol
+from lmhead_tui.features.logits.sampling_plan import Cutoffs, SamplingPlan
 from lmhead_tui.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class LogitContext:
 class Contexts:
     """All the contexts of a run. They are read from the cache a page at a time."""
 
-    model: Model
+    model: AuditState
     count: int
     cutoffs: Cutoffs
     files: Sequence[str]
@@ -101,11 +101,11 @@ class Contexts:
 class Prompter:
     """Reads prompts. The model is loaded for the first, and kept for the rest."""
 
-    def __init__(self, model: Model, random_init: bool = False) -> None:
+    def __init__(self, model: AuditState, random_init: bool = False) -> None:
         self.model, self.random_init = model, random_init
         self._reader: PromptReader | None = None
 
-    def read(self, prompt: str, protocol: Protocol, progress: Progress = silent) -> Contexts:
+    def read(self, prompt: str, protocol: SamplingPlan, progress: Progress = silent) -> Contexts:
         """Give a context for each of the prompt's last tokens, up to the context length."""
         check_prompt(prompt)
         cutoffs, reader = protocol.cutoffs(self.model.rows), self.reader(progress)

@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.analysis.result import Analysis
 from lmhead_tui.cache.slots import cache_key
-from lmhead_tui.features.logits.protocol import Cutoffs, Protocol
+from lmhead_tui.features.logits.sampling_plan import Cutoffs, SamplingPlan
 from lmhead_tui.reading.texts import Text
 
 
@@ -17,7 +17,7 @@ class Experiment:
     origin: Origin
     analysis: Analysis
     texts: Sequence[Text]
-    protocol: Protocol
+    protocol: SamplingPlan
     device: str
 
     @property

@@ -7,7 +7,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.logits.batch_statistics import measure
 from lmhead_tui.features.logits.forward import check_head, text_encoder, token_limit, window_logits
 from lmhead_tui.features.logits.measures import NO_TOKEN, Measures
-from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.sampling_plan import SamplingPlan
 from lmhead_tui.features.logits.windows import Tokens, Window
 from lmhead_tui.inference.local import within_memory
 from lmhead_tui.inference.opening import open_local_runner
@@ -27,13 +27,13 @@ class PromptReader:
         self._encoder, self._limit = text_encoder(origin, progress), token_limit(self.runner)
 
     @within_memory()
-    def measure(self, prompt: str, protocol: Protocol) -> Measures:
+    def measure(self, prompt: str, protocol: SamplingPlan) -> Measures:
         """Run the model on the prompt, and measure the logits at each position."""
         ((batch, logits),) = window_logits(self.runner, [self.last_tokens(prompt, protocol)])
         cutoffs = protocol.cutoffs(self.runner.logit_count)
         return measure(logits, batch, cutoffs, protocol.temperature)[0]
 
-    def last_tokens(self, prompt: str, protocol: Protocol) -> Window:
+    def last_tokens(self, prompt: str, protocol: SamplingPlan) -> Window:
         """Return a window on the prompt's last tokens that measures every position."""
         length, _ = protocol.window(self._limit)
         tokens = self._encode(prompt)[-length - 1 :]

@@ -10,8 +10,8 @@ from lmhead_tui.cache.entry import Contents, Entry
 from lmhead_tui.cache.slots import Slot, slot
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.logits.measures import Measures
-from lmhead_tui.features.logits.protocol import Cutoffs
 from lmhead_tui.features.logits.result import Geometry
+from lmhead_tui.features.logits.sampling_plan import Cutoffs
 
 _VERSION = 1
 PAGE_CONTEXTS = 2048

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from lmhead_tui.analysis.usage import latest_run_key, store_usage
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.logits.conclusion import conclusion
 from lmhead_tui.features.logits.contexts import Contexts
 from lmhead_tui.features.logits.experiment import Experiment
-from lmhead_tui.features.logits.protocol import Protocol
 from lmhead_tui.features.logits.result import Geometry, LogitBaseline, TrainingCheckpoint
 from lmhead_tui.features.logits.run import run_experiment
+from lmhead_tui.features.logits.sampling_plan import SamplingPlan
 from lmhead_tui.features.logits.store import Run, RunAddress, stored_run
 from lmhead_tui.features.logits.training import find_checkpoints, follow_training, stored_stages
 from lmhead_tui.progress import Progress, silent
@@ -36,7 +36,7 @@ class LogitSummary(Geometry):
 class Study:
     """A finished run over text."""
 
-    def __init__(self, model: Model, run: Run, training: list[TrainingCheckpoint]) -> None:
+    def __init__(self, model: AuditState, run: Run, training: list[TrainingCheckpoint]) -> None:
         self.model, self.geometry, self.training = model, run.geometry, training
         self.contexts = Contexts(model, run.geometry.contexts, run.cutoffs, run.names, run.locate)
         self.usage = run.usage
@@ -72,9 +72,9 @@ def weights_label(geometry: Geometry) -> str:
 
 
 def study_logits(
-    model: Model,
+    model: AuditState,
     texts: Sequence[Text],
-    protocol: Protocol,
+    protocol: SamplingPlan,
     *,
     random_init: bool = False,
     checkpoints: Sequence[str | os.PathLike[str]] = (),
@@ -94,7 +94,7 @@ def study_logits(
     return Study(model, run, follow_training(experiment, run, found, progress))
 
 
-def latest_study(model: Model) -> Study | None:
+def latest_study(model: AuditState) -> Study | None:
     """The last run on the model's own weights, with the checkpoints last put beside it."""
     key = latest_run_key(model.origin)
     run = stored_run(RunAddress(model.origin.location.stamp, key)) if key else None

@@ -10,8 +10,8 @@ from lmhead_tui.features.logits.baselines import noise_baselines
 from lmhead_tui.features.logits.batch_statistics import measure
 from lmhead_tui.features.logits.experiment import Experiment
 from lmhead_tui.features.logits.forward import check_head, text_encoder, token_limit, window_logits
-from lmhead_tui.features.logits.protocol import Cutoffs
 from lmhead_tui.features.logits.result import Geometry
+from lmhead_tui.features.logits.sampling_plan import Cutoffs
 from lmhead_tui.features.logits.store import PageWriter, Run, RunAddress
 from lmhead_tui.features.logits.usage_meter import UsageMeter
 from lmhead_tui.features.logits.windows import Windows

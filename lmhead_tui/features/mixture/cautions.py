@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lmhead_tui.analysis.sample import Sample
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.mixture.result import Share
 
 _MOST_SPECIAL = 0.1
@@ -15,7 +15,7 @@ _RANDOM_ENTROPY = 0.97  # As a part of the entropy of tokens that are all equall
 _FEWEST_PASSAGES = 64
 
 
-def cautions(model: Model, sample: Sample, scripts: Sequence[Share]) -> Iterator[str]:
+def cautions(model: AuditState, sample: Sample, scripts: Sequence[Share]) -> Iterator[str]:
     """Yield the warnings. Give `scripts` if the domains are the built-in ones."""
     frequencies = sample.frequencies
     if model.origin.source.settings().templates:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import regex
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.detect.lexicon.scan import find_sensitive
 from lmhead_tui.vocabulary.literal import BLUR
 from lmhead_tui.vocabulary.table import Vocabulary
@@ -16,26 +16,26 @@ _LONGEST_PHRASE = 3
 Span = tuple[int, int]
 
 
-def plain_text(model: Model, ids: Sequence[int]) -> str:
+def plain_text(model: AuditState, ids: Sequence[int]) -> str:
     """Give the text of the ids, with nothing hidden."""
     return b"".join(map(model.vocabulary.bytes_of, ids)).decode(errors="replace")
 
 
-def shown_texts(model: Model, passages: Sequence[Sequence[int]]) -> list[str]:
+def shown_texts(model: AuditState, passages: Sequence[Sequence[int]]) -> list[str]:
     """Give each passage's text, without the words that hold a hidden token or that are listed."""
     texts = [plain_text(model, ids) for ids in passages]
     blurred = _blurred_spans(model, passages, texts)
     return list(map(model.sensitivity.conceal, map(_with_blurs, texts, blurred)))
 
 
-def hidden_places(model: Model, ids: Sequence[int]) -> set[int]:
+def hidden_places(model: AuditState, ids: Sequence[int]) -> set[int]:
     """Give the places of the tokens that spell any part of a word which is blurred."""
     (spans,) = _blurred_spans(model, [ids], [plain_text(model, ids)])
     return {at for at, span in enumerate(_token_spans(model, ids)) if _touches(span, spans)}
 
 
 def _blurred_spans(
-    model: Model, passages: Sequence[Sequence[int]], texts: list[str]
+    model: AuditState, passages: Sequence[Sequence[int]], texts: list[str]
 ) -> list[list[Span]]:
     """Give what is blurred in each text, with the rest of any word that it touches.
 
@@ -67,7 +67,7 @@ def _blurred_spans(
     ]
 
 
-def _listed(model: Model, spelled: list[bytes]) -> list[int]:
+def _listed(model: AuditState, spelled: list[bytes]) -> list[int]:
     """Give the places of the spellings that the lexicon lists, unless the user unblurred them."""
     if not spelled:
         return []
@@ -78,7 +78,7 @@ def _listed(model: Model, spelled: list[bytes]) -> list[int]:
     return [at for at in hits if spelled[at] not in unblurred]
 
 
-def _token_spans(model: Model, ids: Sequence[int]) -> list[Span]:
+def _token_spans(model: AuditState, ids: Sequence[int]) -> list[Span]:
     """Give where each token stands in the text, in characters and without a leading space."""
     decoder, spans, done = codecs.getincrementaldecoder("utf-8")("replace"), [], 0
     for token in map(model.vocabulary.bytes_of, ids):

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.analysis.sample import Sample
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.model_text import encoder_of, texts_for
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.mixture.placement import Placement
 from lmhead_tui.progress import Progress
@@ -45,7 +45,7 @@ def parse_references(typed: Iterable[str]) -> dict[str, list[str]]:
 
 
 def read_corpora(
-    model: Model, references: References, progress: Progress
+    model: AuditState, references: References, progress: Progress
 ) -> tuple[dict[str, NDArray[np.int64]], list[str]]:
     """Give the ids of an even sample of each corpus, and warnings about what was read."""
     if OTHER in map(str.casefold, references):

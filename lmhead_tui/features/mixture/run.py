@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.analysis.sample import Sample
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.mixture.cautions import cautions
 from lmhead_tui.features.mixture.domains import part_shares, place_in_domains
 from lmhead_tui.features.mixture.hiding import plain_text, shown_texts
@@ -24,7 +24,7 @@ _PASSAGES_SHOWN = 3
 
 
 def estimate_mixture(
-    model: Model,
+    model: AuditState,
     tokens: int | None = None,
     reference: References | None = None,
     *,
@@ -88,7 +88,7 @@ def _typical(sample: Sample, fits: NDArray[np.float64], code: int) -> list[int]:
     return sorted(better.tolist(), key=lambda at: -len(set(sample.ids[at])))[:_PASSAGES_SHOWN]
 
 
-def _scripts(model: Model, sample: Sample) -> list[Share]:
+def _scripts(model: AuditState, sample: Sample) -> list[Share]:
     """Count letters and not tokens, since a tokenizer may spell a script in bytes."""
     is_text = ~model.vocabulary.is_kind("special")
     texts = (plain_text(model, ids[is_text[ids]].tolist()) for ids in sample.ids)

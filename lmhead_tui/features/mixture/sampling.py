@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.analysis.sample import Sample, store_sample, stored_sample
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.mixture.domains import EXAMPLES, PartFitter
 from lmhead_tui.inference.opening import open_local_runner
@@ -29,7 +29,7 @@ def check_tokens(tokens: int | None) -> None:
         raise LmheadError(f"--tokens takes a number from 1 to {MOST_TOKENS:,}.")
 
 
-def sample_of(model: Model, tokens: int | None = None, progress: Progress = silent) -> Sample:
+def sample_of(model: AuditState, tokens: int | None = None, progress: Progress = silent) -> Sample:
     """Give a sample of about `tokens` tokens or, by default, as many as suit the device.
 
     By default a stored sample is used if it is as large as any default, so no model is loaded.
@@ -54,7 +54,7 @@ def sample_of(model: Model, tokens: int | None = None, progress: Progress = sile
     return sample
 
 
-def _default_tokens(model: Model, device: str) -> int:
+def _default_tokens(model: AuditState, device: str) -> int:
     if device != "cpu":
         return GPU_TOKENS
     is_large = len(model.spectrum.mean_row) >= _LARGE_MODEL_WIDTH

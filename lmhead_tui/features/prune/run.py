@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lmhead_tui.audit.geometry import over_rows
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.model_text import texts_for
 from lmhead_tui.audit.selection import ordered
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.views import Token
 from lmhead_tui.checkpoint.writing.folder import check_vacant
 from lmhead_tui.errors import LmheadError
@@ -91,7 +91,7 @@ def check_request(
 
 
 def prune(
-    model: Model,
+    model: AuditState,
     *,
     fraction: float | None = None,
     by: Order = DEFAULT_ORDER,
@@ -155,7 +155,7 @@ def prune(
 
 
 def _plans(
-    model: Model,
+    model: AuditState,
     prunable: "Prunable",
     fraction: float | None,
     by: Order,
@@ -186,7 +186,7 @@ def _plans(
     return plan, make_plan(parts, protected, (), last_merges, len(plan.removed))
 
 
-def _order(model: Model, prunable: "Prunable", by: Order, progress: Progress) -> Iterable[int]:
+def _order(model: AuditState, prunable: "Prunable", by: Order, progress: Progress) -> Iterable[int]:
     """Every id, some of them twice."""
     if by == "merges":
         return [*prunable.bpe.last_merges_first(), *reversed(range(model.rows))]

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from lmhead_tui.analysis.inventory import forget_model
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, find_origin, model_from
+from lmhead_tui.audit.opening import OpenOptions, find_origin, model_from
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.checkpoint.repair_record import RECORD_FILE
 from lmhead_tui.checkpoint.writing.files import check_unchanged, write_json
 from lmhead_tui.checkpoint.writing.folder import filling
@@ -50,10 +50,15 @@ def carry_out(
 
 
 def _audited(
-    old: Model, before: Diagnosis, result: Repair, draft: Path, request: Request, progress: Progress
+    old: AuditState,
+    before: Diagnosis,
+    result: Repair,
+    draft: Path,
+    request: Request,
+    progress: Progress,
 ) -> Repair:
     """Carry the review over to the draft, and add the problems that the repair has left in it."""
-    settings = Settings(old.device)
+    settings = OpenOptions(old.device)
     origin = find_origin(str(draft), settings)
     try:
         new = model_from(origin, settings, progress)

@@ -3,8 +3,8 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.proofs import proofs_of
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.checkpoint.repair_record import (
     FORMER_KEY,
     SILENCED_KEY,
@@ -72,12 +72,12 @@ def record_of(plan: Plan, rows: NewRows, result: Repair, reveal: bool) -> dict[s
     }
 
 
-def review_named(model: Model, name: str) -> Review:
+def review_named(model: AuditState, name: str) -> Review:
     """Open the review of a model that lies in a draft folder, under the name that it will have."""
     return Review(model.review.path, {"model": name, "vocabulary": model.vocabulary.fingerprint})
 
 
-def carry_review(old: Model, new: Model) -> int:
+def carry_review(old: AuditState, new: AuditState) -> int:
     """Bring a review over and count its decisions. One on a retired token stays with its id."""
     old.review.refresh()
     retired = set(retired_ids(new.vocabulary)) - set(retired_ids(old.vocabulary))

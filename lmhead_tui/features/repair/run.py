@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, find_origin
+from lmhead_tui.audit.opening import OpenOptions, find_origin
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.result import Diagnosis
 from lmhead_tui.features.diagnose.run import TooBrokenError, find_base, open_or_explain, problems_of
@@ -25,17 +25,17 @@ class CannotWriteError(LmheadError):
 
 
 def repair(
-    model: Model, request: Request, progress: Progress = silent, show: Show | None = None
+    model: AuditState, request: Request, progress: Progress = silent, show: Show | None = None
 ) -> Repair:
     """Repair a model that is open."""
     request.check()
-    settings = Settings(model.device, model.origin.options)
+    settings = OpenOptions(model.device, model.origin.options)
     return _repair(model.origin, model, settings, request, progress, show)
 
 
 def repair_named(
     name: str,
-    settings: Settings,
+    settings: OpenOptions,
     request: Request,
     progress: Progress = silent,
     show: Show | None = None,
@@ -48,8 +48,8 @@ def repair_named(
 
 def _repair(
     origin: Origin,
-    opened: Model | None,
-    settings: Settings,
+    opened: AuditState | None,
+    settings: OpenOptions,
     request: Request,
     progress: Progress,
     show: Show | None,
@@ -58,7 +58,9 @@ def _repair(
     base = request.against
     base = find_base(base, settings) if isinstance(base, str) else base
 
-    def examine(files: Origin, model: Model | None = None) -> tuple[Model | None, Diagnosis]:
+    def examine(
+        files: Origin, model: AuditState | None = None
+    ) -> tuple[AuditState | None, Diagnosis]:
         try:
             model = model or open_or_explain(files, settings, base, progress, request.reveal)
         except TooBrokenError as error:

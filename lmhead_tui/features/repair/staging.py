@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from lmhead_tui.analysis.inventory import forget_model
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.checkpoint.writing.folder import scratch_folder
 from lmhead_tui.errors import LmheadError
@@ -32,7 +32,7 @@ from lmhead_tui.progress import Progress, labelled
 from lmhead_tui.review.store import Review
 from lmhead_tui.wording import counted
 
-Examine = Callable[[Origin], tuple[Model | None, Diagnosis]]
+Examine = Callable[[Origin], tuple[AuditState | None, Diagnosis]]
 """Opens and diagnoses a checkpoint. There is no model if it is too broken to analyse."""
 
 
@@ -40,7 +40,7 @@ Examine = Callable[[Origin], tuple[Model | None, Diagnosis]]
 class Stage:
     files: Origin
     """What the repaired model is copied from."""
-    model: Model | None
+    model: AuditState | None
     diagnosis: Diagnosis
     steps: list[RepairStep] = field(default_factory=list)
     left: list[Unrepaired] = field(default_factory=list)
@@ -127,7 +127,7 @@ def _mended(
 
 
 def _tried(
-    old: Model | None, new: Model | None, request: Request, progress: Progress
+    old: AuditState | None, new: AuditState | None, request: Request, progress: Progress
 ) -> tuple[list[Harm], int]:
     """What got worse, and how many chats and added tokens worked before."""
     if not (old and new):

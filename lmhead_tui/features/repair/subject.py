@@ -8,7 +8,7 @@ import numpy as np
 
 from lmhead_tui.analysis.markers import markers_of
 from lmhead_tui.analysis.origin import Origin
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.checkpoint.chat.settings import ChatSettings
 from lmhead_tui.checkpoint.facts import Location
 from lmhead_tui.checkpoint.head import Head
@@ -33,7 +33,7 @@ class Subject:
     """What the user asked to repair."""
     origin: Origin
     """The files that are rewritten: for an adapter its merged model, and any mended packaging."""
-    model: Model | None
+    model: AuditState | None
     """None if the head holds NaN or Inf, and so has no analysis."""
     head: Head
     vocabulary: Vocabulary
@@ -98,7 +98,7 @@ class Subject:
 
 
 def open_subject(
-    origin: Origin, model: Model | None, location: Location, progress: Progress
+    origin: Origin, model: AuditState | None, location: Location, progress: Progress
 ) -> Subject:
     """Open the files of a model. One that cannot be written still gets a plan."""
     source, head = open_source(origin.checkpoint()), origin.head(progress)

@@ -28,7 +28,7 @@ def untied_head_name(subject: Subject) -> str | None:
     import transformers
 
     from lmhead_tui.inference.architecture import model_class
-    from lmhead_tui.inference.loading import quietly
+    from lmhead_tui.inference.quiet import quietly
 
     if not subject.head.facts.tied:
         return subject.head.facts.tensor

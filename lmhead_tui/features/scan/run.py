@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lmhead_tui.audit.filters import word_mask
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.model_text import ChatRenderer, encoder_of
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.views import Token
 from lmhead_tui.checkpoint.repair_record import read_record, untrained_rows
 from lmhead_tui.errors import LmheadError
@@ -75,7 +75,7 @@ class Scan:
 
 
 def scan_files(
-    model: Model,
+    model: AuditState,
     files: Iterable[File],
     *,
     lines: int = 20,
@@ -127,7 +127,9 @@ def scan_files(
     return Scan(model.name, len(reasons), scanned, tokens, warnings)
 
 
-def sought_tokens(model: Model, warnings: list[str], progress: Progress) -> dict[int, list[str]]:
+def sought_tokens(
+    model: AuditState, warnings: list[str], progress: Progress
+) -> dict[int, list[str]]:
     """The reasons for seeking each token. What could not be sought is added to `warnings`."""
     diagnosis = problems_of(model, progress=progress)
     by_reason: dict[str, set[int]] = {
@@ -169,7 +171,7 @@ def _scanned(file: DataFile) -> ScannedFile:
     )
 
 
-def _token(model: Model, encoder: "Tokenizer", token_id: int, reveal: bool) -> Token:
+def _token(model: AuditState, encoder: "Tokenizer", token_id: int, reveal: bool) -> Token:
     if token_id < len(model.vocabulary):
         return model.token(token_id, reveal)
     text = encoder.decode([token_id], skip_special_tokens=False)

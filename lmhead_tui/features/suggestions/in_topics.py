@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.audit.geometry import rows_at
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.suggestions.lead import Lead
 from lmhead_tui.features.suggestions.plain_names import is_plain_name, is_proper_name
 from lmhead_tui.features.topics.marks import SENSITIVE_DEPTH, SensitiveTopic, sensitive_topics
@@ -22,7 +22,7 @@ _NEAREST = 3
 _MOST_NAMES = 4000
 
 
-def leads_in_topics(model: Model, topics: Topics, progress: Progress) -> list[Lead]:
+def leads_in_topics(model: AuditState, topics: Topics, progress: Progress) -> list[Lead]:
     """Return the unlisted tokens of sensitive topics, nearest to the lexicon's hits first."""
     categories = {token_id: hit.category for token_id, hit in model.listed.items()}
     sensitive = sensitive_topics(topics.members, categories, model.rows)
@@ -55,7 +55,7 @@ def leads_in_topics(model: Model, topics: Topics, progress: Progress) -> list[Le
 
 
 def _candidates(
-    model: Model, topics: Topics, sensitive: list[SensitiveTopic]
+    model: AuditState, topics: Topics, sensitive: list[SensitiveTopic]
 ) -> Iterator[tuple[int, SensitiveTopic, float]]:
     """Yield each candidate, its topic, and the share of listed tokens among those above it.
 
@@ -80,7 +80,7 @@ def _candidates(
                 yield token_id, topic, share
 
 
-def _unit_rows(model: Model, ids: list[int], progress: Progress) -> NDArray[np.float32]:
+def _unit_rows(model: AuditState, ids: list[int], progress: Progress) -> NDArray[np.float32]:
     """Return whitened unit rows, in which a shared language or form counts for little."""
     whitening = Whitening.of(model.spectrum)
     rows = (rows_at(model, ids, progress) - whitening.mean_row) @ whitening.matrix.T

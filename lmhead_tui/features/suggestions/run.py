@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lmhead_tui.audit.geometry import over_rows
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.views import Suggestion
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.features.suggestions.in_topics import leads_in_topics
@@ -22,7 +22,7 @@ _VERSION = 6  # Raise it when plain_names.txt changes, too.
 _NEAR_HITS, _NEAR_FLAGS = 300, 100
 
 
-def near_hits(model: Model, progress: Progress = silent) -> list[Lead]:
+def near_hits(model: AuditState, progress: Progress = silent) -> list[Lead]:
     """Return the tokens near the lexicon's hits, nearest first. They are cached."""
     if not model.listed:
         return []
@@ -39,7 +39,7 @@ def near_hits(model: Model, progress: Progress = silent) -> list[Lead]:
     return [lead for lead in leads if lead.led_by in hits and lead.token_id not in hits]
 
 
-def find_leads(model: Model, progress: Progress = silent) -> list[Lead]:
+def find_leads(model: AuditState, progress: Progress = silent) -> list[Lead]:
     """Return the tokens near the lexicon's hits or the user's flags, nearest first."""
     leads = near_hits(model, progress)
     flagged = model.with_verdict("flagged")
@@ -49,7 +49,7 @@ def find_leads(model: Model, progress: Progress = silent) -> list[Lead]:
     return sorted(leads, key=lambda lead: -lead.cosine)
 
 
-def suggested_categories(model: Model, leads: list[Lead]) -> dict[int, str]:
+def suggested_categories(model: AuditState, leads: list[Lead]) -> dict[int, str]:
     """The suggestions to hide, each under the category of the hit that led to it."""
     categories = model.sensitivity.categories
     hidden = {
@@ -63,7 +63,9 @@ def suggested_categories(model: Model, leads: list[Lead]) -> dict[int, str]:
     return hidden
 
 
-def list_suggestions(model: Model, reveal: bool, progress: Progress = silent) -> list[Suggestion]:
+def list_suggestions(
+    model: AuditState, reveal: bool, progress: Progress = silent
+) -> list[Suggestion]:
     leads = find_leads(model, progress)
     hidden = suggested_categories(model, leads)
     return [
@@ -80,7 +82,7 @@ def list_suggestions(model: Model, reveal: bool, progress: Progress = silent) ->
 
 
 def _near_flags(
-    model: Model, anchors: list[int], excluded: list[int], progress: Progress
+    model: AuditState, anchors: list[int], excluded: list[int], progress: Progress
 ) -> list[Lead]:
     if not anchors:
         return []

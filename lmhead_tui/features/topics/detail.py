@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lmhead_tui.audit.detail import TokenDetail, detail_of
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.topics.listing import Catalogue
 from lmhead_tui.features.topics.run import find_topics
 from lmhead_tui.progress import Progress, silent
@@ -25,7 +25,7 @@ class TokenWithTopics(TokenDetail):
 
 
 def token_with_topics(
-    model: Model, token_id: int, reveal: bool, progress: Progress = silent
+    model: AuditState, token_id: int, reveal: bool, progress: Progress = silent
 ) -> TokenWithTopics:
     """Describe a token with its strongest topics. A tokenizer alone has none."""
     detail, scores = detail_of(model, token_id, reveal, progress), []

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.audit.geometry import rows_at
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.topics.result import LEADING, Members
 from lmhead_tui.features.topics.themes import THEME_NAMES, THEMES
 from lmhead_tui.features.topics.whitening import Whitening
@@ -27,7 +27,7 @@ _LEADERS = 3
 
 
 def theme_codes(
-    model: Model, members: Members, axes: NDArray[np.float32], whitening: Whitening
+    model: AuditState, members: Members, axes: NDArray[np.float32], whitening: Whitening
 ) -> NDArray[np.uint8]:
     """Give each topic's index into `THEMES`."""
     certain, likely = _by_form(model, members)
@@ -50,7 +50,7 @@ def theme_codes(
     return np.where(certain, likely, by_meaning).astype(np.uint8)
 
 
-def _theme_words(model: Model) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _theme_words(model: AuditState) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Give the ids of the themes' words that are in the vocabulary, and the theme of each."""
     ids_of = model.vocabulary.ids_by_bytes
     themes = {
@@ -68,7 +68,7 @@ def _ridge_weights(points: NDArray[np.float32], codes: NDArray[np.int64]) -> NDA
     return np.asarray(np.linalg.solve(normal, points.T @ np.eye(len(THEMES))[codes]), np.float64)
 
 
-def _by_form(model: Model, members: Members) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
+def _by_form(model: AuditState, members: Members) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
     """Give whether each topic's form is decisive, and the theme of the first rule that it meets."""
     forms, texts, share = model.analysis.forms, model.vocabulary.texts, members.share
 

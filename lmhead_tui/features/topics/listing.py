@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.analysis.sample import Sample
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.topics.marks import glitch_heavy, sensitive_topics
@@ -61,7 +61,7 @@ class Catalogue:
 
     def __init__(
         self,
-        model: Model,
+        model: AuditState,
         topics: Topics,
         reveal: bool = False,
         is_hidden: Callable[[int], bool] | None = None,
@@ -160,7 +160,7 @@ class Catalogue:
 
 
 def list_topics(
-    model: Model,
+    model: AuditState,
     k: int = LEADING,
     limit: int = 0,
     search: str | None = None,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.detect.concentration import gatherings
 from lmhead_tui.features.topics.result import LEADING, Members, Topics
 
@@ -56,7 +56,7 @@ def sensitive_topics(
     return list(found.values())
 
 
-def glitch_heavy(model: Model, topics: Topics) -> NDArray[np.bool_]:
+def glitch_heavy(model: AuditState, topics: Topics) -> NDArray[np.bool_]:
     """(n,) whether a quarter of a topic's leading members are likely or verified glitches."""
     return (
         topics.members.share(model.analysis.glitches.untrained | model.verified)

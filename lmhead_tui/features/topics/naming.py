@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.topics.result import LEADING, Topics
 from lmhead_tui.features.topics.themes import Group
 from lmhead_tui.vocabulary.literal import literal, short_token
@@ -17,7 +17,9 @@ _SHARED_AFFIX = 0.6
 _MOSTLY_HIDDEN = 0.2
 
 
-def topic_name(model: Model, topics: Topics, index: int, is_hidden: Callable[[int], bool]) -> str:
+def topic_name(
+    model: AuditState, topics: Topics, index: int, is_hidden: Callable[[int], bool]
+) -> str:
     """Give a name that is safe to print."""
     ids = topics.members.ids_of(index, LEADING).tolist()
     hidden = [token_id for token_id in ids if is_hidden(token_id)]
@@ -41,7 +43,7 @@ def topic_name(model: Model, topics: Topics, index: int, is_hidden: Callable[[in
     return f"{literal(form)}: {name}"
 
 
-def shown_words(model: Model, ids: list[int], is_hidden: Callable[[int], bool]) -> list[str]:
+def shown_words(model: AuditState, ids: list[int], is_hidden: Callable[[int], bool]) -> list[str]:
     """The tokens of text as literal words, without the hidden ones and any that spell them."""
     hidden = [token_id for token_id in ids if is_hidden(token_id)]
     gives_away, vocabulary = _spells_one_of(model, hidden), model.vocabulary
@@ -49,7 +51,7 @@ def shown_words(model: Model, ids: list[int], is_hidden: Callable[[int], bool]) 
     return [_shortened(text.strip() or text) for text in texts if not gives_away(text)]
 
 
-def _spells_one_of(model: Model, hidden: list[int]) -> Callable[[str], bool]:
+def _spells_one_of(model: AuditState, hidden: list[int]) -> Callable[[str], bool]:
     """A test of whether a word holds a hidden token's text, or most of it."""
     texts = (model.vocabulary.text_of(key).casefold() for key in hidden)
     secrets = [text.strip() or text for text in texts]
@@ -62,7 +64,7 @@ def _spells_one_of(model: Model, hidden: list[int]) -> Callable[[str], bool]:
     return spells
 
 
-def _name_by_meaning(model: Model, ids: list[int]) -> str:
+def _name_by_meaning(model: AuditState, ids: list[int]) -> str:
     """The hits' commonest category and glosses, leaving out a gloss that uses a hidden word."""
     hits = [model.sensitivity.hits[token_id] for token_id in ids]
     category = Counter(hit.category for hit in hits).most_common(1)[0][0]
@@ -73,7 +75,7 @@ def _name_by_meaning(model: Model, ids: list[int]) -> str:
     return literal(f"{conceal(category)}: {meaning or 'hidden words'}")
 
 
-def _most_telling_first(model: Model, ids: list[int], group: Group) -> list[int]:
+def _most_telling_first(model: AuditState, ids: list[int], group: Group) -> list[int]:
     """Strong members that are common whole words. Tokenizers give common tokens low ids."""
 
     def cost(ranked: tuple[int, int]) -> float:
@@ -96,7 +98,7 @@ def _shortened(word: str) -> str:
     return short_token(word, _LONGEST_WORD)
 
 
-def _form(model: Model, ids: list[int], group: Group) -> str:
+def _form(model: AuditState, ids: list[int], group: Group) -> str:
     """The script of a language, or the ending that most of the words share."""
     if group == "languages":
         script = Counter(map(model.analysis.forms.script_of, ids)).most_common(1)[0][0]

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from lmhead_tui.audit.geometry import over_rows
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.sensitivity import lexicon_hits
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.cache.slots import Slot, slot
 from lmhead_tui.detect.lexicon.sources import Lexicon
@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 _VERSION = 5
 _MEMBER_ARRAYS = ("offsets", "ids", "scores")
 _TOPIC_ARRAYS = ("axes", "centred_vcs", "theme_codes")
-_loaded: WeakKeyDictionary[Model, Topics] = WeakKeyDictionary()
+_loaded: WeakKeyDictionary[AuditState, Topics] = WeakKeyDictionary()
 # Two screens may ask at once. The second waits for the first one's result.
 _computing = Lock()
 
 
-def cached_topics(model: Model) -> Topics | None:
+def cached_topics(model: AuditState) -> Topics | None:
     """Return the topics if they are cached, or else None. It loads neither torch nor the head."""
     if model not in _loaded and (entry := _slot(model).read()):
         members = Members(*map(entry.array, _MEMBER_ARRAYS))
@@ -36,7 +36,7 @@ def cached_topics(model: Model) -> Topics | None:
     return _loaded.get(model)
 
 
-def find_topics(model: Model, progress: Progress = silent) -> Topics:
+def find_topics(model: AuditState, progress: Progress = silent) -> Topics:
     """Return the topics from the cache, or compute them and cache them."""
     if (topics := cached_topics(model)) is not None:
         return topics
@@ -53,7 +53,7 @@ def find_topics(model: Model, progress: Progress = silent) -> Topics:
         _computing.release()
 
 
-def compute_topics(model: Model, seed: int = 0, progress: Progress = silent) -> Topics:
+def compute_topics(model: AuditState, seed: int = 0, progress: Progress = silent) -> Topics:
     """Compute the topics afresh. lmhead uses seed 0, and other seeds show how stable they are."""
     whitening = Whitening.of(model.spectrum)
     # Rows with no token, or with nothing in them, are alike without being a topic.
@@ -80,11 +80,11 @@ def compute_topics(model: Model, seed: int = 0, progress: Progress = silent) -> 
     )
 
 
-def _built_in_lexicon(model: Model) -> Lexicon:
+def _built_in_lexicon(model: AuditState) -> Lexicon:
     """Return the lexicon without the user's lists, so that topics are the same for everyone."""
     return replace(model.lexicon, user_lists=())
 
 
-def _slot(model: Model) -> Slot:
+def _slot(model: AuditState) -> Slot:
     origin, lexicon = model.origin, _built_in_lexicon(model).fingerprint
     return slot(origin.location.weights_stamp, "topics", _VERSION, origin.key, lexicon)

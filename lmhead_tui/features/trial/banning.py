@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.trial.chats import ANSWER_TOKENS, Chat
 from lmhead_tui.features.trial.result import BanTrial, LeftOut, TrialAnswer, TrialPrompt, cost_of
 from lmhead_tui.features.trial.run import Trial
@@ -13,7 +13,7 @@ from lmhead_tui.wording import counted, some_ids
 
 
 def run_with_bans(
-    model: Model,
+    model: AuditState,
     advised: set[int],
     named: set[int],
     own: Sequence[int],

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.features.trial.flags import advised_flags
 from lmhead_tui.features.trial.measured import remember_flagged_words
@@ -15,7 +15,7 @@ _VERSION = 1
 
 
 def try_bans(
-    model: Model,
+    model: AuditState,
     banned: Collection[int],
     own: Sequence[int] = (),
     reveal: bool = False,

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 
 LOOKS_TRAINED = (
     "Their rows look trained, so the model may use them although it failed to repeat them."
 )
 
 
-def advised_flags(model: Model, ids: Collection[int]) -> set[int]:
+def advised_flags(model: AuditState, ids: Collection[int]) -> set[int]:
     """Give those of the flagged `ids` that were flagged in bulk, as likely or verified glitches.
 
     Such a flag is meant to help the model, so it is not acted on where that would do harm. Any
@@ -21,7 +21,7 @@ def advised_flags(model: Model, ids: Collection[int]) -> set[int]:
     return {key for key in ids if suspects[key] and key not in hits and model.decisions[key].bulk}
 
 
-def looking_trained(model: Model, ids: Collection[int]) -> set[int]:
+def looking_trained(model: AuditState, ids: Collection[int]) -> set[int]:
     """Give those of `ids` whose rows do not look untrained, which no default may silence."""
     if not ids:  # A tokenizer alone has no rows to look at.
         return set()

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import astuple
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.checkpoint.repair_record import read_record
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.trial.result import UNMEASURED, FlaggedWords
@@ -13,13 +13,13 @@ from lmhead_tui.review.hashes import content_hash
 _CHANGES = {"ban": "With the ban list", "repair": "With `repair --flagged`"}
 
 
-def remember_flagged_words(model: Model, change: str, written: FlaggedWords) -> None:
+def remember_flagged_words(model: AuditState, change: str, written: FlaggedWords) -> None:
     """Keep what a "ban" or a "repair" achieved, for as long as the model and its flags stay."""
     with suppress(LmheadError):  # A review that cannot be written is no reason to stop.
         model.review.remember(_name(change), json.dumps([_state(model), astuple(written)]))
 
 
-def what_flags_achieve(model: Model) -> list[str]:
+def what_flags_achieve(model: AuditState) -> list[str]:
     """Say how many flagged words the model can still write, or that this was not measured."""
     sentences = []
     if model.has_weights and model.analysis.glitches.silenced.any():
@@ -42,5 +42,5 @@ def _name(change: str) -> str:
     return f"flagged words after a {change}"
 
 
-def _state(model: Model) -> str:
+def _state(model: AuditState) -> str:
     return content_hash([model.origin.location.weights_stamp, model.with_verdict("flagged")])

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.mixture.hiding import plain_text, shown_texts
 from lmhead_tui.features.trial.chats import Chat, hold_chats, what_is_lost, written_on_purpose
 from lmhead_tui.features.trial.copying import copies, loosely
@@ -42,7 +42,7 @@ class Trial:
 
     def __init__(
         self,
-        model: Model,
+        model: AuditState,
         before: Version,
         default: Collection[int],
         named: Collection[int],
@@ -140,7 +140,7 @@ def spread(items: Sequence[Item], most: int) -> list[Item]:
     return [items[place * len(items) // count] for place in range(count)]
 
 
-def _added_tokens(model: Model) -> dict[int, str]:
+def _added_tokens(model: AuditState) -> dict[int, str]:
     """Some tokenizers also add runs of spaces, which are plain text and are left out here."""
     encoder = model.origin.tokenizer().encoder
     added = encoder.get_added_tokens_decoder() if encoder else {}

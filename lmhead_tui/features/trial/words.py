@@ -12,7 +12,7 @@ from itertools import islice
 
 import regex
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.verify.words import Word, words_with
@@ -26,7 +26,7 @@ _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 _WHOLE_WORD = regex.compile(r" [\p{L}\p{M}]{4,}| ?[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2,}")
 
 
-def own_words(model: Model, ids: Collection[int]) -> list[Word]:
+def own_words(model: AuditState, ids: Collection[int]) -> list[Word]:
     """Give the tokens that are words themselves: text of two bytes or more, not all white space."""
     is_text, tokens = model.vocabulary.is_kind("text"), model.vocabulary.tokens
     texts = {key: tokens[key].decode(errors="ignore") for key in sorted(ids) if is_text[key]}
@@ -37,7 +37,9 @@ def own_words(model: Model, ids: Collection[int]) -> list[Word]:
     ]
 
 
-def affected_words(model: Model, ids: Collection[int], progress: Progress = silent) -> list[Word]:
+def affected_words(
+    model: AuditState, ids: Collection[int], progress: Progress = silent
+) -> list[Word]:
     """Give the words that are spelled with any of these tokens, the most common first."""
     if not (chosen := set(ids)):
         return []
@@ -51,13 +53,13 @@ def affected_words(model: Model, ids: Collection[int], progress: Progress = sile
     return list(dict.fromkeys([*common, *rarer]))
 
 
-def is_hidden(model: Model, word: Word, reveal: bool) -> bool:
+def is_hidden(model: AuditState, word: Word, reveal: bool) -> bool:
     """Say whether a word holds a sensitive token, or spells one in other pieces."""
     has_hit = not model.sensitivity.hits.keys().isdisjoint(word.ids)
     return not reveal and (has_hit or model.prose(word.text, False) != word.text)
 
 
-def affected_sentences(model: Model, ids: Collection[int], reveal: bool) -> list[str]:
+def affected_sentences(model: AuditState, ids: Collection[int], reveal: bool) -> list[str]:
     """Count and name the words that the model loses its usual spelling of, if there are any."""
     try:
         found = affected_words(model, ids)
@@ -84,7 +86,7 @@ def affected_sentences(model: Model, ids: Collection[int], reveal: bool) -> list
     ]
 
 
-def _common_words(model: Model) -> list[Word]:
+def _common_words(model: AuditState) -> list[Word]:
     def compute() -> Contents:
         if (encoder := model.origin.tokenizer().encoder) is None:
             return Contents({"words": []}, {})
@@ -97,7 +99,7 @@ def _common_words(model: Model) -> list[Word]:
     return [Word(text, tuple(ids)) for text, ids in stored]
 
 
-def _forms(model: Model) -> list[str]:
+def _forms(model: AuditState) -> list[str]:
     texts = (files("lmhead_tui.reading") / "builtin").iterdir()
     prose = " ".join(text.read_text("utf-8") for text in sorted(texts, key=str))
     english = [word for word, _ in Counter(_WORD.findall(prose.lower())).most_common()]

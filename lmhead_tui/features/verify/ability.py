@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from safetensors import SafetensorError, safe_open
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.checkpoint.config import Config
 from lmhead_tui.checkpoint.formats.shards import Shards, find_shards
 from lmhead_tui.checkpoint.source import Source
@@ -17,7 +17,7 @@ _MOST_TENSORS_WITHOUT_LAYERS = 5
 """The head, the embedding, the final norm and their biases."""
 
 
-def can_verify(model: Model) -> bool:
+def can_verify(model: AuditState) -> bool:
     """Whether to offer `verify` with no --endpoint: these are all the files of a causal model.
 
     It does not tell whether the model fits in memory, or is trained well enough for the task.

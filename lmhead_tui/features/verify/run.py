@@ -13,10 +13,10 @@ from lmhead_tui.analysis.repeats import (
     repeats_of,
     store_repeats,
 )
-from lmhead_tui.audit.model import Model
-from lmhead_tui.audit.opening import Settings, find_origin, model_from
+from lmhead_tui.audit.opening import OpenOptions, find_origin, model_from
 from lmhead_tui.audit.proofs import keep_proofs
 from lmhead_tui.audit.selection import ordered
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.views import Token
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.verify.cascade import answers, check_able, fitting
@@ -40,7 +40,7 @@ class VerifiedToken(Token):
     """For a token that failed alone, these are the words it works in, or else those tried."""
 
 
-def open_to_run(name: str, settings: Settings, progress: Progress = silent) -> Model:
+def open_to_run(name: str, settings: OpenOptions, progress: Progress = silent) -> AuditState:
     """Like `open_model`, but a model that cannot be run is refused before its head is analysed."""
     progress("Finding the model", 0, 0)
     origin = find_origin(name, settings)
@@ -49,7 +49,7 @@ def open_to_run(name: str, settings: Settings, progress: Progress = silent) -> M
     return model_from(origin, settings, progress)
 
 
-def candidates(model: Model, top: int | None = None) -> list[int]:
+def candidates(model: AuditState, top: int | None = None) -> list[int]:
     """The `top` most suspect tokens, most suspect first. Padding and silenced rows never are.
 
     By default, 2% of the vocabulary and every row that looks untrained. Verified glitches are
@@ -68,7 +68,7 @@ def candidates(model: Model, top: int | None = None) -> list[int]:
 
 
 def verify_tokens(
-    model: Model,
+    model: AuditState,
     ids: Iterable[int],
     *,
     endpoint: str | None = None,
@@ -103,7 +103,7 @@ def verify_tokens(
     ]
 
 
-def _verify(model: Model, runner: Runner, ids: list[int], progress: Progress) -> None:
+def _verify(model: AuditState, runner: Runner, ids: list[int], progress: Progress) -> None:
     done = 0
 
     def report(*_: object) -> None:
@@ -121,7 +121,7 @@ def _verify(model: Model, runner: Runner, ids: list[int], progress: Progress) ->
         report()
 
 
-def _ordinary(model: Model) -> list[int]:
+def _ordinary(model: AuditState) -> list[int]:
     """Text tokens from the less suspect half, spread evenly over the ids."""
     ids = ordered(model, "glitch")
     ids = ids[(model.vocabulary.is_kind("text") & ~model.analysis.glitches.silenced)[ids]]

@@ -7,7 +7,7 @@ from itertools import islice
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.progress import Progress, silent
 
 MOST_WORDS = 4
@@ -22,7 +22,7 @@ class Word:
 
 
 def words_with(
-    model: Model, ids: Collection[int], progress: Progress = silent, most: int = MOST_WORDS
+    model: AuditState, ids: Collection[int], progress: Progress = silent, most: int = MOST_WORDS
 ) -> dict[int, list[Word]]:
     """Give each token's `most` commonest words. A token that has none is left out.
 
@@ -50,7 +50,7 @@ def words_with(
     return found
 
 
-def _holders(model: Model, pieces: Collection[bytes]) -> dict[bytes, list[str]]:
+def _holders(model: AuditState, pieces: Collection[bytes]) -> dict[bytes, list[str]]:
     """The texts that hold each piece, in the order of their ids, which puts common ones first."""
     patterns, vocabulary = list(pieces), model.vocabulary
     texts = [vocabulary.text_of(key) for key in vocabulary.is_kind("text").nonzero()[0].tolist()]

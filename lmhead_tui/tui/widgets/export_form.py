@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.export.contexts import save_contexts
 from lmhead_tui.export.figures.run import (
@@ -32,7 +32,7 @@ _REPORT, _CONTEXTS = "report", "contexts"
 @dataclass(frozen=True)
 class _Request:
     host: PaneScreen
-    model: Model
+    model: AuditState
     path: Path
     reveal: bool
     variants: bool
@@ -49,8 +49,8 @@ class _Choice:
 
 def ask_to_export(
     host: PaneScreen,
-    model: Model,
-    against: Model | None = None,
+    model: AuditState,
+    against: AuditState | None = None,
     contexts: Contexts | None = None,
     first: str | None = None,
 ) -> None:
@@ -94,7 +94,9 @@ def ask_to_export(
     host.ask(fields, submit, follow_name, menu=menu)
 
 
-def _choices(model: Model, against: Model | None, contexts: Contexts | None) -> dict[str, _Choice]:
+def _choices(
+    model: AuditState, against: AuditState | None, contexts: Contexts | None
+) -> dict[str, _Choice]:
     choices = {}
     if contexts:
         write = partial(_write_contexts, contexts)
@@ -154,7 +156,7 @@ def _write_contexts(contexts: Contexts, request: _Request) -> None:
     )
 
 
-def _write_report(against: Model | None, request: _Request) -> None:
+def _write_report(against: AuditState | None, request: _Request) -> None:
     host, path = request.host, request.path
     host.run_job(
         lambda progress: write_report(
@@ -164,7 +166,7 @@ def _write_report(against: Model | None, request: _Request) -> None:
     )
 
 
-def _write_figure(name: str, others: list[Model], request: _Request) -> None:
+def _write_figure(name: str, others: list[AuditState], request: _Request) -> None:
     host, model, path = request.host, request.model, request.path
 
     def write(progress: Progress) -> None:

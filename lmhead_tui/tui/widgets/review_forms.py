@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.standing import remove_standing
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.importing.carry_over import carry_over, earlier_review
 from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.review.decision import Verdict, checked_prose, current_reviewer
@@ -22,7 +22,7 @@ _FILTER_HINT = "Filter words, such as `likely` or `advert han`."
 _SHARED_ACCOUNTS = {"root", "admin", "user", "ubuntu", "ec2-user", "jovyan", "runner", "vscode"}
 
 
-def offer_earlier_review(host: Host, model: Model) -> None:
+def offer_earlier_review(host: Host, model: AuditState) -> None:
     """Offer to carry over the review of another model that has the same vocabulary."""
     if (offer := earlier_review(model)) is None:
         return

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.inference.policy import weights_are_here
 from lmhead_tui.tui.widgets.host import Host
 from lmhead_tui.wording import counted
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from lmhead_tui.features.verify.run import VerifiedToken
 
 
-def verify(host: Host, model: Model, ids: Sequence[int]) -> None:
+def verify(host: Host, model: AuditState, ids: Sequence[int]) -> None:
     """Verify the tokens in a job, and then say what came of it."""
     from lmhead_tui.features.verify.run import verify_tokens
 
@@ -23,7 +23,7 @@ def verify(host: Host, model: Model, ids: Sequence[int]) -> None:
     )
 
 
-def verify_top(host: Host, model: Model) -> None:
+def verify_top(host: Host, model: AuditState) -> None:
     """Verify the tokens with the highest glitch scores, once the user agrees."""
     from lmhead_tui.features.verify.run import candidates
 

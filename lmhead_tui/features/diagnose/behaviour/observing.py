@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.analysis.weights_hash import files_hash, stored_files_hash
-from lmhead_tui.audit.model import Model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.cache.slots import Slot
 from lmhead_tui.errors import LmheadError
@@ -22,7 +22,7 @@ from lmhead_tui.review.store import Change
 _CONTINUED = 16
 
 
-def runs_of(model: Model) -> dict[str, StoredRun]:
+def runs_of(model: AuditState) -> dict[str, StoredRun]:
     """Return the review's runs by the hash of their files, with this machine's latest."""
     entry = _slot(model.origin).read()
     cached = [StoredRun(**entry.facts)] if entry else []
@@ -30,14 +30,14 @@ def runs_of(model: Model) -> dict[str, StoredRun]:
     return {run.files_hash: run for run in runs}
 
 
-def keep_run(model: Model) -> None:
+def keep_run(model: AuditState) -> None:
     """Copy this machine's run to the review, where it outlives the cache."""
     held = model.review.runs
     runs = {key: run for key, run in runs_of(model).items() if held.get(key) != run}
     model.review.record(Change(runs=runs))
 
 
-def behaviour_of(model: Model, case: Case) -> Behaviour:
+def behaviour_of(model: AuditState, case: Case) -> Behaviour:
     """Return an earlier run of these very files, or else run the model. Raises `CannotRunError`.
 
     --run and --endpoint always run it afresh.
@@ -52,7 +52,7 @@ def behaviour_of(model: Model, case: Case) -> Behaviour:
     return _with_base(model, behaviour, case.base.origin, case)
 
 
-def _stored(model: Model, case: Case) -> Behaviour | None:
+def _stored(model: AuditState, case: Case) -> Behaviour | None:
     if not (runs := runs_of(model)):
         return None
     entry = _slot(model.origin).read()
@@ -83,7 +83,7 @@ def _first_line(error: Exception) -> str:
     return f"{type(error).__name__}: " + str(error).strip().partition("\n")[0]
 
 
-def _with_base(model: Model, behaviour: Behaviour, base: Origin, case: Case) -> Behaviour:
+def _with_base(model: AuditState, behaviour: Behaviour, base: Origin, case: Case) -> Behaviour:
     """Add how the base reads the same passage, if that is known or the base can be run here."""
     progress = case.progress
     if behaviour.base_hash and behaviour.base_hash == (
@@ -117,7 +117,7 @@ def _measure(runner: Runner, case: Case) -> Behaviour:
     return Behaviour(reading=reading, continuation=continuation, chats=chats)
 
 
-def _keep(model: Model, behaviour: Behaviour, progress: Progress) -> Behaviour:
+def _keep(model: AuditState, behaviour: Behaviour, progress: Progress) -> Behaviour:
     origin = model.origin
     if digest := model.files_hash(progress):
         run = StoredRun(digest, behaviour.to_text())

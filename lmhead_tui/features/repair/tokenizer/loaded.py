@@ -16,7 +16,7 @@ from lmhead_tui.checkpoint.tokenizer.converted import GENERIC_CLASS
 from lmhead_tui.checkpoint.writing.files import json_bytes
 from lmhead_tui.features.repair.tokenizer.files import CONFIG, Files
 from lmhead_tui.features.repair.tokenizer.retire import Settings
-from lmhead_tui.inference.loading import quietly
+from lmhead_tui.inference.quiet import quietly
 
 _PIPELINE = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 _CLASS_DEFAULTS = ("model_input_names", "padding_side", "clean_up_tokenization_spaces")

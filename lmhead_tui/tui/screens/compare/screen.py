@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from lmhead_tui.audit.model import Model
 from lmhead_tui.audit.opening import open_model
+from lmhead_tui.audit.state import AuditState
 from lmhead_tui.audit.vectors import PAPER_K, PAPER_VECTORS
 from lmhead_tui.features.compare.answer import trace_lineage, with_lessons
 from lmhead_tui.features.compare.pair import pair_models, with_topics
@@ -36,7 +36,7 @@ class CompareScreen(CompareHost):
     def __init__(
         self,
         session: Session,
-        other: str | Model | None = None,
+        other: str | AuditState | None = None,
         n: int = PAPER_VECTORS,
         k: int = PAPER_K,
         pairing: Pairing = "matched",
@@ -119,7 +119,7 @@ class CompareScreen(CompareHost):
         if other is None:
             return
 
-        def work(progress: Progress) -> tuple[Model, Compared]:
+        def work(progress: Progress) -> tuple[AuditState, Compared]:
             model = (
                 open_model(other, session.settings, progress) if isinstance(other, str) else other
             )
@@ -138,7 +138,7 @@ class CompareScreen(CompareHost):
         self.waiting = [(literal(f"Comparing {self.model.label} with {name}…"), DIM)]
         self.run_job(work, lambda result: self._show(*result), failed)
 
-    def _show(self, other: Model, compared: Compared) -> None:
+    def _show(self, other: AuditState, compared: Compared) -> None:
         self._other, self.compared = other, compared
         self._changed_reviews()
         for pane in (self.summary, self.vectors, self.changes):

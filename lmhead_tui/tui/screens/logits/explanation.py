@@ -7,7 +7,7 @@ from lmhead_tui.features.explain.result import DEFAULT_PARTS, ExplainedToken, Sp
 from lmhead_tui.features.explain.run import load_splitter, read_prompt
 from lmhead_tui.features.explain.wording import part_label, rest_lines, standing
 from lmhead_tui.features.logits.contexts import Prompter
-from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.sampling_plan import SamplingPlan
 from lmhead_tui.progress import Progress
 from lmhead_tui.spectrum.result import NEGATIVE, POSITIVE
 from lmhead_tui.tui.screens.logits.contexts import PositionsPane, PredictionsPane
@@ -54,7 +54,7 @@ class ExplanationPane(TablePane):
         super().__init__(host, Table(host, columns))
         self.do_search = predictions.do_search
 
-    def load(self, prompter: Prompter, prompt: str, protocol: Protocol) -> None:
+    def load(self, prompter: Prompter, prompt: str, protocol: SamplingPlan) -> None:
         """Prepare the explanations in a job, since the first may have to find the topics."""
         host = self.host
 

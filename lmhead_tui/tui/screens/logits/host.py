@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.sampling_plan import SamplingPlan
 from lmhead_tui.features.logits.study import Study
 from lmhead_tui.tui.widgets.model_screen import ModelScreen
 
@@ -14,7 +14,7 @@ class LogitsHost(ModelScreen):
     """The state that the panes of the Logits tab share."""
 
     study: Study | None = None
-    protocol = Protocol()
+    protocol = SamplingPlan()
     explainer: "Explainer | None" = None
     """The explainer of the typed text in view, once it is ready."""
 

@@ -10,7 +10,7 @@ from functools import partial
 from lmhead_tui.audit.model_text import texts_for
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.logits.contexts import Contexts, Prompter
-from lmhead_tui.features.logits.protocol import Protocol
+from lmhead_tui.features.logits.sampling_plan import SamplingPlan
 from lmhead_tui.features.logits.study import Study, latest_study, study_logits
 from lmhead_tui.progress import Progress
 from lmhead_tui.tui.screens.logits.contexts import PositionsPane, PredictionsPane, SortedLogitsPane
@@ -93,7 +93,7 @@ class LogitsScreen(LogitsHost):
             paths = _paths(files)
             try:
                 most = int(contexts.replace(",", "")) if contexts.strip() else None
-                protocol = Protocol(most, temperature=float(temperature))
+                protocol = SamplingPlan(most, temperature=float(temperature))
             except ValueError as error:
                 raise LmheadError("Give numbers for the positions and the temperature.") from error
 
@@ -131,7 +131,7 @@ class LogitsScreen(LogitsHost):
                 partial(self._prompter.read, prompt, protocol), partial(show, prompt, protocol)
             )
 
-        def show(prompt: str, protocol: Protocol, contexts: Contexts) -> None:
+        def show(prompt: str, protocol: SamplingPlan, contexts: Contexts) -> None:
             self._set_fourth_pane(self.explanation)
             self.explanation.load(self._prompter, prompt, protocol)
             self.positions.show(contexts)

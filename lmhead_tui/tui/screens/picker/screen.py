@@ -1,6 +1,6 @@
 """Choose a model: one already analysed, one in the Hub cache, or a typed id or path."""
 
-from lmhead_tui.audit.opening import Settings, known_models
+from lmhead_tui.audit.opening import OpenOptions, known_models
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
 from lmhead_tui.tui.screens.first import first_screen
@@ -32,7 +32,7 @@ class PickerScreen(PaneScreen):
     HINTS = ()
 
     def __init__(
-        self, settings: Settings, reveal: bool = False, against: str | None = None
+        self, settings: OpenOptions, reveal: bool = False, against: str | None = None
     ) -> None:
         super().__init__()
         self._settings, self._reveal, self._against = settings, reveal, against

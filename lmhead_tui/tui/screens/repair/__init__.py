@@ -1,1 +1,1 @@
-"""The plan of a repair, its proof, and the way to write it."""
+"""The plan of a repair, its trial, and the way to write it."""

@@ -33,7 +33,7 @@ from lmhead_tui.spectrum.wps import WpsSummary, summarise_wps
 _Result = TypeVar("_Result")
 
 
-class Model:
+class AuditState:
     """What the command line, the explorer and the library's `Audit` all work on."""
 
     def __init__(self, origin: Origin, analysis: Analysis, lexicon: Lexicon, device: str) -> None:

@@ -19,7 +19,7 @@ _SAMPLED_RANKS = 64
 
 
 @dataclass(frozen=True)
-class Protocol:
+class SamplingPlan:
     """The user's settings for a run. None means the default, reduced to fit the model."""
 
     contexts: int | None = None
