@@ -22,6 +22,8 @@ from lmhead_tui.vocabulary.table import Vocabulary
 _QUANTISED = re.compile(r"[IT]?Q(\d)|(?:MX|NV)FP(4)|[IU](8)")
 _FLOAT8_ERROR = 0.04
 
+_PUSHED_SHARE = 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Matrices:
@@ -99,8 +101,8 @@ class Matrices:
         newcomers = self.appended & ~self.in_chat
         return RowJudge(matrix, unused, reserved, newcomers, self.quantisation, self.spellings)
 
-    def pushed_down(self, ids: Ids, least: float) -> Mask:
-        """Which of the head's rows lie at least this share of the way to the unused rows.
+    def pushed_down(self, ids: Ids) -> Mask:
+        """Say which rows lie so far toward the unused rows that they are not sampled.
 
         The way is measured from the mean row and from zero, since rows start at either.
         """
@@ -109,7 +111,7 @@ class Matrices:
         for rows in map(head.take, batches(ids)):
             ways = [(start, unused - start) for start in (head.mean, 0 * head.mean)]
             shares = [(rows - start) @ way / (way @ way) for start, way in ways]
-            pushed.append(np.minimum(*shares) >= least)
+            pushed.append(np.minimum(*shares) >= _PUSHED_SHARE)
         return np.concatenate(pushed)
 
     def made_by_repair(self, ids: Collection[int]) -> list[int]:

@@ -8,8 +8,6 @@ from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.once import once
 from lmhead_tui.features.diagnose.result import RowState
 
-_LEAST_PUSH = 0.5
-"""A row this far along the way from the mean row to the unused rows is not sampled."""
 _APART = 0.3
 """This is a share of the head's spread. Pythia's and T5's padding lies within 0.06."""
 _INITIAL = RowState.ZERO, RowState.MEAN, RowState.RANDOM, RowState.COPIED
@@ -32,7 +30,7 @@ def tokenless_rows(case: Case) -> TokenlessRows:
     matrices = case.need_trained_head()
     ids = np.flatnonzero(padding & matrices.outputs.finite & ~matrices.silenced)
     if matrices.unused:
-        ids = ids[~matrices.pushed_down(ids, _LEAST_PUSH)]
+        ids = ids[~matrices.pushed_down(ids)]
     states = matrices.output_judge.states(ids)
     moved = np.array([one for one, state in states.items() if state is RowState.TRAINED], np.intp)
     # Rows that no text held all got the same updates, and lie together. Learned ones lie apart.

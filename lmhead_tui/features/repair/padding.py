@@ -6,8 +6,6 @@ from lmhead_tui.features.diagnose.result import Diagnosis, RowState
 from lmhead_tui.features.repair.plan import DefaultChange, Plan
 
 _SOURCE = "padding"
-_LEAST_PUSH = 0.5
-"""A row this far along the way from the mean row to the unused rows is not sampled anyway."""
 _LEARNED = (
     "These rows have no token, but they look learned. Restore the tokenizer that the model was "
     "trained with. Silencing them would destroy what they hold."
@@ -26,7 +24,7 @@ def plan_padding(plan: Plan, diagnosis: Diagnosis) -> None:
     learned = np.array([i for i, state in states.items() if state is RowState.TRAINED], np.intp)
     silenced = plan.allowed(_SOURCE, states.keys() - set(learned.tolist()))
     if len(learned) and subject.matrices.unused:
-        learned = learned[~subject.matrices.pushed_down(learned, _LEAST_PUSH)]
+        learned = learned[~subject.matrices.pushed_down(learned)]
     plan.leave(_LEARNED, learned.tolist())
     plan.rows.silence |= silenced
     plan.step("silence", "A row with no token must not be sampled.", silenced)

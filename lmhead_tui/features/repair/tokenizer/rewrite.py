@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from lmhead_tui.checkpoint.tokenizer.converted import is_python_code
+from lmhead_tui.checkpoint.tokenizer.converted import GENERIC_CLASS, is_python_code
 from lmhead_tui.checkpoint.writing.tokenizer import full_settings
 from lmhead_tui.features.repair.result import Stay
 from lmhead_tui.features.repair.subject import Subject, ordinary_paragraphs
@@ -73,7 +73,7 @@ def rewrite_tokenizer(
         )
     elif type(after) is not type(before):
         notes.append(
-            f"The tokenizer's class becomes {loaded.GENERIC_CLASS}, since {type(before).__name__} "
+            f"The tokenizer's class becomes {GENERIC_CLASS}, since {type(before).__name__} "
             "would ignore the rule that keeps healthy tokens. Load it with AutoTokenizer."
         )
     changed = _changed_texts(before, after, probes, set(retirement.retired))
