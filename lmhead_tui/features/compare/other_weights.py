@@ -30,4 +30,6 @@ def other_weights_change(pair: Pair, download: bool, progress: Progress) -> floa
             change = relative_change(pair, plain_a.source, plain_b.source, progress)
         return Contents({"change": change}, {})
 
-    return b.derived("other-weights", _VERSION, a.key, compute).facts["change"]
+    # An edit can keep a file's size and mtime, which are all that a key knows of the weights.
+    settings = a.key, a.identities(), b.identities()
+    return b.derived("other-weights", _VERSION, settings, compute).facts["change"]

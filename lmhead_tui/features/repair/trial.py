@@ -56,7 +56,8 @@ def tried(
     origin = plan.subject.to_run
     hidden = None if reveal or not model else sorted(model.sensitivity.hits)
     steps = [asdict(step) for step in plan.steps]
-    settings = origin.stamps, steps, sorted(plan.named), plan.tokenizer.notes, hidden
+    files = origin.stamps, origin.identities()
+    settings = files, steps, sorted(plan.named), plan.tokenizer.notes, hidden
     facts = origin.derived("repair-trial", _VERSION, settings, compute).facts
     withheld = {(source, token_id): evidence for source, token_id, evidence in facts["withheld"]}
     return (

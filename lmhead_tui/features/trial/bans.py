@@ -39,7 +39,8 @@ def try_bans(
     if run is False:  # A waiver holds even if there is a result from an earlier run.
         RunPolicy(run).check(model.origin, model.device)
     hidden = None if reveal else sorted(model.sensitivity.hits)
-    settings = model.origin.stamps, sorted(banned), sorted(advised), list(own), hidden
+    files = model.origin.stamps, model.origin.identities()
+    settings = files, sorted(banned), sorted(advised), list(own), hidden
     trial = BanTrial.from_cache(
         model.origin.derived("ban-trial", _VERSION, settings, compute).facts
     )
