@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.behaviour.result import Behaviour
 from lmhead_tui.features.diagnose.case import Case
@@ -53,7 +55,8 @@ def apply_checks(
     unchecked: dict[tuple[str, Awaits | None], list[str]] = {}
     for name, check in checks.items():
         try:
-            problems.extend(check())  # What a rule found before it had to stop is kept.
+            with np.errstate(over="ignore", invalid="ignore"):  # Damaged rows can be huge.
+                problems.extend(check())  # What a rule found before it had to stop is kept.
         except NotApplicableError:
             pass
         except CannotCheckError as error:
