@@ -12,6 +12,7 @@ from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.checkpoint.hub_models import hub_cache_models
 from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.detect.lexicon.sources import load_lexicon
+from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress, silent
 
 
@@ -41,6 +42,22 @@ def open_model(name: str, settings: OpenOptions, progress: Progress = silent) ->
     """Open the named model, and analyse it unless the cache has it."""
     progress("Finding the model", 0, 0)
     return model_from(find_origin(name, settings, progress), settings, progress)
+
+
+def open_base(name: str, settings: OpenOptions, progress: Progress = silent) -> AuditState:
+    """Open the model that --against names. It takes --tokenizer only if it has none of its own.
+
+    Otherwise a changed tokenizer would be compared with itself, and its findings be inherited.
+    """
+    progress("Finding the model", 0, 0)
+    own = replace(settings, read=replace(settings.read, tokenizer=None))
+    origin = find_origin(name, own, progress)
+    if settings.read.tokenizer:
+        try:
+            origin.tokenizer(progress)
+        except LmheadError:
+            origin = find_origin(name, settings, progress)
+    return model_from(origin, settings, progress)
 
 
 def model_from(origin: Origin, settings: OpenOptions, progress: Progress = silent) -> AuditState:

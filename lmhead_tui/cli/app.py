@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -119,6 +120,17 @@ def _settings(
 ) -> OpenOptions:
     read = ReadOptions(tensor, tokenizer, fold_norm, trust_remote_code, base)
     return OpenOptions(device, read, refresh, tuple(lexicon or ()))
+
+
+def as_typed(model: str, settings: OpenOptions) -> str:
+    """Give the arguments with which another command reads this model in the same way."""
+    words = [model]
+    for name, value in vars(settings.read).items():
+        flag = f"--{name.replace('_', '-')}"
+        if value:
+            words += [flag] if value is True else [flag, value]
+    words += [word for path in settings.lexicons for word in ("--lexicon", str(path))]
+    return shlex.join(words)
 
 
 def _with_reading_options(function: Command) -> Command:

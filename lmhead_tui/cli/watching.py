@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lmhead_tui.audit.opening import OpenOptions, open_model
+from lmhead_tui.audit.opening import OpenOptions, open_base, open_model
 from lmhead_tui.audit.state import AuditState
 from lmhead_tui.cli.output import tell
 from lmhead_tui.progress import Pace, Progress
@@ -56,6 +56,16 @@ def opened(name: str, settings: OpenOptions) -> AuditState:
         model = open_model(name, settings, progress)
     tell_how_found(model)
     return model
+
+
+def opened_base(name: str | None, settings: OpenOptions) -> AuditState | None:
+    """Open the model that --against names, if any, as `opened` does."""
+    if name is None:
+        return None
+    with watching() as progress:
+        base = open_base(name, settings, progress)
+    tell_how_found(base)
+    return base
 
 
 def tell_how_found(model: AuditState) -> None:

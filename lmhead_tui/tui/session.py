@@ -158,7 +158,8 @@ def open_session(
     """Open a model, and any base, and do the slow work that its first screen needs."""
     progress("Finding the model", 0, 0)
     try:
-        model = open_or_explain(find_origin(name, settings, progress), settings, progress=progress)
+        found = find_origin(name, settings, progress)
+        model = open_or_explain(found, settings, progress=progress, thorough=False)
     except TooBrokenError as error:
         headline = with_status(error.diagnosis, None).headline
         raise LmheadError(

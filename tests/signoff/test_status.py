@@ -144,3 +144,46 @@ def test_the_review_of_an_unrelated_model_is_refused(lmhead, model, tuned_model,
     assert code(other, "--against", model.name) != 2
     lmhead("import", other, review)
     assert code(other) == 0
+
+
+def test_the_base_keeps_its_own_tokenizer(lmhead, chatty, chatty_model, tmp_path):
+    other = shutil.copytree(chatty, tmp_path / "other")
+    edit_json(other / "tokenizer.json", normalizer={"type": "Lowercase"})
+    for command in ("diagnose", "check"):
+        flags = "--tokenizer", other, "--against", chatty_model, "--no-run", "--json"
+        problems = json.loads(lmhead(command, chatty, *flags).out)["problems"]
+        assert "tokenizer-changed" in [one["rule"] for one in problems]
+
+
+def test_a_base_without_a_tokenizer_takes_the_given_one(lmhead, chatty, chatty_model):
+    for path in chatty.glob("tokenizer*"):
+        path.unlink()
+    assert lmhead("queue", chatty_model, "--tokenizer", chatty_model, "--against", chatty).code == 0
+
+
+def test_drift_is_measured_again_after_an_edit_that_keeps_the_mtime(lmhead, chatty, chatty_model):
+    def is_within():
+        flags = "--against", chatty_model, "--max-drift", 0.001, "--no-run", "--json"
+        return json.loads(lmhead("check", chatty, *flags).out)["drift"]["passed"]
+
+    assert is_within()
+    edit_weights(chatty, scramble)
+    assert not is_within()
+
+
+def test_analyze_gives_the_status_of_a_head_that_it_cannot_analyse(lmhead, chatty):
+    edit_weights(chatty, lambda tensors: [one.fill_(float("nan")) for one in tensors.values()])
+    run = lmhead("analyze", chatty, "--json")
+    assert (json.loads(run.out)["status"], run.code) == ("broken", 2)
+    assert "Broken: NaN" in lmhead("analyze", chatty).out
+
+
+def test_the_next_command_reads_the_model_in_the_same_way(lmhead, chatty, chatty_model):
+    printed = lmhead("analyze", chatty, "--tokenizer", chatty_model, "--fold-norm").out
+    assert f"lmhead diagnose {chatty} --tokenizer {chatty_model} --fold-norm\n" in printed
+
+
+def test_huge_rows_give_no_warning_from_numpy(lmhead, chatty, recwarn):
+    edit_weights(chatty, lambda tensors: tensors["model.embed_tokens.weight"].mul_(1e30))
+    assert lmhead("diagnose", chatty, "--no-run").code != 2
+    assert not [one for one in recwarn if one.category is RuntimeWarning]

@@ -1,19 +1,20 @@
 """`lmhead analyze`: one model's summary, or a table of several."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lmhead_tui.audit.opening import OpenOptions
-from lmhead_tui.cli.app import command
+from lmhead_tui.audit.opening import OpenOptions, find_origin
+from lmhead_tui.cli.app import as_typed, command
 from lmhead_tui.cli.options import MODEL_HELP, AsJson
 from lmhead_tui.cli.output import complain, print_facts, print_json, print_table, say, say_wrapped
 from lmhead_tui.cli.problems import print_problems, print_status
-from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.cli.watching import opened_base, tell_how_found, watching
 from lmhead_tui.errors import LmheadError
+from lmhead_tui.features.diagnose.run import TooBrokenError, open_or_explain
+from lmhead_tui.signoff.gate import failed_check
 from lmhead_tui.signoff.summary import Summary, summarise
 from lmhead_tui.signoff.summary_facts import summary_facts
 from lmhead_tui.wording import Numeric, figure
@@ -31,12 +32,12 @@ def analyze(
     It goes on past a model that fails, and then exits 2. JSON is one line for each model.
     """
     if len(names) == 1:
-        (print_json if as_json else print_summary)(summary_of(names[0], settings))
+        analyze_one(names[0], settings, as_json)
         return
     summaries = []
     for name in names:
         try:
-            summaries.append(summary_of(name, settings))
+            summaries.append(_summary_of(name, settings, as_json))
         except LmheadError as error:
             complain(f"{name}: {error}")
         else:
@@ -48,16 +49,51 @@ def analyze(
         raise typer.Exit(2)
 
 
-def summary_of(
-    name: str, settings: OpenOptions, reveal: bool = False, against: str | None = None
+def analyze_one(
+    name: str,
+    settings: OpenOptions,
+    as_json: bool,
+    reveal: bool = False,
+    against: str | None = None,
+) -> None:
+    """Print the summary of one model."""
+    summary = _summary_of(name, settings, as_json, reveal, against)
+    if as_json:
+        print_json(summary)
+    else:
+        _print_summary(summary, settings)
+
+
+def _summary_of(
+    name: str,
+    settings: OpenOptions,
+    as_json: bool,
+    reveal: bool = False,
+    against: str | None = None,
 ) -> Summary:
-    model = opened(name, settings)
-    base = None if against is None else opened(against, settings)
+    """Summarise a model. If its head cannot be analysed, print its status and then raise."""
+    try:
+        with watching() as progress:
+            progress("Finding the model", 0, 0)
+            origin = find_origin(name, settings, progress)
+            model = open_or_explain(origin, settings, None, progress, reveal, thorough=False)
+    except TooBrokenError as error:
+        check = failed_check(name, error.diagnosis)
+        if as_json:
+            print_json({"model": name, "status": check.status, "problems": check.problems})
+        else:
+            say(name, "bold")
+            print_status(check.status, check.headline)
+            say()
+            print_problems(check.problems)
+        raise
+    tell_how_found(model)
+    base = opened_base(against, settings)
     with watching() as progress:
         return summarise(model, reveal, progress, base=base)
 
 
-def print_summary(summary: Summary) -> None:
+def _print_summary(summary: Summary, settings: OpenOptions) -> None:
     say(summary.model + (f"@{summary.revision[:7]}" if summary.revision else ""), "bold")
     conclusion = summary.conclusion
     print_status(summary.status, conclusion.headline)
@@ -65,7 +101,7 @@ def print_summary(summary: Summary) -> None:
     print_problems(summary.problems)
     say_wrapped(" ".join([*conclusion.found, *conclusion.decided, *summary.warnings]))
     say()
-    name = shlex.quote(summary.model)
+    name = as_typed(summary.model, settings)
     steps = [f"{step.text}: lmhead {step.command} {name}" for step in conclusion.next_steps]
     print_facts(("" if place else "Next", step) for place, step in enumerate(steps))
     say()

@@ -11,7 +11,7 @@ from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, Endpoint, Ignore, ModelName, Reveal, Run, split_words
 from lmhead_tui.cli.output import print_json, print_table, say, tell, token_cell
 from lmhead_tui.cli.problems import print_problems, print_status
-from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.cli.watching import opened_base, watching
 from lmhead_tui.features.compare.result import Drift
 from lmhead_tui.features.diagnose.run import TooBrokenError, open_or_explain
 from lmhead_tui.inference.policy import RunPolicy
@@ -69,7 +69,7 @@ def check(
     except TooBrokenError as error:
         result = failed_check(model, error.diagnosis)
     else:
-        earlier = None if against is None else opened(against, settings)
+        earlier = opened_base(against, settings)
         with watching() as progress:
             result = check_model(
                 audited,

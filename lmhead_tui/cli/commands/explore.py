@@ -7,7 +7,7 @@ import typer
 from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import MODEL_HELP, AsJson, Base, Reveal
-from lmhead_tui.cli.output import on_terminal, print_json
+from lmhead_tui.cli.output import on_terminal
 from lmhead_tui.cli.watching import watching
 from lmhead_tui.errors import LmheadError
 
@@ -32,9 +32,9 @@ def explore(
             "Name a model, as in `lmhead openai-community/gpt2`. The picker needs a terminal. "
             "`lmhead --help` lists the commands."
         )
-    from lmhead_tui.cli.commands.analyze import print_summary, summary_of
+    from lmhead_tui.cli.commands.analyze import analyze_one
 
-    (print_json if as_json else print_summary)(summary_of(name, settings, reveal, against))
+    analyze_one(name, settings, as_json, reveal, against)
 
 
 def _explore(name: str | None, settings: OpenOptions, reveal: bool, against: str | None) -> int:

@@ -13,7 +13,7 @@ from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import AsJson, Base, ModelName, Reveal
 from lmhead_tui.cli.output import print_json, say, tell
 from lmhead_tui.cli.tokens import joined
-from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.cli.watching import opened, opened_base, watching
 from lmhead_tui.signoff.queue import list_queue
 from lmhead_tui.vocabulary.literal import BLUR, literal
 from lmhead_tui.wording import counted
@@ -39,7 +39,7 @@ def queue(
     Each group's ids can be given to `flag` or `dismiss`. In the explorer, this is the Review tab.
     """
     model = opened(name, settings)
-    base = None if against is None else opened(against, settings)
+    base = opened_base(against, settings)
     with watching() as progress:
         groups = list_queue(model, reveal, progress, required, part, base)
     if as_json:

@@ -9,7 +9,7 @@ from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.cli.app import command
 from lmhead_tui.cli.options import Ignore, ModelName, Reveal
 from lmhead_tui.cli.output import tell
-from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.cli.watching import opened, opened_base, watching
 from lmhead_tui.export.report import write_report
 from lmhead_tui.export.saving import check_destination
 
@@ -43,7 +43,7 @@ def report(
     check_destination(output)
     settings = settings.up_to_date()
     audited = opened(model, settings)
-    earlier = None if against is None else opened(against, settings)
+    earlier = opened_base(against, settings)
     with watching() as progress:
         write_report(
             audited,

@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from lmhead_tui.audit.opening import OpenOptions
-from lmhead_tui.cli.app import command
+from lmhead_tui.cli.app import as_typed, command
 from lmhead_tui.cli.options import AsJson, Base, Endpoint, ModelName, Run
 from lmhead_tui.cli.output import print_facts, print_json, tell
-from lmhead_tui.cli.watching import opened, watching
+from lmhead_tui.cli.watching import opened, opened_base, watching
 from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.review.decision import checked_prose
 from lmhead_tui.signoff.signing import sign_off
@@ -35,11 +35,12 @@ def sign(
     checked_prose(statement, "statement")
     policy = RunPolicy(run, endpoint)
     audited = opened(model, settings.up_to_date())
-    base = None if against is None else opened(against, settings)
+    base = opened_base(against, settings)
     with watching() as progress:
         signature = sign_off(audited, statement, progress=progress, against=base, policy=policy)
+    name = as_typed(model, settings)
     if not signature.check_passed:
-        tell(f"Warning: You signed a model that fails the check. `lmhead check {model}` says why.")
+        tell(f"Warning: You signed a model that fails the check. `lmhead check {name}` says why.")
     if as_json:
         print_json(signature)
         return
@@ -53,4 +54,4 @@ def sign(
         "Review": signature.review_hash,
     }
     print_facts((name, value) for name, value in facts.items() if value)
-    tell(f"To share the signature, run `lmhead export {model} -o review.json`.")
+    tell(f"To share the signature, run `lmhead export {name} -o review.json`.")

@@ -44,9 +44,15 @@ def open_or_explain(
     against: Origin | None = None,
     progress: Progress = silent,
     reveal: bool = False,
+    *,
+    thorough: bool = True,
 ) -> AuditState:
-    """Open a model, or raise `TooBrokenError` if a fault of the checkpoint prevents that."""
-    case = Case(origin, None, progress, _evidence(against, progress), policy=RunPolicy(run=False))
+    """Open a model, or raise `TooBrokenError` if a fault of the checkpoint prevents that.
+
+    Unless `thorough`, a quick examination shows that the files have been seen before.
+    """
+    base = _evidence(against, progress)
+    case = Case(origin, None, progress, base, thorough, RunPolicy(run=False))
     found = stored_examination(case)
     # Trying a refused analysis again would load torch, only to fail in the same way.
     if not (found and found.refusal):
@@ -56,6 +62,7 @@ def open_or_explain(
             return model_from(origin, replace(settings, confirm_head=confirm), progress)
         except LmheadError as refusal:
             progress("Diagnosing", 0, 0)
+            case = replace(case, thorough=True)
             found = replace(examine(case), refusal=literal(str(refusal)))
             if not (too_broken(found) or case.classifier):
                 raise
