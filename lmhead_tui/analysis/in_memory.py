@@ -47,7 +47,7 @@ class _MemoryOrigin(Origin):
     def keep(self, place: Slot, contents: Contents) -> None:
         """Store nothing, since weights in memory can change at any time."""
 
-    def _is_gone(self) -> bool:
+    def is_gone(self) -> bool:
         return True
 
 

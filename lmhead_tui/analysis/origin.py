@@ -145,12 +145,12 @@ class Origin:
 
     def keep_if_unchanged(self, place: Slot, contents: Contents) -> None:
         """Cache a result, unless it may have read edited files or missed deleted ones."""
-        if not self._is_gone() and self._present_location().stamp == self.location.stamp:
+        if not self.is_gone() and self._present_location().stamp == self.location.stamp:
             self.keep(place, contents)
 
     def identities(self) -> list[tuple[int, int]]:
         """Return values that change with any edit of the weights, even one that keeps the mtime."""
-        return [] if self._is_gone() else file_identities(self.location)
+        return [] if self.is_gone() else file_identities(self.location)
 
     def derived_slot(self, kind: str, version: int, settings: object) -> Slot:
         """Return the place of a `derived` result, for reading it without computing it."""
@@ -213,15 +213,15 @@ class Origin:
         return found == entry.facts["fingerprint"]
 
     def _present_location(self) -> Location:
-        return self.location if self._is_gone() else relocate(self.location)
+        return self.location if self.is_gone() else relocate(self.location)
 
-    def _is_gone(self) -> bool:
+    def is_gone(self) -> bool:
         """Tell whether the files have been deleted. What is open or cached can still be used."""
         return any(not (one.revision or os.path.lexists(one.name)) for one in self.location.parts)
 
     def refuse_changed_files(self) -> None:
         """Raise if the head or the vocabulary on this disk is no longer the one that was opened."""
-        if self._is_gone():
+        if self.is_gone():
             return
         opened, now = self.location, self._present_location()
         same = (now.weights_stamp, now.inputs_stamp) == (opened.weights_stamp, opened.inputs_stamp)

@@ -70,4 +70,4 @@ def _unasked(rows: int) -> Probabilities:
 def _slot(origin: Origin, rows: int) -> Slot:
     # How the head is read does not change what the model says. Another tokenizer does.
     tokenizer = origin.options.tokenizer and origin.key
-    return slot(origin.location.stamp, "repeats", _VERSION, rows, tokenizer)
+    return slot(origin.location.stamp, "repeats", _VERSION, rows, tokenizer, origin.identities())

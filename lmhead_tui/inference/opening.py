@@ -26,8 +26,9 @@ def open_runner(
 
     progress("Reaching the server", 0, 0)
     server = Server(endpoint)
+    card = server.model_card(origin.location.name, is_adapter=bool(origin.location.base))
     stop_ids = origin.source.settings(progress).stop_ids
-    return ServedRunner(server, origin.location.name, read_framing(origin, progress), stop_ids)
+    return ServedRunner(server, card, read_framing(origin, progress), stop_ids)
 
 
 def open_local_runner(

@@ -6,7 +6,7 @@ next tokens by id.
 
 import math
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -29,10 +29,11 @@ Result = TypeVar("Result")
 
 
 class ServedRunner(Runner):
-    def __init__(self, server: Server, model: str, framing: Framing, stop_ids: Ids) -> None:
+    def __init__(
+        self, server: Server, card: Mapping[str, Any], framing: Framing, stop_ids: Ids
+    ) -> None:
         super().__init__(framing)
         self._server, self.stop_ids = server, tuple(stop_ids)
-        card = server.model_card(model)
         self._model, details = card["id"], card.get("meta") or {}
         self.name = cache_key(server.address, self._model, card.get("root"), details.get("size"))
         self.rows = details.get("n_vocab") or sys.maxsize

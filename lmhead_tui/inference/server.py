@@ -37,15 +37,18 @@ class Server:
         self._client = httpx2.Client(base_url=base, headers=headers, timeout=_TIMEOUT)
         finalize(self, self._client.close)
 
-    def model_card(self, name: str) -> dict[str, Any]:
-        """The served model that the URL names, or the only one, or the one called `name`."""
+    def model_card(self, name: str, is_adapter: bool) -> dict[str, Any]:
+        """Find the served model that the URL names, or the one called `name`, or the only one.
+
+        An adapter must be found by name, since a server's only model may be the adapter's base.
+        """
         try:
             cards = {str(card["id"]): card for card in self.request("models")["data"]}
         except (KeyError, TypeError) as error:
             raise self.unfit("lists no models") from error
         own = PurePosixPath(name).name.casefold()
         alike = [key for key in cards if PurePosixPath(key).name.casefold() == own]
-        options = [self._named] if self._named else alike or list(cards)
+        options = [self._named] if self._named else alike or ([] if is_adapter else list(cards))
         if len(options) != 1 or options[0] not in cards:
             raise LmheadError(
                 f"{self.address} serves: {', '.join(cards) or 'no model'}. "

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 import torch
 
-from lmhead_tui.checkpoint.ollama import find_ollama_model
+from lmhead_tui.checkpoint.ollama import pulled_model
 from lmhead_tui.checkpoint.source import LocalSource
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import silent
@@ -151,9 +151,7 @@ def test_ollama_manifest_fields(tmp_path, monkeypatch):
     path.parent.mkdir(parents=True)
     layer = {"mediaType": "application/vnd.ollama.image.model", "digest": f"sha256:{'a' * 64}"}
     manifest = {"schemaVersion": 2, "layers": [layer]}
-    survives(
-        find_ollama_model, "smol", lambda chance: write_json(path, mutated_json(manifest, chance))
-    )
+    survives(pulled_model, "smol", lambda chance: write_json(path, mutated_json(manifest, chance)))
 
 
 SETTINGS = {

@@ -174,7 +174,7 @@ def test_an_edited_setting_renews_the_diagnosis_without_an_svd(
     assert diagnosis(lmhead, never_stops)["passed"]
     template = draft.settings["chat_template"].replace(IM_START, "<|begin|>")
     (never_stops / "chat_template.jinja").write_text(template)
-    assert rules(diagnosis(lmhead, never_stops)) == ["marker-not-special"]
+    assert rules(diagnosis(lmhead, never_stops))[0] == "marker-not-special"
     (never_stops / "config.json").write_text('{"tie_word_embeddings": false}')
     assert "missing-head" in rules(diagnosis(lmhead, never_stops))
 

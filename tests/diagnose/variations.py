@@ -358,7 +358,7 @@ def learned_rows_lost_their_tokens(draft: Draft) -> None:
 @variation("warning padding-rows")
 def padding_that_training_moved_as_one(draft: Draft) -> None:
     draft.add_rows(
-        lambda rows: rows[300] + rows[401] + 0.03 * rows.std() * torch.randn(8, rows.shape[1])
+        lambda rows: rows[[300, 401]].mean(0) + 0.03 * rows.std() * torch.randn(8, rows.shape[1])
     )
 
 

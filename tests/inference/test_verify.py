@@ -164,8 +164,10 @@ def test_changed_weights_forget_the_results(lmhead, tmp_path):
     assert not lmhead("verify", folder, "--ids", CAT, "--json").json[0]["glitch"]
     embedding = model.model.embed_tokens.weight.data
     embedding[CAT] = embedding[POKER]  # The head stays as it was.
-    write_tiny_causal(folder, model)
-    os.utime(folder / "model.safetensors", (1, 1))
+    before = (folder / "model.safetensors").stat()
+    edited = write_tiny_causal(tmp_path / "edited", model) / "model.safetensors"
+    shutil.copyfile(edited, folder / "model.safetensors")
+    os.utime(folder / "model.safetensors", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert lmhead("verify", folder, "--ids", CAT, "--json").json[0]["glitch"]
 
 

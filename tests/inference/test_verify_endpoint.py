@@ -11,6 +11,7 @@ import pytest
 from lmhead_tui.audit.opening import OpenOptions, open_model
 from lmhead_tui.inference import server as client
 from tests.tiny import id_of, tiny_tokenizer
+from tests.tiny_adapters import write_adapter
 
 TOKENIZER = tiny_tokenizer()
 GLITCH, CAT = id_of(" zzqx", TOKENIZER), id_of(" cat", TOKENIZER)
@@ -121,6 +122,15 @@ def test_one_of_several_models_is_chosen_by_name(verify, server):
     server.models = ("a", "org/Tiny")
     assert verify().code == 0
     assert server.bodies[-1]["model"] == "org/Tiny"
+
+
+def test_a_servers_only_model_is_not_taken_for_an_adapter(lmhead, server, parrot, tmp_path):
+    adapter = write_adapter(tmp_path / "tuned", parrot)
+    command = "verify", adapter, "--ids", CAT, "--endpoint", server.url
+    assert "serves: org/served. Name one" in lmhead(*command).err
+    server.models = ("org/served", "tuned")
+    assert lmhead(*command).code == 0
+    assert {body["model"] for body in server.bodies} == {"tuned"}
 
 
 def test_the_key_comes_from_lmheads_own_variable(verify, server, monkeypatch):

@@ -151,7 +151,7 @@ def test_the_summary_opens_with_its_conclusion_and_marks_each_baseline(lmhead, t
         return user.text
 
     screen = use(session_of(flat), script, first=LogitsScreen)
-    assert "The sorted logits fall more gently" in screen.splitlines()[2]
+    assert "The sorted logits fall more gently" in screen.splitlines()[3]
     marks = re.findall(r"(\S) (?:model|uniform|gaussian|exponential|lognormal) α", screen)
     assert len({*marks}) == 5
     plot = "".join(re.findall(r"[│┤](.*)", screen))

@@ -275,7 +275,7 @@ def test_a_head_in_memory_keeps_its_stop_token_and_markers_out_of_a_bulk_flag():
     audit = audit_tensor(tiny_head(chat_tokenizer()), tokenizer)
     with pytest.warns(UserWarning, match="Skipped the stop token"):
         audit.flag([END, TURN, SPARE])
-    assert audit.export(format="vllm").ids == [SPARE]
+    assert json.loads(audit.export(format="vllm").text)["logit_bias"] == {str(SPARE): -100}
 
 
 def test_a_standing_dismissal_does_not_cover_a_proven_glitch(lmhead, chat, check):

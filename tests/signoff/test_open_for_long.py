@@ -44,9 +44,9 @@ def test_the_summary_and_a_ban_list_take_in_an_edited_config(tmp_path):
     with pytest.warns(UserWarning, match="Skipped"):
         audit.flag(filter="special", note="unused")
     assert audit.summary().status == "unchecked"
-    assert SPARE in audit.export(format="vllm").ids
+    assert f'"{SPARE}"' in audit.export(format="vllm").text
     set_stops(folder, [END, TURN, SPARE])
-    assert SPARE not in audit.export(format="vllm").ids
+    assert f'"{SPARE}"' not in audit.export(format="vllm").text
     set_stops(folder, [END])
     assert audit.summary().status == "broken"
 

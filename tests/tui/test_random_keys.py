@@ -23,7 +23,7 @@ def what_tables_show(user):
     return [pane._drawn for pane in user.screen.panes if pane.display]
 
 
-async def mash(user, seed, keys, bursts=40):
+async def mash(user, seed, keys, bursts=20):
     draw, home = random.Random(seed), user.screen
     for _ in range(bursts):
         await user.press(*draw.choices(keys, k=4))

@@ -62,9 +62,9 @@ def apply_checks(
         except CannotCheckError as error:
             unchecked.setdefault((str(error), error.awaits), []).append(name)
         except LmheadError:
-            if case.analysis:
+            if case.analysis and not case.origin.is_gone():
                 raise
-            # The fault that stopped the analysis stops this rule too. Another rule may explain it.
+            # The files are gone, or have a fault that stopped the analysis. A rule may explain it.
             unchecked.setdefault(("The files cannot be read.", None), []).append(name)
     return problems, tuple(UncheckedRules(tuple(names), *why) for why, names in unchecked.items())
 
