@@ -8,6 +8,8 @@ from lmhead_tui.analysis.repeats import LOCAL, store_repeats
 from lmhead_tui.audit import decisions
 from lmhead_tui.audit.opening import OpenOptions
 from lmhead_tui.audit.selection import ordered
+from lmhead_tui.review.decision import Proof
+from lmhead_tui.review.store import Change
 from lmhead_tui.tui.screens.picker.screen import PickerScreen
 from lmhead_tui.vocabulary.literal import BLUR
 from tests.explorer import LARGE, SMALL, session_of, use
@@ -187,6 +189,17 @@ def test_a_review_of_the_same_vocabulary_is_offered(session, tuned_model):
 
     use(session_of(tuned_model), script)
     assert verdicts(tuned_model) == {CAT: "flagged"}
+
+
+def test_an_offer_with_no_decisions_says_what_it_holds(session, tuned_model):
+    model = session.model
+    proof = Proof(model.vocabulary.bytes_of(CAT), 0.001, model.weights_hash)
+    model.review.record(Change(proven_glitches={CAT: proof}))
+
+    async def script(user):
+        assert "An earlier review has 1 verified glitch on" in user.text
+
+    use(session_of(tuned_model), script)
 
 
 def test_the_picker_opens_an_analysed_model_and_survives_a_wrong_one(session, tiny_model):

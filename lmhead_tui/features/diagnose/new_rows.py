@@ -22,8 +22,8 @@ def train_them(case: Case) -> str:
             names = [*case.origin.source.tensors(case.progress)]
     setting = peft_setting(names, bool(case.head and case.head.facts.tied))
     return (
-        "Train the model on data that holds them, with the embedding and the head among the "
-        f"trained weights. In PEFT, that is {setting}."
+        "Train the model on data that holds each such token, with the embedding and the head "
+        f"among the trained weights. In PEFT, that is {setting}."
     )
 
 

@@ -14,7 +14,7 @@ from lmhead_tui.tui.session import Session
 from lmhead_tui.tui.text import GOOD, WARNING
 from lmhead_tui.tui.widgets.form import Field
 from lmhead_tui.tui.widgets.host import Host
-from lmhead_tui.wording import counted
+from lmhead_tui.wording import counted, listed
 
 _VERDICTS: dict[str, Verdict] = {"dismiss": "dismissed", "flag": "flagged"}
 _REMOVE = "remove the standing decision"
@@ -32,7 +32,12 @@ def offer_earlier_review(host: Host, model: AuditState) -> None:
         undo = f"{host.keymap.label('undo')} undoes it."
         host.say(" ".join([f"Carried over {result.taken()}.", *result.remarks(), undo]))
 
-    made = f"{counted(offer.decisions + offer.standing, 'decision')} on {offer.model}"
+    held = [
+        (offer.decisions + offer.standing, "decision", "decisions"),
+        (offer.accepted, "accepted problem", "accepted problems"),
+        (offer.proven_glitches, "verified glitch", "verified glitches"),
+    ]
+    made = f"{listed([counted(*one) for one in held if one[0]])} on {offer.model}"
     host.confirm(f"An earlier review has {made}, whose tokens are the same. Carry it over?", carry)
 
 
