@@ -75,9 +75,10 @@ class Session:
     def headline(self, run_key: str) -> str:
         """Give the status in a sentence, which names the explorer's key in place of a command."""
         if self.status.status is Status.UNCHECKED and self.can_run:
+            do = f"Type {run_key}" if run_key.startswith(":") else f"Press {run_key}"
             if self.status.awaiting_run:
-                return f"Unchecked: the model has not been run. Press {run_key} to run it."
-            return f"Unchecked: some checks remain. Press {run_key} to make them."
+                return f"Unchecked: the model has not been run. {do} to run it."
+            return f"Unchecked: some checks remain. {do} to make them."
         if self.status.status is Status.UNCHECKED and self.obstacle:
             return f"Unchecked: {self.obstacle}"
         return self.status.headline

@@ -77,7 +77,7 @@ def test_the_status_line_names_a_key_that_makes_the_checks_on_this_screen(sessio
     async def script(user):
         assert "Press T to" in user.text.splitlines()[1]
         await user.press("<")
-        assert "Press :diagnose to" in user.text.splitlines()[1]
+        assert "Type :diagnose to" in user.text.splitlines()[1]
         await user.type(":diagnose\n")
         assert user.app.current_tab == "status"
         await user.wait_for_jobs()

@@ -85,7 +85,8 @@ class ThemesPane(Pane):
         catalogue, colour = self._topics.catalogue, _COLOURS.get(theme.group, PLAIN)
         marks = [SENSITIVE_MARK] * any(index in catalogue.sensitive for index in theme.topics)
         room = max(width - 1 - len(marks), 0)
-        label = next((one for one in theme.labels() if len(one) <= room), theme.name[:room])
+        cut = f"{theme.name[: room - 1]}…"[:room]
+        label = next((one for one in theme.labels() if len(one) <= room), cut)
         top = line(("┌", colour), (label, BOLD + (CURSOR if selected else colour)), *marks)
         names = [catalogue.name(index) for index in catalogue.examples(theme)[: height - 1]]
         names += [""] * (height - 1 - len(names))
