@@ -14,24 +14,21 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 
 from benchmarks.measuring import empty_folders
-from tests.explorer import LARGE, SMALL, session_of, use
+from tests.explorer import session_of, use
 
 HERE = Path(__file__).parent
 GPT2, XLMR = "openai-community/gpt2", "FacebookAI/xlm-roberta-base"
+NEO = "EleutherAI/gpt-neo-125m"
 TUNED, BASE = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-135M"
 MEDIUM = (140, 40)
 CELL_WIDTH = 12.2  # In rich's SVG.
 # Name: (model, terminal size, what is typed). Jobs are waited for after each string.
 SHOTS = {
-    "explorer": (GPT2, MEDIUM, ["4&text Latin\nmjmj", "2:12\n3"]),
-    "explorer-200x60": (GPT2, LARGE, [":5\n"]),
-    "explorer-80x24": (GPT2, SMALL, [":5\n"]),
-    "topics": (GPT2, MEDIUM, [":topics\n", "/Ottawa Toronto\n\x1b"]),
+    "explorer": (GPT2, MEDIUM, ["T", ":head\n", "4&text Latin\nmjmj", "2:5\n"]),
+    "topics": (NEO, MEDIUM, [":diagnose\n", ":topics\n", "T", "1l"]),
     "conclusion": (TUNED, MEDIUM, ["!", "T"]),
     "queue": (XLMR, MEDIUM, [":review\n", "]"]),
-    "vocabulary": (XLMR, MEDIUM, [":tokens\n", "2jj\n"]),
-    "token": (GPT2, MEDIUM, ["4:30898\n\n"]),
-    "compare": (TUNED, MEDIUM, [f":compare\n{BASE}\n", "2:14\n"]),
+    "compare": (TUNED, MEDIUM, [f":compare\n{BASE}\n"]),
     "logits": (GPT2, MEDIUM, [":logits\n", "T\n", "jjjjjjjj"]),
     "explain": (GPT2, MEDIUM, [":logits\n", "eThe capital of Canada is\n", "/ Ottawa\n", "4"]),
 }
