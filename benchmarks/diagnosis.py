@@ -88,6 +88,7 @@ def main() -> None:
     models = {"nargs": "+", "default": [], "metavar": "MODEL"}
     parser.add_argument("--cases", type=Path, help="A folder of broken checkpoints.")
     parser.add_argument("--sound", **models, help="Models that should give no error.")
+    parser.add_argument("--cold", metavar="MODEL", help="A model to time the whole command on.")
     parser.add_argument("--time", **models, help="Models on which to time the rules of `analyze`.")
     parser.add_argument("--time-shape", nargs=2, type=int, help="Or a generated one: ROWS WIDTH.")
     arguments = parser.parse_args()

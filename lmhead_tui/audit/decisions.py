@@ -44,10 +44,12 @@ def decide(
     note: str | None = None,
     root_cause: str | None = None,
     unseen: Container[int] | None = None,
+    as_group: bool = False,
 ) -> Decided:
     """Flag or dismiss tokens.
 
-    A field left None keeps its earlier value, and an empty one clears it.
+    A field left None keeps its earlier value, and an empty one clears it. `as_group` makes it a
+    bulk decision, even if the group has only one token.
 
     `unseen` are the tokens whose text is hidden from the reviewer: by default, all sensitive ones.
     A flagged token that was suggested under a category is blurred under it from then on.
@@ -56,7 +58,7 @@ def decide(
     cause = parse_root_cause(root_cause)
     category = category and category_named(checked_prose(category, "category"))
     note = note and checked_prose(note, "note")
-    bulk = len(checked) > 1
+    bulk = as_group or len(checked) > 1
     markers = [key for key in checked if key in model.markers] if verdict == "flagged" else []
     skipped = markers if bulk else []
     model.review.refresh()

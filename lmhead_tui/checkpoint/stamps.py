@@ -1,8 +1,10 @@
 """The stamps of a local checkpoint, which say whether what is cached about it still holds."""
 
 import json
+import time
 import zlib
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from lmhead_tui.cache.slots import cache_key, variant_stamp
@@ -13,6 +15,7 @@ from lmhead_tui.checkpoint.formats.table import is_weights
 from lmhead_tui.checkpoint.runs import run_with_tokenizer
 
 _MAX_CHECKSUMMED_BYTES = 1 << 26
+_SETTLED_SECONDS = 3  # Two edits closer than this may leave the same ctime.
 # These keys of a tokenizer_config.json change no token's id, bytes or kind.
 _NOT_ABOUT_TOKENS = (
     "chat_template",
@@ -75,8 +78,16 @@ def _state(file: Path) -> tuple[int, int]:
     status = file.stat()
     if status.st_size <= _MAX_CHECKSUMMED_BYTES and not is_weights(file.name):
         with suppress(OSError):  # It matters only if it is needed.
-            return status.st_size, zlib.crc32(file.read_bytes())
+            is_settled = time.time() - status.st_ctime > _SETTLED_SECONDS
+            version = status.st_ino, status.st_size, status.st_ctime_ns
+            return status.st_size, _checksum(file, version if is_settled else object())
     return status.st_size, status.st_mtime_ns
+
+
+@lru_cache(256)
+def _checksum(file: Path, version: object) -> int:
+    """Read a file once for each `version`, since the explorer takes stamps after every decision."""
+    return zlib.crc32(file.read_bytes())
 
 
 def _is_read(file: Path) -> bool:

@@ -35,5 +35,5 @@ def decide_by_filter(
         return f"{done} {tokens} by a standing decision on {made.filter!r}.", made.remarks
     ids = undecided(model, chosen.mask(model).nonzero()[0].tolist())
     note = checked_prose(reason, "reason", required=True)
-    decided = decide(model, ids, verdict, note=note, **details)
+    decided = decide(model, ids, verdict, note=note, as_group=True, **details)
     return f"{done} {counted(len(decided.ids), 'token')}.", [_ONLY_TODAY, *decided.remarks]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from lmhead_tui.audit.decisions import decide
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.signoff.gate import Rules, check_model
 from lmhead_tui.tui.screens.first import first_screen
@@ -35,6 +36,19 @@ def test_the_queue_ends_in_a_sign_off_under_a_typed_name(session, tiny_model, mo
     assert (check.signed.valid, check.signed.signature.reviewer) == (True, "Ada L")
     assert verdicts(tiny_model) == dict.fromkeys(ids(*UNTRAINED), "flagged")
     assert not any(map(model.verdict, ids(*SENSITIVE)))
+
+
+def test_flagging_a_group_of_one_is_a_bulk_decision(session, tiny_model):
+    """So a ban list still leaves the token out if the model uses it."""
+    first, last = ids(*UNTRAINED)
+    decide(session.model, [first], "dismissed")
+
+    async def script(user):
+        await user.type(":review\nm")
+
+    use(session, script)
+    decisions = opened(tiny_model).decisions
+    assert (decisions[first].bulk, decisions[last].bulk) == (False, True)
 
 
 def test_the_queue_reopens_where_it_was_left(session, tiny_model):

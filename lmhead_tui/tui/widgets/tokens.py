@@ -38,6 +38,10 @@ class TokenTable(SearchableTable):
             raise LmheadError("There is no token here.")
         return ids
 
+    def is_group_chosen(self) -> bool:
+        """Say whether the cursor is on a row that stands for a whole group of tokens."""
+        return False
+
     def decided(self) -> None:
         """React to a decision, for example by moving on to the next token."""
 
@@ -172,6 +176,7 @@ class TokenTable(SearchableTable):
             ids,
             verdict,
             unseen=set(filter(session.is_hidden, ids)),
+            as_group=self.is_group_chosen(),
             **details,
         )
 

@@ -54,9 +54,13 @@ class MembersTable(TokenTable):
 
     def chosen(self) -> list[int]:
         """List the ids to act on. On the first row, they are the group's undecided tokens."""
-        if self.key == _WHOLE_GROUP and self.anchor is None:
+        if self.is_group_chosen():
             return undecided(self.session.model, self.group.ids) or self.group.ids
         return super().chosen()
+
+    def is_group_chosen(self) -> bool:
+        """Say whether the cursor is on the group's first row, with nothing selected."""
+        return self.key == _WHOLE_GROUP and self.anchor is None
 
     def row(self, key: int, columns: Sequence[Column]) -> Line:
         """Draw a token's row, or the row that stands for the whole group."""
