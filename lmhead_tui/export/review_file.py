@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lmhead_tui.audit.kinship import head_sketch
+from lmhead_tui.audit.passages import shown_prose
 from lmhead_tui.audit.proofs import proofs_of
 from lmhead_tui.audit.state import AuditState
 from lmhead_tui.export.source import source_of
@@ -71,7 +72,7 @@ def _blurred(value: object, model: AuditState, reveal: bool) -> object:
         return {key: _blurred(one, model, reveal) for key, one in value.items()}
     if isinstance(value, list):
         return [_blurred(one, model, reveal) for one in value]
-    return model.prose(value, reveal) if isinstance(value, str) else value
+    return shown_prose(model, [value])[0] if isinstance(value, str) and not reveal else value
 
 
 def _pairs(fields: dict[str, object]) -> list[str]:

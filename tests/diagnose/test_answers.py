@@ -8,11 +8,12 @@ import pytest
 from lmhead_tui.checkpoint.chat.template import ChatTemplate
 from lmhead_tui.features.diagnose.behaviour.measuring import measure_chats
 from lmhead_tui.features.diagnose.behaviour.result import Behaviour, Reading
-from lmhead_tui.features.diagnose.quoting import spelled
+from lmhead_tui.features.diagnose.quoting import quote_prose, spelled
 from lmhead_tui.features.diagnose.result import Fix, Problem, Severity
 from lmhead_tui.features.diagnose.rules import gibberish, never_stops, untrained_added
 from lmhead_tui.inference.framing import Framing
 from lmhead_tui.inference.runner import Reply, Runner
+from lmhead_tui.vocabulary.literal import BLUR
 
 STOP, TURN_END = 0, 1
 TEMPLATE = (
@@ -117,3 +118,8 @@ def test_only_the_sensitive_words_of_an_answer_are_hidden():
     (problem,) = never_stops.judge(CASE, Behaviour(chats=chats), [])
     shown = spelled(problem.evidence[0], lambda token_id, text: text == "casino")
     assert ("casino" in shown, "\x1b" in shown, " a " in shown) == (False, False, True)
+
+
+def test_a_long_answer_is_not_cut_inside_a_sensitive_word():
+    shown = spelled(quote_prose("a " * 98 + "casino b"), lambda token_id, text: text == "casino")
+    assert shown == "a " * 98 + f"{BLUR}…"

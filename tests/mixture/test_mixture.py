@@ -11,8 +11,8 @@ import pytest
 import lmhead_tui
 from lmhead_tui.analysis.sample import Sample, store_sample
 from lmhead_tui.audit.opening import OpenOptions, open_model
+from lmhead_tui.audit.passages import shown_texts
 from lmhead_tui.features.mixture.domains import DOMAINS, PARTS
-from lmhead_tui.features.mixture.hiding import shown_texts
 from lmhead_tui.features.topics.treemap import Tile, tiles
 from lmhead_tui.vocabulary.literal import BLUR
 from tests.mixture.two_subjects import WEEKDAYS_SHARE, write_two_subjects

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from lmhead_tui.analysis.origin import Origin
+from lmhead_tui.audit.passages import hidden_places
 from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.data.case import DataCase
@@ -21,7 +22,6 @@ from lmhead_tui.features.diagnose.result import Awaits, Diagnosis, UncheckedRule
 from lmhead_tui.features.diagnose.rule import Rule
 from lmhead_tui.features.diagnose.rules.table import DATA_RULES, RULES
 from lmhead_tui.features.diagnose.waivers import NO_RUN
-from lmhead_tui.features.mixture.hiding import hidden_places
 from lmhead_tui.inference.framing import read_framing
 from lmhead_tui.inference.policy import RunPolicy
 from lmhead_tui.inference.refusals import CannotRunError

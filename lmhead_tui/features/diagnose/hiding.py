@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
+from lmhead_tui.audit.passages import shown_prose
 from lmhead_tui.audit.state import AuditState
 from lmhead_tui.detect.lexicon.sources import Lexicon
 from lmhead_tui.features.diagnose.quoting import IsHidden, quotations, spelled
@@ -19,8 +20,9 @@ def shown(
     spell = partial(spelled, is_hidden=is_hidden)
 
     def lines(marked: tuple[str, ...]) -> tuple[str, ...]:
-        """A model's own text may also hold a word that the user has blurred."""
-        return tuple(model.prose(one, reveal) or "" if model else one for one in map(spell, marked))
+        """A model's own text may also hold a listed phrase, or a word that the user blurred."""
+        texts = list(map(spell, marked))
+        return tuple(shown_prose(model, texts) if model and not reveal else texts)
 
     problems = [
         replace(

@@ -28,8 +28,10 @@ def quote_text(text: str) -> str:
 
 def quote_prose(text: str) -> str:
     """Quote the start of a model's text word by word, so that only sensitive words are hidden."""
-    parts = re.findall(r"\w+|\W+", text[:_LONGEST])
-    return "".join(map(quote_text, parts)) + "…" * (len(text) > _LONGEST) or "(nothing)"
+    # A word that was cut in two would no longer be found in the lexicon.
+    parts = [one[0] for one in re.finditer(r"\w+|\W+", text) if one.start() < _LONGEST]
+    is_cut = sum(map(len, parts)) < len(text)
+    return "".join(map(quote_text, parts)) + "…" * is_cut or "(nothing)"
 
 
 def quotations(message: str) -> Iterator[tuple[int | None, str]]:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmhead_tui.analysis.sample import Sample
+from lmhead_tui.audit.passages import plain_text, shown_texts
 from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.mixture.cautions import cautions
 from lmhead_tui.features.mixture.domains import part_shares, place_in_domains
-from lmhead_tui.features.mixture.hiding import plain_text, shown_texts
 from lmhead_tui.features.mixture.references import References, place_in_references, read_corpora
 from lmhead_tui.features.mixture.result import DomainShare, Mixture, Passage, Share, TopicShare
 from lmhead_tui.features.mixture.sampling import check_tokens, sample_of

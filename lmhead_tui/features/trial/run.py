@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from lmhead_tui.audit.passages import plain_text, shown_texts
 from lmhead_tui.audit.state import AuditState
-from lmhead_tui.features.mixture.hiding import plain_text, shown_texts
 from lmhead_tui.features.trial.chats import Chat, hold_chats, what_is_lost, written_on_purpose
 from lmhead_tui.features.trial.copying import copies, loosely
 from lmhead_tui.features.trial.result import FlaggedWords, Harm
@@ -70,7 +70,8 @@ class Trial:
         for (word, old), new in zip(self.copied.items(), spellings, strict=True):
             if new is None:
                 blamed = sorted(changed & {*word.ids, *old})
-                harms.append(Harm(f"The model can no longer copy {self._quoted(word)}.", blamed))
+                evidence = f"The model can no longer copy {self._quoted(word)} exactly."
+                harms.append(Harm(evidence, blamed))
         progress("Chatting", 0, 0)
         chats = hold_chats(after, self.chats)
         answers = {chat.question: chat for chat in chats}

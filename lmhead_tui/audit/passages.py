@@ -2,11 +2,11 @@
 
 import codecs
 from collections.abc import Sequence
+from itertools import groupby
 
 import regex
 
 from lmhead_tui.audit.state import AuditState
-from lmhead_tui.detect.lexicon.scan import find_sensitive
 from lmhead_tui.vocabulary.literal import BLUR
 from lmhead_tui.vocabulary.table import Vocabulary
 
@@ -24,43 +24,57 @@ def plain_text(model: AuditState, ids: Sequence[int]) -> str:
 def shown_texts(model: AuditState, passages: Sequence[Sequence[int]]) -> list[str]:
     """Give each passage's text, without the words that hold a hidden token or that are listed."""
     texts = [plain_text(model, ids) for ids in passages]
-    blurred = _blurred_spans(model, passages, texts)
-    return list(map(model.sensitivity.conceal, map(_with_blurs, texts, blurred)))
+    return _shown(model, texts, [_hidden_tokens(model, ids) for ids in passages])
+
+
+def shown_prose(model: AuditState, texts: Sequence[str]) -> list[str]:
+    """Blur the hidden and listed words in texts whose tokens are not known."""
+    return _shown(model, texts, [[] for _ in texts])
 
 
 def hidden_places(model: AuditState, ids: Sequence[int]) -> set[int]:
     """Give the places of the tokens that spell any part of a word which is blurred."""
-    (spans,) = _blurred_spans(model, [ids], [plain_text(model, ids)])
+    (spans,) = _blurred_spans(model, [plain_text(model, ids)], [_hidden_tokens(model, ids)])
     return {at for at, span in enumerate(_token_spans(model, ids)) if _touches(span, spans)}
 
 
+def _hidden_tokens(model: AuditState, ids: Sequence[int]) -> list[Span]:
+    spans = zip(ids, _token_spans(model, ids), strict=True)
+    return [span for key, span in spans if model.is_hidden(key)]
+
+
+def _shown(model: AuditState, texts: Sequence[str], hidden: list[list[Span]]) -> list[str]:
+    blurred = _blurred_spans(model, texts, hidden)
+    return list(map(model.sensitivity.conceal, map(_with_blurs, texts, blurred)))
+
+
 def _blurred_spans(
-    model: AuditState, passages: Sequence[Sequence[int]], texts: list[str]
+    model: AuditState, texts: Sequence[str], hidden: list[list[Span]]
 ) -> list[list[Span]]:
-    """Give what is blurred in each text, with the rest of any word that it touches.
+    """Add the listed words to each text's `hidden` spans, and the rest of any word they touch.
 
     Most of the lexicon's words are no single token, so each word and short phrase is looked up as
     if it were one.
     """
     words = [[match.span() for match in _WORD.finditer(text)] for text in texts]
-    blurred = [
-        [
-            span
-            for key, span in zip(ids, _token_spans(model, ids), strict=True)
-            if model.is_hidden(key)
-        ]
-        for ids in passages
+    phrases = [
+        (place, count, (first[0], last[1]))
+        for count in range(1, _LONGEST_PHRASE + 1)
+        for place, spans in enumerate(words)
+        for first, last in zip(spans, spans[count - 1 :], strict=False)
     ]
-    for count in range(1, _LONGEST_PHRASE + 1):
-        phrases = [
-            (place, (first[0], last[1]))
-            for place, spans in enumerate(words)
-            for first, last in zip(spans, spans[count - 1 :], strict=False)
-            if count == 1 or not _touches((first[0], last[1]), blurred[place])
+    spelled = [f" {texts[place][start:stop]}".encode() for place, _, (start, stop) in phrases]
+    listed = [phrases[at] for at in _listed(model, spelled)]
+    blurred = [[*spans] for spans in hidden]
+    for _, same_length in groupby(listed, key=lambda phrase: phrase[1]):
+        # A phrase that is listed only for a word in it would blur that word's neighbours too.
+        fresh = [
+            (place, span)
+            for place, count, span in same_length
+            if count == 1 or not _touches(span, blurred[place])
         ]
-        spelled = [f" {texts[place][start:stop]}".encode() for place, (start, stop) in phrases]
-        for at in _listed(model, spelled):
-            blurred[phrases[at][0]].append(phrases[at][1])
+        for place, span in fresh:
+            blurred[place].append(span)
     return [
         [*spans, *(word for word in own if _touches(word, spans))]
         for spans, own in zip(blurred, words, strict=True)
@@ -71,6 +85,8 @@ def _listed(model: AuditState, spelled: list[bytes]) -> list[int]:
     """Give the places of the spellings that the lexicon lists, unless the user unblurred them."""
     if not spelled:
         return []
+    from lmhead_tui.detect.lexicon.scan import find_sensitive
+
     unblurred = {
         model.vocabulary.bytes_of(key) for key in model.listed.keys() - model.sensitivity.hits
     }
