@@ -1,6 +1,7 @@
 """Does it work? A tiny trained model is damaged and run."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from transformers import AutoModelForSequenceClassification
 from lmhead_tui import diagnose
 from lmhead_tui.inference import loading
 from tests.diagnose.chatty import (
+    TEMPLATE,
     TURN_END,
     chatty_tokenizer,
     edit_json,
@@ -50,7 +52,38 @@ def test_a_layer_edited_with_its_mtime_put_back_is_run_again(chatty):
     found = diagnose(chatty)
     assert found.status == "broken"
     assert "it writes:" in errors(found)["gibberish"].evidence[-1]
+
+
+def test_no_run_cannot_hide_a_run_that_failed(chatty):
+    edit_weights(chatty, scramble)
     assert diagnose(chatty, run=False).passed
+    assert "gibberish" in errors(diagnose(chatty))
+    assert "gibberish" in errors(diagnose(chatty, run=False))
+    edit_weights(chatty, scramble)
+    assert diagnose(chatty).passed
+    assert "the model was not run" in diagnose(chatty, run=False).headline
+
+
+def test_a_listed_phrase_in_an_answer_is_hidden_on_screen_and_in_the_review_file(
+    lmhead, chatty, tmp_path
+):
+    (lexicon := tmp_path / "words.txt").write_text("capital of France\n")
+    assert "capital of France" in lmhead("diagnose", chatty, "--json").out
+    for command in (["diagnose", "--json"], ["export", "--format", "review"]):
+        shown = lmhead(*command, chatty, "--lexicon", lexicon).out
+        assert ("capital of France" in shown, "Paris" in shown) == (False, True)
+
+
+def test_a_copy_of_a_base_model_that_ships_a_template_is_still_a_base_model(chatty, tmp_path):
+    edit_json(chatty / "generation_config.json", eos_token_id=DOCUMENT)
+    never_learned = TEMPLATE.replace("{{ m.role }}", "assistant").replace("assistant:\n", " and")
+    (chatty / "chat_template.jinja").write_text(never_learned)
+    edit_weights(chatty, lambda tensors: tensors["lm_head.weight"][TURN].neg_())
+    copy = shutil.copytree(chatty, tmp_path / "copy")
+    assert not errors(diagnose(chatty))
+    assert not errors(diagnose(copy, against=chatty))
+    edit_weights(copy, lambda tensors: tensors["model.norm.weight"].mul_(1.01))
+    assert "never-stops" in errors(diagnose(copy, against=chatty))
 
 
 def test_a_wrong_stop_id_shows_the_answer_that_ran_on(chatty):

@@ -139,15 +139,8 @@ def _completed(found: Diagnosis, model: AuditState, case: Case, reveal: bool) ->
     """Add what the cache of the files' examination does not hold: the run, and the Hub's state."""
     if any(RULES[problem.rule].stops_run for problem in found.errors):
         case.run_barred_by.append(_MEND_FIRST)
-    if case.policy and case.policy.is_waived:
-        found = found.waiving(found.awaiting_run, NO_RUN)
-    elif found.awaiting_run:
-        try:
-            behaviour = behaviour_of(model, case)
-        except CannotRunError as reason:
-            found = _not_run(found, literal(str(reason)))
-        else:
-            found = replace(with_behaviour(found, behaviour, case), run=run_report(behaviour))
+    if found.awaiting_run:
+        found = _with_run(found, model, case)
     locations = [part for one in (case, case.base) if one for part in one.origin.location.parts]
     if any(location.is_unconfirmed for location in locations):
         found = replace(
@@ -155,6 +148,19 @@ def _completed(found: Diagnosis, model: AuditState, case: Case, reveal: bool) ->
         )
     found = replace(found, notes=(*model.origin.location.notes, *found.notes))
     return shown(with_offers(found), model, model.lexicon, reveal)
+
+
+def _with_run(found: Diagnosis, model: AuditState, case: Case) -> Diagnosis:
+    """Add the run. --no-run waives it, but cannot hide a failed run of these very files."""
+    try:
+        behaviour = behaviour_of(model, case)
+    except CannotRunError as reason:
+        judged = _not_run(found, literal(str(reason)))
+    else:
+        judged = replace(with_behaviour(found, behaviour, case), run=run_report(behaviour))
+    has_failed = not {one.rule for one in judged.errors} <= {one.rule for one in found.errors}
+    is_waived = case.policy and case.policy.is_waived and not has_failed
+    return found.waiving(found.awaiting_run, NO_RUN) if is_waived else judged
 
 
 def _not_run(found: Diagnosis, reason: str) -> Diagnosis:

@@ -7,6 +7,7 @@ from lmhead_tui.checkpoint.chat.settings import CONFIG, GENERATION_CONFIG, ChatS
 from lmhead_tui.features.diagnose.behaviour.result import Behaviour, Chats
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.changes import Changes
+from lmhead_tui.features.diagnose.distances import is_untrained_copy
 from lmhead_tui.features.diagnose.evidence import NotApplicableError
 from lmhead_tui.features.diagnose.gguf import stop_problems
 from lmhead_tui.features.diagnose.result import Fix, Problem, Severity
@@ -59,7 +60,8 @@ def is_base_model(case: Case, chats: Chats) -> bool:
     Nothing in its settings stops at the end of a turn, it never writes one, and it either answers
     no questions or ends its text as it would a document.
     """
-    is_tuned = case.base is not None or case.origin.location.base is not None
+    has_base = case.base is not None or case.origin.location.base is not None
+    is_tuned = has_base and not is_untrained_copy(case)
     answers_questions = 2 * sum(one.on_topic for one in chats.answers) >= len(chats.answers)
     return (
         not is_tuned
