@@ -19,7 +19,13 @@ from lmhead_tui.export.saving import check_destination, save_text
 from lmhead_tui.export.source import Source, source_of
 from lmhead_tui.features.importing.suppressed import own_suppress_tokens
 from lmhead_tui.features.trial.bans import try_bans
-from lmhead_tui.features.trial.flags import LOOKS_TRAINED, advised_flags, looking_trained
+from lmhead_tui.features.trial.flags import (
+    LOOKS_TRAINED,
+    NEARLY_REPEATED,
+    advised_flags,
+    looking_trained,
+    nearly_repeated,
+)
 from lmhead_tui.features.trial.result import UNMEASURED, BanTrial
 from lmhead_tui.progress import Progress, silent
 from lmhead_tui.wording import counted, some_ids
@@ -177,8 +183,9 @@ def _tried(
     progress: Progress,
 ) -> tuple[list[int], list[str], BanTrial | None]:
     """Return the flagged tokens that belong on a ban list, any warnings, and the list's trial."""
-    trained = looking_trained(model, advised_flags(model, flagged))
-    evidence, trial, warnings = dict.fromkeys(sorted(trained), LOOKS_TRAINED), None, []
+    advised, trial, warnings = advised_flags(model, flagged), None, []
+    evidence = dict.fromkeys(sorted(nearly_repeated(model, advised)), NEARLY_REPEATED)
+    evidence |= dict.fromkeys(sorted(looking_trained(model, advised)), LOOKS_TRAINED)
     ids = [key for key in flagged if key not in evidence]
     if ids or run:
         banned = [*ids, *_variants(model, ids, variants)[0]]

@@ -195,3 +195,10 @@ def test_a_verified_glitch_whose_row_looks_trained_stays(lmhead, source):
         result = lmhead("repair", source, "--no-run", "--json", *flags).json
         assert ids_of(result, "retire") == [DEAD, WORKING]
         assert "look trained" in reasons_for(result, id_of(" zebra"))
+
+
+def test_a_glitch_that_only_just_fails_is_not_banned_in_bulk(lmhead, unverified):
+    prove(unverified, {DEAD: 1e-6, WORKING: 0.008})
+    lmhead("flag", unverified, "--filter", "verified", "--note", "glitches")
+    run = lmhead("export", unverified, "--format", "transformers", "--no-run")
+    assert (run.json["suppress_tokens"], "nearly repeats" in run.err) == ([DEAD], True)

@@ -2,11 +2,15 @@
 
 from collections.abc import Collection
 
+from lmhead_tui.analysis.repeats import GLITCH_BELOW
 from lmhead_tui.audit.state import AuditState
 
 LOOKS_TRAINED = (
     "Their rows look trained, so the model may use them although it failed to repeat them."
 )
+NEARLY_REPEATED = "The model nearly repeats them, so with other prompts it may write them."
+_NEARLY = GLITCH_BELOW / 10
+"""Another prompt can raise a token's probability tenfold, so the cut alone is no safe limit."""
 
 
 def advised_flags(model: AuditState, ids: Collection[int]) -> set[int]:
@@ -27,3 +31,8 @@ def looking_trained(model: AuditState, ids: Collection[int]) -> set[int]:
         return set()
     untrained = model.analysis.glitches.untrained
     return {key for key in ids if not untrained[key]}
+
+
+def nearly_repeated(model: AuditState, ids: Collection[int]) -> set[int]:
+    """Give those of `ids` that failed verification only narrowly, which no default may ban."""
+    return {key for key in ids if _NEARLY <= model.repeats[key] < GLITCH_BELOW}

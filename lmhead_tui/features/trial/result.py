@@ -37,7 +37,9 @@ class FlaggedWords:
         """Say what the change achieves, in words that spell no token."""
         words = counted(self.tried, "flagged word")
         sample = f" (a sample of {self.flagged:,})" if self.tried < self.flagged else ""
-        rest = "by spelling them in other tokens" if self.after else "but other prompts may succeed"
+        rest = (
+            "in another case or in other tokens" if self.after else "but other prompts may succeed"
+        )
         return (
             f"Given {words}{sample} to copy, the model wrote {self.before:,} before the change. "
             f"It still writes {self.after:,}, {rest}. To keep a word out, filter the text too."
