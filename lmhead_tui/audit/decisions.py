@@ -125,6 +125,22 @@ def undecide(model: AuditState, ids: Iterable[int]) -> int:
     return len(decided)
 
 
+def colleagues_decisions(model: AuditState, ids: Iterable[int]) -> list[str]:
+    """Before `undecide`, describe each colleague's decision on these tokens, with its note."""
+    model.review.refresh()
+    own, reviewer = model.own_decisions, current_reviewer()
+    groups: dict[tuple[str, Verdict, str | None], list[int]] = {}
+    for key in (key for key in ids if key in own):
+        decision = own[key]
+        if decision.reviewer != reviewer:
+            note = model.prose(decision.note, False, key)
+            groups.setdefault((decision.reviewer, decision.verdict, note), []).append(key)
+    return [
+        literal(f"{name} had {verdict} {some_ids(group)}" + (f': "{note}"' if note else "."))
+        for (name, verdict, note), group in groups.items()
+    ]
+
+
 def still_covered(model: AuditState, ids: Iterable[int]) -> list[str]:
     """After `undecide`, describe each standing decision that still gives the tokens a verdict."""
     groups: dict[tuple[str, Verdict], list[int]] = {}

@@ -162,3 +162,16 @@ def test_a_flag_that_gives_way_is_named(model, file_by):
     decide(model, [CAT], "flagged")
     result = import_listing(model, file_by("bo", 2020, "dismissed"), ImportOptions(overwrite=True))
     assert f"1 flag gave way to a dismissal (id {CAT})." in result.remarks()
+
+
+def test_unflag_says_whose_flag_it_removed_and_gives_the_note(lmhead, tiny_model, monkeypatch):
+    monkeypatch.setenv("LMHEAD_REVIEWER", "first")
+    lmhead("flag", tiny_model, CAT, "--note", "derails it")
+    monkeypatch.setenv("LMHEAD_REVIEWER", "second")
+    lmhead("flag", tiny_model, DOG)
+    said = lmhead("unflag", tiny_model, CAT, DOG).err
+    assert ("first had flagged" in said, "derails it" in said, "second" in said) == (
+        True,
+        True,
+        False,
+    )

@@ -31,6 +31,7 @@ def unflag(
         )
         return
     token_ids = chosen.ids_in(audited)
+    removed_too = decisions.colleagues_decisions(audited, token_ids)
     tell(f"Removed {counted(decisions.undecide(audited, token_ids), 'decision')}.")
-    for remark in decisions.still_covered(audited, token_ids):
+    for remark in [*removed_too, *decisions.still_covered(audited, token_ids)]:
         tell(remark)
