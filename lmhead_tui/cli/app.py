@@ -122,9 +122,9 @@ def _settings(
     return OpenOptions(device, read, refresh, tuple(lexicon or ()))
 
 
-def as_typed(model: str, settings: OpenOptions) -> str:
+def as_typed(model: str, settings: OpenOptions, against: str | None = None) -> str:
     """Give the arguments with which another command reads this model in the same way."""
-    words = [model]
+    words = [model, "--against", against] if against else [model]
     for name, value in vars(settings.read).items():
         flag = f"--{name.replace('_', '-')}"
         if value:

@@ -22,6 +22,11 @@ class NextStep:
     action: str | None = None
     """The name of the explorer's action that does it, as in the keymap."""
 
+    @property
+    def takes_base(self) -> bool:
+        """Whether the command has --against, without which it may ask for other decisions."""
+        return self.command.split()[0] not in ("verify", "reviews", "export")
+
 
 @dataclass(frozen=True)
 class Conclusion:

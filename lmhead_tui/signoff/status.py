@@ -114,12 +114,14 @@ def with_status(
     if found.unchecked or not model:
         return replace(found, status=Status.UNCHECKED, headline=_unchecked(found))
     waivers = listed(list(_waivers(found, model)))
+    warnings = len(found.problems)
+    passed = "every check passed" + f", with {counted(warnings, 'warning')}" * bool(warnings)
     left, disputes = undecided(model, required_ids(model, base, covers)), list_conflicts(model)
     if left or disputes:
         what = counted(len(left or disputes), "finding awaits", "findings await")
-        checks = f" The checks passed, but {waivers}." if waivers else " Every check passed."
+        checks = f" The checks passed, but {waivers}." if waivers else f" {passed.capitalize()}."
         return replace(found, status=Status.REVIEW, headline=f"Review: {what} a decision.{checks}")
-    headline = f"Ready, but {waivers}." if waivers else "Ready: every check passed."
+    headline = f"Ready, but {waivers}." if waivers else f"Ready: {passed}."
     if flagged := len(model.with_verdict("flagged")):
         tokens = counted(flagged, "token is", "tokens are")
         headline += f" {tokens} flagged, so the ban list or a repair must be used."

@@ -61,7 +61,7 @@ def analyze_one(
     if as_json:
         print_json(summary)
     else:
-        _print_summary(summary, settings)
+        _print_summary(summary, settings, against)
 
 
 def _summary_of(
@@ -93,7 +93,7 @@ def _summary_of(
         return summarise(model, reveal, progress, base=base)
 
 
-def _print_summary(summary: Summary, settings: OpenOptions) -> None:
+def _print_summary(summary: Summary, settings: OpenOptions, against: str | None) -> None:
     say(summary.model + (f"@{summary.revision[:7]}" if summary.revision else ""), "bold")
     conclusion = summary.conclusion
     print_status(summary.status, conclusion.headline)
@@ -101,8 +101,11 @@ def _print_summary(summary: Summary, settings: OpenOptions) -> None:
     print_problems(summary.problems)
     say_wrapped(" ".join([*conclusion.found, *conclusion.decided, *summary.warnings]))
     say()
-    name = as_typed(summary.model, settings)
-    steps = [f"{step.text}: lmhead {step.command} {name}" for step in conclusion.next_steps]
+    steps = [
+        f"{step.text}: lmhead {step.command} "
+        + as_typed(summary.model, settings, against if step.takes_base else None)
+        for step in conclusion.next_steps
+    ]
     print_facts(("" if place else "Next", step) for place, step in enumerate(steps))
     say()
     print_facts(summary_facts(summary))

@@ -40,7 +40,8 @@ def sign(
         signature = sign_off(audited, statement, progress=progress, against=base, policy=policy)
     name = as_typed(model, settings)
     if not signature.check_passed:
-        tell(f"Warning: You signed a model that fails the check. `lmhead check {name}` says why.")
+        check = f"lmhead check {as_typed(model, settings, against)}"
+        tell(f"Warning: You signed a model that fails the check. `{check}` says why.")
     if as_json:
         print_json(signature)
         return
