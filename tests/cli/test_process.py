@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -89,7 +90,10 @@ def test_a_full_disk_is_a_message_and_exit_2(lmhead, tiny_model, command):
 
 def test_ctrl_c_stops_an_analysis_cleanly(lmhead, tiny_model):
     screen, terminal = os.openpty()
-    with subprocess.Popen([*LMHEAD, "analyze", tiny_model], stderr=terminal) as process:
+    # A shell's background job ignores the signal, and so would a child of these tests.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [*LMHEAD, "analyze", tiny_model]
+    with subprocess.Popen(command, stderr=terminal, preexec_fn=listen) as process:
         shown = b""
         while b"Loading torch" not in shown:
             shown += os.read(screen, 4096)
