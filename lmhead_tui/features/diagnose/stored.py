@@ -9,7 +9,7 @@ from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.result import Diagnosis
 from lmhead_tui.features.diagnose.rules.table import RULES
 
-_VERSION = 8
+_VERSION = 9
 """Raise it whenever a rule, a threshold or a message changes."""
 
 
