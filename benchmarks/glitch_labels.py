@@ -2,8 +2,8 @@
 
 python -m benchmarks.glitch_labels OWNER/NAME LABEL_FOLDER [--top N] [--share 0.25]
 
-It verifies the N most suspect tokens by the glitch score and by each of magikarp's indicators,
-and a seeded share of the vocabulary, which by default is all of it.
+It verifies the N most suspect tokens by the glitch score and by magikarp's indicator for this
+kind of head, and a seeded share of the vocabulary, which by default is all of it.
 """
 
 import argparse

@@ -135,7 +135,8 @@ def main() -> None:
     if arguments.truth_only:
         return
     # Those that the goals are about come first.
-    for record in sorted(records, key=lambda one: kind_of(one) not in (truth.HARMFUL, HARMLESS)):
+    decided = truth.HARMFUL, truth.HARMLESS
+    for record in sorted(records, key=lambda one: kind_of(one) not in decided):
         again = arguments.again
         if "alone" not in record or again == "all" or (again and is_wrong(record)):
             folder, original, _ = build(arguments.seed, record["number"], originals)

@@ -34,7 +34,8 @@ def file_deleted(m: Mutant) -> object:
 @edit("files")
 def file_cut_off(m: Mutant) -> object:
     name, share = m.draw.choice(m.files()), m.draw.choice([0, m.draw.random(), 0.999])
-    m.write(name, m.read(name)[: int(len(m.read(name)) * share)])
+    data = m.read(name)
+    m.write(name, data[: int(len(data) * share)])
     return name, share
 
 

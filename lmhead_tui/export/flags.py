@@ -188,7 +188,7 @@ def _tried(
     evidence |= dict.fromkeys(sorted(looking_trained(model, advised)), LOOKS_TRAINED)
     ids = [key for key in flagged if key not in evidence]
     if ids or run:
-        banned = [*ids, *_variants(model, ids, variants)[0]]
+        banned = [*ids, *_variants(model, ids, True)[0]] if variants else ids
         try:
             trial = try_bans(model, banned, own, reveal, run, progress)
             evidence |= {one.id: one.evidence for one in trial.left_out}

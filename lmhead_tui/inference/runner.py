@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from lmhead_tui.progress import Progress, silent
 Ids = Sequence[int]
 LogProbs = NDArray[np.float32]
 RUNNING = "Running the model"
+Item = TypeVar("Item")
 
 
 class NotFiniteError(LmheadError):
@@ -33,10 +35,10 @@ class Reply:
     """Whether the model ended by itself, before the limit."""
 
 
-def shared_prefix(sequences: Sequence[Ids]) -> list[int]:
-    """Give the leading ids that all the sequences have in common."""
+def shared_prefix(sequences: Sequence[Sequence[Item]]) -> list[Item]:
+    """Give the leading ids, or characters, that all the sequences have in common."""
     columns = zip(*sequences, strict=False)
-    return [ids[0] for ids in takewhile(lambda ids: len(set(ids)) == 1, columns)]
+    return [items[0] for items in takewhile(lambda items: len(set(items)) == 1, columns)]
 
 
 class Runner(ABC):

@@ -230,9 +230,12 @@ def _parsed(value: object) -> object:
     if not (isinstance(value, str) and value.startswith("[")):
         return value
     faults = ValueError, TypeError, SyntaxError, MemoryError, RecursionError
-    with suppress(*faults), no_warnings():
-        is_python = value.startswith("[{'") and len(value) < _LONGEST_PYTHON
-        inner = ast.literal_eval(value) if is_python else json.loads(value)
+    with suppress(*faults):
+        if value.startswith("[{'") and len(value) < _LONGEST_PYTHON:
+            with no_warnings():
+                inner = ast.literal_eval(value)
+        else:
+            inner = json.loads(value)
         if is_chat(inner) or is_numbers(inner):
             return inner
     return value

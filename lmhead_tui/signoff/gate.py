@@ -149,17 +149,17 @@ def check_model(
     unchecked = [one.sentence for one in diagnosis.unchecked]
     found = set(required_ids(model, against, rules.covers))
     left, conflicts = sorted(undecided(model, found)), list_conflicts(model, reveal)
-    listed = {key for kind in token_findings(model, rules.covers) for key in kind.ids}
-    flagged = [
-        key
-        for key in (model.with_verdict("flagged") if rules.fail_flagged else ())
-        if key in listed or rules.covers(model.decisions[key].category or "")
-    ]
+    flagged = []
+    if rules.fail_flagged:
+        listed = {key for kind in token_findings(model, rules.covers) for key in kind.ids}
+        flagged = [
+            key
+            for key in model.with_verdict("flagged")
+            if key in listed or rules.covers(model.decisions[key].category or "")
+        ]
     warnings += [*unchecked, *diagnosis.notes, *marker_warnings(model, reveal), *_doubts(model)]
-    drift, signed = (
-        None,
-        signed_state(model, reveal, progress if rules.signed or policy or thorough else None),
-    )
+    signed = signed_state(model, reveal, progress if rules.signed or policy or thorough else None)
+    drift = None
     if against and rules.max_drift is not None:
         from lmhead_tui.features.compare.drift import measure_drift
 

@@ -150,10 +150,13 @@ class Keymap:
         """List the action's keys as they are written on a keyboard."""
         return [_LABELS.get(k, k.title() if len(k) > 1 else k) for k in self.keys[action]]
 
+    def first_key(self, action: str) -> str:
+        """Give the label of the action's first key, or "" if it has none."""
+        return next(iter(self.labels(action)), "")
+
     def label(self, action: str) -> str:
         """Say what to press: the action's first key or, if it has none, `:` and its name."""
-        typed = "".join(self.labels("go_to")[:1]) + name_of(action)
-        return next(iter(self.labels(action)), typed)
+        return self.first_key(action) or self.first_key("go_to") + name_of(action)
 
 
 def load_keymap() -> Keymap:

@@ -1,6 +1,5 @@
 """An adapter is read as PEFT loads it. PEFT's own layers and its own merge are the judges."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -19,6 +18,7 @@ from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.inference.loading import load_model
 from lmhead_tui.inference.merging import merged
 from lmhead_tui.process_wide import quiet_transformers
+from tests.diagnose.packaged import set_keys
 from tests.tiny_adapters import fast_tokenizer, load_base, load_with_peft, write_adapter
 from tests.tiny_causal import tiny_causal, write_tiny_causal
 
@@ -78,10 +78,6 @@ def matrices(origin):
     head = origin.head()
     embedding = head.rows if head.facts.tied else head.open_embedding(lambda *_: None)
     return [rows.read(0, 1 << 20) for rows in (head.rows, embedding)]
-
-
-def edit(file, **changes):
-    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
 
 
 @pytest.mark.parametrize("tied", [True, False])
@@ -176,7 +172,7 @@ def test_more_rows_than_the_base_give_a_note(tmp_path, base):
 
 def test_a_moved_base_is_named_with_a_flag(tmp_path, adapter, base):
     before = weights_hash(origin_of(adapter))
-    edit(adapter / "adapter_config.json", base_model_name_or_path=str(tmp_path / "gone"))
+    set_keys(adapter / "adapter_config.json", base_model_name_or_path=str(tmp_path / "gone"))
     with pytest.raises(LmheadError, match=r"needs its base model.*gone.*--base"):
         origin_of(adapter)
     assert weights_hash(origin_of(adapter, base=str(base))) == before
@@ -185,7 +181,7 @@ def test_a_moved_base_is_named_with_a_flag(tmp_path, adapter, base):
 def test_adapters_with_one_head_share_nothing_else(tmp_path, adapter, base):
     other = write_adapter(tmp_path / "other", base, seed=1)
     rescaled = shutil.copytree(adapter, tmp_path / "rescaled")
-    edit(rescaled / "adapter_config.json", lora_alpha=99)
+    set_keys(rescaled / "adapter_config.json", lora_alpha=99)
     origins = [origin_of(one) for one in (base, adapter, other, rescaled)]
     assert len({one.head().fingerprint() for one in origins}) == 1
     for identity in (weights_hash, files_hash, lambda origin: origin.key):
@@ -257,7 +253,7 @@ def test_a_damaged_adapter_names_its_fault(adapter, change, message):
     if isinstance(change, str):
         (adapter / change).unlink()
     else:
-        edit(adapter / "adapter_config.json", **change)
+        set_keys(adapter / "adapter_config.json", **change)
     with pytest.raises(LmheadError, match=message):
         origin_of(adapter).head()
 

@@ -48,10 +48,6 @@ def write_chatty(folder):
     return folder
 
 
-def edit_json(path, **changes):
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
-
-
 def edit_weights(folder, edit):
     """Edit the tensors in place, and put the file's mtime back."""
     path = folder / "model.safetensors"

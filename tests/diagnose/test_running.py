@@ -14,10 +14,10 @@ from tests.diagnose.chatty import (
     TEMPLATE,
     TURN_END,
     chatty_tokenizer,
-    edit_json,
     edit_weights,
     scramble,
 )
+from tests.diagnose.packaged import set_keys
 from tests.tiny import END, id_of
 from tests.tiny_causal import tiny_causal, write_tiny_causal
 
@@ -75,7 +75,7 @@ def test_a_listed_phrase_in_an_answer_is_hidden_on_screen_and_in_the_review_file
 
 
 def test_a_copy_of_a_base_model_that_ships_a_template_is_still_a_base_model(chatty, tmp_path):
-    edit_json(chatty / "generation_config.json", eos_token_id=DOCUMENT)
+    set_keys(chatty / "generation_config.json", eos_token_id=DOCUMENT)
     never_learned = TEMPLATE.replace("{{ m.role }}", "assistant").replace("assistant:\n", " and")
     (chatty / "chat_template.jinja").write_text(never_learned)
     edit_weights(chatty, lambda tensors: tensors["lm_head.weight"][TURN].neg_())
@@ -87,28 +87,28 @@ def test_a_copy_of_a_base_model_that_ships_a_template_is_still_a_base_model(chat
 
 
 def test_a_wrong_stop_id_shows_the_answer_that_ran_on(chatty):
-    edit_json(chatty / "generation_config.json", eos_token_id=DOCUMENT)
+    set_keys(chatty / "generation_config.json", eos_token_id=DOCUMENT)
     problem = errors(diagnose(chatty))["never-stops"]
     assert f"Paris.{TURN_END}user" in problem.evidence[0]
     assert (problem.ids, problem.repairable) == ((TURN,), True)
 
 
 def test_a_generation_config_that_forbids_the_stop_is_the_cause(chatty):
-    edit_json(chatty / "generation_config.json", suppress_tokens=[TURN])
+    set_keys(chatty / "generation_config.json", suppress_tokens=[TURN])
     assert "generation config" in errors(diagnose(chatty))["never-stops"].cause
 
 
 def test_a_stop_that_is_never_written_points_to_the_pad_token(chatty):
-    edit_json(chatty / "tokenizer_config.json", pad_token=TURN_END)
+    set_keys(chatty / "tokenizer_config.json", pad_token=TURN_END)
     edit_weights(chatty, lambda tensors: tensors["lm_head.weight"][TURN].neg_())
     assert "pad token is the eos" in errors(diagnose(chatty))["never-stops"].cause
 
 
 @pytest.mark.parametrize("template", ["", "{{ raise_exception('No chats.') }}"])
 def test_a_wrong_stop_id_behind_a_useless_template_does_not_pass(chatty, template):
-    edit_json(chatty / "generation_config.json", eos_token_id=DOCUMENT)
+    set_keys(chatty / "generation_config.json", eos_token_id=DOCUMENT)
     (chatty / "chat_template.jinja").unlink()
-    edit_json(chatty / "tokenizer_config.json", chat_template=template)
+    set_keys(chatty / "tokenizer_config.json", chat_template=template)
     found = diagnose(chatty)
     assert "never-stops" in unchecked(found)
     assert not found.passed
@@ -120,7 +120,7 @@ def test_a_model_with_no_template_need_not_stop(chatty):
 
 
 def test_a_model_that_does_not_match_its_config_is_never_built(chatty, never_built):
-    edit_json(chatty / "config.json", vocab_size=9)
+    set_keys(chatty / "config.json", vocab_size=9)
     found = diagnose(chatty, run=True)
     assert found.status == "broken"
     assert "mended" in unchecked(found)["gibberish"]
@@ -136,7 +136,7 @@ def test_a_model_that_is_too_large_is_unchecked_and_unread(chatty, never_built, 
 
 def test_an_encoder_has_no_run_to_wait_for(tmp_path, never_built):
     folder = write_tiny_causal(tmp_path / "bert", tiny_causal("bert"))
-    edit_json(folder / "config.json", architectures=["BertForMaskedLM"])
+    set_keys(folder / "config.json", architectures=["BertForMaskedLM"])
     assert {"gibberish", "never-stops"}.isdisjoint(unchecked(diagnose(folder)))
 
 

@@ -1,7 +1,5 @@
 """transformers fetches no code from the Hub without consent, and a packed model is sized truly."""
 
-import json
-
 import pytest
 import torch
 
@@ -10,6 +8,7 @@ from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.checkpoint.locate import locate
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.inference import loading
+from tests.diagnose.packaged import set_keys
 from tests.tiny_causal import tiny_causal, write_tiny_causal
 
 
@@ -21,7 +20,7 @@ def plan_for(tmp_path, monkeypatch):
     config = write_tiny_causal(tmp_path) / "config.json"
 
     def plan(trusted, **settings):
-        config.write_text(json.dumps(json.loads(config.read_text()) | settings))
+        set_keys(config, **settings)
         origin = Origin(locate(str(tmp_path)), ReadOptions(trust_remote_code=trusted))
         made = loading._plan(origin, "auto", False, lambda *_: None)
         return made.config, made.placement

@@ -10,7 +10,8 @@ from lmhead_tui import open_audit
 from lmhead_tui.inference import loading
 from lmhead_tui.signoff.status import current_status
 from tests.checkpoint.conftest import fake_hub
-from tests.diagnose.chatty import edit_json, edit_weights, scramble
+from tests.diagnose.chatty import edit_weights, scramble
+from tests.diagnose.packaged import set_keys
 from tests.review.reviewed import CAT, opened
 from tests.tiny import tiny_head, tiny_tokenizer, write_tiny_model
 
@@ -68,7 +69,7 @@ def test_a_config_that_is_edited_while_the_model_is_open_is_noticed(lmhead, chat
     lmhead("diagnose", chatty)
     model = opened(chatty)
     assert current_status(model).passed
-    edit_json(chatty / "generation_config.json", eos_token_id=0)
+    set_keys(chatty / "generation_config.json", eos_token_id=0)
     assert current_status(model).status == "unchecked"
 
 
@@ -105,8 +106,8 @@ def test_a_run_travels_for_the_same_files_only(
     [
         lambda folder: edit_weights(folder, scramble),
         lambda folder: (folder / "chat_template.jinja").unlink(),
-        lambda folder: edit_json(folder / "tokenizer.json", normalizer={"type": "NFKC"}),
-        lambda folder: edit_json(folder / "generation_config.json", top_k=3),
+        lambda folder: set_keys(folder / "tokenizer.json", normalizer={"type": "NFKC"}),
+        lambda folder: set_keys(folder / "generation_config.json", top_k=3),
     ],
 )
 def test_a_signature_goes_stale_with_any_file(lmhead, chatty, change):
@@ -148,7 +149,7 @@ def test_the_review_of_an_unrelated_model_is_refused(lmhead, model, tuned_model,
 
 def test_the_base_keeps_its_own_tokenizer(lmhead, chatty, chatty_model, tmp_path):
     other = shutil.copytree(chatty, tmp_path / "other")
-    edit_json(other / "tokenizer.json", normalizer={"type": "Lowercase"})
+    set_keys(other / "tokenizer.json", normalizer={"type": "Lowercase"})
     for command in ("diagnose", "check"):
         flags = "--tokenizer", other, "--against", chatty_model, "--no-run", "--json"
         problems = json.loads(lmhead(command, chatty, *flags).out)["problems"]

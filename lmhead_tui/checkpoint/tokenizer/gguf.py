@@ -80,12 +80,18 @@ def read_gguf_tokenizer(
             tokens[token_id] = spelling.bytes_of(piece)
     # The model was not trained with the default rule, so it says nothing of which tokens are used.
     is_guessed = gguf.field("model") == "gpt2" and gguf.field("pre") in (None, "default")
-    return TokenList(tokens, special, added=added), None if is_guessed else encoder_of(gguf)
+    encoder = None if is_guessed else _encoder(gguf, pieces, special, added)
+    return TokenList(tokens, special, added=added), encoder
 
 
 def encoder_of(gguf: GgufTokens) -> Tokenizer | None:
     """An encoder that gives llama.cpp's ids, or None if lmhead does not know the file's kind."""
-    pieces, special, added = _typed_pieces(gguf)
+    return _encoder(gguf, *_typed_pieces(gguf))
+
+
+def _encoder(
+    gguf: GgufTokens, pieces: dict[int, str], special: set[int], added: set[int]
+) -> Tokenizer | None:
     if encoder := _build_encoder(gguf, {piece: token_id for token_id, piece in pieces.items()}):
         encoder.add_tokens(
             [AddedToken(pieces[i], normalized=False, special=i in special) for i in sorted(added)]

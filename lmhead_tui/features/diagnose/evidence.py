@@ -92,10 +92,14 @@ class Evidence:
         """Return the chat settings, or empty ones if they cannot be read."""
         return self.chat.settings if isinstance(self.chat, Chat) else ChatSettings()
 
-    def need_head(self) -> "Head":
-        """Return the head, or end the rule's check if there is none."""
+    def need_model(self) -> None:
+        """End the rule's check if only a tokenizer was given."""
         if not self.origin.has_weights:
             raise NotApplicableError("Only a tokenizer was given.")
+
+    def need_head(self) -> "Head":
+        """Return the head, or end the rule's check if there is none."""
+        self.need_model()
         if not self.head:
             raise CannotCheckError("There is no head.")
         return self.head

@@ -15,12 +15,13 @@ from lmhead_tui.features.diagnose.data.examples import Example, TrainingData
 from lmhead_tui.features.diagnose.data.layout import Layout
 from lmhead_tui.features.diagnose.data.writing import added_targets
 from lmhead_tui.features.diagnose.data_summary import DataSummary, ExampleToken, WrittenToken
-from lmhead_tui.features.diagnose.evidence import CannotCheckError, Evidence
+from lmhead_tui.features.diagnose.evidence import CannotCheckError
 from lmhead_tui.features.diagnose.examine import apply_checks
 from lmhead_tui.features.diagnose.hiding import shown
 from lmhead_tui.features.diagnose.result import Awaits, Diagnosis, UncheckedRules
 from lmhead_tui.features.diagnose.rule import Rule
-from lmhead_tui.features.diagnose.rules.table import DATA_RULES, RULES
+from lmhead_tui.features.diagnose.rules.table import DATA_RULES
+from lmhead_tui.features.diagnose.run import base_evidence, too_broken_to_run
 from lmhead_tui.features.diagnose.waivers import NO_RUN
 from lmhead_tui.inference.framing import read_framing
 from lmhead_tui.inference.policy import RunPolicy
@@ -71,14 +72,14 @@ def with_data(
         return layout.data(examples, given.max_length)
 
     def open_runner() -> Runner:
-        if any(RULES[problem.rule].stops_run for problem in found.errors):
+        if too_broken_to_run(found):
             raise CannotCheckError(_MEND_FIRST)
         try:
             return (policy or RunPolicy()).open(model.origin, model.device, progress)
         except CannotRunError as reason:
             raise CannotCheckError(literal(str(reason)), Awaits.RUN) from None
 
-    base = Evidence(against, against.cached_analysis(), progress) if against else None
+    base = base_evidence(against, progress)
     case = DataCase(
         model.origin, model.analysis, progress, base, read_data=tokenise, open_runner=open_runner
     )

@@ -1,6 +1,6 @@
 """A model's tokenizer as transformers loads it, which is not always what tokenizer.json says."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +14,7 @@ from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.evidence import CannotCheckError, Evidence, NotApplicableError
 from lmhead_tui.features.diagnose.once import once
 from lmhead_tui.features.diagnose.stored_weights import is_for_transformers
+from lmhead_tui.inference.runner import shared_prefix
 from lmhead_tui.process_wide import quiet_transformers
 from lmhead_tui.vocabulary.table import Vocabulary
 
@@ -152,15 +153,9 @@ def users_codec(evidence: Evidence) -> Codec:
     return codec
 
 
-def shared_length(*sequences: Sequence[object]) -> int:
-    """Return how far these texts, or lists of ids, agree from their start."""
-    places = enumerate(zip(*sequences, strict=False))
-    return next((at for at, items in places if len(set(items)) > 1), min(map(len, sequences)))
-
-
 def first_difference(encodings: Mapping[str, tuple[Evidence, list[int]]]) -> tuple[str, ...]:
     """Return a line for each labelled encoding of one text, from where they part."""
-    at = shared_length(*(ids for _, ids in encodings.values()))
+    at = len(shared_prefix([ids for _, ids in encodings.values()]))
     return tuple(
         f"{label}: {evidence.names(ids[at : at + _SHOWN_TOKENS]) or 'nothing'}"
         for label, (evidence, ids) in encodings.items()

@@ -51,7 +51,7 @@ def open_or_explain(
 
     Unless `thorough`, a quick examination shows that the files have been seen before.
     """
-    base = _evidence(against, progress)
+    base = base_evidence(against, progress)
     case = Case(origin, None, progress, base, thorough, RunPolicy(run=False))
     found = stored_examination(case)
     # Trying a refused analysis again would load torch, only to fail in the same way.
@@ -74,6 +74,11 @@ def open_or_explain(
 def too_broken(diagnosis: Diagnosis) -> bool:
     """Say whether an error stands that can keep a head from being analysed."""
     return any(RULES[problem.rule].stops_analysis for problem in diagnosis.errors)
+
+
+def too_broken_to_run(diagnosis: Diagnosis) -> bool:
+    """Say whether an error stands that must be mended before the model is built and run."""
+    return any(RULES[problem.rule].stops_run for problem in diagnosis.errors)
 
 
 def problems_of(
@@ -112,7 +117,8 @@ def find_base(name: str | None, settings: OpenOptions) -> Origin | None:
     return None if name is None else find_origin(name, replace(settings, read=read))
 
 
-def _evidence(base: Origin | None, progress: Progress) -> Evidence | None:
+def base_evidence(base: Origin | None, progress: Progress) -> Evidence | None:
+    """Give what the rules read of a base. It is not analysed for this."""
     return Evidence(base, base.cached_analysis(), progress) if base else None
 
 
@@ -127,7 +133,7 @@ def _case(
         model.origin,
         model.analysis,
         progress,
-        _evidence(base, progress),
+        base_evidence(base, progress),
         thorough,
         policy,
         model.device,
@@ -137,7 +143,7 @@ def _case(
 
 def _completed(found: Diagnosis, model: AuditState, case: Case, reveal: bool) -> Diagnosis:
     """Add what the cache of the files' examination does not hold: the run, and the Hub's state."""
-    if any(RULES[problem.rule].stops_run for problem in found.errors):
+    if too_broken_to_run(found):
         case.run_barred_by.append(_MEND_FIRST)
     if found.awaiting_run:
         found = _with_run(found, model, case)

@@ -50,8 +50,7 @@ def has_layers(names: Iterable[str]) -> bool:
 @once
 def scans(case: Case) -> list[WeightsScan]:
     """Return the search for NaN, Inf and zeros of each set of weights, with a base first."""
-    if not case.origin.has_weights:
-        raise NotApplicableError("Only a tokenizer was given.")
+    case.need_model()
     source = case.origin.source
     if not source.is_whole:
         raise CannotCheckError("A head in memory comes with no other weights.")

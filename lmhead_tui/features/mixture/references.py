@@ -84,10 +84,11 @@ def place_in_references(sample: Sample, corpora: Mapping[str, NDArray[np.int64]]
 
     def shares(least_lead: float, whole_passages: bool = False) -> NDArray[np.float64]:
         kept = leads >= least_lead
-        ids, counts = np.unique(sample.ids[kept], return_counts=True)
-        split = _blend(ratios[ids], counts) * kept.mean()
         if whole_passages:
             split = np.bincount(pure[kept].argmax(1), minlength=len(corpora)) / len(kept)
+        else:
+            ids, counts = np.unique(sample.ids[kept], return_counts=True)
+            split = _blend(ratios[ids], counts) * kept.mean()
         return np.append(split, 1 - kept.mean())
 
     ways = [shares(lead, whole) for lead in (-_CLOSE_FIT, _CLOSE_FIT) for whole in (False, True)]

@@ -10,6 +10,7 @@ from lmhead_tui.compute.devices import choose_device
 from lmhead_tui.features.repair.result import Stay
 from lmhead_tui.features.repair.subject import Subject, ordinary_paragraphs
 from lmhead_tui.features.trial.flags import looking_trained
+from lmhead_tui.features.trial.words import added_tokens
 from lmhead_tui.features.verify.run import verify_tokens
 from lmhead_tui.progress import Progress
 
@@ -41,9 +42,7 @@ def spared(subject: Subject, suspects: set[int]) -> dict[int, Stay]:
     if encoder := subject.origin.tokenizer().encoder:
         encodings = encoder.encode_batch_fast(ordinary_paragraphs(), add_special_tokens=False)
         ordinary = {token_id for encoding in encodings for token_id in encoding.ids}
-        # Some tokenizers add runs of spaces, which are plain text and await no training.
-        listed = encoder.get_added_tokens_decoder().items()
-        added |= {token_id for token_id, token in listed if token.content.strip(" \t\n▁")}
+        added.update(added_tokens(model))
     reasons = {
         Stay.UNVERIFIED: suspects.difference(failed),
         Stay.LOOKS_TRAINED: looking_trained(model, suspects),

@@ -10,7 +10,6 @@ from lmhead_tui.audit.state import AuditState
 from lmhead_tui.features.topics.result import LEADING, Members
 from lmhead_tui.features.topics.themes import THEME_NAMES, THEMES
 from lmhead_tui.features.topics.whitening import Whitening
-from lmhead_tui.vocabulary.forms import FORMS
 from lmhead_tui.vocabulary.scripts import NO_SCRIPT, SCRIPTS
 
 _UNDECIDED = -1
@@ -71,10 +70,6 @@ def _ridge_weights(points: NDArray[np.float32], codes: NDArray[np.int64]) -> NDA
 def _by_form(model: AuditState, members: Members) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
     """Give whether each topic's form is decisive, and the theme of the first rule that it meets."""
     forms, texts, share = model.analysis.forms, model.vocabulary.texts, members.share
-
-    def form(*names: str) -> NDArray[np.bool_]:
-        return forms.form_bits & sum(1 << FORMS.index(name) for name in names) > 0
-
     known = set(texts)
     accented, piece, short, unprintable, code_sign = np.zeros((5, len(texts)), bool)
     for token_id in np.unique(members.ids[members.ranks < LEADING]).tolist():
@@ -89,24 +84,27 @@ def _by_form(model: AuditState, members: Members) -> tuple[NDArray[np.bool_], ND
     lettered = share(np.isin(forms.script_codes, scripts))
     # A multilingual model's subjects mix scripts, so a language needs one script to itself.
     one_script = [share(forms.script_codes == code) >= 0.8 * lettered for code in scripts]
-    foreign = np.any(one_script, 0) & (share(accented & ~form("punctuation", "bytes")) >= 0.3)
-    blank, signs = unprintable | form("whitespace", "bytes", "reserved"), form("punctuation")
-    wordless, lower_case = share(blank | signs) >= 0.5, latin & form("word pieces")
+    foreign = np.any(one_script, 0) & (share(accented & ~forms.has("punctuation", "bytes")) >= 0.3)
+    blank, signs = (
+        unprintable | forms.has("whitespace", "bytes", "reserved"),
+        forms.has("punctuation"),
+    )
+    wordless, lower_case = share(blank | signs) >= 0.5, latin & forms.has("word pieces")
     decisive = [
-        ("numbers", share(form("digits")) >= 0.5),
+        ("numbers", share(forms.has("digits")) >= 0.5),
         ("spaces and bytes", wordless & (share(blank) > share(signs))),
         ("brackets and operators", wordless & (share(code_sign & ~blank) >= 0.5)),
         ("punctuation and signs", wordless),
         ("other languages", foreign & (share(latin) >= 0.5 * lettered)),
         ("other scripts", foreign),
-        ("programming", share(form("code") & code_sign) >= 0.4),
+        ("programming", share(forms.has("code") & code_sign) >= 0.4),
     ]
-    capitals = share(latin & form("capitals"))
+    capitals = share(latin & forms.has("capitals"))
     rules = [
         *decisive,
         ("letters and abbreviations", (capitals >= 0.5) & (share(lower_case) < 0.3)),
-        ("word pieces", share(latin & piece & ~form("code")) >= 0.5),
-        ("word pieces", share(lower_case | (latin & (piece | short) & ~form("code"))) >= 0.7),
+        ("word pieces", share(latin & piece & ~forms.has("code")) >= 0.5),
+        ("word pieces", share(lower_case | (latin & (piece | short) & ~forms.has("code"))) >= 0.7),
     ]
     codes = [THEME_NAMES.index(name) for name, _ in rules]
     first_met = np.select([met for _, met in rules], codes, _UNDECIDED)

@@ -11,7 +11,7 @@ from lmhead_tui.features.trial.chats import Chat, hold_chats, what_is_lost, writ
 from lmhead_tui.features.trial.copying import copies, loosely
 from lmhead_tui.features.trial.result import FlaggedWords, Harm
 from lmhead_tui.features.trial.version import Version
-from lmhead_tui.features.trial.words import affected_words, is_hidden, own_words
+from lmhead_tui.features.trial.words import added_tokens, affected_words, is_hidden, own_words
 from lmhead_tui.features.verify.words import Word
 from lmhead_tui.progress import Progress
 from lmhead_tui.vocabulary.literal import literal
@@ -50,7 +50,7 @@ class Trial:
         progress: Progress,
     ) -> None:
         self._model, self._reveal, self._default = model, reveal, set(default)
-        self._tags = _added_tokens(model)
+        self._tags = added_tokens(model)
         words = self._words(set(named), progress)
         spellings = copies(before, [word.text for word in words], progress)
         self.copied = {word: ids for word, ids in zip(words, spellings, strict=True) if ids}
@@ -139,14 +139,3 @@ def spread(items: Sequence[Item], most: int) -> list[Item]:
     """Take at most `most` of the items, at even steps."""
     count = min(most, len(items))
     return [items[place * len(items) // count] for place in range(count)]
-
-
-def _added_tokens(model: AuditState) -> dict[int, str]:
-    """Some tokenizers also add runs of spaces, which are plain text and are left out here."""
-    encoder = model.origin.tokenizer().encoder
-    added = encoder.get_added_tokens_decoder() if encoder else {}
-    return {
-        key: token.content
-        for key, token in added.items()
-        if key < model.rows and token.content.strip(" \t\n▁")
-    }

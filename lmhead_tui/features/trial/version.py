@@ -30,12 +30,14 @@ class Version:
         self, sequences: Sequence[Ids], counts: Sequence[int]
     ) -> Iterator[tuple[int, torch.Tensor]]:
         """Yield each sequence's place, with the (count, V) logits after its last `count` tokens."""
+        banned, watched = (
+            torch.tensor(ids, dtype=torch.long) for ids in (self._banned, self._watched)
+        )
         for place, logits in self.runner.logits(sequences, counts) if sequences else ():
             if self._banned:
-                banned = torch.tensor(self._banned, device=logits.device)
-                logits = logits.index_fill(1, banned, -torch.inf)
+                logits = logits.index_fill(1, banned.to(logits.device), -torch.inf)
             if self._watched:
-                highest = logits[:, self._watched].amax(1) - logits.logsumexp(1)
+                highest = logits[:, watched].amax(1) - logits.logsumexp(1)
                 self.peak = torch.maximum(self.peak, highest.max().exp().cpu())
             yield place, logits
 

@@ -108,3 +108,14 @@ def _forms(model: AuditState) -> list[str]:
     forms += islice(whole_words, _FROM_VOCABULARY)
     forms += [space + word.capitalize() for word in english for space in (" ", "")]
     return [*dict.fromkeys(forms)]
+
+
+def added_tokens(model: AuditState) -> dict[int, str]:
+    """Give the added tokens' texts by id, without runs of spaces, which are plain text."""
+    encoder = model.origin.tokenizer().encoder
+    added = encoder.get_added_tokens_decoder() if encoder else {}
+    return {
+        key: token.content
+        for key, token in added.items()
+        if key < model.rows and token.content.strip(" \t\n▁")
+    }

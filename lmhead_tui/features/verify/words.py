@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 from ahocorasick_rs import BytesAhoCorasick
@@ -53,7 +54,7 @@ def words_with(
 def _holders(model: AuditState, pieces: Collection[bytes]) -> dict[bytes, list[str]]:
     """The texts that hold each piece, in the order of their ids, which puts common ones first."""
     patterns, vocabulary = list(pieces), model.vocabulary
-    texts = [vocabulary.text_of(key) for key in vocabulary.is_kind("text").nonzero()[0].tolist()]
+    texts = [vocabulary.texts[key] for key in vocabulary.is_kind("text").nonzero()[0].tolist()]
     if any(piece.decode(errors="ignore").encode() != piece for piece in patterns):
         texts += _characters()
     holders: dict[bytes, list[str]] = {piece: [] for piece in patterns}
@@ -77,7 +78,8 @@ def _forms(text: str) -> Iterator[str]:
         yield from (f" {cased}", cased)
 
 
-def _characters() -> Iterator[str]:
+@cache
+def _characters() -> str:
     """Every letter, digit, mark and symbol beyond ASCII."""
     characters = map(chr, range(0x80, _LAST_COMMON_CHARACTER + 1))
-    return (one for one in characters if not unicodedata.category(one).startswith("C"))
+    return "".join(one for one in characters if not unicodedata.category(one).startswith("C"))

@@ -80,12 +80,12 @@ class Header(Canvas):
         if not tabs:
             return []
         keys, current = self._host.keymap, self._host.explorer.current_tab
-        drawn = line((next(iter(keys.labels("previous_tab")), ""), KEY))
+        drawn = line((keys.first_key("previous_tab"), KEY))
         for tab in tabs:
             column = start + width_of(drawn)
             self._tab_columns[tab] = range(column, column + len(tab) + 2)
             drawn += line((f" {tab.title()} ", TAB_IN_VIEW if tab == current else PLAIN))
-        return line(drawn, (next(iter(keys.labels("next_tab")), ""), KEY))
+        return line(drawn, (keys.first_key("next_tab"), KEY))
 
 
 class Footer(Canvas):

@@ -22,7 +22,7 @@ def open_palette(host: Host, works_here: Callable[[str], object], table: Table |
         if table and _digits(typed).isdecimal():
             return [Item(_NUMBER, f"go to {table.NUMBER} {literal(_digits(typed))}")]
         return [
-            Item(action, name_of(action), ACTIONS[action].help, _first_key(host, action))
+            Item(action, name_of(action), ACTIONS[action].help, host.keymap.first_key(action))
             for action in _matching(actions, typed)
         ]
 
@@ -42,10 +42,6 @@ def open_palette(host: Host, works_here: Callable[[str], object], table: Table |
 
 def _digits(typed: str) -> str:
     return typed.strip().removeprefix("#").replace(",", "")
-
-
-def _first_key(host: Host, action: str) -> str:
-    return next(iter(host.keymap.labels(action)), "")
 
 
 def _matching(actions: list[str], typed: str) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from statistics import median
 
@@ -111,7 +112,7 @@ class _Interview:
         question, _, right = _QUESTIONS[place]
         text, tail = self.runner.decode(ids), ids[-_LOOP_WINDOW:]
         loops = len(set(pairwise(tail))) < _LOOP_SHARE * len(tail)
-        is_past_its_turn = self.turn_end in ids or any(map(text.__contains__, self._next_turn()))
+        is_past_its_turn = self.turn_end in ids or any(map(text.__contains__, self._next_turn))
         # A stop string ends an answer with the very text that opens the next turn.
         is_past_its_turn &= not (stopped and text.rstrip().endswith(self._last_texts()))
         first_line = text.strip().partition("\n")[0]
@@ -129,8 +130,9 @@ class _Interview:
         return "" if self.turn_end is None else self.runner.decode([self.turn_end])
 
     def _last_texts(self) -> tuple[str, ...]:
-        return tuple(filter(None, [self._turn_end_text().strip(), *self._next_turn()]))
+        return tuple(filter(None, [self._turn_end_text().strip(), *self._next_turn]))
 
+    @cached_property
     def _next_turn(self) -> list[str]:
         """The text with which the template opens the user's next turn, if it has any."""
         chat = self.runner.framing.conversation(["one", "FIRST", "SECOND"]) or ""

@@ -6,7 +6,7 @@ from lmhead_tui.features.diagnose.behaviour.measuring import OPENING
 from lmhead_tui.features.diagnose.behaviour.report import answer_line, reading_line
 from lmhead_tui.features.diagnose.behaviour.result import Behaviour, Reading
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.evidence import CannotCheckError, NotApplicableError
+from lmhead_tui.features.diagnose.evidence import CannotCheckError
 from lmhead_tui.features.diagnose.quoting import quote_prose, quote_text
 from lmhead_tui.features.diagnose.result import Problem, Severity
 from lmhead_tui.features.diagnose.rule import Rule
@@ -28,8 +28,7 @@ _RETRY = "If this machine was at fault, --run tries again."
 
 
 def check(case: Case) -> Iterator[Problem]:
-    if not case.origin.has_weights:
-        raise NotApplicableError("Only a tokenizer was given.")
+    case.need_model()
     case.need_settings()
     case.need_run()
 

@@ -18,8 +18,7 @@ _AFTER_REASONING = 0.01
 
 
 def check(case: Case) -> Iterator[Problem]:
-    if not case.origin.has_weights:
-        raise NotApplicableError("Only a tokenizer was given.")
+    case.need_model()
     if not case.need_settings().templates:
         raise NotApplicableError("A model with no chat template has no turn to end.")
     case.need_template()

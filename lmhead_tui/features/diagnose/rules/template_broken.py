@@ -1,18 +1,19 @@
 """The chat template does not hold a chat, or a chat model has none."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from lmhead_tui.analysis.markers import Chat
 from lmhead_tui.checkpoint.chat import faults
 from lmhead_tui.checkpoint.chat.sandbox import Sandbox
 from lmhead_tui.checkpoint.chat.turns import LostAnswerError
 from lmhead_tui.features.diagnose.case import Case
-from lmhead_tui.features.diagnose.loaded import TOKENIZER_CONFIG, file_codec, shared_length
+from lmhead_tui.features.diagnose.loaded import TOKENIZER_CONFIG, file_codec
 from lmhead_tui.features.diagnose.ollama import ollama_problems
 from lmhead_tui.features.diagnose.quoting import quote_text
 from lmhead_tui.features.diagnose.result import Problem, Severity
 from lmhead_tui.features.diagnose.rule import Rule
+from lmhead_tui.inference.runner import shared_prefix
 
 NAME = "template-broken"
 _ENDS_A_TURN = re.compile(r"im_end|eot|turn|assistant|\|end\|", re.I)
@@ -58,8 +59,9 @@ def _bos_counts(case: Case) -> tuple[int, int]:
     if not case.conversations or case.known_settings.gguf or not (codec := file_codec(case)):
         return 0, 0
     bos, chat = [case.named_id("bos_token")] * 3, case.conversations[0]
-    written = shared_length(codec.encode(chat), bos)
-    return written, shared_length(codec.frame(chat), bos) - written
+    encodings: list[Sequence[int | None]] = [codec.encode(chat), codec.frame(chat)]
+    written, framed = (len(shared_prefix([ids, bos])) for ids in encodings)
+    return written, framed - written
 
 
 def _opening_faults(case: Case) -> Iterator[faults.Fault]:

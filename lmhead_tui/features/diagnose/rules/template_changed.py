@@ -10,11 +10,11 @@ from lmhead_tui.checkpoint.chat.turns import Turns
 from lmhead_tui.features.diagnose.case import Case
 from lmhead_tui.features.diagnose.distances import is_untrained_copy
 from lmhead_tui.features.diagnose.evidence import NotApplicableError
-from lmhead_tui.features.diagnose.loaded import shared_length
 from lmhead_tui.features.diagnose.quoting import quote_text
 from lmhead_tui.features.diagnose.restoring import base_template_fix
 from lmhead_tui.features.diagnose.result import Problem, Severity
 from lmhead_tui.features.diagnose.rule import Rule
+from lmhead_tui.inference.runner import shared_prefix
 
 NAME = "template-changed"
 _BEFORE, _AFTER = 20, 80
@@ -74,7 +74,7 @@ def _difference(*templates: tuple[ChatTemplate, Turns]) -> tuple[str, ...]:
                     text = f"an error: {error.fault}"
                 texts.append(readable(text))
             if texts[0] != texts[1]:
-                at = shared_length(*texts)
+                at = len(shared_prefix(texts))
                 shown = [quote_text(text[max(0, at - _BEFORE) : at + _AFTER]) for text in texts]
                 return f"The base: {shown[0]}", f"This model: {shown[1]}"
     return ()

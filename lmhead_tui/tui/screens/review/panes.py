@@ -74,7 +74,7 @@ class MembersTable(TokenTable):
     def _toggle(self, verdict: Verdict, verb: str) -> None:
         """Ask before changing a decided group, since the cursor rests on the last one when done."""
         settled = not undecided(self.session.model, self.group.ids)
-        if self.key == _WHOLE_GROUP and self.anchor is None and settled:
+        if self.is_group_chosen() and settled:
             toggle = super()._toggle
             self.host.confirm(
                 "This group is already decided. Change that?", lambda: toggle(verdict, verb)
