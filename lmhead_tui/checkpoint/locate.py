@@ -70,7 +70,7 @@ def relocate(location: Location) -> Location:
     """The present state of the files that were pinned. A Hub commit never changes."""
     name, commit = location.name, location.revision
     now = refs.hub_location(name, commit) if commit else _locate_local(Path(name), location.ollama)
-    now = replace(now, notes=location.notes)
+    now = replace(now, notes=location.notes, is_unconfirmed=location.is_unconfirmed)
     return _on_base(now, relocate(location.base)) if location.base else now
 
 

@@ -122,13 +122,14 @@ def test_a_signature_goes_stale_with_any_file(lmhead, chatty, change):
 
 
 def test_a_hub_that_is_down_leaves_the_model_unchecked(
-    chatty, status, settle, fake_hub, monkeypatch
+    lmhead, chatty, status, settle, fake_hub, monkeypatch
 ):
     shutil.copytree(chatty, fake_hub.folder, dirs_exist_ok=True)
     settle("acme/model")
     assert status("check", "acme/model", "--run") == ("ready", 0)
     fake_hub.down = True
     assert status("check", "acme/model") == ("unchecked", 1)
+    assert lmhead("sign", "acme/model", "--json").json["check_passed"] is False
     assert status("check", f"acme/model@{fake_hub.commit}") == ("ready", 0)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert status("check", "acme/model") == ("ready", 0)
