@@ -17,6 +17,7 @@ from lmhead_tui.analysis.origin import Origin
 from lmhead_tui.cache.entry import Contents
 from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.checkpoint.locate import locate
+from lmhead_tui.checkpoint.writing.files import check_unchanged
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.folders import cache_folder
 from tests.tiny import id_of, tiny_head, tiny_tokenizer
@@ -189,3 +190,12 @@ def test_a_new_link_or_template_does_not_disturb_an_open_model(folder):
     os.link(folder / "model.safetensors", folder.parent / "link")
     edit(folder / "tokenizer_config.json", chat_template="{{ messages }}")
     assert torch.equal(origin.head().rows.read(0, 5), HEAD[:5])
+
+
+def test_a_copy_through_a_modelfile_is_refused_only_if_its_files_changed(folder, tmp_path):
+    (file := tmp_path / "Modelfile").write_text(f"FROM {folder}\nPARAMETER stop END")
+    location = locate(str(file))
+    check_unchanged(location)
+    (folder / "tokenizer_config.json").write_text('{"eos_token": "a"}')
+    with pytest.raises(LmheadError, match="changed while it was being copied"):
+        check_unchanged(location)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lmhead_tui.checkpoint.facts import Location
-from lmhead_tui.checkpoint.locate import locate
+from lmhead_tui.checkpoint.locate import relocate
 from lmhead_tui.checkpoint.source import LocalSource, Source
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.progress import Progress
@@ -45,7 +45,7 @@ def write_json(path: Path, content: object) -> None:
 
 def check_unchanged(location: Location) -> None:
     """Raise if local files have changed since they were opened."""
-    if location.revision is None and locate(location.name).stamp != location.stamp:
+    if location.revision is None and relocate(location).stamp != location.stamp:
         raise LmheadError(f"{location.name} changed while it was being copied. Run this again.")
 
 
