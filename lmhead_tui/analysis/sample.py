@@ -36,4 +36,4 @@ def store_sample(origin: Origin, sample: Sample, tokens: int) -> None:
 
 
 def _slot(origin: Origin, tokens: int | None) -> Slot:
-    return slot(origin.location.stamp, "sample", _VERSION, origin.key, tokens)
+    return slot(origin.location.stamp, "sample", _VERSION, origin.key, tokens, origin.identities())

@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from lmhead_tui.analysis.repeats import GLITCH_BELOW
-from lmhead_tui.audit.opening import OpenOptions, find_origin, model_from
+from lmhead_tui.audit.opening import OpenOptions, find_origin, open_base
 from lmhead_tui.audit.state import AuditState
 from lmhead_tui.errors import LmheadError
 from lmhead_tui.features.diagnose.result import Diagnosis, Status
-from lmhead_tui.features.diagnose.run import TooBrokenError, find_base, open_or_explain
+from lmhead_tui.features.diagnose.run import TooBrokenError, open_or_explain
 from lmhead_tui.progress import Progress
 from lmhead_tui.signoff.status import current_status, diagnose_open, with_status
 from lmhead_tui.tui.text import ALERT, DIM, GOOD, SENSITIVE, Line, fit, line, width_of
@@ -166,8 +166,7 @@ def open_session(
         raise LmheadError(
             f"{headline} The explorer cannot open it. `lmhead diagnose` says what to do."
         ) from error
-    origin = find_base(against, settings)
-    base = model_from(origin, settings, progress) if origin else None
+    base = None if against is None else open_base(against, settings, progress)
     session = Session(model, settings, reveal, base)
     diagnose_open(
         model, base, progress=progress

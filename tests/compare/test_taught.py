@@ -2,6 +2,7 @@
 
 import copy
 import re
+import shutil
 
 import pytest
 import torch
@@ -10,9 +11,12 @@ from safetensors.torch import load_file, save_file
 
 from lmhead_tui import open_audit
 from lmhead_tui.audit.opening import OpenOptions, open_model
+from lmhead_tui.checkpoint.facts import ReadOptions
 from lmhead_tui.features.compare import shifts
 from lmhead_tui.features.compare.answer import PRIVACY
-from lmhead_tui.tui.session import Session
+from lmhead_tui.progress import silent
+from lmhead_tui.tui.session import Session, open_session
+from tests.diagnose.chatty import edit_weights
 from tests.explorer import use
 from tests.tiny_causal import tiny_causal, write_tiny_causal
 from tests.topics.planted import (
@@ -207,3 +211,24 @@ def test_untying_the_head_and_renaming_the_tensors_is_no_drift(tmp_path):
     save_file(renamed | {"h.0.attn.bias": torch.ones(1, 1, 8, 8)}, tied / "model.safetensors")
     drift = open_audit(untied).check(against=open_audit(tied), max_drift=0, run=False).drift
     assert (drift.other_weights, drift.passed) == (0, True)
+
+
+def test_layers_that_are_replaced_unnoticed_are_run_again(lmhead, models, tmp_path):
+    def taught(later):
+        return lmhead("compare", models["base"], later, "--json").json["taught"]
+
+    def halve_the_training(tensors):
+        base = load_file(models["base"] / "model.safetensors")
+        tensors |= {k: (one + base[k]) / 2 for k, one in tensors.items() if ".layers." in k}
+
+    later = shutil.copytree(models["tuned"], tmp_path / "later")
+    before = taught(later)
+    edit_weights(later, halve_the_training)
+    fresh = shutil.copytree(later, tmp_path / "fresh", copy_function=shutil.copy)
+    assert taught(later) == taught(fresh) != before
+
+
+def test_the_explorer_reads_the_base_as_it_reads_the_model(models):
+    settings = OpenOptions(read=ReadOptions(fold_norm=True))
+    session = open_session(str(models["tuned"]), settings, False, silent, str(models["base"]))
+    assert session.base.origin.options.fold_norm

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -15,6 +16,7 @@ from lmhead_tui.audit.passages import shown_texts
 from lmhead_tui.features.mixture.domains import DOMAINS, PARTS
 from lmhead_tui.features.topics.treemap import Tile, tiles
 from lmhead_tui.vocabulary.literal import BLUR
+from tests.diagnose.chatty import edit_weights, scramble
 from tests.mixture.two_subjects import WEEKDAYS_SHARE, write_two_subjects
 from tests.tiny_causal import write_tiny_causal
 from tests.topics.planted import HIDDEN, ROWS, ids_of, planted_tokenizer
@@ -158,3 +160,11 @@ def test_tiles_fill_the_whole_in_proportion_and_keep_their_least_height(seed):
     across = np.minimum.outer(right, right) - np.maximum.outer(left, left)
     down = np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top)
     assert (across.clip(0) * down.clip(0)).sum() == pytest.approx(78 * 8)
+
+
+def test_a_sample_does_not_outlive_an_unnoticed_edit_of_the_layers(lmhead, folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    lmhead("mixture", copy, "--tokens", 64)
+    assert open_model(str(copy), OpenOptions()).stored.sample
+    edit_weights(copy, scramble)
+    assert open_model(str(copy), OpenOptions()).stored.sample is None

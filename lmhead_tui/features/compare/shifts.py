@@ -85,7 +85,8 @@ def _stored_sample(model: AuditState) -> Sample | None:
 
 
 def _slot(model: AuditState) -> Slot:
-    return model.origin.derived_slot("mean-log-probs", _VERSION, model.origin.location.stamp)
+    origin = model.origin
+    return origin.derived_slot("mean-log-probs", _VERSION, (origin.stamps, origin.identities()))
 
 
 def _mean_log_probs(model: PairedModel, progress: Progress) -> NDArray[np.float32]:
@@ -109,5 +110,5 @@ def _mean_log_probs(model: PairedModel, progress: Progress) -> NDArray[np.float3
         raise LmheadError(f"{model.label} gives NaN. `lmhead diagnose` looks for the cause.")
     means = np.full(model.rows, np.nan, np.float32)
     means[: len(total)] = np.where(np.isinf(total), np.nan, total / sum(counts))[: model.rows]
-    model.origin.keep(_slot(model), Contents({}, {"means": means}))
+    model.origin.keep_if_unchanged(_slot(model), Contents({}, {"means": means}))
     return means
