@@ -47,6 +47,12 @@ def shared_cache(own_folders, tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def own_cache(shared_cache, tmp_path, monkeypatch):
+    """What a test verifies must not reach the cache that the others share."""
+    monkeypatch.setenv("LMHEAD_CACHE_DIR", str(tmp_path / "cache"))
+
+
+@pytest.fixture
 def model(tiny_model, shared_cache):
     return opened(tiny_model)
 

@@ -74,7 +74,7 @@ def test_a_glitch_is_carried_over_and_its_clearing_travels(lmhead, asked, tuned_
 
 
 def test_a_glitch_from_the_older_test_is_kept_but_counts_only_once_verified_again(
-    tiny_model, tmp_path
+    tiny_model, own_cache, tmp_path
 ):
     model = opened(tiny_model)
     old = Proof(model.vocabulary.bytes_of(CAT), 0.001, model.weights_hash)

@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from lmhead_tui.audit.decisions import decide, set_blur
 from lmhead_tui.signoff.findings import required_ids, token_findings
 from lmhead_tui.signoff.queue import findings_queue
@@ -11,12 +9,6 @@ from tests import tiny
 from tests.review.reviewed import CAT, DOG, POKER, ids, opened, prove, verdicts
 
 GLITCHES = ids(*tiny.UNTRAINED)
-
-
-@pytest.fixture
-def own_cache(shared_cache, tmp_path, monkeypatch):
-    """What a test verifies must not reach the cache that the others share."""
-    monkeypatch.setenv("LMHEAD_CACHE_DIR", str(tmp_path / "cache"))
 
 
 def titles(model, base=None):

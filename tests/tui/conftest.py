@@ -1,9 +1,9 @@
 import pytest
 
 from tests.explorer import session_of
-from tests.review.reviewed import shared_cache, tuned_model
+from tests.review.reviewed import own_cache, shared_cache, tuned_model
 
-__all__ = ["shared_cache", "tuned_model"]
+__all__ = ["own_cache", "shared_cache", "tuned_model"]
 
 
 @pytest.fixture

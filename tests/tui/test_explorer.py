@@ -215,8 +215,7 @@ def test_the_picker_opens_an_analysed_model_and_survives_a_wrong_one(session, ti
     use(OpenOptions(), script, first=PickerScreen)
 
 
-def test_a_verified_piece_shows_the_words_in_which_it_works(tiny_model, tmp_path, monkeypatch):
-    monkeypatch.setenv("LMHEAD_CACHE_DIR", str(tmp_path / "cache"))
+def test_a_verified_piece_shows_the_words_in_which_it_works(tiny_model, own_cache):
     model, (piece,) = opened(tiny_model), ids(" zebr")
     words = {piece: (" zebras",), POKER: (" pokers",)}
     store_repeats(model.origin, model.rows, LOCAL, {piece: 0.9, POKER: 0.9}, words)
@@ -232,7 +231,7 @@ def test_a_verified_piece_shows_the_words_in_which_it_works(tiny_model, tmp_path
     use(session_of(tiny_model), script)
 
 
-def test_a_key_verifies_a_token(parrot):
+def test_a_key_verifies_a_token(parrot, own_cache):
     async def script(user):
         await user.type(f"4:{ids(' zzqx')[0]}\np")
         await user.wait_for_jobs()

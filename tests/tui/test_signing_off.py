@@ -145,9 +145,7 @@ def test_every_key_works_or_says_why_not_on_a_tokenizer_alone(session, tmp_path)
     use(session_of(tmp_path / "tokenizer.json"), script, first=first_screen)
 
 
-def test_a_key_runs_the_model_and_shows_the_evidence(session, parrot, tmp_path, monkeypatch):
-    monkeypatch.setenv("LMHEAD_CACHE_DIR", str(tmp_path / "cache"))
-
+def test_a_key_runs_the_model_and_shows_the_evidence(session, parrot, own_cache):
     async def script(user):
         await user.press("!", "2")
         assert "The model has not been run. Press T" in user.text

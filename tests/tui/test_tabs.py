@@ -110,8 +110,7 @@ def test_a_job_goes_on_behind_another_tab_and_quitting_asks_first(session, held)
     use(session, script)
 
 
-def test_verifying_does_not_interrupt_the_search_for_topics(parrot, held, tmp_path, monkeypatch):
-    monkeypatch.setenv("LMHEAD_CACHE_DIR", str(tmp_path))
+def test_verifying_does_not_interrupt_the_search_for_topics(parrot, held, own_cache, monkeypatch):
     searches, compute = [], run.compute_topics
 
     def slow_search(model, progress):
